@@ -1,0 +1,47 @@
+//! Some rows of several columns.
+
+use std::ops::Range;
+
+use super::{Buffer, Column};
+
+/// The rows that a producer aims for, so that a batch stays in cache. Consumers take any number.
+pub const BATCH_ROWS: usize = 4096;
+
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub columns: Vec<Column>,
+    /// Stands apart because a batch may have no columns.
+    pub rows: usize,
+}
+
+impl Batch {
+    pub fn new(columns: Vec<Column>, rows: usize) -> Batch {
+        debug_assert!(columns.iter().all(|column| column.len() == rows));
+        Batch { columns, rows }
+    }
+
+    /// The given rows, without copying values. Columns that shared their indices still do.
+    pub fn select(&self, rows: &Buffer<u32>) -> Batch {
+        let mut composed: Vec<(&Buffer<u32>, Buffer<u32>)> = Vec::new();
+        let columns = self.columns.iter().map(|column| {
+            let Column::Indexed { indices, entries } = column else {
+                return column.select(rows);
+            };
+            let known = composed.iter().position(|(before, _)| before.is_same(indices)).unwrap_or_else(|| {
+                composed.push((indices, indices.gather(rows)));
+                composed.len() - 1
+            });
+            Column::Indexed { indices: composed[known].1.clone(), entries: entries.clone() }
+        });
+        Batch { columns: columns.collect(), rows: rows.len() }
+    }
+
+    /// The columns at `positions`.
+    pub fn project(&self, positions: &[usize]) -> Batch {
+        Batch { columns: positions.iter().map(|&position| self.columns[position].clone()).collect(), rows: self.rows }
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> Batch {
+        Batch { columns: self.columns.iter().map(|column| column.slice(range.clone())).collect(), rows: range.len() }
+    }
+}

@@ -1,0 +1,173 @@
+//! Strings as 16-byte views, laid out like Arrow's.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::Buffer;
+
+/// A string of up to 12 bytes, padded with zeros; or a longer one's first 4 bytes, block and offset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C, align(16))]
+pub struct View([u8; 16]);
+
+impl View {
+    pub const MAX_INLINE: usize = 12;
+
+    /// A view of `string`, which lies at `offset` in block number `block` unless it is short.
+    #[inline]
+    pub fn new(string: &[u8], block: u32, offset: u32) -> View {
+        let length = string.len();
+        if length > View::MAX_INLINE {
+            let prefix = u32::from_le_bytes([string[0], string[1], string[2], string[3]]);
+            let head = length as u64 | u64::from(prefix) << 32;
+            return View::from_bits(u128::from(head) | u128::from(block) << 64 | u128::from(offset) << 96);
+        }
+        let mut view = [0; 16];
+        view[0] = length as u8;
+        view[4..4 + length].copy_from_slice(string);
+        View(view)
+    }
+
+    #[inline]
+    pub fn from_bits(bits: u128) -> View {
+        View(bits.to_le_bytes())
+    }
+
+    #[inline]
+    pub fn bits(self) -> u128 {
+        u128::from_le_bytes(self.0)
+    }
+
+    #[inline]
+    pub fn length(self) -> usize {
+        self.bits() as u32 as usize
+    }
+
+    #[inline]
+    pub fn is_inline(self) -> bool {
+        self.length() <= View::MAX_INLINE
+    }
+
+    /// The length and first four bytes: where these differ, the strings do.
+    #[inline]
+    pub fn head(self) -> u64 {
+        self.bits() as u64
+    }
+
+    #[inline]
+    fn resolve<'a, B: AsRef<[u8]>>(&'a self, blocks: &'a [B]) -> &'a [u8] {
+        if self.is_inline() {
+            return &self.0[4..4 + self.length()];
+        }
+        let (block, offset) = ((self.bits() >> 64) as u32 as usize, (self.bits() >> 96) as usize);
+        &blocks[block].as_ref()[offset..offset + self.length()]
+    }
+}
+
+/// Text is valid UTF-8: whoever brings bytes in checks that.
+#[derive(Clone, Debug)]
+pub struct Strings {
+    pub views: Buffer<View>,
+    pub blocks: Arc<[Bytes]>,
+}
+
+impl Strings {
+    #[inline]
+    pub fn get(&self, row: usize) -> &[u8] {
+        self.resolve(&self.views[row])
+    }
+
+    /// The bytes of one of this vector's views.
+    #[inline]
+    pub fn resolve<'a>(&'a self, view: &'a View) -> &'a [u8] {
+        view.resolve(&self.blocks)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.views.iter().map(|view| self.resolve(view))
+    }
+
+    pub(super) fn gather(&self, indices: &[u32]) -> Strings {
+        Strings { views: self.views.gather(indices), blocks: self.blocks.clone() }
+    }
+
+    pub(super) fn slice(&self, range: Range<usize>) -> Strings {
+        Strings { views: self.views.slice(range), blocks: self.blocks.clone() }
+    }
+
+    /// The bytes that the views point to, not those of the whole blocks.
+    pub(super) fn referenced_bytes(&self) -> usize {
+        self.views.iter().map(|view| if view.is_inline() { 0 } else { view.length() }).sum()
+    }
+}
+
+impl<S: AsRef<[u8]>> FromIterator<S> for Strings {
+    fn from_iter<I: IntoIterator<Item = S>>(strings: I) -> Strings {
+        let mut builder = StringsBuilder::default();
+        strings.into_iter().for_each(|string| builder.push(string.as_ref()));
+        builder.finish()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct StringsBuilder {
+    pub(super) views: Vec<View>,
+    blocks: Vec<Vec<u8>>,
+}
+
+impl StringsBuilder {
+    /// A block is closed at this size, which bounds both offsets and the cost of growing.
+    const BLOCK_BYTES: usize = 1 << 20;
+
+    pub fn with_capacity(rows: usize) -> StringsBuilder {
+        StringsBuilder { views: Vec::with_capacity(rows), blocks: Vec::new() }
+    }
+
+    #[inline]
+    pub fn push(&mut self, string: &[u8]) {
+        if string.len() <= View::MAX_INLINE {
+            return self.views.push(View::new(string, 0, 0));
+        }
+        match self.blocks.last() {
+            None => self.blocks.push(Vec::new()),
+            Some(block) if block.len() + string.len() > Self::BLOCK_BYTES => {
+                self.blocks.push(Vec::with_capacity(Self::BLOCK_BYTES));
+            }
+            Some(_) => {}
+        }
+        let number = self.blocks.len() - 1;
+        let block = &mut self.blocks[number];
+        self.views.push(View::new(string, number as u32, block.len() as u32));
+        block.extend_from_slice(string);
+    }
+
+    /// Copies a string of `source`, so that the result doesn't keep its blocks alive.
+    #[inline]
+    pub fn push_view(&mut self, source: &Strings, view: &View) {
+        if view.is_inline() { self.views.push(*view) } else { self.push(source.resolve(view)) }
+    }
+
+    #[inline]
+    pub(super) fn equals(&self, row: usize, other: &Strings, other_view: &View) -> bool {
+        let view = &self.views[row];
+        if view.is_inline() {
+            return view == other_view;
+        }
+        view.head() == other_view.head() && view.resolve(&self.blocks) == other.resolve(other_view)
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> &[u8] {
+        self.views[row].resolve(&self.blocks)
+    }
+
+    pub(super) fn allocated_bytes(&self) -> usize {
+        self.views.capacity() * size_of::<View>() + self.blocks.iter().map(Vec::capacity).sum::<usize>()
+    }
+
+    pub fn finish(self) -> Strings {
+        Strings { views: self.views.into(), blocks: self.blocks.into_iter().map(Bytes::from).collect() }
+    }
+}

@@ -1,0 +1,77 @@
+//! Functions as analysis leaves them: bound to their argument types and to the session's settings.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use crate::{Column, Field, Result, Value, VectorBuilder};
+
+/// Computes a result from flat or constant arguments that have the given number of rows.
+pub type Kernel = Arc<dyn Fn(&[Column], usize) -> Result<Column> + Send + Sync>;
+
+/// What the optimizer may assume of a function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Properties {
+    /// A NULL argument gives NULL.
+    pub strict: bool,
+    /// Arguments that are not NULL never give NULL.
+    pub preserves_non_null: bool,
+    /// Equal arguments may give different results.
+    pub volatile: bool,
+    /// Some arguments raise an error.
+    pub can_fail: bool,
+    /// The result never falls as the one argument that is not constant rises.
+    pub monotone: bool,
+}
+
+/// Within a query, the name, the properties and the types of a call identify what it computes.
+#[derive(Clone)]
+pub struct Function {
+    /// A function's name or an operator's symbol.
+    pub name: Arc<str>,
+    pub properties: Properties,
+    pub kernel: Kernel,
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Function) -> bool {
+        self.name == other.name && self.properties == other.properties
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// The rows that one call of a set-returning function has yet to give.
+pub trait RowSet: Send {
+    /// Appends up to `limit` rows to `columns` and says how many. Fewer than `limit` means the end.
+    fn fill(&mut self, columns: &mut [VectorBuilder], limit: usize) -> Result<usize>;
+}
+
+/// Starts a call on one row's arguments, which may be NULL.
+pub type SetKernel = Arc<dyn Fn(&[Value]) -> Result<Box<dyn RowSet>> + Send + Sync>;
+
+/// A set-returning function.
+#[derive(Clone)]
+pub struct SetFunction {
+    pub name: Arc<str>,
+    pub columns: Vec<Field>,
+    pub open: SetKernel,
+}
+
+impl fmt::Debug for SetFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}

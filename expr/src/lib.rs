@@ -1,0 +1,22 @@
+//! SQL types, values, columns, expressions and functions. Knows nothing of plans, files or the wire.
+//!
+//! This crate is internal to Veer: its API may change in any release.
+
+pub mod aggregate;
+mod column;
+mod error;
+mod expression;
+mod types;
+mod value;
+
+pub use column::*;
+pub use error::*;
+pub use expression::*;
+pub use types::*;
+pub use value::*;
+
+/// Runs one level of a recursion over user input, on a new piece of stack if this one is nearly used up.
+#[inline]
+pub fn with_stack<T>(recurse: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, recurse)
+}

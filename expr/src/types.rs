@@ -1,0 +1,231 @@
+//! PostgreSQL's view of a type, and the representation that each one has in a batch.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The most digits that a [`SqlType::Decimal`] holds.
+pub const MAX_DECIMAL_DIGITS: u8 = 38;
+/// The most digits that are sure to fit 64 bits.
+pub const NARROW_DECIMAL_DIGITS: u8 = 18;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum SqlType {
+    /// A quoted literal, NULL or parameter that its context has not typed yet.
+    Unknown,
+    Bool,
+    Int2,
+    Int4,
+    Int8,
+    Float4,
+    Float8,
+    /// `numeric` with a scale known at analysis: an integer that counts units of 10^-scale.
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+    /// `numeric` where each value carries its own scale.
+    Numeric,
+    Text,
+    Varchar(Option<u32>),
+    /// `char(n)`, stored with its padding.
+    Bpchar(Option<u32>),
+    Name,
+    /// `"char"`, stored as text.
+    Char,
+    Bytea,
+    /// Days since 1970-01-01; the least and greatest `i32` are the infinities.
+    Date,
+    /// Microseconds since midnight.
+    Time,
+    /// Microseconds since 1970-01-01; the least and greatest `i64` are the infinities.
+    Timestamp,
+    Timestamptz,
+    Interval,
+    /// Stored as its 16 bytes.
+    Uuid,
+    /// Stored as its text.
+    Json,
+    Jsonb,
+    Oid,
+    /// Stored as the type's OID.
+    Regtype,
+    Void,
+    Array(Arc<SqlType>),
+    Record(Arc<[Field]>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub name: String,
+    pub ty: SqlType,
+}
+
+/// How values lie in a vector. Kernels are instantiated by this, not by SQL type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Physical {
+    Bool,
+    I32,
+    I64,
+    /// A wide decimal. A vector whose values all fit may hold them as `I64`.
+    I128,
+    F64,
+    Bytes,
+    /// One [`crate::Value`] per row, for types that are nested or have several forms of one value.
+    Boxed,
+}
+
+/// Each scalar type with its OID, its array's OID and its name in `pg_type`.
+const CATALOG: &[(SqlType, u32, u32, &str)] = &[
+    (SqlType::Bool, 16, 1000, "bool"),
+    (SqlType::Bytea, 17, 1001, "bytea"),
+    (SqlType::Char, 18, 1002, "char"),
+    (SqlType::Name, 19, 1003, "name"),
+    (SqlType::Int8, 20, 1016, "int8"),
+    (SqlType::Int2, 21, 1005, "int2"),
+    (SqlType::Int4, 23, 1007, "int4"),
+    (SqlType::Text, 25, 1009, "text"),
+    (SqlType::Oid, 26, 1028, "oid"),
+    (SqlType::Json, 114, 199, "json"),
+    (SqlType::Float4, 700, 1021, "float4"),
+    (SqlType::Float8, 701, 1022, "float8"),
+    (SqlType::Unknown, 705, 0, "unknown"),
+    (SqlType::Bpchar(None), 1042, 1014, "bpchar"),
+    (SqlType::Varchar(None), 1043, 1015, "varchar"),
+    (SqlType::Date, 1082, 1182, "date"),
+    (SqlType::Time, 1083, 1183, "time"),
+    (SqlType::Timestamp, 1114, 1115, "timestamp"),
+    (SqlType::Timestamptz, 1184, 1185, "timestamptz"),
+    (SqlType::Interval, 1186, 1187, "interval"),
+    (SqlType::Numeric, 1700, 1231, "numeric"),
+    (SqlType::Regtype, 2206, 2211, "regtype"),
+    (SqlType::Void, 2278, 0, "void"),
+    (SqlType::Uuid, 2950, 2951, "uuid"),
+    (SqlType::Jsonb, 3802, 3807, "jsonb"),
+];
+const RECORD: (u32, u32, &str) = (2249, 2287, "record");
+
+impl SqlType {
+    pub fn array(element: SqlType) -> SqlType {
+        SqlType::Array(Arc::new(element))
+    }
+
+    pub fn element(&self) -> Option<&SqlType> {
+        match self {
+            SqlType::Array(element) => Some(element),
+            _ => None,
+        }
+    }
+
+    pub fn physical(&self) -> Physical {
+        use SqlType::*;
+        match self {
+            Bool => Physical::Bool,
+            Int2 | Int4 | Date => Physical::I32,
+            Int8 | Time | Timestamp | Timestamptz | Oid | Regtype => Physical::I64,
+            Decimal { precision, .. } if *precision <= NARROW_DECIMAL_DIGITS => Physical::I64,
+            Decimal { .. } => Physical::I128,
+            Float4 | Float8 => Physical::F64,
+            Unknown | Text | Varchar(_) | Bpchar(_) | Name | Char | Bytea | Uuid | Json | Void => Physical::Bytes,
+            Numeric | Interval | Jsonb | Array(_) | Record(_) => Physical::Boxed,
+        }
+    }
+
+    /// The type without its length, precision or scale.
+    pub fn unmodified(&self) -> SqlType {
+        match self {
+            SqlType::Decimal { .. } => SqlType::Numeric,
+            SqlType::Varchar(_) => SqlType::Varchar(None),
+            SqlType::Bpchar(_) => SqlType::Bpchar(None),
+            SqlType::Array(element) => SqlType::array(element.unmodified()),
+            other => other.clone(),
+        }
+    }
+
+    pub fn is_integer(&self) -> bool {
+        matches!(self, SqlType::Int2 | SqlType::Int4 | SqlType::Int8)
+    }
+
+    pub fn is_string(&self) -> bool {
+        matches!(self, SqlType::Text | SqlType::Varchar(_) | SqlType::Bpchar(_) | SqlType::Name)
+    }
+
+    /// Whether equal values are indistinguishable, unlike `0` and `-0`, or `1 day` and `24 hours`.
+    pub fn equal_means_identical(&self) -> bool {
+        !matches!(self.physical(), Physical::F64 | Physical::Boxed) && !matches!(self, SqlType::Bpchar(_))
+    }
+
+    fn catalog_entry(&self) -> (u32, u32, &'static str) {
+        let plain = self.unmodified();
+        CATALOG.iter().find(|entry| entry.0 == plain).map_or(RECORD, |entry| (entry.1, entry.2, entry.3))
+    }
+
+    pub fn oid(&self) -> u32 {
+        match self {
+            SqlType::Array(element) => element.catalog_entry().1,
+            scalar => scalar.catalog_entry().0,
+        }
+    }
+
+    pub fn from_oid(oid: u32) -> Option<SqlType> {
+        CATALOG.iter().filter(|_| oid != 0).find_map(|(ty, scalar, array, _)| {
+            (oid == *scalar).then(|| ty.clone()).or_else(|| (oid == *array).then(|| SqlType::array(ty.clone())))
+        })
+    }
+
+    /// The name in `pg_type`, such as `int4`. An array gives its element's.
+    pub fn catalog_name(&self) -> &'static str {
+        self.element().unwrap_or(self).catalog_entry().2
+    }
+
+    pub fn from_catalog_name(name: &str) -> Option<SqlType> {
+        CATALOG.iter().find(|entry| entry.3 == name).map(|entry| entry.0.clone())
+    }
+
+    /// The modifier in PostgreSQL's encoding, or -1.
+    pub fn modifier(&self) -> i32 {
+        const HEADER: i32 = 4;
+        match self {
+            SqlType::Decimal { precision, scale } => (i32::from(*precision) << 16 | i32::from(*scale)) + HEADER,
+            SqlType::Varchar(Some(length)) | SqlType::Bpchar(Some(length)) => *length as i32 + HEADER,
+            SqlType::Array(element) => element.modifier(),
+            _ => -1,
+        }
+    }
+
+    /// PostgreSQL's `typlen`: the size in bytes, or negative where it varies.
+    pub fn catalog_length(&self) -> i16 {
+        use SqlType::*;
+        match self {
+            Bool | Char => 1,
+            Int2 => 2,
+            Int4 | Float4 | Date | Oid | Regtype | Void => 4,
+            Int8 | Float8 | Time | Timestamp | Timestamptz => 8,
+            Interval | Uuid => 16,
+            Name => 64,
+            Unknown => -2,
+            _ => -1,
+        }
+    }
+}
+
+/// The name that PostgreSQL's messages use, without modifiers.
+impl fmt::Display for SqlType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            SqlType::Bool => "boolean",
+            SqlType::Int2 => "smallint",
+            SqlType::Int4 => "integer",
+            SqlType::Int8 => "bigint",
+            SqlType::Float4 => "real",
+            SqlType::Float8 => "double precision",
+            SqlType::Varchar(_) => "character varying",
+            SqlType::Bpchar(_) => "character",
+            SqlType::Char => "\"char\"",
+            SqlType::Time => "time without time zone",
+            SqlType::Timestamp => "timestamp without time zone",
+            SqlType::Timestamptz => "timestamp with time zone",
+            SqlType::Array(element) => return write!(f, "{element}[]"),
+            other => other.catalog_name(),
+        })
+    }
+}

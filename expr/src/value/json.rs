@@ -1,0 +1,34 @@
+//! A `jsonb` document.
+
+use super::Numeric;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Json {
+    Null,
+    String(String),
+    Number(Numeric),
+    Bool(bool),
+    Array(Vec<Json>),
+    /// Sorted as `jsonb` sorts keys, without duplicates: build it with [`Json::object`].
+    Object(Vec<(String, Json)>),
+}
+
+impl Json {
+    /// Shorter keys come first, and the last of equal keys wins.
+    pub fn object(mut members: Vec<(String, Json)>) -> Json {
+        members.reverse();
+        members.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
+        members.dedup_by(|(a, _), (b, _)| a == b);
+        Json::Object(members)
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        size_of::<Json>()
+            + match self {
+                Json::String(text) => text.len(),
+                Json::Array(items) => items.iter().map(Json::heap_bytes).sum(),
+                Json::Object(members) => members.iter().map(|(key, value)| key.len() + value.heap_bytes()).sum(),
+                _ => 0,
+            }
+    }
+}
