@@ -5,13 +5,21 @@
 pub mod aggregate;
 mod column;
 mod error;
+mod evaluate;
 mod expression;
+mod hash;
+mod key_filter;
+mod order;
 mod types;
 mod value;
 
 pub use column::*;
 pub use error::*;
+pub use evaluate::*;
 pub use expression::*;
+pub use hash::*;
+pub use key_filter::*;
+pub use order::*;
 pub use types::*;
 pub use value::*;
 

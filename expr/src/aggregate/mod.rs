@@ -1,7 +1,18 @@
 //! Aggregate functions and their running state.
 
+mod buffered;
+mod count;
+mod extreme;
+mod seen;
+mod sum;
+
 use std::fmt;
 use std::sync::Arc;
+
+pub use buffered::buffered;
+pub use count::count;
+pub use extreme::{any_value, max, min};
+pub use sum::{sum, sum_as};
 
 use crate::{Column, Physical, Result, SqlType, Vector};
 

@@ -1,0 +1,158 @@
+//! A summary of a join's keys, with which a scan of the other side drops rows that cannot match.
+
+use std::sync::Arc;
+
+use crate::{Value, Vector, hash_rows, true_positions};
+
+/// Up to this many keys are also kept as a list, which prunes better than their range.
+const MAX_LISTED_KEYS: usize = 1024;
+
+/// May let through a value that is no key, never the reverse. NULL is no key.
+pub struct KeyFilter {
+    members: Members,
+    /// Sorted, disjoint ranges that cover the keys, where those are known.
+    ranges: Option<Vec<(Value, Value)>>,
+}
+
+enum Members {
+    Exact(Arc<KeyBitmap>),
+    /// Each key sets three bits of one word.
+    Bloom(Vec<u64>),
+}
+
+impl KeyFilter {
+    pub fn new(keys: &Vector) -> KeyFilter {
+        let keys = match &keys.valid {
+            Some(valid) => keys.gather(&true_positions(valid)),
+            None => keys.clone(),
+        };
+        let integers = keys.as_i64();
+        if let Some(bitmap) = integers.as_deref().and_then(KeyBitmap::new) {
+            return KeyFilter::from(Arc::new(bitmap));
+        }
+        let ranges = if keys.len() <= MAX_LISTED_KEYS {
+            let mut values: Vec<_> = (0..keys.len()).map(|row| keys.get(row)).collect();
+            values.sort_unstable();
+            Some(values.into_iter().map(|value| (value.clone(), value)).collect())
+        } else {
+            integers.as_deref().and_then(bounds).map(|(min, max)| vec![(Value::int(min), Value::int(max))])
+        };
+        let mut words = vec![0; (keys.len() / 4).next_power_of_two().max(64)];
+        let mask = words.len() - 1;
+        for hash in hash_rows(std::slice::from_ref(&keys), keys.len()) {
+            words[hash as usize & mask] |= bloom_bits(hash);
+        }
+        KeyFilter { members: Members::Bloom(words), ranges }
+    }
+
+    /// Whether some key may lie between the two, inclusive.
+    pub fn may_contain_range(&self, low: &Value, high: &Value) -> bool {
+        if let (Members::Exact(bitmap), Value::Int(low), Value::Int(high)) = (&self.members, low, high) {
+            return bitmap.any_between(*low, *high);
+        }
+        self.ranges.as_ref().is_none_or(|ranges| {
+            ranges.get(ranges.partition_point(|(_, end)| end < low)).is_some_and(|(start, _)| start <= high)
+        })
+    }
+
+    /// For each row, whether it may be a key.
+    pub fn test(&self, values: &Vector) -> Vec<bool> {
+        let mut found: Vec<bool> = match &self.members {
+            Members::Exact(bitmap) => match &values.data {
+                crate::Data::I32(values) => values.iter().map(|&value| bitmap.contains(value.into())).collect(),
+                crate::Data::I64(values) => values.iter().map(|&value| bitmap.contains(value)).collect(),
+                _ => vec![true; values.len()],
+            },
+            Members::Bloom(words) => {
+                let mask = words.len() - 1;
+                let hashes = hash_rows(std::slice::from_ref(values), values.len());
+                hashes.iter().map(|&hash| !words[hash as usize & mask] & bloom_bits(hash) == 0).collect()
+            }
+        };
+        if let Some(valid) = &values.valid {
+            found.iter_mut().zip(valid.iter()).for_each(|(found, &valid)| *found &= valid);
+        }
+        found
+    }
+}
+
+impl From<Arc<KeyBitmap>> for KeyFilter {
+    fn from(bitmap: Arc<KeyBitmap>) -> KeyFilter {
+        KeyFilter { members: Members::Exact(bitmap), ranges: None }
+    }
+}
+
+impl std::fmt::Debug for KeyFilter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if matches!(self.members, Members::Exact(_)) { "bitmap" } else { "Bloom filter" })
+    }
+}
+
+#[inline]
+fn bloom_bits(hash: u64) -> u64 {
+    1 << (hash >> 58) | 1 << (hash >> 52 & 63) | 1 << (hash >> 46 & 63)
+}
+
+fn bounds(keys: &[i64]) -> Option<(i64, i64)> {
+    let first = *keys.first()?;
+    Some(keys.iter().fold((first, first), |(min, max), &key| (min.min(key), max.max(key))))
+}
+
+/// A set of integers, as one bit for each of a range.
+pub struct KeyBitmap {
+    min: i64,
+    /// Ends with a word of zeros, on which every value outside the range lands.
+    words: Vec<u64>,
+}
+
+impl KeyBitmap {
+    /// A range of this many bits stays in cache, however few keys it holds.
+    const SMALL_RANGE: u64 = 1 << 21;
+    const MAX_BITS_PER_KEY: u64 = 256;
+
+    /// `None` if there are no keys, or if they are too sparse.
+    pub fn new(keys: &[i64]) -> Option<KeyBitmap> {
+        let (min, max) = bounds(keys)?;
+        let range = max.abs_diff(min);
+        if range > Self::SMALL_RANGE.max(keys.len() as u64 * Self::MAX_BITS_PER_KEY) {
+            return None;
+        }
+        let mut words = vec![0; range as usize / 64 + 2];
+        for key in keys {
+            let offset = key.wrapping_sub(min) as usize;
+            words[offset / 64] |= 1 << (offset % 64);
+        }
+        Some(KeyBitmap { min, words })
+    }
+
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    /// The word and the bit that stand for `key`.
+    #[inline]
+    pub fn locate(&self, key: i64) -> (usize, u32) {
+        let offset = key.wrapping_sub(self.min) as u64;
+        (((offset / 64) as usize).min(self.words.len() - 1), offset as u32 % 64)
+    }
+
+    #[inline]
+    pub fn contains(&self, key: i64) -> bool {
+        let (word, bit) = self.locate(key);
+        self.words[word] >> bit & 1 == 1
+    }
+
+    fn any_between(&self, low: i128, high: i128) -> bool {
+        let first = low.saturating_sub(self.min.into()).max(0);
+        let last = high.saturating_sub(self.min.into()).min(self.words.len() as i128 * 64 - 1);
+        if first > last {
+            return false;
+        }
+        let (first, last) = (first as usize, last as usize);
+        (first / 64..=last / 64).any(|word| {
+            let from_first = if word == first / 64 { u64::MAX << (first % 64) } else { u64::MAX };
+            let up_to_last = if word == last / 64 { u64::MAX >> (63 - last % 64) } else { u64::MAX };
+            self.words[word] & from_first & up_to_last != 0
+        })
+    }
+}
