@@ -125,6 +125,15 @@ impl Error {
         Error::new(SqlState::FEATURE_NOT_SUPPORTED, format!("{what} is not supported"))
     }
 
+    pub fn division_by_zero() -> Error {
+        Error::new(SqlState::DIVISION_BY_ZERO, "division by zero")
+    }
+
+    /// "`what` out of range", with 22003.
+    pub fn out_of_range(what: impl fmt::Display) -> Error {
+        Error::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, format!("{what} out of range"))
+    }
+
     /// A fault of Veer's own, never of the input.
     pub fn internal(message: impl fmt::Display) -> Error {
         Error::new(SqlState::INTERNAL_ERROR, format!("internal error: {message}"))

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use array::{Array, Dimension};
 pub use interval::Interval;
 pub use json::Json;
-pub use numeric::Numeric;
+pub use numeric::{Numeric, POWERS_OF_TEN};
 
 /// Compares and hashes as SQL groups and sorts: NULL equals itself and is greatest, as is NaN among floats.
 #[derive(Clone, Debug, Default)]

@@ -1,0 +1,197 @@
+//! Arithmetic with PostgreSQL's result scales. Each operation tries 128 bits first.
+
+use num_bigint::{BigInt, Sign};
+
+use super::{Numeric, POWERS_OF_TEN, Repr, big_power_of_ten};
+use crate::{Error, Result};
+
+/// A quotient has at least this many significant digits, within [`MAX_QUOTIENT_SCALE`].
+const QUOTIENT_DIGITS: i32 = 16;
+const MAX_QUOTIENT_SCALE: i32 = 1000;
+
+impl Numeric {
+    #[inline]
+    pub fn add(&self, other: &Numeric) -> Result<Numeric> {
+        if let Some((a, b, scale)) = self.aligned(other)
+            && let Some(sum) = a.checked_add(b)
+        {
+            return Ok(Numeric::new(sum, scale));
+        }
+        self.special(other, |a, b| a + b).map_or_else(
+            || {
+                let (a, b, scale) = self.aligned_big(other);
+                Numeric::from_big(a + b, scale)
+            },
+            Ok,
+        )
+    }
+
+    pub fn sub(&self, other: &Numeric) -> Result<Numeric> {
+        self.add(&other.negated())
+    }
+
+    pub fn mul(&self, other: &Numeric) -> Result<Numeric> {
+        let scale = self.scale() + other.scale();
+        let product = match self.parts().zip(other.parts()).and_then(|((a, _), (b, _))| a.checked_mul(b)) {
+            Some(units) => Numeric::new(units, scale),
+            None => match self.special(other, |a, b| a * b) {
+                Some(special) => special,
+                None => Numeric::from_big(self.big_units() * other.big_units(), scale)?,
+            },
+        };
+        Ok(if scale > Numeric::MAX_SCALE { product.round(Numeric::MAX_SCALE.into()) } else { product })
+    }
+
+    pub fn div(&self, other: &Numeric) -> Result<Numeric> {
+        self.div_to_scale(other, self.quotient_scale(other))
+    }
+
+    /// The quotient, rounded to `scale` places.
+    pub fn div_to_scale(&self, other: &Numeric, scale: u16) -> Result<Numeric> {
+        self.divide(other, scale, true)
+    }
+
+    /// The quotient's whole part.
+    pub fn div_truncated(&self, other: &Numeric) -> Result<Numeric> {
+        self.divide(other, 0, false)
+    }
+
+    fn divide(&self, other: &Numeric, scale: u16, round: bool) -> Result<Numeric> {
+        if other.is_zero() && !self.is_nan() {
+            return Err(Error::division_by_zero());
+        }
+        if let Some(special) = self.special(other, |a, b| a / b) {
+            return Ok(special);
+        }
+        let shift = i32::from(scale) + i32::from(other.scale()) - i32::from(self.scale());
+        if let (Some((a, _)), Some((b, _)), Ok(shift)) = (self.parts(), other.parts(), usize::try_from(shift))
+            && let Some(a) = POWERS_OF_TEN.get(shift).and_then(|&power| a.checked_mul(power))
+            && a != i128::MIN
+        {
+            return Ok(Numeric::new(if round { divide_rounding(a, b) } else { a / b }, scale));
+        }
+        let a = self.big_units() * big_power_of_ten(shift.max(0).unsigned_abs());
+        let b = other.big_units() * big_power_of_ten(shift.min(0).unsigned_abs());
+        Numeric::from_big(divide_big(&a, &b, round), scale)
+    }
+
+    /// The scale that PostgreSQL gives `self / other`, from an estimate of the quotient in base 10000.
+    pub fn quotient_scale(&self, other: &Numeric) -> u16 {
+        let ((weight, first), (other_weight, other_first)) = (self.leading_group(), other.leading_group());
+        let estimate = weight - other_weight - i32::from(first <= other_first);
+        let least = i32::from(self.scale().max(other.scale()));
+        (QUOTIENT_DIGITS - estimate * 4).max(least).min(MAX_QUOTIENT_SCALE) as u16
+    }
+
+    /// The exponent and value of the first digit in base 10000.
+    pub fn leading_group(&self) -> (i32, u32) {
+        if self.is_zero() || !self.is_finite() {
+            return (0, 0);
+        }
+        let weight = (self.digits() as i32 - i32::from(self.scale()) - 1).div_euclid(4);
+        let below = i32::from(self.scale()) + weight * 4;
+        let first = match self.parts() {
+            Some((units, _)) if below <= 0 => units.unsigned_abs() as u32 * 10u32.pow(below.unsigned_abs()),
+            Some((units, _)) => (units / POWERS_OF_TEN[below as usize]).unsigned_abs() as u32,
+            None => u32::try_from((self.big_units() / big_power_of_ten(below as u32)).magnitude()).unwrap_or(0),
+        };
+        (weight, first)
+    }
+
+    pub fn rem(&self, other: &Numeric) -> Result<Numeric> {
+        if self.is_nan() || other.is_nan() {
+            return Ok(Numeric::NAN);
+        }
+        if other.is_zero() {
+            return Err(Error::division_by_zero());
+        }
+        Ok(match self.aligned(other) {
+            Some((a, b, scale)) => Numeric::new(a.wrapping_rem(b), scale),
+            None if !self.is_finite() => Numeric::NAN,
+            None if !other.is_finite() => self.clone(),
+            None => {
+                let (a, b, scale) = self.aligned_big(other);
+                Numeric::of_any_size(a % b, scale)
+            }
+        })
+    }
+
+    /// The square root of a finite value that is not negative, rounded to `scale` places.
+    pub fn sqrt_to_scale(&self, scale: u16) -> Numeric {
+        let shift = 2 * (i32::from(scale) + 1) - i32::from(self.scale());
+        let square = self.abs().big_units() * big_power_of_ten(shift.max(0).unsigned_abs())
+            / big_power_of_ten(shift.min(0).unsigned_abs());
+        Numeric::of_any_size(square.sqrt(), scale + 1).round(scale.into())
+    }
+
+    pub fn negated(&self) -> Numeric {
+        match (&self.0, self.parts()) {
+            (_, Some((units, scale))) if units != i128::MIN => Numeric::new(-units, scale),
+            (Repr::NaN, _) => Numeric::NAN,
+            (Repr::Infinity, _) => Numeric::NEG_INFINITY,
+            (Repr::NegativeInfinity, _) => Numeric::INFINITY,
+            _ => Numeric::of_any_size(-self.big_units(), self.scale()),
+        }
+    }
+
+    pub fn abs(&self) -> Numeric {
+        if self.signum() < 0 { self.negated() } else { self.clone() }
+    }
+
+    /// Rounds halves away from zero. A negative `scale` rounds to tens, hundreds and so on.
+    pub fn round(&self, scale: i32) -> Numeric {
+        self.rescale(scale, true)
+    }
+
+    pub fn truncate(&self, scale: i32) -> Numeric {
+        self.rescale(scale, false)
+    }
+
+    pub fn floor(&self) -> Result<Numeric> {
+        let whole = self.truncate(0);
+        if whole > *self { whole.sub(&Numeric::from(1)) } else { Ok(whole) }
+    }
+
+    pub fn ceil(&self) -> Result<Numeric> {
+        Ok(self.negated().floor()?.negated())
+    }
+
+    fn rescale(&self, scale: i32, round: bool) -> Numeric {
+        if !self.is_finite() || scale == i32::from(self.scale()) {
+            return self.clone();
+        }
+        let scale = scale.clamp(-(Numeric::MAX_WHOLE_DIGITS as i32) - 1, Numeric::MAX_SCALE.into());
+        let kept = scale.max(0);
+        let dropped = (i32::from(self.scale()) - scale).max(0) as u32;
+        let added = (kept - scale.min(self.scale().into())) as u32;
+        let small = || {
+            let (units, divisor) = (self.parts()?.0, *POWERS_OF_TEN.get(dropped as usize)?);
+            let reduced = if round { divide_rounding(units, divisor) } else { units / divisor };
+            Some(Numeric::new(reduced.checked_mul(*POWERS_OF_TEN.get(added as usize)?)?, kept as u16))
+        };
+        small().unwrap_or_else(|| {
+            let reduced = divide_big(&self.big_units(), &big_power_of_ten(dropped), round);
+            Numeric::of_any_size(reduced * big_power_of_ten(added), kept as u16)
+        })
+    }
+
+    /// The result where an operand is not finite. It follows the floats' rules, and only the other's sign matters.
+    fn special(&self, other: &Numeric, operation: fn(f64, f64) -> f64) -> Option<Numeric> {
+        let float = |value: &Numeric| if value.is_finite() { value.signum().into() } else { value.to_f64() };
+        (!self.is_finite() || !other.is_finite()).then(|| Numeric::from_f64(operation(float(self), float(other))))
+    }
+}
+
+/// `a / b`, with halves rounded away from zero.
+#[inline]
+fn divide_rounding(a: i128, b: i128) -> i128 {
+    let quotient = a / b;
+    let rest = (a - quotient * b).unsigned_abs();
+    if rest >= b.unsigned_abs() - rest { quotient + a.signum() * b.signum() } else { quotient }
+}
+
+fn divide_big(a: &BigInt, b: &BigInt, round: bool) -> BigInt {
+    let half = if round { b.magnitude() >> 1u8 } else { Default::default() };
+    let sign = if a.sign() == b.sign() { Sign::Plus } else { Sign::Minus };
+    BigInt::from_biguint(sign, (a.magnitude() + half) / b.magnitude())
+}
