@@ -3,17 +3,23 @@
 //! This crate is internal to Veer: its API may change in any release.
 
 pub mod aggregate;
+pub mod cast;
 mod column;
+mod environment;
 mod error;
 mod evaluate;
 mod expression;
+pub mod format;
+pub mod functions;
 mod hash;
 mod key_filter;
 mod order;
+pub mod temporal;
 mod types;
 mod value;
 
 pub use column::*;
+pub use environment::Environment;
 pub use error::*;
 pub use evaluate::*;
 pub use expression::*;

@@ -116,6 +116,22 @@ impl SqlType {
         }
     }
 
+    /// The fields of a record. Other types have none.
+    pub fn fields(&self) -> &[Field] {
+        if let SqlType::Record(fields) = self { fields } else { &[] }
+    }
+
+    /// The values that an integer type or `oid` holds.
+    pub fn integer_range(&self) -> Option<std::ops::RangeInclusive<i128>> {
+        Some(match self {
+            SqlType::Int2 => i16::MIN.into()..=i16::MAX.into(),
+            SqlType::Int4 => i32::MIN.into()..=i32::MAX.into(),
+            SqlType::Int8 => i64::MIN.into()..=i64::MAX.into(),
+            SqlType::Oid | SqlType::Regtype => 0..=u32::MAX.into(),
+            _ => return None,
+        })
+    }
+
     pub fn physical(&self) -> Physical {
         use SqlType::*;
         match self {
@@ -179,6 +195,18 @@ impl SqlType {
 
     pub fn from_catalog_name(name: &str) -> Option<SqlType> {
         CATALOG.iter().find(|entry| entry.3 == name).map(|entry| entry.0.clone())
+    }
+
+    /// By its name in `pg_type` or any of SQL's, in lower case.
+    pub fn from_sql_name(name: &str) -> Option<SqlType> {
+        Some(match name {
+            "int" => SqlType::Int4,
+            "float" => SqlType::Float8,
+            "decimal" | "dec" => SqlType::Numeric,
+            "char" | "nchar" => SqlType::Bpchar(None),
+            "char varying" => SqlType::Varchar(None),
+            _ => CATALOG.iter().find(|entry| entry.3 == name || entry.0.to_string() == name)?.0.clone(),
+        })
     }
 
     /// The modifier in PostgreSQL's encoding, or -1.

@@ -22,6 +22,18 @@ impl Json {
         Json::Object(members)
     }
 
+    /// The name that `jsonb_typeof` gives.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Json::Null => "null",
+            Json::String(_) => "string",
+            Json::Number(_) => "number",
+            Json::Bool(_) => "boolean",
+            Json::Array(_) => "array",
+            Json::Object(_) => "object",
+        }
+    }
+
     pub fn heap_bytes(&self) -> usize {
         size_of::<Json>()
             + match self {

@@ -1,0 +1,125 @@
+//! The text and binary forms of values, as PostgreSQL reads and writes them.
+
+mod binary;
+mod column;
+mod date_input;
+mod interval;
+mod json;
+mod nested;
+mod scalar;
+mod temporal;
+
+pub use binary::{parse_binary, write_binary};
+pub use column::{ColumnWriter, Format};
+pub use interval::{IntervalFields, parse_interval};
+pub use json::{parse_json, write_json, write_json_string};
+pub use scalar::{parse_bool, parse_float, parse_integer, write_float8};
+pub use temporal::write_offset;
+
+use crate::temporal::{Date, Time, Timestamp, Timestamptz};
+use crate::{Environment, Error, Numeric, Result, SqlType, Value, cast, error, with_stack};
+
+/// Reads a value of type `ty`, and holds it to the type's length, or precision and scale.
+pub fn parse_text(text: &str, ty: &SqlType, env: &Environment) -> Result<Value> {
+    Ok(match ty {
+        SqlType::Bool => Value::Bool(parse_bool(text).ok_or_else(|| invalid(text, ty))?),
+        SqlType::Int2 | SqlType::Int4 | SqlType::Int8 | SqlType::Oid => Value::int(parse_integer(text, ty)?),
+        SqlType::Float4 | SqlType::Float8 => Value::Float(parse_float(text, ty)?),
+        SqlType::Decimal { precision, scale } => {
+            Value::Int(cast::decimal_units(&Numeric::parse(text)?, *precision, *scale)?)
+        }
+        SqlType::Numeric => Numeric::parse(text)?.into(),
+        SqlType::Unknown | SqlType::Text => Value::text(text),
+        SqlType::Varchar(_) | SqlType::Bpchar(_) | SqlType::Name | SqlType::Char => {
+            Value::text(&cast::fit_string(text, ty, false)?)
+        }
+        SqlType::Void => Value::text(""),
+        SqlType::Bytea => Value::Bytes(scalar::parse_bytea(text)?.into()),
+        SqlType::Date | SqlType::Time | SqlType::Timestamp | SqlType::Timestamptz => {
+            Value::int(date_input::parse(text, ty, env)?)
+        }
+        SqlType::Interval => Value::Interval(parse_interval(text, None)?),
+        SqlType::Uuid => Value::Bytes(scalar::parse_uuid(text).ok_or_else(|| invalid(text, ty))?.into()),
+        SqlType::Json => json::validate(text).map(|()| Value::text(text))?,
+        SqlType::Jsonb => Value::Json(parse_json(text)?.into()),
+        SqlType::Regtype => Value::int(scalar::parse_regtype(text)?),
+        SqlType::Array(element) => nested::parse_array(text, element, env)?.into(),
+        SqlType::Record(fields) => nested::parse_record(text, fields, env)?,
+    })
+}
+
+/// The text form. NULL has none, and gives the empty string.
+pub fn to_text(value: &Value, ty: &SqlType, env: &Environment) -> String {
+    let mut text = Vec::new();
+    write_text(value, ty, env, &mut text);
+    String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
+/// Appends the text form.
+pub fn write_text(value: &Value, ty: &SqlType, env: &Environment, out: &mut Vec<u8>) {
+    match value {
+        Value::Null => {}
+        Value::Bool(value) => out.push(if *value { b't' } else { b'f' }),
+        Value::Int(value) => write_integer(*value, ty, env, out),
+        Value::Float(value) => write_float(*value, ty, env, out),
+        Value::Bytes(bytes) => write_bytes(bytes, ty, out),
+        Value::Numeric(value) => value.write(out),
+        Value::Interval(value) => interval::write(*value, out),
+        Value::Json(json) => write_json(json, out),
+        Value::Array(array) => with_stack(|| nested::write_array(array, ty.element().unwrap_or(ty), env, out)),
+        Value::Record(values) => with_stack(|| nested::write_record(values, ty.fields(), env, out)),
+    }
+}
+
+/// Any type that is stored as an integer.
+#[inline]
+fn write_integer(value: i128, ty: &SqlType, env: &Environment, out: &mut Vec<u8>) {
+    match ty {
+        SqlType::Decimal { scale, .. } => Numeric::new(value, (*scale).into()).write(out),
+        SqlType::Date => temporal::write_date(Date(value as i32), out),
+        SqlType::Time => temporal::write_time(Time(value as i64), out),
+        SqlType::Timestamp => temporal::write_timestamp(Timestamp(value as i64), None, out),
+        SqlType::Timestamptz => {
+            let offset = env.time_zone.offset_at(Timestamptz(value as i64));
+            temporal::write_timestamp(Timestamp(value as i64), Some(offset), out);
+        }
+        SqlType::Regtype => scalar::write_regtype(value as u32, out),
+        _ => out.extend_from_slice(itoa::Buffer::new().format(value as i64).as_bytes()),
+    }
+}
+
+#[inline]
+fn write_float(value: f64, ty: &SqlType, env: &Environment, out: &mut Vec<u8>) {
+    match ty {
+        SqlType::Float4 => scalar::write_float4(value as f32, env.extra_float_digits, out),
+        _ => write_float8(value, env.extra_float_digits, out),
+    }
+}
+
+#[inline]
+fn write_bytes(bytes: &[u8], ty: &SqlType, out: &mut Vec<u8>) {
+    match ty {
+        SqlType::Bytea => scalar::write_bytea(bytes, out),
+        SqlType::Uuid => scalar::write_uuid(bytes, out),
+        _ => out.extend_from_slice(bytes),
+    }
+}
+
+/// Checks that bytes from outside are text: UTF-8 without a zero byte.
+pub fn checked_text(bytes: &[u8]) -> Result<&str> {
+    let bad = match std::str::from_utf8(bytes) {
+        Ok(text) if !bytes.contains(&0) => return Ok(text),
+        Ok(_) => 0,
+        Err(error) => bytes[error.valid_up_to()],
+    };
+    Err(error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\": 0x{bad:02x}"))
+}
+
+fn invalid(text: &str, ty: &SqlType) -> Error {
+    error!(INVALID_TEXT_REPRESENTATION, "invalid input syntax for type {ty}: \"{text}\"")
+}
+
+/// C's `isspace`, which PostgreSQL's input functions use.
+fn is_space(character: char) -> bool {
+    matches!(character, ' ' | '\t'..='\r')
+}

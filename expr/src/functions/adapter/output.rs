@@ -1,0 +1,202 @@
+//! The Rust types that an adapted function can return.
+
+use std::borrow::Cow;
+
+use super::{TextBytes, Units};
+use crate::functions::Param;
+use crate::temporal::{Date, Time, Timestamp, Timestamptz};
+use crate::{Array, Data, Interval, Json, Numeric, Physical, Result, SqlType, StringsBuilder, Value, Vector};
+
+pub trait Output {
+    const FALLIBLE: bool = false;
+    const NULLABLE: bool = false;
+
+    fn declared() -> Param;
+    fn push(self, results: &mut Results) -> Result<()>;
+}
+
+/// The results for a batch. Only the list of their physical type is used, so a push needs no test of the type.
+pub struct Results {
+    physical: Physical,
+    rows: usize,
+    bools: Vec<bool>,
+    i32s: Vec<i32>,
+    i64s: Vec<i64>,
+    i128s: Vec<i128>,
+    f64s: Vec<f64>,
+    strings: StringsBuilder,
+    values: Vec<Value>,
+    /// Empty until a NULL comes.
+    valid: Vec<bool>,
+    string_count: usize,
+}
+
+impl Results {
+    pub fn new(ty: &SqlType, rows: usize) -> Results {
+        let physical = ty.physical();
+        let room = |kind| if physical == kind { rows } else { 0 };
+        Results {
+            physical,
+            rows,
+            bools: Vec::with_capacity(room(Physical::Bool)),
+            i32s: Vec::with_capacity(room(Physical::I32)),
+            i64s: Vec::with_capacity(room(Physical::I64)),
+            i128s: Vec::with_capacity(room(Physical::I128)),
+            f64s: Vec::with_capacity(room(Physical::F64)),
+            strings: StringsBuilder::with_capacity(room(Physical::Bytes)),
+            values: Vec::with_capacity(room(Physical::Boxed)),
+            valid: Vec::new(),
+            string_count: 0,
+        }
+    }
+
+    pub fn push_null(&mut self) {
+        fn pad<T: Default>(values: &mut Vec<T>) -> usize {
+            values.push(T::default());
+            values.len()
+        }
+        let length = match self.physical {
+            Physical::Bool => pad(&mut self.bools),
+            Physical::I32 => pad(&mut self.i32s),
+            Physical::I64 => pad(&mut self.i64s),
+            Physical::I128 => pad(&mut self.i128s),
+            Physical::F64 => pad(&mut self.f64s),
+            Physical::Boxed => pad(&mut self.values),
+            Physical::Bytes => {
+                self.push_bytes(b"");
+                self.string_count
+            }
+        };
+        self.valid.resize(self.rows, true);
+        self.valid[length - 1] = false;
+    }
+
+    #[inline]
+    fn push_bytes(&mut self, bytes: &[u8]) {
+        self.strings.push(bytes);
+        self.string_count += 1;
+    }
+
+    #[inline]
+    fn push_integer(&mut self, value: i128) {
+        match self.physical {
+            Physical::I32 => self.i32s.push(value as i32),
+            Physical::I64 => self.i64s.push(value as i64),
+            _ => self.i128s.push(value),
+        }
+    }
+
+    fn push_value(&mut self, value: Value) {
+        match value {
+            Value::Null => self.push_null(),
+            Value::Bool(value) => self.bools.push(value),
+            Value::Int(value) => self.push_integer(value),
+            Value::Float(value) => self.f64s.push(value),
+            Value::Bytes(bytes) => self.push_bytes(&bytes),
+            boxed => self.values.push(boxed),
+        }
+    }
+
+    pub fn finish(self) -> Vector {
+        let narrow =
+            |values: &[i128]| values.iter().map(|&value| i64::try_from(value).ok()).collect::<Option<Vec<_>>>();
+        let data: Data = match self.physical {
+            Physical::Bool => self.bools.into(),
+            Physical::I32 => self.i32s.into(),
+            Physical::I64 => self.i64s.into(),
+            Physical::I128 => narrow(&self.i128s).map_or_else(|| self.i128s.into(), Data::from),
+            Physical::F64 => self.f64s.into(),
+            Physical::Bytes => self.strings.finish().into(),
+            Physical::Boxed => self.values.into(),
+        };
+        let vector = Vector { data, valid: (!self.valid.is_empty()).then(|| self.valid.into()) };
+        assert_eq!(vector.len(), self.rows, "a result is not of the type that its function declares");
+        vector
+    }
+}
+
+macro_rules! output {
+    ($($rust:ty, $param:expr, |$value:ident, $results:ident| $push:expr;)*) => {$(
+        impl Output for $rust {
+            fn declared() -> Param {
+                $param.into()
+            }
+
+            #[inline]
+            fn push(self, $results: &mut Results) -> Result<()> {
+                let $value = self;
+                $push;
+                Ok(())
+            }
+        }
+    )*};
+}
+
+output! {
+    bool, SqlType::Bool, |value, results| results.bools.push(value);
+    i16, SqlType::Int2, |value, results| results.i32s.push(value.into());
+    i32, SqlType::Int4, |value, results| results.i32s.push(value);
+    i64, SqlType::Int8, |value, results| results.i64s.push(value);
+    u32, SqlType::Oid, |value, results| results.i64s.push(value.into());
+    f32, SqlType::Float4, |value, results| results.f64s.push(value.into());
+    f64, SqlType::Float8, |value, results| results.f64s.push(value);
+    Date, SqlType::Date, |value, results| results.i32s.push(value.0);
+    Time, SqlType::Time, |value, results| results.i64s.push(value.0);
+    Timestamp, SqlType::Timestamp, |value, results| results.i64s.push(value.0);
+    Timestamptz, SqlType::Timestamptz, |value, results| results.i64s.push(value.0);
+    Units, SqlType::Numeric, |value, results| results.push_integer(value.0);
+    Numeric, SqlType::Numeric, |value, results| results.values.push(value.into());
+    Interval, SqlType::Interval, |value, results| results.values.push(Value::Interval(value));
+    Json, SqlType::Jsonb, |value, results| results.values.push(Value::Json(value.into()));
+    Array, Param::Array, |value, results| results.values.push(value.into());
+    &str, SqlType::Text, |value, results| results.push_bytes(value.as_bytes());
+    String, SqlType::Text, |value, results| results.push_bytes(value.as_bytes());
+    Cow<'_, str>, SqlType::Text, |value, results| results.push_bytes(value.as_bytes());
+    TextBytes<'_>, SqlType::Text, |value, results| results.push_bytes(value.0);
+    &[u8], SqlType::Bytea, |value, results| results.push_bytes(value);
+    Vec<u8>, SqlType::Bytea, |value, results| results.push_bytes(&value);
+}
+
+impl Output for Value {
+    const NULLABLE: bool = true;
+
+    fn declared() -> Param {
+        Param::Element
+    }
+
+    fn push(self, results: &mut Results) -> Result<()> {
+        results.push_value(self);
+        Ok(())
+    }
+}
+
+impl<T: Output> Output for Option<T> {
+    const FALLIBLE: bool = T::FALLIBLE;
+    const NULLABLE: bool = true;
+
+    fn declared() -> Param {
+        T::declared()
+    }
+
+    #[inline]
+    fn push(self, results: &mut Results) -> Result<()> {
+        match self {
+            Some(value) => value.push(results),
+            None => Value::Null.push(results),
+        }
+    }
+}
+
+impl<T: Output> Output for Result<T> {
+    const FALLIBLE: bool = true;
+    const NULLABLE: bool = T::NULLABLE;
+
+    fn declared() -> Param {
+        T::declared()
+    }
+
+    #[inline]
+    fn push(self, results: &mut Results) -> Result<()> {
+        self?.push(results)
+    }
+}

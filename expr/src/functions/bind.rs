@@ -1,0 +1,191 @@
+//! Turns a chosen scalar overload and its arguments into an expression.
+
+use std::sync::Arc;
+
+use super::adapter::Context;
+use super::registry::{Bind, Binder};
+use super::{Overload, Param};
+use crate::{Column, Environment, Expr, Function, Kernel, Op, Properties, Result, SqlType, Value, VectorBuilder};
+
+/// A call whose arguments have been cast to an overload's parameters.
+pub struct Call<'a> {
+    pub name: &'a str,
+    pub args: Vec<Expr>,
+    /// The declared result, with polymorphic types resolved.
+    pub ty: SqlType,
+    pub env: &'a Environment,
+}
+
+impl Call<'_> {
+    pub fn literal(&self, position: usize) -> Option<&Value> {
+        self.args.get(position)?.as_literal()
+    }
+}
+
+/// The loop of an adapted function.
+pub type Body = Arc<dyn Fn(&Context, &[Column], usize) -> Result<Column> + Send + Sync>;
+
+/// A whole-column form, which gives up on a batch that holds anything unusual.
+pub type Shortcut = fn(&[Column], usize) -> Option<Column>;
+
+pub enum Scalar {
+    Adapted(Adapted),
+    /// Builds any expression it likes.
+    Custom(Bind<Expr>),
+}
+
+/// A scalar overload made by [`super::adapter::rowwise`].
+pub struct Adapted {
+    pub(super) params: Vec<Param>,
+    pub(super) variadic: bool,
+    pub(super) result: Param,
+    pub(super) properties: Properties,
+    pub(super) body: Body,
+    pub(super) options: Options,
+}
+
+#[derive(Default)]
+pub struct Options {
+    lenient: Option<Lenient>,
+    shortcut: Option<Shortcut>,
+    safe_when: Option<fn(&Call) -> bool>,
+    monotone_when: Option<fn(&Call) -> bool>,
+    special: Option<Box<dyn Fn(&Call) -> Option<Result<Expr>> + Send + Sync>>,
+}
+
+enum Lenient {
+    Null,
+    Form(Box<Adapted>),
+}
+
+impl Adapted {
+    /// Declares the parameters, where the Rust signature doesn't tell them.
+    pub fn takes<P: Into<Param>>(self, params: impl IntoIterator<Item = P>) -> Adapted {
+        Adapted { params: params.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Declares the result, where the Rust signature doesn't tell it.
+    pub fn returns(self, result: impl Into<Param>) -> Adapted {
+        Adapted { result: result.into(), ..self }
+    }
+
+    /// Its form with ANSI mode off, which must not fail.
+    pub fn lenient(mut self, form: Adapted) -> Adapted {
+        self.options.lenient = Some(Lenient::Form(Box::new(form)));
+        self
+    }
+
+    /// With ANSI mode off, it gives NULL in place of an error.
+    pub fn null_when_lenient(mut self) -> Adapted {
+        self.options.lenient = Some(Lenient::Null);
+        self
+    }
+
+    pub fn volatile(mut self) -> Adapted {
+        self.properties.volatile = true;
+        self
+    }
+
+    /// Tries a whole-column form on each batch first.
+    pub fn shortcut(mut self, shortcut: Shortcut) -> Adapted {
+        self.options.shortcut = Some(shortcut);
+        self
+    }
+
+    /// Tells the calls that cannot fail, such as those with a constant that is known to be good.
+    pub fn safe_when(mut self, test: fn(&Call) -> bool) -> Adapted {
+        self.options.safe_when = Some(test);
+        self
+    }
+
+    /// Tells the calls that never fall as their one argument that is not constant rises.
+    pub fn monotone_when(mut self, test: fn(&Call) -> bool) -> Adapted {
+        self.options.monotone_when = Some(test);
+        self
+    }
+
+    /// Binds in another way those calls for which `special` answers.
+    pub fn special(mut self, special: impl Fn(&Call) -> Option<Result<Expr>> + Send + Sync + 'static) -> Adapted {
+        self.options.special = Some(Box::new(special));
+        self
+    }
+
+    /// The expression for a call with these arguments and this result, which are taken as they are.
+    pub fn bind(&self, call: Call) -> Result<Expr> {
+        let options = &self.options;
+        if let Some(special) = options.special.as_ref().and_then(|special| special(&call)) {
+            return special;
+        }
+        let holds = |test: Option<fn(&Call) -> bool>| test.is_some_and(|test| test(&call));
+        let mut properties = self.properties;
+        properties.can_fail &= !holds(options.safe_when);
+        properties.monotone =
+            call.args.iter().filter(|arg| !arg.is_constant()).count() == 1 && holds(options.monotone_when);
+        let lenient = options.lenient.as_ref().filter(|_| properties.can_fail && !call.env.ansi_mode);
+        let mut body = self.body.clone();
+        if let Some(Lenient::Form(form)) = lenient {
+            (body, properties) = (form.body.clone(), form.properties);
+        }
+        let (context, shortcut) = (Context::new(&call), options.shortcut);
+        let kernel: Kernel = Arc::new(move |args, rows| {
+            shortcut.and_then(|shortcut| shortcut(args, rows)).map_or_else(|| body(&context, args, rows), Ok)
+        });
+        let mut function = Function { name: call.name.into(), properties, kernel };
+        if let Some(Lenient::Null) = lenient {
+            function = null_on_error(function, &call.ty);
+        }
+        Ok(fold_constants(Expr::new(Op::Call(function), call.args, call.ty)))
+    }
+}
+
+impl From<Adapted> for Overload {
+    fn from(adapted: Adapted) -> Overload {
+        let (params, variadic, result) = (adapted.params.clone(), adapted.variadic, adapted.result.clone());
+        Overload { variadic, ..Overload::new(params, result, Binder::Scalar(Scalar::Adapted(adapted))) }
+    }
+}
+
+impl Scalar {
+    pub fn bind(&self, call: Call) -> Result<Expr> {
+        match self {
+            Scalar::Adapted(adapted) => adapted.bind(call),
+            Scalar::Custom(bind) => bind(&call),
+        }
+    }
+}
+
+/// Computes a call or cast of literals now, unless that fails: it may stand in a CASE arm that is never taken.
+pub fn fold_constants(expr: Expr) -> Expr {
+    let folded = || {
+        let (Op::Call(function) | Op::Cast(function)) = expr.op() else { return None };
+        let constant = |arg: &Expr| Some(Column::constant(arg.as_literal()?, arg.ty().physical(), 1));
+        let args = expr.is_constant().then(|| expr.args().iter().map(constant).collect::<Option<Vec<_>>>())??;
+        Some(Expr::literal((function.kernel)(&args, 1).ok()?.get(0), expr.ty().clone()))
+    };
+    folded().unwrap_or(expr)
+}
+
+/// Makes a function give NULL for each row on which it would raise a data exception.
+pub fn null_on_error(function: Function, ty: &SqlType) -> Function {
+    if !function.properties.can_fail {
+        return function;
+    }
+    let (strict, physical) = (function.kernel, ty.physical());
+    let kernel: Kernel = Arc::new(move |args, rows| {
+        strict(args, rows).or_else(|_| {
+            let mut results = VectorBuilder::with_capacity(physical, rows);
+            for row in 0..rows {
+                match strict(&args.iter().map(|arg| arg.slice(row..row + 1)).collect::<Vec<_>>(), 1) {
+                    Ok(result) => results.extend(&result),
+                    Err(error) if error.state.code().starts_with("22") || error.state.code() == "0A000" => {
+                        results.push_null()
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok(results.finish().into())
+        })
+    });
+    let properties = Properties { can_fail: false, preserves_non_null: false, monotone: false, ..function.properties };
+    Function { name: function.name, properties, kernel }
+}

@@ -1,0 +1,60 @@
+//! NULLIF, GREATEST and LEAST, and the check behind a scalar subquery.
+
+use std::cmp::Ordering;
+
+use super::adapter::{Call, Rest, Typed, rewrite, rowwise};
+use super::{Kind, Param, Registry};
+use crate::cast::{CastContext, cast, comparable, comparison_key};
+use crate::{Comparison, Expr, Op, Result, SqlType, Value, bail};
+
+pub fn register(functions: &mut Registry) {
+    functions.scalar("nullif", "The first value, or NULL if it equals the second.").overload(rewrite(
+        [Param::Uncast, Param::Uncast],
+        Param::Any,
+        null_if,
+    ));
+    for (name, wanted, description) in [
+        ("greatest", Ordering::Greater, "The greatest of the values that are not NULL."),
+        ("least", Ordering::Less, "The least of the values that are not NULL."),
+    ] {
+        let extreme = rowwise(move |Rest(args): Rest| {
+            let values = args.into_iter().map(|Typed { value, .. }| value).filter(|value| !value.is_null());
+            values.reduce(|best, value| if value.cmp(&best) == wanted { value } else { best })
+        });
+        let ordered = |call: &Call| comparison_key(call.args[0].clone(), call.env).err().map(Err);
+        functions.scalar(name, description).overload(extreme.takes([Param::Element]).special(ordered));
+    }
+    functions
+        .define("single_value", Kind::Internal, "The value of a scalar subquery, given its count of rows.")
+        .overload(rowwise(single_value));
+}
+
+fn single_value(count: Option<i64>, value: Option<Value>) -> Result<Option<Value>> {
+    if count > Some(1) {
+        bail!(CARDINALITY_VIOLATION, "more than one row returned by a subquery used as an expression");
+    }
+    Ok(value)
+}
+
+fn null_if(call: &Call) -> Result<Expr> {
+    let (left, right) = comparable(call.args[0].clone(), call.args[1].clone(), "=", call.env)?;
+    // The result has the type that the comparison takes its first operand as.
+    let value = match (call.args[0].ty(), call.args[1].ty()) {
+        (own, other) if own.is_integer() && other.unmodified() == SqlType::Numeric => {
+            crate::cast::coerce(call.args[0].clone(), &SqlType::Numeric, CastContext::Implicit, call.env)?
+        }
+        (own, SqlType::Float4 | SqlType::Float8) if *own != SqlType::Float4 => left.clone(),
+        (SqlType::Unknown, _) => left.clone(),
+        (SqlType::Varchar(_), _) => cast(call.args[0].clone(), &SqlType::Text, CastContext::Implicit, call.env)?,
+        _ => call.args[0].clone(),
+    };
+    let ty = value.ty().clone();
+    // The CASE computes the value twice, which is wrong if it is volatile and slow if such calls are nested.
+    if value.is_volatile() || value.any(&mut |part| *part.op() == Op::Case) {
+        let once =
+            rowwise(|value: Value, other: Option<Value>| Some(value).filter(|value| Some(value) != other.as_ref()));
+        let result = once.bind(Call { ty: left.ty().clone(), args: vec![left, right], ..*call })?;
+        return cast(result, &ty, CastContext::Explicit, call.env);
+    }
+    Ok(Expr::case([(left.compare(Comparison::Eq, right), Expr::null(ty))], value))
+}

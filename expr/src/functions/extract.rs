@@ -1,0 +1,307 @@
+//! The fields of dates, times and intervals: `extract`, `date_part` and `date_trunc`.
+
+use super::Registry;
+use super::adapter::{Call, Context, Prepare, Prepared, Units, rowwise};
+use crate::temporal::{
+    Civil, Date, JULIAN_EPOCH, MICROS_PER_DAY, MICROS_PER_HOUR, Time, Timestamp, Timestamptz, Unit, Zone,
+};
+use crate::{Column, Data, Environment, Error, Expr, Interval, Numeric, Result, SqlType, Value, Vector, error};
+
+pub fn register(functions: &mut Registry) {
+    functions.scalar("extract", "A field of a date, time or interval, such as `year`, `dow` or `epoch`.");
+    functions.scalar("date_part", "Like `extract`, but as a float.");
+    macro_rules! fields_of {
+        ($($ty:ty),*) => {$(
+            let field = |context: &Context, name: Prepared<Field>, of: $ty| name.get()?.of(of, context);
+            functions.more("extract").overload(rowwise(field).special(whole_field::<$ty>));
+            let float = move |context: &Context, name: Prepared<Field>, of: $ty| {
+                Ok(field(context, name, of)?.map(|value: Numeric| value.to_f64()))
+            };
+            functions.more("date_part").overload(rowwise(float).safe_when(is_calendar_field));
+        )*};
+    }
+    fields_of!(Date, Time, Timestamp, Timestamptz, Interval);
+
+    let in_zone = |name: &Field, at: Timestamptz, zone: &Zone| {
+        let truncated = name.truncate(zone.local(at)?, &SqlType::Timestamptz)?;
+        match name.unit {
+            // Within an hour that the clocks repeat, the offset stays.
+            Some(unit) if unit < Unit::Day && at.utc().is_finite() => {
+                Ok(Timestamptz(at.0 - (zone.local(at)?.0 - truncated.0)))
+            }
+            _ => zone.instant(truncated),
+        }
+    };
+    functions
+        .scalar(
+            "date_trunc",
+            "Rounds down to the start of a unit, such as `hour` or `month`, in an optional time zone.",
+        )
+        .overload(
+            rowwise(|name: Prepared<Field>, at: Timestamp| name.get()?.truncate(at, &SqlType::Timestamp))
+                .safe_when(is_length)
+                .monotone_when(is_length),
+        )
+        .overload(
+            rowwise(move |env: &Environment, name: Prepared<Field>, at: Timestamptz| {
+                in_zone(name.get()?, at, &env.time_zone)
+            })
+            .safe_when(is_length)
+            .monotone_when(|call| is_length(call) && call.env.time_zone.is_fixed()),
+        )
+        .overload(rowwise(move |name: Prepared<Field>, at: Timestamptz, zone: Prepared<Zone>| {
+            in_zone(name.get()?, at, zone.get()?)
+        }))
+        .overload(rowwise(|name: Prepared<Field>, span: Interval| {
+            let name = name.get()?;
+            let unit = name.unit.filter(|&unit| unit <= Unit::Millennium && unit != Unit::Week);
+            Ok(span.truncated(unit.ok_or_else(|| name.refused(&SqlType::Interval))?))
+        }));
+}
+
+/// A field as the query names it.
+#[derive(Clone)]
+struct Field {
+    name: String,
+    unit: Option<Unit>,
+}
+
+impl Prepare for Field {
+    fn prepare(name: &str) -> Result<Field> {
+        Ok(Field { name: name.to_lowercase(), unit: Unit::parse(name) })
+    }
+}
+
+impl Field {
+    fn refused(&self, ty: &SqlType) -> Error {
+        match self.unit {
+            Some(_) => error!(FEATURE_NOT_SUPPORTED, "unit \"{}\" not supported for type {ty}", self.name),
+            None => error!(INVALID_PARAMETER_VALUE, "unit \"{}\" not recognized for type {ty}", self.name),
+        }
+    }
+
+    #[inline]
+    fn of<T: Fields>(&self, value: T, context: &Context) -> Result<Option<Numeric>> {
+        let refused = || self.refused(&context.types[1]);
+        let unit = self.unit.ok_or_else(refused)?;
+        let Some(positive) = value.infinity() else {
+            return value.field(unit, &context.env).ok_or_else(refused).map(Some);
+        };
+        T::ZERO.field(unit, &context.env).ok_or_else(refused)?;
+        let grows = match unit {
+            Unit::Year
+            | Unit::Decade
+            | Unit::Century
+            | Unit::Millennium
+            | Unit::IsoYear
+            | Unit::Julian
+            | Unit::Epoch => true,
+            Unit::Hour | Unit::Day => context.types[1] == SqlType::Interval,
+            _ => false,
+        };
+        Ok(grows.then_some(if positive { Numeric::INFINITY } else { Numeric::NEG_INFINITY }))
+    }
+
+    #[inline]
+    fn truncate(&self, at: Timestamp, ty: &SqlType) -> Result<Timestamp> {
+        let unit = self.unit.filter(|&unit| unit <= Unit::Millennium).ok_or_else(|| self.refused(ty))?;
+        if !at.is_finite() {
+            return Ok(at);
+        }
+        if let Some(size) = unit.micros().or((unit == Unit::Day).then_some(MICROS_PER_DAY)) {
+            return Ok(Timestamp(at.0.saturating_sub(at.0.rem_euclid(size))));
+        }
+        let Civil { year, month, .. } = at.date().civil();
+        let (year, month) = match unit {
+            Unit::Week => return at.date().start_of_week().midnight(),
+            Unit::Month => (year, month),
+            Unit::Quarter => (year, (month - 1) / 3 * 3 + 1),
+            Unit::Decade => (year.div_euclid(10) * 10, 1),
+            Unit::Century => ((year - 1).div_euclid(100) * 100 + 1, 1),
+            Unit::Millennium => ((year - 1).div_euclid(1000) * 1000 + 1, 1),
+            _ => (year, 1),
+        };
+        Civil { year, month, day: 1 }.date()?.midnight()
+    }
+}
+
+fn constant_unit(call: &Call) -> Option<Unit> {
+    Unit::parse(call.literal(0).and_then(Value::as_text)?)
+}
+
+fn is_length(call: &Call) -> bool {
+    constant_unit(call).is_some_and(|unit| unit <= Unit::Millennium)
+}
+
+fn is_calendar_field(call: &Call) -> bool {
+    let dated = matches!(call.args[1].ty(), SqlType::Date | SqlType::Timestamp | SqlType::Timestamptz);
+    dated && constant_unit(call).is_some_and(|unit| (Unit::Day..=Unit::IsoYear).contains(&unit))
+}
+
+/// A constant field that is a whole number is extracted as a decimal, which is far cheaper to compare and group by.
+fn whole_field<T>(call: &Call) -> Option<Result<Expr>>
+where
+    T: Fields + for<'a> super::adapter::Arg<Item<'a> = T> + 'static,
+{
+    let of_clock = matches!(call.args[1].ty(), SqlType::Timestamp | SqlType::Timestamptz | SqlType::Time)
+        && matches!(constant_unit(call), Some(Unit::Hour | Unit::Minute));
+    if call.args[1].is_constant() || !is_calendar_field(call) && !of_clock {
+        return None;
+    }
+    let whole = rowwise(|context: &Context, name: Prepared<Field>, value: T| match name.get()?.of(value, context)? {
+        None => Ok(None),
+        Some(number) => match number.parts() {
+            Some((units, _)) => Ok(Some(Units(units))),
+            None => Err(Error::unsupported("extracting an infinite field from a column").with_hint("Use date_part.")),
+        },
+    });
+    let whole = match (constant_unit(call)?, call.args[1].ty()) {
+        (Unit::Year, SqlType::Date) => whole.shortcut(|args, _| of_dates(&args[1], Civil::written_year)),
+        (Unit::Month, SqlType::Date) => whole.shortcut(|args, _| of_dates(&args[1], |civil| civil.month as i32)),
+        _ => whole,
+    };
+    let is_year = |call: &Call| constant_unit(call) == Some(Unit::Year) && *call.args[1].ty() != SqlType::Timestamptz;
+    let ty = SqlType::Decimal { precision: 7, scale: 0 };
+    Some(whole.safe_when(|_| true).monotone_when(is_year).bind(Call { args: call.args.clone(), ty, ..*call }))
+}
+
+#[inline]
+fn of_dates(dates: &Column, field: impl Fn(Civil) -> i32) -> Option<Column> {
+    let Column::Flat(Vector { data: Data::I32(days), valid }) = dates else { return None };
+    let fields = || days.iter().map(|&day| i64::from(field(Date(day).civil()))).collect::<Vec<_>>();
+    days.iter().fold(true, |all, &day| all & Date(day).is_finite()).then(|| Vector::new(fields(), valid.clone()).into())
+}
+
+trait Fields: Copy {
+    const ZERO: Self;
+
+    /// Whether it is the positive infinity, if it is one.
+    fn infinity(self) -> Option<bool>;
+    /// `None` if the type has no such field.
+    fn field(self, unit: Unit, env: &Environment) -> Option<Numeric>;
+}
+
+#[inline]
+fn whole(value: impl Into<i128>) -> Option<Numeric> {
+    Some(value.into().into())
+}
+
+impl Fields for Date {
+    const ZERO: Date = Date(0);
+
+    fn infinity(self) -> Option<bool> {
+        (!self.is_finite()).then_some(self.0 > 0)
+    }
+
+    #[inline]
+    fn field(self, unit: Unit, _: &Environment) -> Option<Numeric> {
+        let civil = self.civil();
+        // There is no year, century or millennium zero.
+        let ordinal = |year: i32, size: i32| whole((year - 1).div_euclid(size) + i32::from(year > 0));
+        match unit {
+            Unit::Day => whole(civil.day),
+            Unit::Week => whole(self.iso_week().1),
+            Unit::Month => whole(civil.month),
+            Unit::Quarter => whole(civil.month.div_ceil(3)),
+            Unit::Year => ordinal(civil.year, 1),
+            Unit::Decade => whole(civil.year.div_euclid(10)),
+            Unit::Century => ordinal(civil.year, 100),
+            Unit::Millennium => ordinal(civil.year, 1000),
+            Unit::DayOfWeek => whole(self.day_of_week()),
+            Unit::IsoDayOfWeek => whole((self.day_of_week() + 6) % 7 + 1),
+            Unit::DayOfYear => whole(self.day_of_year()),
+            Unit::IsoYear => ordinal(self.iso_week().0, 1),
+            Unit::Julian => whole(i64::from(self.0) + i64::from(JULIAN_EPOCH)),
+            Unit::Epoch => whole(i64::from(self.0) * 86_400),
+            _ => None,
+        }
+    }
+}
+
+impl Fields for Time {
+    const ZERO: Time = Time(0);
+
+    fn infinity(self) -> Option<bool> {
+        None
+    }
+
+    #[inline]
+    fn field(self, unit: Unit, _: &Environment) -> Option<Numeric> {
+        match unit {
+            Unit::Microsecond => whole(self.micros_of_minute()),
+            Unit::Millisecond => Some(Numeric::new(self.micros_of_minute().into(), 3)),
+            Unit::Second => Some(Numeric::new(self.micros_of_minute().into(), 6)),
+            Unit::Minute => whole(self.minute()),
+            Unit::Hour => whole(self.hour()),
+            Unit::Epoch => Some(Numeric::new(self.0.into(), 6)),
+            _ => None,
+        }
+    }
+}
+
+impl Fields for Timestamp {
+    const ZERO: Timestamp = Timestamp(0);
+
+    fn infinity(self) -> Option<bool> {
+        (!self.is_finite()).then_some(self.0 > 0)
+    }
+
+    #[inline]
+    fn field(self, unit: Unit, env: &Environment) -> Option<Numeric> {
+        match unit {
+            Unit::Epoch => Some(Numeric::new(self.0.into(), 6)),
+            Unit::Julian => {
+                let fraction = whole(self.time().0)?.div(&whole(MICROS_PER_DAY)?).ok()?;
+                self.date().field(unit, env)?.add(&fraction).ok()
+            }
+            _ if unit < Unit::Day => self.time().field(unit, env),
+            _ => self.date().field(unit, env),
+        }
+    }
+}
+
+impl Fields for Timestamptz {
+    const ZERO: Timestamptz = Timestamptz(0);
+
+    fn infinity(self) -> Option<bool> {
+        self.utc().infinity()
+    }
+
+    #[inline]
+    fn field(self, unit: Unit, env: &Environment) -> Option<Numeric> {
+        match unit {
+            Unit::Epoch => self.utc().field(unit, env),
+            Unit::Timezone => whole(env.time_zone.offset_at(self)),
+            Unit::TimezoneHour => whole(env.time_zone.offset_at(self) / 3600),
+            Unit::TimezoneMinute => whole(env.time_zone.offset_at(self) / 60 % 60),
+            _ => env.time_zone.local(self).unwrap_or(self.utc()).field(unit, env),
+        }
+    }
+}
+
+impl Fields for Interval {
+    const ZERO: Interval = Interval { months: 0, days: 0, micros: 0 };
+
+    fn infinity(self) -> Option<bool> {
+        (!self.is_finite()).then_some(self.months > 0)
+    }
+
+    fn field(self, unit: Unit, env: &Environment) -> Option<Numeric> {
+        match unit {
+            Unit::Day => whole(self.days),
+            Unit::Week => whole(self.days / 7),
+            Unit::Month => whole(self.months % 12),
+            Unit::Quarter => whole(self.months % 12 / 3 + if self.months < 0 { -1 } else { 1 }),
+            Unit::Year => whole(self.months / 12),
+            Unit::Decade => whole(self.months / 120),
+            Unit::Century => whole(self.months / 1200),
+            Unit::Millennium => whole(self.months / 12_000),
+            Unit::Epoch => {
+                // A year counts as 365.25 days, which is 5.25 more than twelve months.
+                let extra = i128::from(self.months / 12) * i128::from(126 * MICROS_PER_HOUR);
+                Some(Numeric::new(self.nominal_micros() + extra, 6))
+            }
+            _ => Time(self.micros).field(unit, env),
+        }
+    }
+}

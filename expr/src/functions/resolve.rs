@@ -1,0 +1,163 @@
+//! Chooses an overload by PostgreSQL's procedure, and casts the arguments to it.
+
+use super::bind::Call;
+use super::registry::Binder;
+use super::{Overload, Param, registry};
+use crate::cast::{CastContext, Category, Scales, cast, coerce, common_type, context_needed};
+use crate::{Environment, Error, Expr, Result, SqlType, error};
+
+pub fn resolve<'a>(name: &'a str, args: Vec<Expr>, env: &'a Environment) -> Result<(&'static Binder, Call<'a>)> {
+    let types: Vec<SqlType> = args.iter().map(|arg| arg.ty().unmodified()).collect();
+    let overloads = registry().get(name).map_or(&[][..], |entry| &entry.overloads);
+    let overload = match candidates(overloads, &types, is_operator(name))[..] {
+        [only] => only,
+        ref others => return Err(mismatch(name, &types, others.is_empty())),
+    };
+    let element = element_type(overload, &args)?;
+    let declared = |param: &Param| match param {
+        Param::Exact(ty) => ty.clone(),
+        Param::Array => SqlType::array(element.clone()),
+        _ => element.clone(),
+    };
+    let convert = |(position, arg): (usize, Expr)| match param(overload, position) {
+        Param::Exact(ty) => coerce(arg, ty, CastContext::Implicit, env),
+        Param::Uncast => Ok(arg),
+        Param::Any | Param::NonArray if *arg.ty() == SqlType::Unknown => {
+            cast(arg, &SqlType::Text, CastContext::Implicit, env)
+        }
+        Param::Any | Param::NonArray => Ok(arg),
+        polymorphic => cast(arg, &declared(polymorphic), CastContext::Implicit, env),
+    };
+    let args = args.into_iter().enumerate().map(convert).collect::<Result<Vec<_>>>()?;
+    let ty = match (&overload.result, &overload.params[..]) {
+        (Param::Array, [Param::NonArray]) => SqlType::array(args[0].ty().clone()),
+        (result, _) => declared(result),
+    };
+    Ok((&overload.binder, Call { name, args, ty, env }))
+}
+
+fn is_operator(name: &str) -> bool {
+    !name.starts_with(|first: char| first.is_alphanumeric() || first == '_')
+}
+
+fn param(overload: &Overload, position: usize) -> &Param {
+    &overload.params[position.min(overload.params.len() - 1)]
+}
+
+/// The type that the polymorphic parameters agree on.
+fn element_type(overload: &Overload, args: &[Expr]) -> Result<SqlType> {
+    let types: Vec<_> = args.iter().map(|arg| arg.ty().clone()).collect();
+    let known: Vec<_> = element_types(overload, &types).collect();
+    if overload.params.contains(&Param::Array)
+        && !overload.params.contains(&Param::Element)
+        && known.iter().all(|ty| **ty == SqlType::Unknown)
+    {
+        return Err(error!(DATATYPE_MISMATCH, "could not determine polymorphic type because input has type unknown"));
+    }
+    let common = common_type(known.iter().copied(), "argument", Scales::Kept)?;
+    // A quoted literal isn't bound by the others' modifiers.
+    Ok(if known.contains(&&SqlType::Unknown) { common.unmodified() } else { common })
+}
+
+fn element_types<'a>(overload: &'a Overload, types: &'a [SqlType]) -> impl Iterator<Item = &'a SqlType> {
+    types.iter().enumerate().filter_map(|(position, ty)| match param(overload, position) {
+        Param::Element => Some(ty),
+        Param::Array => Some(ty.element().unwrap_or(ty)),
+        _ => None,
+    })
+}
+
+fn accepts(overload: &Overload, types: &[SqlType]) -> bool {
+    let fits = |(position, ty): (usize, &SqlType)| match param(overload, position) {
+        Param::Exact(wanted) => context_needed(ty, wanted) == Some(CastContext::Implicit),
+        Param::Array => matches!(ty, SqlType::Array(_) | SqlType::Unknown),
+        Param::NonArray => ty.element().is_none(),
+        Param::Element => ty.element().is_none() || !overload.params.contains(&Param::Array),
+        Param::Any | Param::Uncast => true,
+    };
+    (types.len() == overload.params.len() || overload.variadic && types.len() > overload.params.len())
+        && types.iter().enumerate().all(fits)
+        && common_type(element_types(overload, types), "", Scales::Kept).is_ok()
+}
+
+fn exact_type(overload: &Overload, position: usize) -> Option<&SqlType> {
+    if let Param::Exact(ty) = param(overload, position) { Some(ty) } else { None }
+}
+
+fn category(overload: &Overload, position: usize) -> Category {
+    exact_type(overload, position).map_or(Category::Pseudo, SqlType::category)
+}
+
+fn keep_best(candidates: &mut Vec<&Overload>, score: impl Fn(&Overload) -> usize) {
+    let best = candidates.iter().map(|candidate| score(candidate)).max();
+    candidates.retain(|candidate| Some(score(candidate)) == best);
+}
+
+/// The overloads that are left when every tie-breaker has been tried.
+fn candidates<'a>(overloads: &'a [Overload], types: &[SqlType], operator: bool) -> Vec<&'a Overload> {
+    let mut candidates: Vec<_> = overloads.iter().filter(|overload| accepts(overload, types)).collect();
+    let (unknown, known): (Vec<usize>, Vec<usize>) = (0..types.len()).partition(|&at| types[at] == SqlType::Unknown);
+    if let (true, &[_], &[typed]) = (operator, &unknown[..], &known[..])
+        && let Some(&same) = candidates.iter().find(|each| (0..2).all(|at| exact_type(each, at) == Some(&types[typed])))
+    {
+        return vec![same];
+    }
+    let count = |overload: &Overload, test: &dyn Fn(&SqlType, &SqlType) -> bool| {
+        known.iter().filter(|&&at| exact_type(overload, at).is_some_and(|wanted| test(wanted, &types[at]))).count()
+    };
+    keep_best(&mut candidates, |each| count(each, &|wanted, given| wanted == given));
+    keep_best(&mut candidates, |each| {
+        count(each, &|wanted, given| wanted == given || wanted.is_preferred() && wanted.category() == given.category())
+    });
+    if candidates.len() > 1 && !unknown.is_empty() {
+        narrow_by_category(&mut candidates, &unknown);
+    }
+    if let Some(&first) = known.first()
+        && known.iter().all(|&at| types[at] == types[first])
+    {
+        let assumed = vec![types[first].clone(); types.len()];
+        keep_best(&mut candidates, |each| accepts(each, &assumed).into());
+    }
+    candidates
+}
+
+/// Takes each quoted literal for a string if some candidate does, or else for what all of them take it.
+fn narrow_by_category(candidates: &mut Vec<&Overload>, unknown: &[usize]) {
+    let mut wanted = Vec::new();
+    for &at in unknown {
+        let is_string = candidates.iter().any(|each| category(each, at) == Category::String);
+        let chosen = if is_string { Category::String } else { category(candidates[0], at) };
+        if !is_string && candidates.iter().any(|each| category(each, at) != chosen) {
+            return;
+        }
+        let preferred =
+            |each: &Overload| category(each, at) == chosen && exact_type(each, at).is_some_and(SqlType::is_preferred);
+        wanted.push((at, chosen, candidates.iter().any(|each| preferred(each))));
+    }
+    keep_best(candidates, |each| {
+        let suits = |&(at, chosen, preferred): &(usize, Category, bool)| {
+            category(each, at) == chosen && (!preferred || exact_type(each, at).is_some_and(SqlType::is_preferred))
+        };
+        wanted.iter().all(suits).into()
+    });
+}
+
+fn mismatch(name: &str, types: &[SqlType], none: bool) -> Error {
+    let names: Vec<_> = types.iter().map(SqlType::to_string).collect();
+    let (what, problem) = (
+        if is_operator(name) { "operator" } else { "function" },
+        if none { "does not exist" } else { "is not unique" },
+    );
+    let message = match (is_operator(name), &names[..]) {
+        (true, [left, right]) => format!("operator {problem}: {left} {name} {right}"),
+        (true, _) => format!("operator {problem}: {name} {}", names.join(" ")),
+        (false, _) => format!("function {name}({}) {problem}", names.join(", ")),
+    };
+    let (error, hint) = match none {
+        true => {
+            (error!(UNDEFINED_FUNCTION, "{message}"), format!("No {what} matches the given name and argument types."))
+        }
+        false => (error!(AMBIGUOUS_FUNCTION, "{message}"), format!("Could not choose a best candidate {what}.")),
+    };
+    error.with_hint(format!("{hint} You might need to add explicit type casts."))
+}

@@ -1,0 +1,69 @@
+//! `generate_series`.
+
+use std::cmp::Ordering;
+
+use super::Registry;
+use super::adapter::{Context, set_of};
+use crate::temporal::{Timestamp, Timestamptz};
+use crate::{Interval, Numeric, Result, SqlType, Value, bail};
+
+pub fn register(functions: &mut Registry) {
+    let name = "generate_series";
+    functions.set_returning(name, "The values from a start to a stop, by a step that defaults to 1.");
+    for count in [2, 3] {
+        for ty in [SqlType::Int4, SqlType::Int8] {
+            functions.more(name).overload(set_of(vec![ty.clone(); count], ty, integers));
+        }
+        functions.more(name).overload(set_of(vec![SqlType::Numeric; count], SqlType::Numeric, numerics));
+    }
+    for ty in [SqlType::Timestamp, SqlType::Timestamptz] {
+        functions.more(name).overload(set_of([ty.clone(), ty.clone(), SqlType::Interval], ty, times));
+    }
+}
+
+/// Goes from `start` for as long as `stop` is not passed. `direction` is the step compared with zero.
+fn series<T: Ord + Clone>(
+    start: T,
+    stop: T,
+    direction: Ordering,
+    next: impl Fn(&T) -> Result<T>,
+    value: fn(T) -> Value,
+) -> Result<impl Iterator<Item = Result<Value>>> {
+    if direction.is_eq() {
+        bail!(INVALID_PARAMETER_VALUE, "step size cannot equal zero");
+    }
+    let all = std::iter::successors(Some(Ok(start)), move |last| last.as_ref().ok().map(&next));
+    let within = all.take_while(move |item| item.as_ref().map_or(true, |item| item.cmp(&stop) != direction));
+    Ok(within.map(move |item| item.map(value)))
+}
+
+fn integers(args: &[Value], _: &Context) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
+    let [start, stop, step] = [0, 1, 2].map(|position| args.get(position).and_then(Value::as_int).unwrap_or(1));
+    series(start, stop, step.cmp(&0), move |last| Ok(last + step), Value::Int)
+}
+
+fn numerics(args: &[Value], context: &Context) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
+    let [start, stop, step] = [0, 1, 2].map(|position| match (args.get(position), context.types.get(position)) {
+        (Some(Value::Numeric(value)), _) => value.clone(),
+        (Some(Value::Int(units)), Some(SqlType::Decimal { scale, .. })) => Numeric::new(*units, (*scale).into()),
+        _ => Numeric::from(1),
+    });
+    if !(start.is_finite() && stop.is_finite() && step.is_finite()) {
+        bail!(INVALID_PARAMETER_VALUE, "the start, stop and step of a series cannot be NaN or infinity");
+    }
+    series(start, stop, step.signum().cmp(&0), move |last| last.add(&step), Value::Numeric)
+}
+
+fn times(args: &[Value], context: &Context) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
+    let [start, stop] = [0, 1].map(|position| args[position].as_int().unwrap_or(0) as i64);
+    let step = if let Value::Interval(step) = args[2] { step } else { Interval::default() };
+    if !step.is_finite() {
+        bail!(INVALID_PARAMETER_VALUE, "step size cannot be infinite");
+    }
+    let zone = (context.ty == SqlType::Timestamptz).then(|| context.env.time_zone.clone());
+    let next = move |&last: &i64| match &zone {
+        Some(zone) => Ok(Timestamptz(last).plus(step, zone)?.0),
+        None => Ok(Timestamp(last).plus(step)?.0),
+    };
+    series(start, stop, step.nominal_micros().cmp(&0), next, Value::int)
+}

@@ -1,0 +1,115 @@
+//! The basic functions of strings.
+
+use std::borrow::Cow;
+
+use super::adapter::{Call, TextBytes, rewrite, rowwise};
+use super::{Param, Registry, call};
+use crate::cast::{CastContext, cast};
+use crate::{Result, SqlType, Value, bail};
+
+pub fn register(functions: &mut Registry) {
+    let as_text = |concatenation: &Call| {
+        let text = |arg: &crate::Expr| cast(arg.clone(), &SqlType::Text, CastContext::Explicit, concatenation.env);
+        call("||", concatenation.args.iter().map(text).collect::<Result<_>>()?, concatenation.env)
+    };
+    functions
+        .scalar("||", "Joins two strings. One operand may be of another type, and is cast to text.")
+        .overload(rowwise(|a: TextBytes, b: TextBytes| [a.0, b.0].concat()).returns(SqlType::Text))
+        .overload(rowwise(|a: &[u8], b: &[u8]| [a, b].concat()))
+        .overload(rewrite([SqlType::Text.into(), Param::NonArray], SqlType::Text, as_text))
+        .overload(rewrite([Param::NonArray, SqlType::Text.into()], SqlType::Text, as_text));
+    for name in ["substring", "substr"] {
+        functions
+            .scalar(name, "The characters from a position, counted from 1, to the end or for a given count.")
+            .overload(rowwise(substring_from))
+            .overload(rowwise(substring).safe_when(count_is_not_negative))
+            .overload(rowwise(bytes_from))
+            .overload(rowwise(bytes_between).safe_when(count_is_not_negative));
+    }
+    functions.scalar("upper", "Converts to upper case.").overload(rowwise(upper));
+    functions.scalar("lower", "Converts to lower case.").overload(rowwise(lower));
+    for name in ["length", "char_length", "character_length"] {
+        functions
+            .scalar(name, "The number of characters.")
+            .overload(rowwise(|text: TextBytes| text.0.iter().filter(|&&byte| starts_character(byte)).count() as i32));
+    }
+    functions.more("length").overload(rowwise(|bytes: &[u8]| bytes.len() as i32));
+}
+
+fn count_is_not_negative(call: &Call) -> bool {
+    call.literal(2).and_then(Value::as_int).is_some_and(|count| count >= 0)
+}
+
+#[inline]
+fn starts_character(byte: u8) -> bool {
+    byte & 0xc0 != 0x80
+}
+
+/// The bytes that the first `count` characters take.
+#[inline]
+pub fn character_offset(text: &[u8], count: usize) -> usize {
+    let count = count.min(text.len());
+    if text[..count].is_ascii() {
+        return count;
+    }
+    text.iter()
+        .enumerate()
+        .filter(|(_, byte)| starts_character(**byte))
+        .nth(count)
+        .map_or(text.len(), |(offset, _)| offset)
+}
+
+/// How many items to skip and how many to take. Positions before the first use up the count.
+#[inline]
+fn window(start: i32, count: i32) -> Result<(usize, usize)> {
+    if count < 0 {
+        bail!(SUBSTRING_ERROR, "negative substring length not allowed");
+    }
+    let (start, end) = (i64::from(start.max(1)), i64::from(start) + i64::from(count));
+    Ok((start as usize - 1, (end - start).max(0) as usize))
+}
+
+fn substring_from(text: TextBytes<'_>, start: i32) -> TextBytes<'_> {
+    TextBytes(&text.0[character_offset(text.0, start.max(1) as usize - 1)..])
+}
+
+#[inline]
+fn substring(text: TextBytes<'_>, start: i32, count: i32) -> Result<TextBytes<'_>> {
+    let (skip, take) = window(start, count)?;
+    let rest = &text.0[character_offset(text.0, skip)..];
+    Ok(TextBytes(&rest[..character_offset(rest, take)]))
+}
+
+fn bytes_from(bytes: &[u8], start: i32) -> &[u8] {
+    &bytes[bytes.len().min(start.max(1) as usize - 1)..]
+}
+
+fn bytes_between(bytes: &[u8], start: i32, count: i32) -> Result<&[u8]> {
+    let rest = bytes_from(bytes, start);
+    Ok(&rest[..rest.len().min(window(start, count)?.1)])
+}
+
+/// Maps each character to one other, as PostgreSQL does under `C.UTF-8`: `ß` has no such upper case, and stays.
+fn map_case<I: ExactSizeIterator<Item = char>>(text: &str, map: fn(char) -> I) -> String {
+    text.chars()
+        .map(|own| {
+            Some(map(own)).filter(|mapped| mapped.len() == 1).and_then(|mut mapped| mapped.next()).unwrap_or(own)
+        })
+        .collect()
+}
+
+pub fn upper(text: &str) -> Cow<'_, str> {
+    match text.is_ascii() {
+        true if !text.bytes().any(|byte| byte.is_ascii_lowercase()) => text.into(),
+        true => text.to_ascii_uppercase().into(),
+        false => map_case(text, char::to_uppercase).into(),
+    }
+}
+
+pub fn lower(text: &str) -> Cow<'_, str> {
+    match text.is_ascii() {
+        true if !text.bytes().any(|byte| byte.is_ascii_uppercase()) => text.into(),
+        true => text.to_ascii_lowercase().into(),
+        false => text.chars().filter_map(|own| own.to_lowercase().next()).collect::<String>().into(),
+    }
+}
