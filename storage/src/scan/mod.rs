@@ -1,0 +1,141 @@
+//! A scan: prunes row groups, then hands the rest out as morsels that filter while they decode.
+
+mod morsel;
+mod prune;
+mod sieve;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+pub use morsel::Morsel;
+use parking_lot::Mutex;
+use veer_expr::{Attribute, Error, Expr, KeyFilter, Result};
+
+use crate::Table;
+use crate::file::OpenFile;
+use crate::table::RowGroup;
+use prune::{Pruner, Verdict};
+use sieve::{Sieve, Test};
+
+/// A larger row group is split among workers, although each then decodes the dictionaries again.
+const MORSEL_ROWS: u32 = 1 << 18;
+
+#[derive(Clone, Default)]
+pub struct ScanRequest {
+    /// The table's columns that the filters or the output read, and the attributes that stand for them.
+    pub columns: Vec<(usize, Attribute)>,
+    pub output: Vec<Attribute>,
+    /// Conjuncts. Those that can fail run last, in this order, on the rows that passed the others.
+    pub filters: Vec<Expr>,
+    /// These only save work: a row that one rejects may still be given.
+    pub key_filters: Vec<(Attribute, Arc<KeyFilter>)>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ScanCounters {
+    /// All of the table's.
+    pub row_groups: u64,
+    pub row_groups_pruned: u64,
+    pub bytes_read: u64,
+}
+
+pub struct Scan {
+    shared: Arc<Shared>,
+    parts: Vec<Part>,
+    next_part: AtomicUsize,
+    pruned: u64,
+    /// The file of the latest morsel, by number.
+    open: Mutex<Option<(usize, Arc<OpenFile>)>>,
+    bytes_read: Arc<AtomicU64>,
+}
+
+/// What a scan's morsels have in common. A *slot* is a position in `columns`.
+struct Shared {
+    table: Arc<Table>,
+    columns: Vec<(usize, Attribute)>,
+    output_slots: Vec<usize>,
+    tests: Vec<Test>,
+    /// Finished morsels leave theirs here, with what they have learned.
+    idle_sieves: Mutex<Vec<Sieve>>,
+}
+
+#[derive(Clone)]
+struct Part {
+    group: RowGroup,
+    rows: Range<u32>,
+    /// For each test, whether the statistics prove that every row passes.
+    proven: Arc<[bool]>,
+}
+
+impl Scan {
+    pub(crate) fn new(table: Arc<Table>, request: ScanRequest) -> Result<Scan> {
+        let tests = Test::list(&request)?;
+        let output_slots = slots(&request.columns, &request.output)?;
+        let mut pruner = Pruner::new(&table, &request.columns, &tests);
+        let (mut parts, mut pruned) = (Vec::new(), 0);
+        for (number, &group) in table.groups.iter().enumerate() {
+            let proven = (0..tests.len()).map(|test| match pruner.verdict(test, number) {
+                Verdict::NoRow => None,
+                verdict => Some(verdict == Verdict::EveryRow),
+            });
+            let Some(proven) = proven.collect::<Option<Arc<[bool]>>>() else {
+                pruned += 1;
+                continue;
+            };
+            let size = group.rows.div_ceil(group.rows.div_ceil(MORSEL_ROWS));
+            let starts = (0..group.rows).step_by(size as usize);
+            parts.extend(starts.map(|start| Part {
+                group,
+                rows: start..group.rows.min(start + size),
+                proven: proven.clone(),
+            }));
+        }
+        let shared =
+            Arc::new(Shared { table, columns: request.columns, output_slots, tests, idle_sieves: Mutex::default() });
+        Ok(Scan {
+            shared,
+            parts,
+            next_part: AtomicUsize::new(0),
+            pruned,
+            open: Mutex::default(),
+            bytes_read: Arc::default(),
+        })
+    }
+
+    /// Morsels are given out in file order, to any number of callers at once.
+    pub async fn next_morsel(&self) -> Result<Option<Morsel>> {
+        let number = self.next_part.fetch_add(1, Relaxed);
+        let Some(part) = self.parts.get(number) else {
+            return Ok(None);
+        };
+        let open = self.open.lock().clone().filter(|(file, _)| *file == part.group.file);
+        let file = match open {
+            Some((_, file)) => file,
+            None => {
+                let table = &self.shared.table;
+                let file = OpenFile::open(&*table.store, &table.parquet(part.group).object, self.bytes_read.clone());
+                let file = Arc::new(file.await?);
+                *self.open.lock() = Some((part.group.file, file.clone()));
+                file
+            }
+        };
+        Ok(Some(Morsel::new(self.shared.clone(), number, part.clone(), file)))
+    }
+
+    /// The rows that pruning left.
+    pub fn rows(&self) -> u64 {
+        self.parts.iter().map(|part| part.rows.len() as u64).sum()
+    }
+
+    pub fn counters(&self) -> ScanCounters {
+        let row_groups = self.shared.table.groups.len() as u64;
+        ScanCounters { row_groups, row_groups_pruned: self.pruned, bytes_read: self.bytes_read.load(Relaxed) }
+    }
+}
+
+fn slots(columns: &[(usize, Attribute)], attributes: &[Attribute]) -> Result<Vec<usize>> {
+    let slot = |attribute| columns.iter().position(|(_, column)| column == attribute);
+    let missing = |attribute| Error::internal(format!("the scan does not read {attribute:?}"));
+    attributes.iter().map(|attribute| slot(attribute).ok_or_else(|| missing(attribute))).collect()
+}

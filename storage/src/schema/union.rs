@@ -1,0 +1,138 @@
+//! Matches the columns of a table's files by name.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use veer_expr::{Error, Field, Result, SqlType, Value, Vector, error};
+
+use super::partition::{infer_type, parse, partition_values};
+use super::widen::{common_type, widen};
+use crate::file::ParquetFile;
+
+pub struct TableFile {
+    pub parquet: Arc<ParquetFile>,
+    /// Parallel to the table's columns.
+    pub sources: Vec<Source>,
+}
+
+/// Where one file's values of a table's column come from.
+#[derive(Clone)]
+pub enum Source {
+    /// This column of the file.
+    Stored(usize),
+    /// A partition's value, or NULL for a column that the file lacks.
+    Constant(Value),
+    Unreadable(Error),
+}
+
+#[derive(Default)]
+struct Columns {
+    fields: Vec<Field>,
+    by_key: HashMap<(String, usize), usize>,
+    /// Lower-cased names that some file holds in more than one spelling. Only these match by case.
+    case_sensitive: foldhash::HashSet<String>,
+}
+
+impl Columns {
+    /// Finds or adds the column. `repeat` counts the earlier columns of the file that have this very name.
+    fn position(&mut self, name: &str, repeat: usize) -> usize {
+        let folded = name.to_lowercase();
+        let key = if self.case_sensitive.contains(&folded) { name.to_owned() } else { folded };
+        *self.by_key.entry((key, repeat)).or_insert_with(|| {
+            let name = if repeat == 0 { name.to_owned() } else { format!("{name}_{repeat}") };
+            self.fields.push(Field { name, ty: SqlType::Unknown });
+            self.fields.len() - 1
+        })
+    }
+
+    fn widen(&mut self, position: usize, ty: &SqlType) {
+        let own = &mut self.fields[position].ty;
+        if let Some(common) = common_type(own, ty) {
+            *own = common;
+        }
+    }
+}
+
+/// Stored columns come first, in order of first appearance; then those that only folders name.
+pub fn union_by_name(files: Vec<Arc<ParquetFile>>) -> (Vec<Field>, Vec<TableFile>) {
+    let mut columns = Columns::default();
+    for file in &files {
+        let mut spellings = HashMap::default();
+        for column in &file.columns {
+            if *spellings.entry(column.name.to_lowercase()).or_insert(&column.name) != &column.name {
+                columns.case_sensitive.insert(column.name.to_lowercase());
+            }
+        }
+    }
+    let stored: Vec<_> = files.iter().map(|file| add_stored(&mut columns, file)).collect();
+
+    let mut partitions: HashMap<usize, Vec<(usize, String)>> = HashMap::default();
+    for (number, file) in files.iter().enumerate() {
+        for (key, value) in partition_values(&file.object.location) {
+            let position = columns.position(&key, 0);
+            if let Some(value) = value.filter(|_| !stored[number].contains(&position)) {
+                partitions.entry(position).or_default().push((number, value));
+            }
+        }
+    }
+
+    let mut sources = vec![vec![Source::Constant(Value::Null); columns.fields.len()]; files.len()];
+    for (position, values) in partitions {
+        let inferred = match columns.fields[position].ty {
+            SqlType::Text => SqlType::Text,
+            _ => infer_type(values.iter().map(|(_, value)| value.as_str())),
+        };
+        columns.widen(position, &inferred);
+        for (file, text) in values {
+            let value = partition_value(&text, &inferred, &columns.fields[position]);
+            sources[file][position] = value.map_or_else(Source::Unreadable, Source::Constant);
+        }
+    }
+    columns.fields.iter_mut().for_each(|field| field.ty = known(&field.ty));
+
+    let files = files.into_iter().zip(stored).zip(sources).map(|((parquet, stored), mut sources)| {
+        for (number, (column, position)) in parquet.columns.iter().zip(stored).enumerate() {
+            let field = &columns.fields[position];
+            sources[position] = match (&column.content, column.ty()) {
+                (Err(cause), _) => Source::Unreadable(cause.clone()),
+                (_, SqlType::Unknown) => Source::Constant(Value::Null),
+                (_, ty) if common_type(&ty, &field.ty).is_some() => Source::Stored(number),
+                (_, ty) => Source::Unreadable(mismatch(&ty, field)),
+            };
+        }
+        TableFile { parquet, sources }
+    });
+    let files = files.collect();
+    (columns.fields, files)
+}
+
+/// Gives the table's position of each of the file's columns.
+fn add_stored(columns: &mut Columns, file: &ParquetFile) -> Vec<usize> {
+    let mut seen: HashMap<&str, usize> = HashMap::default();
+    let positions = file.columns.iter().map(|column| {
+        let repeat = *seen.entry(&column.name).and_modify(|count| *count += 1).or_insert(0);
+        let position = columns.position(&column.name, repeat);
+        columns.widen(position, &column.ty());
+        position
+    });
+    positions.collect()
+}
+
+fn partition_value(text: &str, inferred: &SqlType, field: &Field) -> Result<Value> {
+    let value = parse(text, inferred).filter(|_| common_type(inferred, &field.ty).is_some());
+    let value = value.ok_or_else(|| mismatch(inferred, field))?;
+    Ok(widen(Vector::from_values(inferred.physical(), [&value]), inferred, &field.ty)?.get(0))
+}
+
+fn mismatch(ty: &SqlType, field: &Field) -> Error {
+    error!(DATATYPE_MISMATCH, "its type is {ty} here, but {} in other files of the table", field.ty)
+}
+
+/// A column whose type no file gives is text.
+fn known(ty: &SqlType) -> SqlType {
+    match ty {
+        SqlType::Unknown => SqlType::Text,
+        SqlType::Array(element) => SqlType::array(known(element)),
+        other => other.clone(),
+    }
+}
