@@ -3,6 +3,7 @@
 //! This crate is internal to Veer: its API may change in any release.
 
 mod catalog;
+pub mod parse;
 pub mod plan;
 
 pub use catalog::{Catalog, ColumnStatistics, Table};

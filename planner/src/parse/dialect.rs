@@ -1,0 +1,115 @@
+//! The dialect that sqlparser parses a query's clauses in.
+
+use std::any::TypeId;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use sqlparser::ast::Expr;
+use sqlparser::dialect::{Dialect, PostgreSqlDialect};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+use veer_expr::{Error, Result};
+
+use super::expression::Expressions;
+use super::keywords::{is_reserved, needs_as};
+use super::rewrite::{MAX_NESTING, Rewritten, rewrite, too_deep};
+use super::syntax::{position, word};
+use super::tokens::syntax_error;
+use super::{Query, Tree};
+
+#[derive(Debug, Default)]
+pub struct Veer {
+    /// The positions of the parentheses that hold a query.
+    pub queries: HashSet<u64>,
+    pub parameters: Cell<usize>,
+    pub depth: Cell<usize>,
+    /// An error that is not one of syntax, which sqlparser's type cannot carry.
+    pub refusal: RefCell<Option<Error>>,
+    /// How far expressions have been read. After an error sqlparser may go back, try another reading and blame an
+    /// earlier token.
+    furthest: Cell<usize>,
+}
+
+/// `tokens` may end with a semicolon.
+pub fn parse_query(tokens: &[TokenWithSpan], text: &str) -> Result<Query> {
+    let Rewritten { tokens: rewritten, queries, stack } = rewrite(tokens)?;
+    let dialect = Veer { queries, ..Veer::default() };
+    let parsed = stacker::maybe_grow(stack, stack, || {
+        let mut parser =
+            Parser::new(&dialect).with_recursion_limit(MAX_NESTING * 3).with_tokens_with_locations(rewritten);
+        let root = parser.parse_query()?;
+        match parser.next_token() {
+            TokenWithSpan { token: Token::EOF | Token::SemiColon, .. } => Ok(root),
+            other => parser.expected("the end of the statement", other),
+        }
+    });
+    match (parsed, dialect.refusal.take()) {
+        (Ok(root), _) => Ok(Query(Arc::new(Tree { root: Some(root), parameters: dialect.parameters.get(), stack }))),
+        (_, Some(refusal)) => Err(refusal),
+        (Err(ParserError::RecursionLimitExceeded), _) => Err(too_deep()),
+        (Err(error), _) => {
+            Err(syntax_error(tokens, error_position(&error).map(|at| at.max(dialect.furthest.get())), text))
+        }
+    }
+}
+
+/// sqlparser gives a position only in its message, and none at the end of the input.
+pub fn error_position(error: &ParserError) -> Option<usize> {
+    error.to_string().rsplit_once(" at Line: 1, Column: ")?.1.parse().ok()
+}
+
+impl Dialect for Veer {
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<PostgreSqlDialect>()
+    }
+
+    /// Reads a whole expression, operators and all. The hook for those would have to copy its left operand.
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        let parsed = Expressions { parser, dialect: self }.expression();
+        let reached = parsed.as_ref().map_or_else(error_position, |_| position(parser.peek_token_ref().span));
+        self.furthest.set(self.furthest.get().max(reached.unwrap_or(usize::MAX)));
+        Some(parsed)
+    }
+
+    fn get_next_precedence_default(&self, _: &Parser) -> Result<u8, ParserError> {
+        Ok(self.prec_unknown())
+    }
+
+    fn is_column_alias(&self, _: &Keyword, parser: &mut Parser) -> bool {
+        !needs_as(word(parser.get_current_token()))
+    }
+
+    fn is_table_factor_alias(&self, _explicit: bool, _: &Keyword, parser: &mut Parser) -> bool {
+        !is_reserved(word(parser.get_current_token()))
+    }
+
+    fn is_identifier_start(&self, character: char) -> bool {
+        PostgreSqlDialect {}.is_identifier_start(character)
+    }
+
+    fn is_identifier_part(&self, character: char) -> bool {
+        PostgreSqlDialect {}.is_identifier_part(character)
+    }
+
+    fn supports_filter_during_aggregation(&self) -> bool {
+        true
+    }
+
+    fn supports_empty_projections(&self) -> bool {
+        true
+    }
+
+    fn supports_left_associative_joins_without_parens(&self) -> bool {
+        false
+    }
+
+    fn supports_named_fn_args_with_assignment_operator(&self) -> bool {
+        true
+    }
+
+    fn supports_table_inheritance_markers(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,125 @@
+//! Turns text into statements.
+//!
+//! sqlparser tokenizes, and parses a query's clauses. Where it departs from PostgreSQL, Veer steps in: [`tokens`]
+//! normalizes what it is given, [`expression`] parses operators with PostgreSQL's precedence through its dialect hook,
+//! and [`statement`] parses the session statements on its token methods.
+
+mod dialect;
+mod expression;
+mod forms;
+mod keywords;
+mod rewrite;
+mod statement;
+pub(crate) mod syntax;
+mod tokens;
+mod type_name;
+
+use std::sync::Arc;
+
+pub use keywords::is_reserved;
+use sqlparser::ast;
+use sqlparser::tokenizer::Token;
+use veer_expr::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    Query(Query),
+    Explain {
+        options: ExplainOptions,
+        query: Query,
+    },
+    /// Names are in lower case, so `SET TIME ZONE` sets `timezone`. A list of values is joined by `, `.
+    /// No value means `DEFAULT`.
+    Set {
+        name: String,
+        value: Option<String>,
+        local: bool,
+    },
+    SetTransaction(TransactionModes),
+    SetSessionCharacteristics(TransactionModes),
+    /// No name means `ALL`, here and in `Reset` and `Deallocate`.
+    Show(Option<String>),
+    Reset(Option<String>),
+    /// `tag` is `BEGIN` or `START TRANSACTION`.
+    Begin {
+        modes: TransactionModes,
+        tag: &'static str,
+    },
+    Commit {
+        chain: bool,
+    },
+    Rollback {
+        chain: bool,
+    },
+    Savepoint(String),
+    Release(String),
+    RollbackTo(String),
+    /// `ALL`, `PLANS`, `SEQUENCES` or `TEMP`.
+    Discard(&'static str),
+    Deallocate(Option<String>),
+    /// A write (25006) or something that Veer lacks (0A000). Raise the error when the statement's turn comes.
+    Refused(Error),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExplainOptions {
+    pub analyze: bool,
+    pub verbose: bool,
+    pub costs: bool,
+    pub timing: bool,
+    /// On by default with `analyze`.
+    pub summary: bool,
+}
+
+/// Each is absent if the statement doesn't mention it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TransactionModes {
+    /// As `SHOW transaction_isolation` prints it.
+    pub isolation: Option<&'static str>,
+    pub read_only: Option<bool>,
+    pub deferrable: Option<bool>,
+}
+
+/// A parsed query. A cheap handle.
+#[derive(Clone)]
+pub struct Query(Arc<Tree>);
+
+struct Tree {
+    root: Option<Box<ast::Query>>,
+    parameters: usize,
+    /// The stack that dropping it may take.
+    stack: usize,
+}
+
+impl Query {
+    /// The highest `$n` in it.
+    pub fn parameter_count(&self) -> usize {
+        self.0.parameters
+    }
+
+    pub(crate) fn root(&self) -> &ast::Query {
+        self.0.root.as_ref().expect("the root is taken only on drop")
+    }
+}
+
+impl std::fmt::Debug for Query {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Query")
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        stacker::maybe_grow(self.stack, self.stack, || self.root = None);
+    }
+}
+
+/// The statements of `text`, without the empty ones. A syntax error in one fails all.
+pub fn parse(text: &str) -> Result<Vec<Statement>> {
+    let tokens = tokens::tokenize(text)?;
+    let statements = tokens.split_inclusive(|token| token.token == Token::SemiColon);
+    statements
+        .filter(|tokens| tokens[0].token != Token::SemiColon)
+        .map(|tokens| statement::parse(tokens, text))
+        .collect()
+}

@@ -1,0 +1,158 @@
+//! Rewrites the clauses of a query that sqlparser lacks into ones that it has, token by token.
+
+use foldhash::HashSet;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+use veer_expr::{Error, Result, error};
+
+use super::statement::read_only;
+use super::syntax::{EXCLUSION_MARK, Form, position, word};
+
+pub const MAX_NESTING: usize = 1000;
+
+pub struct Rewritten {
+    pub tokens: Vec<TokenWithSpan>,
+    /// The positions of the parentheses that hold a query.
+    pub queries: HashSet<u64>,
+    /// The stack that parsing the query, or dropping its tree, may take. Neither is guarded throughout.
+    pub stack: usize,
+}
+
+pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
+    let mut tokens: Vec<TokenWithSpan> = Vec::with_capacity(source.len());
+    // For each open parenthesis, its place in `tokens`; and the depth of each FETCH whose count is being read.
+    let (mut open, mut fetching) = (Vec::<usize>::new(), Vec::new());
+    let (mut deepest, mut links) = (0, 0);
+    let mut index = 0;
+    while let Some(token) = source.get(index) {
+        let ahead = |distance: usize| source.get(index + distance).map(|token| &token.token);
+        let words = [0, 1, 2, 3].map(|distance| source.get(index + distance).map_or("", word));
+        let previous = tokens.last();
+        let (after_word, after_paren) =
+            (previous.map_or("", word), previous.is_some_and(|it| matches!(it.token, Token::LParen | Token::RParen)));
+        let is_label = after_word == "as" || previous.is_some_and(|it| it.token == Token::Period);
+        let made = |made: Token| TokenWithSpan::new(made, token.span);
+        let keyword = |name| made(Token::make_keyword(name));
+        let refuse = |error: Error| Err(error.at(position(token.span)));
+        links += usize::from(!matches!(token.token, Token::Comma | Token::Number(..) | Token::EscapedStringLiteral(_)));
+        let (taken, replacement) = match words {
+            _ if is_label && !words[0].is_empty() => (1, vec![token.clone()]),
+            ["insert" | "merge", "into", ..] | ["delete", "from", ..] | ["update", _, "set", _] if after_paren => {
+                return refuse(read_only(&words[0].to_uppercase()));
+            }
+            ["into", ..] => return refuse(read_only("SELECT INTO")),
+            ["for", "update" | "share", ..] | ["for", "no", "key", _] | ["for", "key", "share", _] => {
+                return refuse(read_only("SELECT with a row lock"));
+            }
+            ["search", "depth" | "breadth", "first", _] | ["cycle", _, "set", _] if after_paren => {
+                return refuse(Error::unsupported(format_args!("the {} clause", words[0].to_uppercase())));
+            }
+            ["table", ..] => (1, vec![keyword("select"), made(Token::Mul), keyword("from")]),
+            ["grouping", "sets", ..] if ahead(2) == Some(&Token::LParen) => {
+                (2, vec![Form::GroupingSets.token(token.span)])
+            }
+            ["rows", "from", ..] if ahead(2) == Some(&Token::LParen) && starts_table(previous) => {
+                (2, vec![Form::RowsFrom.token(token.span)])
+            }
+            ["group", "by", "all", _] => (3, source[index..index + 2].to_vec()),
+            ["group", "by", "distinct", _] => {
+                let marker = [
+                    Form::DistinctSets.token(token.span),
+                    made(Token::LParen),
+                    made(Token::RParen),
+                    made(Token::Comma),
+                ];
+                (3, [&source[index..index + 2], &marker].concat())
+            }
+            ["using", ..] if let Some(Token::CustomBinaryOperator(symbol)) = ahead(1) => match symbol.as_str() {
+                "<" => (2, vec![keyword("asc")]),
+                ">" => (2, vec![keyword("desc")]),
+                _ => return refuse(error!(WRONG_OBJECT_TYPE, "operator {symbol} is not a valid ordering operator")),
+            },
+            ["fetch", "first" | "next", ..] => {
+                fetching.push((open.len(), tokens.len() + 1));
+                let one = matches!(words[2], "row" | "rows").then(|| made(Token::Number("1".to_owned(), false)));
+                (2, [keyword("limit")].into_iter().chain(one).collect())
+            }
+            ["row" | "rows", "only", ..] | ["row" | "rows", "with", "ties", _]
+                if let Some((_, count)) = fetching.pop_if(|(depth, _)| *depth == open.len()) =>
+            {
+                if words[1] == "with" {
+                    tokens.splice(count..count, [Form::WithTies.token(token.span), made(Token::LParen)]);
+                    tokens.push(made(Token::RParen));
+                }
+                (if words[1] == "with" { 3 } else { 2 }, Vec::new())
+            }
+            ["exclude", "current", "row", _] | ["exclude", "no", "others", _] | ["exclude", "group" | "ties", ..]
+                if matches!(after_word, "row" | "preceding" | "following")
+                    && let Some(&start) = open.last() =>
+            {
+                let first = word(&tokens[start + 1]);
+                let named = !matches!(first, "partition" | "order" | "rows" | "range" | "groups");
+                let base = match &tokens[start + 1].token {
+                    Token::Word(base) if named => &base.value,
+                    _ => "",
+                };
+                let name = made(Token::make_word(&format!("{base}{EXCLUSION_MARK}{}", words[1]), Some('"')));
+                tokens.splice(start + 1..start + 1 + usize::from(named), [name]);
+                (if matches!(words[1], "group" | "ties") { 2 } else { 3 }, Vec::new())
+            }
+            _ => {
+                match token.token {
+                    Token::LParen | Token::LBracket => open.push(tokens.len()),
+                    Token::RParen | Token::RBracket => drop(open.pop()),
+                    _ => {}
+                }
+                tokens.push(token.clone());
+                (1, Vec::new())
+            }
+        };
+        tokens.extend(replacement);
+        index += taken;
+        deepest = deepest.max(open.len());
+        if deepest > MAX_NESTING {
+            return refuse(too_deep());
+        }
+    }
+    let joins = source.iter().filter(|token| word(token) == "join").count();
+    if joins > MAX_NESTING * 4 {
+        return Err(too_deep());
+    }
+    let stack = (256 << 10) + (deepest + joins) * (64 << 10) + links * 512;
+    Ok(Rewritten { queries: query_parentheses(&tokens), tokens, stack })
+}
+
+pub fn too_deep() -> Error {
+    error!(STATEMENT_TOO_COMPLEX, "statement is nested too deeply")
+}
+
+fn starts_table(previous: Option<&TokenWithSpan>) -> bool {
+    previous.is_some_and(|it| matches!(word(it), "from" | "join" | "lateral") || it.token == Token::Comma)
+}
+
+/// Only what follows an inner query tells `((SELECT 1) UNION …)` from `((SELECT 1) + 2)`.
+fn query_parentheses(tokens: &[TokenWithSpan]) -> HashSet<u64> {
+    let (mut queries, mut open) = (HashSet::default(), Vec::new());
+    let keyword = |index: usize| tokens.get(index).map_or_else(String::new, |token| word(token).to_ascii_lowercase());
+    let is = |index: usize, token: Token| tokens.get(index).is_some_and(|found| found.token == token);
+    for (index, token) in tokens.iter().enumerate() {
+        if token.token == Token::LParen {
+            open.push(index);
+            let first = keyword(index + 1);
+            if first == "select" || first == "with" || first == "values" && is(index + 2, Token::LParen) {
+                queries.insert(token.span.start.column);
+            }
+        } else if token.token == Token::RParen
+            && let (Some(start), Some(&outer)) = (open.pop(), open.last())
+            && outer + 1 == start
+            && queries.contains(&tokens[start].span.start.column)
+            && (is(index + 1, Token::RParen)
+                || matches!(
+                    keyword(index + 1).as_str(),
+                    "union" | "intersect" | "except" | "order" | "limit" | "offset"
+                ))
+        {
+            queries.insert(tokens[outer].span.start.column);
+        }
+    }
+    queries
+}
