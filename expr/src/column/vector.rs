@@ -170,10 +170,18 @@ pub fn true_positions(flags: &[bool]) -> Vec<u32> {
     let mut found = 0;
     let (words, rest) = flags.as_chunks::<8>();
     for (number, word) in words.iter().enumerate() {
+        // Plain loops, because `array::map` is not always inlined.
+        let mut bytes = [0; 8];
+        for lane in 0..8 {
+            bytes[lane] = u8::from(word[lane]);
+        }
         // The multiplication gathers the low bit of each byte into the top byte.
-        let bits = (u64::from_le_bytes(word.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as usize;
+        let bits = (u64::from_le_bytes(bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56) as usize;
         let (offsets, set) = &BIT_POSITIONS[bits];
-        positions[found..found + 8].copy_from_slice(&offsets.map(|offset| u32::from(offset) + number as u32 * 8));
+        let slots = &mut positions[found..found + 8];
+        for lane in 0..8 {
+            slots[lane] = offsets[lane] + number as u32 * 8;
+        }
         found += usize::from(*set);
     }
     for (offset, &flag) in rest.iter().enumerate() {
@@ -185,13 +193,13 @@ pub fn true_positions(flags: &[bool]) -> Vec<u32> {
 }
 
 /// For each byte, the positions of its set bits and their number.
-static BIT_POSITIONS: [([u8; 8], u8); 256] = {
+static BIT_POSITIONS: [([u32; 8], u8); 256] = {
     let mut table = [([0; 8], 0); 256];
     let mut step = 0;
     while step < 256 * 8 {
         let (byte, bit) = (step / 8, step % 8);
         if byte >> bit & 1 == 1 {
-            table[byte].0[table[byte].1 as usize] = bit as u8;
+            table[byte].0[table[byte].1 as usize] = bit as u32;
             table[byte].1 += 1;
         }
         step += 1;

@@ -9,6 +9,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::ColumnDescPtr;
 use veer_expr::{Buffer, Column, Data, Physical, Result, SqlType, Strings, Vector, VectorBuilder, View, all_true};
 
+use super::compact::compact;
 use super::cpu::accelerated;
 use super::hybrid::Hybrid;
 use super::levels::Presence;
@@ -201,8 +202,7 @@ impl CodeReader<'_> {
             Rows::Some(rows) if rows.len() * SPARSE < span.len() => self.pick(rows, unpacked, present, out),
             Rows::Some(rows) if rows.len() < span.len() => {
                 self.read_all(span.clone(), present, unpacked)?;
-                let (unpacked, first) = (&unpacked[..], span.start);
-                out.extend(rows.iter().map(move |&row| unpacked[(row - first) as usize]));
+                compact(unpacked, rows, span.start, out);
                 Ok(())
             }
             _ => self.read_all(span, present, out),

@@ -109,7 +109,7 @@ impl Hybrid {
                 }
                 let groups = (end - range.start).saturating_sub(filled).div_ceil(8);
                 for group in slots[filled..filled + groups * 8].as_chunks_mut::<8>().0 {
-                    *group = unpack(&bytes[offset..]).map(MaybeUninit::new);
+                    group.write_copy_of_slice(&unpack(&bytes[offset..]));
                     offset += width;
                 }
             } else {
@@ -152,7 +152,11 @@ impl Hybrid {
 
 #[inline]
 fn unpack_group(group: &[u8], width: usize) -> [u32; 8] {
-    std::array::from_fn(|number| bits_at(group, number * width, width) as u32)
+    let mut values = [0; 8];
+    for (number, value) in values.iter_mut().enumerate() {
+        *value = bits_at(group, number * width, width) as u32;
+    }
+    values
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -136,5 +136,9 @@ fn spread_group(codes: [u32; 8], present: u8, null: u32) -> [u32; 8] {
             transmute::<__m256i, [u32; 8]>(_mm256_blendv_epi8(taken, _mm256_set1_epi32(null as i32), sources))
         };
     }
-    sources.map(|source| std::hint::select_unpredictable(source < 0, null, codes[source as usize % 8]))
+    let mut spread = [0; 8];
+    for (code, source) in spread.iter_mut().zip(sources) {
+        *code = std::hint::select_unpredictable(source < 0, null, codes[source as usize % 8]);
+    }
+    spread
 }

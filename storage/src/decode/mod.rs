@@ -3,6 +3,7 @@
 //! Flat columns go through Veer's own page reader, which touches only the pages and values that are asked for.
 //! The `parquet` crate decodes the rarer value encodings, and assembles nested columns.
 
+mod compact;
 mod cpu;
 mod flat;
 mod hybrid;
@@ -77,7 +78,11 @@ pub enum Decoded {
 impl Decoded {
     pub fn keep(&self, positions: &[u32]) -> Decoded {
         match self {
-            Decoded::Codes(codes) => Decoded::Codes(codes.gather(positions)),
+            Decoded::Codes(codes) => {
+                let mut kept = Vec::new();
+                compact::compact(codes, positions, 0, &mut kept);
+                Decoded::Codes(kept.into())
+            }
             Decoded::Values(Column::Flat(vector)) => Decoded::Values(vector.gather(positions).into()),
             Decoded::Values(Column::Constant { value, .. }) => {
                 Decoded::Values(Column::Constant { value: value.clone(), rows: positions.len() })

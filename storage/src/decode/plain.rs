@@ -6,7 +6,6 @@ use bytes::Bytes;
 use veer_expr::{Data, Interval, MAX_DECIMAL_DIGITS, Result, Strings, Value, Vector, View, error};
 
 use super::Layout;
-use super::cpu::accelerated;
 use crate::corrupt;
 
 pub enum Plain {
@@ -34,7 +33,8 @@ impl Layout {
         let data = match (self, self.width()) {
             (_, Some(width)) if count.checked_mul(width).is_none_or(|size| size > bytes.len()) => return Err(short()),
             (Layout::FixedBinary(width), _) => {
-                let views = (0..count).map(|row| view(&bytes, row * width, width)).collect();
+                let views =
+                    (0..count).map(|row| View::new(&bytes[row * width..][..width], 0, (row * width) as u32)).collect();
                 Strings { views, blocks: [bytes].into() }.into()
             }
             (layout, Some(width)) => return Ok(Plain::Fixed { layout, bytes: bytes.slice(..count * width) }),
@@ -130,7 +130,7 @@ fn interval(stored: [u8; 12]) -> Value {
 }
 
 /// Big-endian two's complement integers.
-fn decimals<'a>(stored: impl Iterator<Item = &'a [u8]> + ExactSizeIterator) -> Result<Data> {
+fn decimals<'a>(stored: impl ExactSizeIterator<Item = &'a [u8]>) -> Result<Data> {
     let mut stored = stored.peekable();
     let sign = |bytes: &[u8]| bytes.first().map_or(0, |&first| i64::from(first as i8 >> 7));
     let mut narrow = Vec::with_capacity(stored.len());
@@ -166,44 +166,45 @@ fn byte_arrays(bytes: Bytes, count: usize) -> Option<(Strings, usize)> {
     if count > bytes.len() / 4 {
         return None;
     }
-    let (page, mut views) = (&*bytes, Vec::with_capacity(count));
+    let (page, mut views) = (&*bytes, vec![View::default(); count]);
     let (mut position, mut longest) = (0, 0);
-    for _ in 0..count {
-        let length = u32::from_le_bytes(*page.get(position..)?.first_chunk()?) as usize;
-        position += 4;
-        if length > page.len() - position {
+    for view in &mut views {
+        let (length, rest) = page.get(position..)?.split_first_chunk()?;
+        let length = u32::from_le_bytes(*length) as usize;
+        if length > rest.len() {
             return None;
         }
-        views.push(view(page, position, length));
-        position += length;
+        *view = prefixed_view(page, position, length);
+        position += 4 + length;
         longest |= length;
     }
     Some((Strings { views: views.into(), blocks: [bytes].into() }, longest))
 }
 
-/// Like [`View::new`], but with no branch on the length and no copy of a varying size.
+/// The view of the string whose length lies at `position`. An inline view is just the stored bytes, masked, so
+/// unlike [`View::new`] this needs no branch on the length and no copy of a varying size.
 #[inline(always)]
-fn view(page: &[u8], start: usize, length: usize) -> View {
-    static INLINE_MASKS: [u128; 14] = {
-        let (mut masks, mut length) = ([(1 << 32) - 1; 14], 0);
+fn prefixed_view(page: &[u8], position: usize, length: usize) -> View {
+    static KEPT: [u128; 14] = {
+        let (mut masks, mut length) = ([u64::MAX as u128; 14], 0);
         while length <= View::MAX_INLINE {
-            masks[length] = (1 << (8 * length)) - 1;
+            masks[length] = u128::MAX >> (8 * (View::MAX_INLINE - length));
             length += 1;
         }
         masks
     };
-    let Some(first) = page[start..].first_chunk::<16>() else {
+    let start = position + 4;
+    let Some(stored) = page[position..].first_chunk() else {
         return View::new(&page[start..start + length], 0, start as u32);
     };
-    let content = u128::from_le_bytes(*first) & INLINE_MASKS[length.min(View::MAX_INLINE + 1)];
     let offset = std::hint::select_unpredictable(length > View::MAX_INLINE, start, 0);
-    View::from_bits(length as u128 | content << 32 | (offset as u128) << 96)
+    View::from_bits(u128::from_le_bytes(*stored) & KEPT[length.min(View::MAX_INLINE + 1)] | (offset as u128) << 96)
 }
 
 /// A length under 128 is itself ASCII, so then one pass over the page checks every string.
 fn check_utf8(strings: &Strings, longest: usize) -> Result<()> {
-    let valid = |bytes: &[u8]| simdutf8::basic::from_utf8(bytes).is_ok();
-    if longest < 0x80 && valid(&strings.blocks[0]) || accelerated(|| strings.iter().all(valid)) {
+    let valid = |bytes: &[u8]| bytes.is_ascii() || std::str::from_utf8(bytes).is_ok();
+    if longest < 0x80 && valid(&strings.blocks[0]) || strings.iter().all(valid) {
         return Ok(());
     }
     Err(error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\""))

@@ -1,7 +1,8 @@
 //! Snappy decompression, which is most of the cost of scanning a typical file.
 //!
-//! Columns compress to elements of a few bytes, literals and copies in no predictable order. So the main loop treats
-//! both as one fixed-size move from a computed address, and branches only for the rare long or overlapping ones.
+//! Columns compress to elements of a few bytes, literals and copies in no predictable order, and each must be parsed
+//! to find the next. So a stretch of input is first parsed at every byte at once, which vectorizes. The main loop then
+//! follows the real elements through those tables, and treats both kinds as one fixed-size move.
 
 use std::hint::{cold_path, select_unpredictable};
 
@@ -9,26 +10,13 @@ use bytes::Bytes;
 
 use crate::thrift::varint;
 
+const STRETCH: usize = 512;
+const SHORT_MOVE: usize = 16;
+const LONG_MOVE: usize = 64;
 /// What the main loop may read or write past an element's start.
-const MARGIN: usize = 80;
-const MOVE: usize = 32;
+const MARGIN: usize = LONG_MOVE + 1;
 /// No element gives more bytes per byte of input.
 const BEST_RATIO: usize = 22;
-
-/// For each tag: its length, and the offset's bits that it holds. Tags with a long form have a length of 255.
-static TAGS: [(u8, u16); 256] = {
-    let (mut tags, mut tag) = ([(255, 0); 256], 0);
-    while tag < 256 {
-        match tag & 3 {
-            0 if tag >> 2 < 60 => tags[tag] = ((tag >> 2) as u8 + 1, 0),
-            1 => tags[tag] = ((tag >> 2 & 7) as u8 + 4, (tag >> 5 << 8) as u16),
-            2 => tags[tag] = ((tag >> 2) as u8 + 1, 0),
-            _ => {}
-        }
-        tag += 1;
-    }
-    tags
-};
 
 /// Gives `None` unless `input` is valid and holds exactly `size` bytes.
 pub fn decompress(input: &Bytes, size: usize) -> Option<Bytes> {
@@ -37,32 +25,34 @@ pub fn decompress(input: &Bytes, size: usize) -> Option<Bytes> {
         return None;
     }
     // Bit-packed pages seldom compress, and then need no copy.
-    if let Some(Element::Literal(bytes)) = element(input, &mut position.clone()).filter(|_| size > 0)
+    if let Some(Element::Literal(bytes)) = element(input, &mut position.clone())
         && bytes.len() == size
     {
         return Some(input.slice_ref(bytes));
     }
     let mut out = Vec::with_capacity(size + MARGIN);
-    while out.len() < size {
-        position = super::cpu::accelerated(
-            #[inline(always)]
-            || short_elements(input, position, &mut out, size),
-        );
-        if out.len() >= size {
-            break;
-        }
-        match element(input, &mut position)? {
-            Element::Literal(bytes) if bytes.len() <= size - out.len() => out.extend_from_slice(bytes),
-            Element::Copy { offset, length } if (1..=out.len()).contains(&offset) => {
-                let (start, end) = (out.len() - offset, out.len() + length);
-                while out.len() < end {
-                    out.extend_from_within(start..start + (out.len() - start).min(end - out.len()));
+    super::cpu::widest(
+        #[inline(always)]
+        || {
+            let mut parsed = Parsed { next: [0; STRETCH], length: [0; STRETCH], offset: [0; STRETCH] };
+            while let Some(stretch) = input[position..].first_chunk() {
+                parsed.fill(stretch);
+                let start = position;
+                loop {
+                    position = start + parsed.copy_common(stretch, position - start, &mut out, size);
+                    if position - start >= STRETCH {
+                        break;
+                    }
+                    append(element(input, &mut position)?, &mut out, size)?;
                 }
             }
-            _ => return None,
-        }
+            Some(())
+        },
+    )?;
+    while position < input.len() {
+        append(element(input, &mut position)?, &mut out, size)?;
     }
-    (out.len() == size && position == input.len()).then(|| out.into())
+    (out.len() == size).then(|| out.into())
 }
 
 enum Element<'a> {
@@ -89,39 +79,77 @@ fn element<'a>(input: &'a [u8], position: &mut usize) -> Option<Element<'a>> {
     })
 }
 
-/// Decodes until the input or the output nearly ends, or an element is unusual or invalid. Gives the new position.
-#[inline(always)]
-fn short_elements(input: &[u8], mut position: usize, out: &mut Vec<u8>, size: usize) -> usize {
-    assert!(out.capacity() >= size + MARGIN);
-    let (from, to, mut written) = (input.as_ptr(), out.as_mut_ptr(), out.len());
-    let safe_input = input.len().saturating_sub(MARGIN);
-    // SAFETY: an element starts at least MARGIN bytes before the end of the input and of the output's capacity, and
-    // touches at most 1 + 2 * MOVE bytes of either. A copy has `length <= offset <= written`, so the bytes that count
-    // come from initialized output; the excess is moved as raw memory, and overwritten or left beyond the length.
-    unsafe {
-        while position < safe_input && written < size {
-            let tag = usize::from(*from.add(position));
-            let (kind, (length, high_offset)) = (tag & 3, TAGS[tag]);
-            let (literal, length) = (kind == 0, usize::from(length));
-            let trailer = usize::from(u16::from_le(from.add(position + 1).cast::<u16>().read_unaligned()));
-            let offset = trailer & ((1 << (8 * kind)) - 1) | usize::from(high_offset);
-            let source = select_unpredictable(literal, from.add(position + 1), to.add(written).wrapping_sub(offset));
-            let reach = select_unpredictable(literal, MOVE, offset.min(MOVE));
-            if (length > reach) | (offset > written) {
-                cold_path();
-                if length > 2 * MOVE || offset > written || !literal && offset < length {
+fn append(element: Element, out: &mut Vec<u8>, size: usize) -> Option<()> {
+    let room = size.checked_sub(out.len())?;
+    match element {
+        Element::Literal(bytes) if bytes.len() <= room => out.extend_from_slice(bytes),
+        Element::Copy { offset, length } if length <= room && (1..=out.len()).contains(&offset) => {
+            let (start, end) = (out.len() - offset, out.len() + length);
+            while out.len() < end {
+                out.extend_from_within(start..start + (out.len() - start).min(end - out.len()));
+            }
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+/// For each byte of a stretch, the element that would start there.
+struct Parsed {
+    next: [u16; STRETCH],
+    /// Over `LONG_MOVE` for the rare forms: a long literal, a 4-byte offset, or a copy that overlaps itself.
+    length: [u16; STRETCH],
+    /// 0 for a literal.
+    offset: [u16; STRETCH],
+}
+
+impl Parsed {
+    #[inline(always)]
+    fn fill(&mut self, stretch: &[u8; STRETCH + MARGIN]) {
+        // Hidden from the compiler, which would otherwise replace two plain loads with slower shuffles.
+        let shifted = |by: usize| std::hint::black_box(stretch[by..].first_chunk::<STRETCH>().unwrap());
+        let (lows, highs) = (shifted(1), shifted(2));
+        for at in 0..STRETCH {
+            let (tag, low, high) = (u16::from(stretch[at]), u16::from(lows[at]), u16::from(highs[at]));
+            let (kind, rest) = (tag & 3, tag >> 2);
+            let length = select_unpredictable(kind == 1, (rest & 7) + 4, rest + 1);
+            let offset = select_unpredictable(kind == 1, tag >> 5, high) << 8 | low;
+            let rare = select_unpredictable(kind == 0, rest >= 60, (kind == 3) | (offset < length));
+            self.next[at] = at as u16 + select_unpredictable(kind == 0, rest + 2, kind + 1);
+            self.length[at] = select_unpredictable(rare, u16::MAX, length);
+            self.offset[at] = select_unpredictable(kind == 0, 0, offset);
+        }
+    }
+
+    /// Decodes from `at` until the stretch or the output ends, or an element is rare or invalid. Says where.
+    #[inline(always)]
+    fn copy_common(&self, stretch: &[u8; STRETCH + MARGIN], mut at: usize, out: &mut Vec<u8>, size: usize) -> usize {
+        assert!(out.capacity() >= size + MARGIN);
+        let (to, mut written) = (out.as_mut_ptr(), out.len());
+        while at < STRETCH && written < size {
+            let (length, offset) = (usize::from(self.length[at]), usize::from(self.offset[at]));
+            let Some(earlier) = written.checked_sub(offset) else { break };
+            // SAFETY: both buffers have MARGIN bytes past the element's start. A copy has `length <= offset`, so the
+            // bytes that count come from initialized output. The excess is moved as raw memory, and is overwritten
+            // later or stays beyond the length.
+            unsafe {
+                let source = select_unpredictable(offset == 0, stretch.as_ptr().add(at + 1), to.add(earlier));
+                if length <= SHORT_MOVE {
+                    std::ptr::copy(source, to.add(written), SHORT_MOVE);
+                } else if length <= LONG_MOVE {
+                    cold_path();
+                    std::ptr::copy(source, to.add(written), LONG_MOVE);
+                } else {
                     break;
                 }
-                std::ptr::copy(source, to.add(written), 2 * MOVE);
-            } else {
-                std::ptr::copy(source, to.add(written), MOVE);
             }
             written += length;
-            position += select_unpredictable(literal, (tag >> 2) + 2, kind + 1);
+            at = usize::from(self.next[at]);
         }
-        out.set_len(written);
+        // SAFETY: each element initialized its `length` bytes, within the capacity.
+        unsafe { out.set_len(written) };
+        at
     }
-    position
 }
 
 #[cfg(test)]
