@@ -1,1 +1,16 @@
+//! Runs physical plans: pipelines of vectorized operators on a pool of workers. Knows nothing of the wire.
+//!
+//! This crate is internal to Veer: its API may change in any release.
 
+mod catalog;
+mod context;
+mod distinct_count;
+mod engine;
+mod flow;
+mod key_table;
+mod memory;
+mod operators;
+mod pool;
+mod rows;
+
+pub use engine::{Engine, EngineOptions, Results};

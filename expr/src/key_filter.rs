@@ -129,10 +129,16 @@ impl KeyBitmap {
         &self.words
     }
 
+    /// The distance above the least key, which is huge for a lesser value.
+    #[inline]
+    pub fn offset(&self, key: i64) -> u64 {
+        key.wrapping_sub(self.min) as u64
+    }
+
     /// The word and the bit that stand for `key`.
     #[inline]
     pub fn locate(&self, key: i64) -> (usize, u32) {
-        let offset = key.wrapping_sub(self.min) as u64;
+        let offset = self.offset(key);
         (((offset / 64) as usize).min(self.words.len() - 1), offset as u32 % 64)
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::seen::Seen;
 use super::{Accumulator, AggregateFunction, Groups};
-use crate::{Column, Data, Error, MAX_DECIMAL_DIGITS, Physical, Result, SqlType, Vector, bail, error};
+use crate::{Column, Data, Error, MAX_DECIMAL_DIGITS, Physical, Result, SqlType, Value, Vector, bail, error};
 
 /// `argument` is an integer, float or numeric type.
 pub fn sum(argument: &SqlType) -> AggregateFunction {
@@ -27,6 +27,7 @@ pub fn sum_as(ty: SqlType) -> AggregateFunction {
         order_sensitive: false,
         create: Arc::new(move || match physical {
             Physical::F64 => Box::new(FloatSum { sums: Vec::new(), seen: Seen::default(), single }),
+            Physical::Boxed => Box::new(NumericSum(Vec::new())),
             _ => Box::new(IntegerSum { narrow: Vec::new(), wide: Vec::new(), seen: Seen::default(), physical }),
         }),
     }
@@ -195,5 +196,40 @@ impl Accumulator for FloatSum {
 
     fn bytes(&self) -> usize {
         self.sums.capacity() * (size_of::<f64>() + 1)
+    }
+}
+
+struct NumericSum(Vec<Value>);
+
+impl Accumulator for NumericSum {
+    fn grow(&mut self, groups: usize) {
+        self.0.resize(groups, Value::Null);
+    }
+
+    fn update(&mut self, groups: Groups<'_>, args: &[Column]) -> Result<()> {
+        for row in 0..groups.rows() {
+            match (&mut self.0[groups.of(row)], args[0].get(row)) {
+                (_, Value::Null) => {}
+                (Value::Numeric(sum), Value::Numeric(value)) => *sum = sum.add(&value)?,
+                (empty, first) => *empty = first,
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, groups: &[u32], states: &[Vector]) -> Result<()> {
+        self.update(Groups::Each(groups), &[states[0].clone().into()])
+    }
+
+    fn into_states(self: Box<Self>) -> Result<Vec<Vector>> {
+        Ok(vec![self.finish()?])
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vector> {
+        Ok(Vector::from_values(Physical::Boxed, &self.0))
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.capacity() * size_of::<Value>()
     }
 }

@@ -36,6 +36,11 @@ impl Batch {
         Batch { columns: columns.collect(), rows: rows.len() }
     }
 
+    /// Like [`Batch::select`], for rows that are ascending and distinct.
+    pub fn retain(self, rows: Vec<u32>) -> Batch {
+        if rows.len() == self.rows { self } else { self.select(&rows.into()) }
+    }
+
     /// The columns at `positions`.
     pub fn project(&self, positions: &[usize]) -> Batch {
         Batch { columns: positions.iter().map(|&position| self.columns[position].clone()).collect(), rows: self.rows }

@@ -122,6 +122,22 @@ impl VectorBuilder {
         }
     }
 
+    /// These rows and then `other`'s. Long strings change hands without being copied.
+    pub fn appended(mut self, other: VectorBuilder) -> VectorBuilder {
+        if self.is_empty() {
+            return other;
+        }
+        if !other.valid.is_empty() {
+            self.valid.resize(self.len(), true);
+            self.valid.extend(&other.valid);
+        }
+        match (&mut self.data, other.data) {
+            (Growing::Bytes(ours), Growing::Bytes(theirs)) => ours.append(theirs),
+            (_, data) => self.extend(&VectorBuilder { data, valid: Vec::new(), boxed_heap_bytes: 0 }.finish().into()),
+        }
+        self
+    }
+
     pub fn extend_gathered(&mut self, source: &Vector, rows: &[u32]) {
         self.extend_rows(source, rows.iter().map(|&row| row as usize));
     }

@@ -149,6 +149,13 @@ impl StringsBuilder {
         if view.is_inline() { self.views.push(*view) } else { self.push(source.resolve(view)) }
     }
 
+    pub(super) fn append(&mut self, other: StringsBuilder) {
+        let shift = (self.blocks.len() as u128) << 64;
+        let moved = |view: &View| if view.is_inline() { *view } else { View::from_bits(view.bits() + shift) };
+        self.views.extend(other.views.iter().map(moved));
+        self.blocks.extend(other.blocks);
+    }
+
     #[inline]
     pub(super) fn equals(&self, row: usize, other: &Strings, other_view: &View) -> bool {
         let view = &self.views[row];

@@ -1,0 +1,63 @@
+//! What an operator can reach while a query runs.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use veer_expr::{KeyFilter, Result};
+use veer_planner::PhysicalPlan;
+use veer_planner::physical::FilterId;
+use veer_planner::plan::SharedId;
+
+use crate::flow::Flow;
+use crate::memory::{MemoryPool, Reservation};
+use crate::operators;
+use crate::pool::{Account, Task};
+use crate::rows::Rows;
+
+/// A result that several operators may wait for.
+pub type Promise<T> = Shared<BoxFuture<'static, Result<T>>>;
+
+#[derive(Clone)]
+pub struct Context {
+    account: Arc<Account>,
+    memory: Arc<MemoryPool>,
+    pub threads: usize,
+    /// The runtime filters of the joins above. A join may decide that one is not worth making.
+    pub filters: Vec<(FilterId, Promise<Option<Arc<KeyFilter>>>)>,
+    /// The shared plans in scope.
+    pub shared: Vec<(SharedId, Promise<Arc<Rows>>)>,
+}
+
+impl Context {
+    pub fn new(account: Arc<Account>, memory: Arc<MemoryPool>, threads: usize) -> Context {
+        Context { account, memory, threads, filters: Vec::new(), shared: Vec::new() }
+    }
+
+    /// Runs the stages below `plan`, and gives the pipelines that will produce its rows.
+    pub fn open(&self, plan: &PhysicalPlan) -> BoxFuture<'static, Result<Flow>> {
+        operators::open(plan.clone(), self.clone()).boxed()
+    }
+
+    pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
+        self.account.spawn(work)
+    }
+
+    /// Runs `work` on each item, in parallel.
+    pub async fn map<I: Send + 'static, T: Send + 'static>(
+        &self,
+        items: Vec<I>,
+        work: impl Fn(I) -> Result<T> + Clone + Send + 'static,
+    ) -> Result<Vec<T>> {
+        let start = move |item| {
+            let work = work.clone();
+            self.spawn(async move { work(item) })
+        };
+        let tasks: Vec<_> = items.into_iter().map(start).collect();
+        futures::future::try_join_all(tasks).await
+    }
+
+    pub fn reservation(&self, purpose: &'static str) -> Reservation {
+        self.memory.reservation(purpose)
+    }
+}

@@ -1,0 +1,105 @@
+//! The executor's front door.
+
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use veer_expr::{Batch, Result};
+use veer_planner::{Catalog, PhysicalPlan};
+use veer_storage::Lake;
+
+use crate::catalog::{LakeCatalog, Snapshot};
+use crate::context::Context;
+use crate::flow::Sink;
+use crate::memory::MemoryPool;
+use crate::pool::{Pool, Task};
+
+/// The batches that may wait for a client before its query pauses.
+const QUEUED_BATCHES: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub struct EngineOptions {
+    pub threads: usize,
+    pub memory_limit: usize,
+}
+
+/// A cheap handle.
+#[derive(Clone)]
+pub struct Engine {
+    catalog: Arc<LakeCatalog>,
+    pool: Arc<Pool>,
+    memory: Arc<MemoryPool>,
+    threads: usize,
+}
+
+impl Engine {
+    pub fn new(lake: Lake, runtime: Handle, options: EngineOptions) -> Engine {
+        Engine {
+            catalog: Arc::new(LakeCatalog::new(lake, runtime)),
+            pool: Arc::new(Pool::new(options.threads)),
+            memory: MemoryPool::new(options.memory_limit),
+            threads: options.threads,
+        }
+    }
+
+    /// One query's view of the tables. Its calls block, so they must not run in an async task.
+    pub fn catalog(&self) -> impl Catalog + Send + use<> {
+        Snapshot::new(self.catalog.clone())
+    }
+
+    /// Starts the plan. `encode` runs on the workers, for each batch of results.
+    pub fn execute<T: Send + 'static>(
+        &self,
+        plan: &PhysicalPlan,
+        encode: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
+    ) -> Results<T> {
+        let (sender, receiver) = mpsc::channel(QUEUED_BATCHES);
+        let account = self.pool.account();
+        let context = Context::new(account.clone(), self.memory.clone(), self.threads);
+        let (plan, encode) = (plan.clone(), Arc::new(encode));
+        let query = account.spawn(async move {
+            let sink = || Delivery { encode: encode.clone(), encoded: None, sender: sender.clone() };
+            context.open(&plan).await?.drain(&context, &Arc::default(), sink).await.map(drop)
+        });
+        Results { receiver, query: Some(query) }
+    }
+}
+
+/// A running query. Dropping it cancels the query.
+pub struct Results<T> {
+    receiver: mpsc::Receiver<T>,
+    query: Option<Task<()>>,
+}
+
+impl<T> Results<T> {
+    /// `None` at the end. Nothing is lost if the call is dropped unfinished.
+    pub async fn next(&mut self) -> Result<Option<T>> {
+        let next = self.receiver.recv().await;
+        if let (None, Some(query)) = (&next, &mut self.query) {
+            let outcome = query.await;
+            self.query = None;
+            outcome?;
+        }
+        Ok(next)
+    }
+}
+
+struct Delivery<T, E> {
+    encode: Arc<E>,
+    encoded: Option<T>,
+    sender: mpsc::Sender<T>,
+}
+
+impl<T: Send + 'static, E: Fn(Batch) -> Result<T> + Send + Sync + 'static> Sink for Delivery<T, E> {
+    fn push(&mut self, batch: Batch) -> Result<()> {
+        self.encoded = Some((self.encode)(batch)?);
+        Ok(())
+    }
+
+    async fn hand_on(&mut self) {
+        if let Some(encoded) = self.encoded.take() {
+            // Without a receiver the query is being cancelled.
+            let _ = self.sender.send(encoded).await;
+        }
+    }
+}

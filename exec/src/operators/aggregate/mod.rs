@@ -1,0 +1,148 @@
+//! Grouping and aggregation.
+//!
+//! Each driver aggregates into a table of its own, small enough to stay in cache, and flushes it when it fills.
+//! The flushed states are split by key into parts, and each part is merged as its rows are read.
+
+mod grouper;
+mod merge;
+mod partial;
+
+use std::sync::Arc;
+
+use veer_expr::aggregate::{AggregateFunction, buffered};
+use veer_expr::{Attribute, Batch, Column, Evaluator, Expr, Physical, Predicate, Result, Value};
+use veer_planner::PhysicalPlan;
+use veer_planner::plan::{AggregateCall, GroupingSets, Output};
+
+use self::partial::Partial;
+use super::positions;
+use crate::context::Context;
+use crate::flow::{Flow, Sink};
+
+/// An aggregation by one set of keys.
+struct Grouping {
+    /// Positions among the operator's keys.
+    keys: Vec<usize>,
+    key_types: Vec<Physical>,
+    functions: Vec<AggregateFunction>,
+    /// The most entries of an array that is indexed by the keys.
+    dense_limit: usize,
+}
+
+pub async fn open(
+    plan: &PhysicalPlan,
+    keys: &[Output],
+    grouping_sets: Option<&GroupingSets>,
+    calls: &[(Attribute, AggregateCall)],
+    context: &Context,
+) -> Result<Flow> {
+    let input = &plan.inputs[0];
+    let key_types: Vec<Physical> = keys.iter().map(|(column, _)| column.ty().physical()).collect();
+    let sets = grouping_sets.map_or_else(|| vec![(0..keys.len()).collect()], |grouping| grouping.sets.clone());
+    let grouping = |set: Vec<usize>| Grouping {
+        key_types: set.iter().map(|&key| key_types[key]).collect(),
+        keys: set,
+        functions: calls.iter().map(|(_, call)| function_for(call)).collect(),
+        dense_limit: (input.estimated_rows * 4.0).clamp(4096.0, 4_000_000.0) as usize,
+    };
+    let groupings: Vec<Arc<Grouping>> = sets.into_iter().map(grouping).map(Arc::new).collect();
+
+    let mut flow = context.open(input).await?;
+    if !groupings.iter().flat_map(|grouping| &grouping.functions).any(|function| function.order_sensitive) {
+        flow = flow.unordered();
+    }
+    let sink = || Aggregator {
+        inputs: Inputs::new(keys, calls, &input.columns),
+        partials: groupings.iter().map(|g| Partial::new(g.clone(), context.reservation("an aggregation"))).collect(),
+    };
+    let mut drivers: Vec<_> =
+        flow.drain(context, &plan.metrics, sink).await?.into_iter().map(|sink| sink.partials).collect();
+
+    let number = grouping_sets.map(|grouping| &grouping.number);
+    let all_columns = keys.iter().map(|(column, _)| column).chain(calls.iter().map(|(column, _)| column)).chain(number);
+    let outputs = positions(&plan.columns, &all_columns.cloned().collect::<Vec<_>>());
+    let mut flows = Vec::new();
+    for (number, grouping) in groupings.into_iter().enumerate().rev() {
+        let partials = drivers.iter_mut().filter_map(Vec::pop).collect();
+        let merged = merge::merged(grouping.clone(), partials, &plan.metrics, context).await?;
+        let (key_types, outputs) = (key_types.clone(), outputs.clone());
+        let complete =
+            move |batch: Batch| Ok(with_all_keys(batch, &grouping.keys, &key_types, number).project(&outputs));
+        flows.push(merged.through(None, move || complete.clone()));
+    }
+    Ok(flows.into_iter().rev().fold(Flow::default(), Flow::union))
+}
+
+fn function_for(call: &AggregateCall) -> AggregateFunction {
+    if !call.distinct && call.order.is_empty() {
+        return call.function.clone();
+    }
+    let args = call.args.iter().map(|arg| arg.ty().physical()).collect();
+    buffered(&call.function, args, call.order.iter().map(|key| key.order).collect(), call.distinct)
+}
+
+/// Turns a set's keys and results into all keys, the results and the set's number.
+fn with_all_keys(batch: Batch, set: &[usize], key_types: &[Physical], number: usize) -> Batch {
+    let keys = key_types.iter().enumerate().map(|(key, &ty)| match set.iter().position(|&member| member == key) {
+        Some(position) => batch.columns[position].clone(),
+        None => Column::constant(&Value::Null, ty, batch.rows),
+    });
+    let number = Column::constant(&Value::Int(number as i128), Physical::I32, batch.rows);
+    Batch::new(keys.chain(batch.columns[set.len()..].iter().cloned()).chain([number]).collect(), batch.rows)
+}
+
+/// One call's arguments for a batch.
+struct Arguments {
+    columns: Vec<Column>,
+    /// The rows that passed the call's FILTER, which are the only ones in `columns`.
+    rows: Option<Vec<u32>>,
+}
+
+/// Computes the keys and each call's arguments.
+struct Inputs {
+    /// The keys and then the arguments of the calls without a FILTER, together so that they share their parts.
+    unfiltered: Evaluator,
+    calls: Vec<CallInput>,
+}
+
+enum CallInput {
+    Unfiltered(std::ops::Range<usize>),
+    Filtered(Predicate, Evaluator),
+}
+
+impl Inputs {
+    fn new(keys: &[Output], calls: &[(Attribute, AggregateCall)], layout: &[Attribute]) -> Inputs {
+        let mut exprs: Vec<Expr> = keys.iter().map(|(_, expr)| expr.clone()).collect();
+        let calls = calls.iter().map(|(_, call)| {
+            let args: Vec<Expr> = call.args.iter().chain(call.order.iter().map(|key| &key.expr)).cloned().collect();
+            if !call.filter.conjuncts().is_empty() {
+                return CallInput::Filtered(Predicate::new(&call.filter, layout), Evaluator::new(&args, layout));
+            }
+            let first = exprs.len();
+            exprs.extend(args);
+            CallInput::Unfiltered(first..exprs.len())
+        });
+        let calls = calls.collect();
+        Inputs { unfiltered: Evaluator::new(&exprs, layout), calls }
+    }
+}
+
+struct Aggregator {
+    inputs: Inputs,
+    partials: Vec<Partial>,
+}
+
+impl Sink for Aggregator {
+    fn push(&mut self, batch: Batch) -> Result<()> {
+        let values = self.inputs.unfiltered.evaluate(&batch)?;
+        let arguments = self.inputs.calls.iter_mut().map(|call| match call {
+            CallInput::Unfiltered(range) => Ok(Arguments { columns: values[range.clone()].to_vec(), rows: None }),
+            CallInput::Filtered(filter, args) => {
+                let rows = filter.select(&batch)?;
+                Ok(Arguments { columns: args.evaluate(&batch.clone().retain(rows.clone()))?, rows: Some(rows) })
+            }
+        });
+        let arguments: Vec<Arguments> = arguments.collect::<Result<_>>()?;
+        self.partials.iter_mut().try_for_each(|partial| partial.update(&values, &arguments, batch.rows))
+    }
+}

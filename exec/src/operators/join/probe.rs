@@ -1,0 +1,175 @@
+//! One driver's probing of a join's table.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use veer_expr::{BATCH_ROWS, Batch, Buffer, Column, Evaluator, Predicate, Result, Value, Vector, true_positions};
+
+use super::table::{Matches, NO_ROW};
+use super::{Join, Lone, MATCHED, Shape, UNKNOWN, UNMATCHED};
+use crate::flow::Transform;
+
+pub(super) struct Prober {
+    join: Arc<Join>,
+    keys: Evaluator,
+    residual: Option<Predicate>,
+    test: Option<Evaluator>,
+    input: Batch,
+    /// The slot of each input row.
+    slots: Vec<u32>,
+    /// The next pair: an input row, and how many of its matches are done.
+    cursor: (usize, usize),
+    /// One per input row, while the lone rows are still to be given.
+    outcomes: Vec<u8>,
+}
+
+/// Rows of the input, and the built row that each is paired with.
+struct Pairs {
+    /// `None` for every input row, once and in order.
+    probe: Option<Buffer<u32>>,
+    build: Buffer<u32>,
+}
+
+impl Pairs {
+    fn probe_row(&self, pair: usize) -> usize {
+        self.probe.as_ref().map_or(pair, |rows| rows[pair] as usize)
+    }
+
+    fn retain(self, kept: Vec<u32>) -> Pairs {
+        if kept.len() == self.build.len() {
+            return self;
+        }
+        let build = self.build.gather(&kept);
+        Pairs { probe: Some(self.probe.map(|rows| rows.gather(&kept)).unwrap_or_else(|| kept.into())), build }
+    }
+}
+
+impl Prober {
+    pub fn new(join: Arc<Join>) -> Prober {
+        Prober {
+            keys: Evaluator::new(&join.probe_keys, &join.probe_layout),
+            residual: join.residual.as_ref().map(|(condition, _)| Predicate::new(condition, condition.attributes())),
+            test: join.test.as_ref().map(|(test, _)| Evaluator::new(std::slice::from_ref(test), test.attributes())),
+            input: Batch::default(),
+            slots: Vec::new(),
+            cursor: (0, 0),
+            outcomes: Vec::new(),
+            join,
+        }
+    }
+
+    /// Where the keys alone decide and no pairs are given, the pairs need not be listed.
+    fn mark_by_slot(&mut self, keys: &[Vector]) {
+        let Join { table, build_outcomes, .. } = &*self.join;
+        for (outcome, &slot) in self.outcomes.iter_mut().zip(&self.slots) {
+            *outcome = if table.matches.of(slot).is_empty() { UNMATCHED } else { MATCHED };
+        }
+        if self.join.null_aware && table.rows.count > 0 {
+            let all_unknown = table.has_null_key();
+            for (row, outcome) in self.outcomes.iter_mut().enumerate() {
+                *outcome = (*outcome).max(if all_unknown || !keys[0].is_valid(row) { UNKNOWN } else { UNMATCHED });
+            }
+        }
+        if !build_outcomes.is_empty() {
+            // Whoever marks a slot's first row goes on to mark the rest.
+            let is_new =
+                |rows: &&[u32]| rows.first().is_some_and(|&row| build_outcomes[row as usize].load(Relaxed) != MATCHED);
+            for rows in self.slots.iter().map(|&slot| table.matches.of(slot)).filter(is_new) {
+                rows.iter().for_each(|&row| build_outcomes[row as usize].store(MATCHED, Relaxed));
+            }
+        }
+        self.cursor = (self.slots.len(), 0);
+    }
+
+    /// About a batch of pairs with equal keys.
+    fn next_pairs(&mut self) -> Pairs {
+        let matches = &self.join.table.matches;
+        if let Matches::Unique(only) = matches {
+            self.cursor = (self.slots.len(), 0);
+            let build: Buffer<u32> = self.slots.iter().map(|&slot| only[slot as usize]).collect();
+            let found: Vec<bool> = build.iter().map(|&row| row != NO_ROW).collect();
+            let pairs = Pairs { probe: None, build };
+            return if veer_expr::all_true(&found) { pairs } else { pairs.retain(true_positions(&found)) };
+        }
+        let (mut row, mut done) = self.cursor;
+        // One match settles a row that is not paired in the result.
+        if !self.join.gives_pairs && self.outcomes.get(row) == Some(&MATCHED) {
+            (row, done) = (row + 1, 0);
+        }
+        let (mut probe, mut build) = (Vec::with_capacity(BATCH_ROWS), Vec::with_capacity(BATCH_ROWS));
+        while row < self.slots.len() && build.len() < BATCH_ROWS {
+            let rest = &matches.of(self.slots[row])[done..];
+            let taken = rest.len().min(BATCH_ROWS - build.len());
+            for &partner in &rest[..taken] {
+                probe.push(row as u32);
+                build.push(partner);
+            }
+            (row, done) = if taken == rest.len() { (row + 1, 0) } else { (row, done + taken) };
+        }
+        self.cursor = (row, done);
+        Pairs { probe: Some(probe.into()), build: build.into() }
+    }
+
+    fn paired(&self, shape: &Shape, pairs: &Pairs) -> Batch {
+        let probe = self.input.project(&shape.from_probe);
+        let probe = pairs.probe.as_ref().map(|rows| probe.select(rows)).unwrap_or(probe);
+        shape.batch(Some(probe), &self.join.table, Some(pairs.build.clone()), None)
+    }
+
+    fn match_next_pairs(&mut self) -> Result<Batch> {
+        let join = self.join.clone();
+        let mut pairs = self.next_pairs();
+        let columns = join.residual.as_ref().map(|(_, shape)| self.paired(shape, &pairs));
+        if let Some((residual, columns)) = self.residual.as_mut().zip(columns) {
+            pairs = pairs.retain(residual.select(&columns)?);
+        }
+        let columns = join.test.as_ref().map(|(_, shape)| self.paired(shape, &pairs));
+        let tests = self.test.as_mut().zip(columns).map(|(test, columns)| test.evaluate(&columns)).transpose()?;
+        let outcome = |pair: usize| match tests.as_ref().map(|tests: &Vec<Column>| tests[0].get(pair)) {
+            None | Some(Value::Bool(true)) => MATCHED,
+            Some(Value::Null) => UNKNOWN,
+            Some(_) => UNMATCHED,
+        };
+        if !self.outcomes.is_empty() {
+            for pair in 0..pairs.build.len() {
+                let known = &mut self.outcomes[pairs.probe_row(pair)];
+                *known = outcome(pair).max(*known);
+            }
+        }
+        if !join.build_outcomes.is_empty() {
+            for (pair, &row) in pairs.build.iter().enumerate() {
+                // Reading first keeps the drivers from taking the cache line from one another.
+                let (known, outcome) = (&join.build_outcomes[row as usize], outcome(pair));
+                if known.load(Relaxed) < outcome {
+                    known.fetch_max(outcome, Relaxed);
+                }
+            }
+        }
+        Ok(if join.gives_pairs { self.paired(&join.output, &pairs) } else { Batch::default() })
+    }
+}
+
+impl Transform for Prober {
+    fn start(&mut self, batch: Batch) -> Result<Batch> {
+        let keys: Vec<Vector> = self.keys.evaluate(&batch)?.iter().map(Column::flatten).collect();
+        self.slots = self.join.table.slots(&keys, batch.rows);
+        self.outcomes = vec![UNMATCHED; if self.join.lone_probes == Lone::None { 0 } else { batch.rows }];
+        (self.input, self.cursor) = (batch, (0, 0));
+        if !self.join.gives_pairs && self.residual.is_none() && self.test.is_none() {
+            self.mark_by_slot(&keys);
+        }
+        Ok(self.resume()?.unwrap_or_default())
+    }
+
+    fn resume(&mut self) -> Result<Option<Batch>> {
+        if self.cursor.0 < self.slots.len() {
+            return self.match_next_pairs().map(Some);
+        }
+        let (input, outcomes) = (std::mem::take(&mut self.input), std::mem::take(&mut self.outcomes));
+        Ok((!outcomes.is_empty()).then(|| {
+            let Join { lone_probes, output, table, .. } = &*self.join;
+            let (rows, marks) = lone_probes.pick(&outcomes);
+            output.batch(Some(input.project(&output.from_probe).retain(rows)), table, None, marks)
+        }))
+    }
+}

@@ -1,0 +1,102 @@
+//! The built side of a join.
+
+use std::sync::Arc;
+
+use veer_expr::{KeyFilter, Result, Vector};
+
+use super::index::Index;
+use crate::rows::Rows;
+
+pub(super) const NO_ROW: u32 = u32::MAX;
+/// A Bloom filter of more keys misses the cache as often as the table does.
+const MAX_BLOOM_KEYS: usize = 1 << 22;
+
+pub(super) struct TableKey {
+    pub column: usize,
+    pub null_safe: bool,
+}
+
+pub(super) struct JoinTable {
+    pub rows: Rows,
+    pub matches: Matches,
+    keys: Vec<TableKey>,
+    index: Index,
+}
+
+/// The rows in each slot.
+pub(super) enum Matches {
+    /// One row, or [`NO_ROW`].
+    Unique(Vec<u32>),
+    /// Those of slot `s` are `rows[starts[s]..starts[s + 1]]`.
+    Many { starts: Vec<u32>, rows: Vec<u32> },
+}
+
+impl Matches {
+    fn new(slots: &[u32], absent: u32) -> Matches {
+        let keyed = || slots.iter().zip(0u32..).filter(|(slot, _)| **slot != absent).map(|(s, row)| (*s as usize, row));
+        let mut only = vec![NO_ROW; absent as usize + 1];
+        if keyed().all(|(slot, row)| std::mem::replace(&mut only[slot], row) == NO_ROW) {
+            return Matches::Unique(only);
+        }
+        // Counted two places on, summed, and then advanced one place on: that leaves each start in its own place.
+        let mut starts = vec![0u32; absent as usize + 3];
+        keyed().for_each(|(slot, _)| starts[slot + 2] += 1);
+        (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
+        let mut rows = vec![0; starts[starts.len() - 1] as usize];
+        for (slot, row) in keyed() {
+            rows[starts[slot + 1] as usize] = row;
+            starts[slot + 1] += 1;
+        }
+        Matches::Many { starts, rows }
+    }
+
+    #[inline]
+    pub fn of(&self, slot: u32) -> &[u32] {
+        let slot = slot as usize;
+        match self {
+            Matches::Unique(only) => &only[slot..slot + usize::from(only[slot] != NO_ROW)],
+            Matches::Many { starts, rows } => &rows[starts[slot] as usize..starts[slot + 1] as usize],
+        }
+    }
+}
+
+impl JoinTable {
+    pub fn new(mut rows: Rows, keys: Vec<TableKey>) -> Result<JoinTable> {
+        // About what the index and the matches take, claimed before they are made.
+        let expected = rows.count * (16 + 8 * keys.len());
+        let mut scratch = rows.memory.another();
+        scratch.resize(expected)?;
+        let values: Vec<Vector> = keys.iter().map(|key| rows.vector(key.column)).collect();
+        let (index, mut slots) = Index::new(&values, rows.count, keys.iter().any(|key| key.null_safe));
+        exclude_nulls(&keys, &values, &mut slots, index.absent());
+        let matches = Matches::new(&slots, index.absent());
+        drop(scratch);
+        rows.memory.grow(index.bytes() + (index.absent() as usize + rows.count) * size_of::<u32>())?;
+        Ok(JoinTable { rows, matches, keys, index })
+    }
+
+    pub fn slots(&self, keys: &[Vector], rows: usize) -> Vec<u32> {
+        let mut slots = self.index.slots(keys, rows);
+        exclude_nulls(&self.keys, keys, &mut slots, self.index.absent());
+        slots
+    }
+
+    pub fn has_null_key(&self) -> bool {
+        self.keys.iter().any(|key| self.rows.columns[key.column].valid.is_some())
+    }
+
+    /// The runtime filter for one of the keys, if one is likely to pay.
+    pub fn filter(&self, key: usize) -> Option<Arc<KeyFilter>> {
+        let values = &self.rows.columns[self.keys[key].column];
+        match self.index.bitmap() {
+            Some(bitmap) => Some(Arc::new(bitmap.clone().into())),
+            None => (values.len() <= MAX_BLOOM_KEYS).then(|| Arc::new(KeyFilter::new(values))),
+        }
+    }
+}
+
+fn exclude_nulls(keys: &[TableKey], values: &[Vector], slots: &mut [u32], absent: u32) {
+    for valid in keys.iter().zip(values).filter(|(key, _)| !key.null_safe).filter_map(|(_, v)| v.valid.as_ref()) {
+        slots.iter_mut().zip(valid.iter()).for_each(|(slot, &valid)| *slot = if valid { *slot } else { absent });
+    }
+}

@@ -1,0 +1,67 @@
+//! Reads a table, once the runtime filters that it was promised have arrived.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use veer_expr::{AttributeSet, Error, Expr, Result};
+use veer_planner::PhysicalPlan;
+use veer_planner::physical::{Metrics, RuntimeFilter};
+use veer_planner::plan::Scan;
+use veer_storage::ScanRequest;
+
+use crate::catalog::LakeTable;
+use crate::context::Context;
+use crate::flow::{Flow, Morsel, Source};
+
+pub async fn open(
+    plan: &PhysicalPlan,
+    scan: &Scan,
+    filter: &Expr,
+    runtime_filters: &[RuntimeFilter],
+    context: &Context,
+) -> Result<Flow> {
+    let mut key_filters = Vec::new();
+    for RuntimeFilter { id, column } in runtime_filters {
+        if let Some((_, promise)) = context.filters.iter().rfind(|(known, _)| known == id) {
+            key_filters.extend(promise.clone().await?.map(|keys| (column.clone(), keys)));
+        }
+    }
+    let tested = filter.attributes().iter().chain(key_filters.iter().map(|(column, _)| column));
+    let read: AttributeSet = plan.columns.iter().chain(tested).cloned().collect();
+    let request = ScanRequest {
+        columns: scan.columns.iter().filter(|(_, column)| read.contains(column)).cloned().collect(),
+        output: plan.columns.clone(),
+        filters: filter.conjuncts().to_vec(),
+        key_filters,
+    };
+    let table = (&*scan.table as &dyn Any).downcast_ref::<LakeTable>();
+    let scan = table.ok_or_else(|| Error::internal("a table is not in the lake"))?.stored.scan(request)?;
+    let rows = scan.rows();
+    Ok(Flow::new(TableSource { scan, metrics: plan.metrics.clone() }, rows, &plan.metrics))
+}
+
+struct TableSource {
+    scan: veer_storage::Scan,
+    metrics: Arc<Metrics>,
+}
+
+impl Source for TableSource {
+    fn next_morsel(&self) -> BoxFuture<'_, Result<Option<Morsel>>> {
+        let batches = |mut morsel: veer_storage::Morsel| {
+            Box::new(std::iter::from_fn(move || morsel.next_batch().transpose())) as Morsel
+        };
+        async move { Ok(self.scan.next_morsel().await?.map(batches)) }.boxed()
+    }
+}
+
+impl Drop for TableSource {
+    fn drop(&mut self) {
+        let counters = self.scan.counters();
+        self.metrics.row_groups.fetch_add(counters.row_groups, Relaxed);
+        self.metrics.row_groups_pruned.fetch_add(counters.row_groups_pruned, Relaxed);
+        self.metrics.bytes_read.fetch_add(counters.bytes_read, Relaxed);
+    }
+}

@@ -1,0 +1,132 @@
+//! Any aggregate over any frames, in O(n log n).
+//!
+//! Each distinct frame is a group. Short frames are fed their rows; long ones are put together from a tree of
+//! partial states, from left to right, so that aggregates that depend on order are right too.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use veer_expr::aggregate::{Accumulator, AggregateFunction, Groups};
+use veer_expr::{BATCH_ROWS, Buffer, Column, Result, Vector, VectorBuilder, true_flags};
+use veer_planner::plan::WindowCall;
+
+use super::Bucket;
+use super::frame::{Frames, Pieces};
+
+const FANOUT: usize = 4;
+/// The tree pays once the frames hold this many times the bucket's rows.
+const TREE_FACTOR: usize = 16;
+const FRAMES_AT_ONCE: usize = 512;
+
+pub(super) fn over_frames(function: &AggregateFunction, call: &WindowCall, bucket: &Bucket) -> Result<Column> {
+    let frames = Frames::new(&call.frame, bucket)?;
+    // The first row of each run of equal frames, and each row's run.
+    let (mut firsts, mut indices, mut total) = (Vec::<u32>::new(), Vec::with_capacity(bucket.len()), 0);
+    let mut last = None;
+    for row in 0..bucket.len() {
+        let frame = frames.of(row);
+        if last.as_ref() != Some(&frame) {
+            firsts.push(row as u32);
+            total += frame.iter().map(Range::len).sum::<usize>();
+            last = Some(frame);
+        }
+        indices.push(firsts.len() as u32 - 1);
+    }
+    let mut tree = Tree {
+        function,
+        args: call.args.iter().map(|arg| bucket.values(arg).flatten()).collect(),
+        passes: (!call.filter.conjuncts().is_empty()).then(|| true_flags(&bucket.values(&call.filter))),
+        levels: Vec::new(),
+    };
+    if total > bucket.len() * TREE_FACTOR {
+        tree.build(bucket.len())?;
+    }
+    let mut results = VectorBuilder::new(function.ty.physical());
+    let mut memory = bucket.window.rows.memory.another();
+    for chunk in firsts.chunks(FRAMES_AT_ONCE) {
+        results.extend(&tree.query(&chunk.iter().map(|&row| frames.of(row as usize)).collect::<Vec<_>>())?.into());
+        memory.resize(results.allocated_bytes())?;
+    }
+    Ok(Column::Indexed { indices: indices.into(), entries: Arc::new(results.finish()) })
+}
+
+/// Level 0 is the rows. Each node of a higher level holds the state of [`FANOUT`] nodes of the one below.
+struct Tree<'a> {
+    function: &'a AggregateFunction,
+    args: Vec<Vector>,
+    passes: Option<Buffer<bool>>,
+    /// From level 1 up.
+    levels: Vec<Vec<Vector>>,
+}
+
+impl Tree<'_> {
+    fn accumulator(&self, groups: usize) -> Box<dyn Accumulator> {
+        let mut accumulator = (self.function.create)();
+        accumulator.grow(groups);
+        accumulator
+    }
+
+    fn build(&mut self, mut nodes: usize) -> Result<()> {
+        while nodes >= FANOUT {
+            nodes /= FANOUT;
+            let mut accumulator = self.accumulator(nodes);
+            self.feed(&mut *accumulator, self.levels.len(), (0..nodes).map(|node| node * FANOUT..(node + 1) * FANOUT))?;
+            self.levels.push(accumulator.into_states()?);
+        }
+        Ok(())
+    }
+
+    fn query(&self, frames: &[Pieces]) -> Result<Vector> {
+        let mut accumulator = self.accumulator(frames.len());
+        for piece in 0..3 {
+            let mut rest: Vec<Range<usize>> = frames.iter().map(|frame| frame[piece].clone()).collect();
+            // On the way up each range loses its ragged ends: the left ones are fed at once, the right ones last.
+            let mut right_ends = Vec::new();
+            while right_ends.len() < self.levels.len() && rest.iter().any(|range| range.len() >= FANOUT) {
+                let whole = |range: &Range<usize>| {
+                    let start = range.start.next_multiple_of(FANOUT).min(range.end);
+                    start..(range.end / FANOUT * FANOUT).max(start)
+                };
+                self.feed(
+                    &mut *accumulator,
+                    right_ends.len(),
+                    rest.iter().map(|range| range.start..whole(range).start),
+                )?;
+                right_ends.push(rest.iter().map(|range| whole(range).end..range.end).collect::<Vec<_>>());
+                rest.iter_mut().for_each(|range| *range = whole(range).start / FANOUT..whole(range).end / FANOUT);
+            }
+            right_ends.push(rest);
+            for (level, ranges) in right_ends.into_iter().enumerate().rev() {
+                self.feed(&mut *accumulator, level, ranges.into_iter())?;
+            }
+        }
+        accumulator.finish()
+    }
+
+    /// Adds each range of a level's nodes to the group of the same number.
+    fn feed(&self, into: &mut dyn Accumulator, level: usize, ranges: impl Iterator<Item = Range<usize>>) -> Result<()> {
+        let passes = self.passes.as_ref().filter(|_| level == 0);
+        let (mut groups, mut nodes) = (Vec::new(), Vec::new());
+        let mut flush = |groups: &mut Vec<u32>, nodes: &mut Vec<u32>| {
+            let vectors = level.checked_sub(1).map_or(&self.args, |level| &self.levels[level]);
+            let gathered = vectors.iter().map(|vector| vector.gather(nodes));
+            let outcome = match level {
+                0 => into.update(Groups::Each(groups), &gathered.map(Column::from).collect::<Vec<_>>()),
+                _ => into.merge(groups, &gathered.collect::<Vec<_>>()),
+            };
+            groups.clear();
+            nodes.clear();
+            outcome
+        };
+        for (group, range) in (0..).zip(ranges) {
+            for node in range.filter(|&node| passes.is_none_or(|passes| passes[node])) {
+                groups.push(group);
+                nodes.push(node as u32);
+                if nodes.len() == BATCH_ROWS {
+                    flush(&mut groups, &mut nodes)?;
+                }
+            }
+        }
+        if nodes.is_empty() { Ok(()) } else { flush(&mut groups, &mut nodes) }
+    }
+}

@@ -1,0 +1,94 @@
+//! The rows in each row's frame.
+
+use std::ops::Range;
+
+use veer_expr::{Result, bail};
+use veer_planner::plan::{Frame, FrameBound, FrameExclusion, FrameUnits};
+
+use super::Bucket;
+
+/// A frame in order: the rows before those excluded, the current row where only its ties are, and the rows after.
+pub(super) type Pieces = [Range<usize>; 3];
+
+pub(super) struct Frames<'a> {
+    bucket: &'a Bucket<'a>,
+    starts: Vec<u32>,
+    ends: Vec<u32>,
+    exclusion: FrameExclusion,
+}
+
+impl Frames<'_> {
+    pub fn new<'a>(frame: &Frame, bucket: &'a Bucket) -> Result<Frames<'a>> {
+        let starts = edges(&frame.start, frame.units, false, bucket)?;
+        let ends = edges(&frame.end, frame.units, true, bucket)?;
+        Ok(Frames { bucket, starts, ends, exclusion: frame.exclusion })
+    }
+
+    pub fn of(&self, row: usize) -> Pieces {
+        let start = self.starts[row] as usize;
+        let end = start.max(self.ends[row] as usize);
+        let excluded = match self.exclusion {
+            FrameExclusion::NoOthers => return [start..end, 0..0, 0..0],
+            FrameExclusion::CurrentRow => row..row + 1,
+            FrameExclusion::Group | FrameExclusion::Ties => self.bucket.peers.around(row),
+        };
+        let keeps_own = self.exclusion == FrameExclusion::Ties && (start..end).contains(&row);
+        let own = if keeps_own { row..row + 1 } else { 0..0 };
+        [start..excluded.start.clamp(start, end), own, excluded.end.clamp(start, end)..end]
+    }
+}
+
+/// For each row, where its frame starts, or the position just past its end.
+fn edges(bound: &FrameBound, units: FrameUnits, is_end: bool, bucket: &Bucket) -> Result<Vec<u32>> {
+    let edge = |range: Range<usize>| if is_end { range.end } else { range.start } as u32;
+    let (side, rows) = (if is_end { "ending" } else { "starting" }, 0..bucket.len());
+    let (offsets, sign) = match bound {
+        FrameBound::Unbounded => return Ok(rows.map(|row| edge(bucket.partitions.around(row))).collect()),
+        FrameBound::CurrentRow if units == FrameUnits::Rows => return Ok(rows.map(|row| edge(row..row + 1)).collect()),
+        FrameBound::CurrentRow => return Ok(rows.map(|row| edge(bucket.peers.around(row))).collect()),
+        FrameBound::Preceding(offset) => (bucket.values(offset), -1),
+        FrameBound::Following(offset) => (bucket.values(offset), 1),
+        FrameBound::Value { key, limit } => {
+            let (keys, limits) = (bucket.values(key).flatten(), bucket.values(limit));
+            let order = bucket.window.keys[bucket.window.partition_keys].order;
+            let search = |row: usize| {
+                let limit = limits.get(row);
+                if !keys.is_valid(row) {
+                    return Ok(edge(bucket.peers.around(row)));
+                } else if limit.is_null() {
+                    bail!(NULL_VALUE_NOT_ALLOWED, "frame {side} offset must not be null");
+                }
+                let Range { mut start, mut end } = bucket.partitions.around(row);
+                while start < end {
+                    let middle = start.midpoint(end);
+                    let ordering = order.compare(&keys.get(middle), &limit);
+                    (start, end) = if ordering.is_lt() || is_end && ordering.is_eq() {
+                        (middle + 1, end)
+                    } else {
+                        (start, middle)
+                    };
+                }
+                Ok(start as u32)
+            };
+            return rows.map(search).collect();
+        }
+    };
+    let shifted = |row: usize| {
+        let steps = match offsets.get(row).as_int() {
+            None => bail!(NULL_VALUE_NOT_ALLOWED, "frame {side} offset must not be null"),
+            Some(..0) => bail!(INVALID_PRECEDING_OR_FOLLOWING_SIZE, "frame {side} offset must not be negative"),
+            Some(offset) => offset * sign + i128::from(is_end),
+        };
+        let partition = bucket.partitions.around(row);
+        let step =
+            |from: usize, low: usize, high: usize| (from as i128 + steps).clamp(low as i128, high as i128) as usize;
+        Ok(match units {
+            FrameUnits::Rows => step(row, partition.start, partition.end) as u32,
+            _ => {
+                let group = |row: usize| bucket.peers.number(row);
+                bucket.peers.bounds[step(group(row), group(partition.start), group(partition.end - 1) + 1)]
+            }
+        })
+    };
+    rows.map(shifted).collect()
+}

@@ -1,0 +1,72 @@
+//! The rule optimizer.
+//!
+//! Laws for every rule:
+//! - A rewrite may remove an error, never add one. An expression that can fail never moves to where it sees more
+//!   rows, except that an equality may become a join key. Such conjuncts run last, in written order.
+//! - A volatile expression is never moved, copied or merged.
+//! - Row bounds, keys and nullability are proofs. Estimates only choose among equivalent plans.
+
+mod decorrelate;
+mod driver;
+mod join_order;
+mod rules;
+
+pub use driver::{Batch, Change, Rule};
+use rules::*;
+
+use crate::Plan;
+
+const SIMPLIFY: &[&Rule] = &[
+    &constant_folding::RULE,
+    &null_propagation::RULE,
+    &boolean_simplification::RULE,
+    &simplify_conditionals::RULE,
+    &unwrap_cast_in_comparison::RULE,
+    &prune_filters::RULE,
+    &propagate_empty_relation::RULE,
+    &eliminate_outer_join::RULE,
+    &rewrite_mark_joins::RULE,
+    &optimize_join_condition::RULE,
+    &push_down_predicates::RULE,
+    &collapse_project::RULE,
+    &combine_unions::RULE,
+    &eliminate_limits::RULE,
+    &eliminate_offsets::RULE,
+    &limit_push_down::RULE,
+    &decompose_average::RULE,
+];
+
+/// Every batch, in the order in which they run.
+pub const BATCHES: &[Batch] = &[
+    Batch { name: "Simplify", rules: SIMPLIFY },
+    Batch { name: "Decorrelate", rules: &[&column_pruning::RULE, &decorrelate::RULE, &remove_redundant_aliases::RULE] },
+    Batch { name: "Simplify joins", rules: SIMPLIFY },
+    Batch {
+        name: "Infer filters",
+        rules: &[&column_pruning::RULE, &push_filters_into_shared::RULE, &infer_filters::RULE],
+    },
+    Batch { name: "Push inferred filters", rules: SIMPLIFY },
+    Batch { name: "Aggregates", rules: &[&rewrite_distinct_aggregates::RULE, &pre_aggregate_grouping_sets::RULE] },
+    Batch { name: "Order joins", rules: &[&remove_redundant_aliases::RULE, &column_pruning::RULE, &join_order::RULE] },
+];
+
+/// Each rule once, with the first batch that runs it.
+pub fn rules() -> Vec<(&'static Batch, &'static Rule)> {
+    let mut all: Vec<(&Batch, &Rule)> = Vec::new();
+    for (batch, rule) in BATCHES.iter().flat_map(|batch| batch.rules.iter().map(move |rule| (batch, *rule))) {
+        if !all.iter().any(|(_, known)| known.name == rule.name) {
+            all.push((batch, rule));
+        }
+    }
+    all
+}
+
+/// The names that may be disabled.
+pub fn rule_names() -> Vec<&'static str> {
+    rules().into_iter().filter(|(_, rule)| !rule.required).map(|(_, rule)| rule.name).collect()
+}
+
+/// The plan after all rules but the `disabled` ones. `trace` hears of each change.
+pub fn rewrite(plan: &Plan, disabled: &[String], trace: &mut dyn FnMut(Change)) -> Plan {
+    driver::run(plan, BATCHES, disabled, trace)
+}

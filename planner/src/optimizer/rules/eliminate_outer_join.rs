@@ -1,0 +1,46 @@
+use veer_expr::AttributeSet;
+
+use crate::plan::{Join, JoinKind, Node, Plan, null_propagating, null_rejected};
+
+rule!(
+    EliminateOuterJoin,
+    Node(eliminate_outer_join),
+    "Narrows an outer join whose NULL-padded rows a later condition rejects."
+);
+
+fn eliminate_outer_join(plan: &Plan) -> Option<Plan> {
+    match plan.node() {
+        Node::Filter { condition, input } => Some(plan.with_inputs([narrowed(input, &null_rejected(condition))?])),
+        Node::Join(join) if join.kind != JoinKind::Full => {
+            let rejected = null_rejected(&join.condition);
+            let drops_left = matches!(join.kind, JoinKind::Inner | JoinKind::Semi);
+            plan.map_inputs(|side| {
+                (drops_left || side.address() == join.right.address()).then(|| narrowed(side, &rejected))?
+            })
+        }
+        _ => None,
+    }
+}
+
+/// `plan`, given that its rows with a NULL in any of `rejected` are of no use.
+fn narrowed(plan: &Plan, rejected: &AttributeSet) -> Option<Plan> {
+    let rejects = |side: &Plan| rejected.iter().any(|column| side.column_set().contains(column));
+    if !rejects(plan) {
+        return None;
+    }
+    match plan.node() {
+        Node::Filter { .. } => plan.map_inputs(|input| narrowed(input, rejected)),
+        Node::Project { outputs, .. } => {
+            let sources = outputs.iter().filter(|(column, _)| rejected.contains(column));
+            let rejected = sources.flat_map(|(_, expr)| null_propagating(expr)).collect();
+            plan.map_inputs(|input| narrowed(input, &rejected))
+        }
+        Node::Join(Join { kind, left, right, condition }) => match (kind, rejects(left), rejects(right)) {
+            (JoinKind::Left, _, true) => Some(left.join(JoinKind::Inner, right, condition.clone())),
+            (JoinKind::Full, true, _) => Some(left.join(JoinKind::Left, right, condition.clone())),
+            (JoinKind::Full, ..) => Some(right.join(JoinKind::Left, left, condition.clone())),
+            _ => plan.map_inputs(|side| narrowed(side, rejected)),
+        },
+        _ => None,
+    }
+}

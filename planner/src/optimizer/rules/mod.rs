@@ -1,0 +1,42 @@
+//! One rule per file. The order in which they run is in the parent module.
+
+/// Declares a file's `RULE`: its name, whether it rewrites an `Expression`, a `Node` or the `Whole` plan, the
+/// function that does so, and a description for users.
+macro_rules! rule {
+    ($name:ident, $scope:ident($rewrite:expr), $description:literal) => {
+        pub(in crate::optimizer) const RULE: crate::optimizer::Rule = crate::optimizer::Rule {
+            name: stringify!($name),
+            description: $description,
+            required: false,
+            rewrite: crate::optimizer::driver::Rewrite::$scope($rewrite),
+        };
+    };
+}
+
+pub mod boolean_simplification;
+pub mod collapse_project;
+pub mod column_pruning;
+pub mod combine_unions;
+pub mod constant_folding;
+pub mod decompose_average;
+pub mod eliminate_limits;
+pub mod eliminate_offsets;
+pub mod eliminate_outer_join;
+pub mod infer_filters;
+pub mod limit_push_down;
+pub mod null_propagation;
+pub mod optimize_join_condition;
+pub mod pre_aggregate_grouping_sets;
+pub mod propagate_empty_relation;
+pub mod prune_filters;
+pub mod push_down_predicates;
+pub mod push_filters_into_shared;
+pub mod remove_redundant_aliases;
+pub mod rewrite_distinct_aggregates;
+pub mod rewrite_mark_joins;
+pub mod simplify_conditionals;
+pub mod unwrap_cast_in_comparison;
+
+mod support;
+
+pub(super) use support::*;

@@ -1,0 +1,115 @@
+//! Physical plans: the operators that the executor runs, with every choice of algorithm made.
+
+mod explain;
+mod join;
+mod planning;
+mod runtime_filter;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+pub use explain::ExplainOptions;
+pub use join::{JoinKey, JoinSide, PhysicalJoin};
+pub use planning::choose_operators;
+pub use runtime_filter::{FilterId, RuntimeFilter};
+use veer_expr::{Attribute, Expr};
+
+use crate::plan::{AggregateCall, GroupingSets, Output, Scan, SetCall, SharedId, SortKey, WindowCall};
+
+/// A cheap handle.
+#[derive(Clone)]
+pub struct PhysicalPlan(Arc<Step>);
+
+pub struct Step {
+    pub operator: Operator,
+    pub inputs: Vec<PhysicalPlan>,
+    /// Those of the operator's columns that are read above, in the order in which it must give them.
+    pub columns: Vec<Attribute>,
+    pub estimated_rows: f64,
+    pub metrics: Arc<Metrics>,
+}
+
+impl std::ops::Deref for PhysicalPlan {
+    type Target = Step;
+
+    fn deref(&self) -> &Step {
+        &self.0
+    }
+}
+
+impl Drop for Step {
+    fn drop(&mut self) {
+        veer_expr::with_stack(|| self.inputs.clear());
+    }
+}
+
+/// Each means what its logical node does.
+pub enum Operator {
+    Scan {
+        scan: Scan,
+        filter: Expr,
+        runtime_filters: Vec<RuntimeFilter>,
+    },
+    Values {
+        rows: Vec<Vec<Expr>>,
+    },
+    Filter {
+        condition: Expr,
+    },
+    /// One expression per column.
+    Project {
+        exprs: Vec<Expr>,
+    },
+    /// The inputs are the probing side and the built side.
+    Join(PhysicalJoin),
+    Aggregate {
+        keys: Vec<Output>,
+        grouping_sets: Option<GroupingSets>,
+        calls: Vec<(Attribute, AggregateCall)>,
+    },
+    Window {
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        calls: Vec<(Attribute, WindowCall)>,
+    },
+    Sort {
+        keys: Vec<SortKey>,
+        /// Only this many rows are read.
+        top: Option<u64>,
+    },
+    Limit {
+        skip: u64,
+        count: Option<u64>,
+    },
+    /// The inputs give the columns by position.
+    Union,
+    ProjectSet {
+        calls: Vec<SetCall>,
+        ordinality: Option<Attribute>,
+    },
+    /// The inputs are the definition and the body.
+    With {
+        id: SharedId,
+    },
+    SharedScan {
+        id: SharedId,
+        name: Arc<str>,
+        positions: Vec<usize>,
+    },
+    /// The inputs are the anchor and the step.
+    Recursive {
+        id: SharedId,
+        distinct: bool,
+    },
+}
+
+/// What the executor measured of one operator, summed over its threads.
+#[derive(Debug, Default)]
+pub struct Metrics {
+    pub rows: AtomicU64,
+    /// Its own time, without that of its inputs.
+    pub nanos: AtomicU64,
+    pub row_groups: AtomicU64,
+    pub row_groups_pruned: AtomicU64,
+    pub bytes_read: AtomicU64,
+}

@@ -1,0 +1,179 @@
+//! Chooses an operator for each node of an optimized plan, and the columns that each must give.
+
+use std::sync::Arc;
+
+use veer_expr::{Attribute, AttributeSet, Expr, next_id, position_of, with_stack};
+
+use super::runtime_filter::{through_join, through_outputs};
+use super::{JoinSide, Operator, PhysicalJoin, PhysicalPlan, RuntimeFilter, Step};
+use crate::estimate::Estimator;
+use crate::plan::{Branch, Join, Node, Plan, Scan};
+
+/// The plan has no correlations.
+pub fn choose_operators(plan: &Plan, runtime_filters: bool) -> PhysicalPlan {
+    let mut planner = Planner { estimator: Estimator::default(), runtime_filters, filters_in_use: Vec::new() };
+    planner.plan(plan, &Request { columns: plan.columns().to_vec(), filters: Vec::new(), top: None })
+}
+
+struct Planner {
+    estimator: Estimator,
+    runtime_filters: bool,
+    /// The runtime filters that have reached a scan.
+    filters_in_use: Vec<super::FilterId>,
+}
+
+/// What a parent asks of its input.
+#[derive(Clone, Default)]
+struct Request {
+    columns: Vec<Attribute>,
+    filters: Vec<RuntimeFilter>,
+    /// No more than this many rows will be read.
+    top: Option<u64>,
+}
+
+impl Request {
+    /// The columns of `input` that are wanted above it or read by `exprs`.
+    fn of<'a>(input: &Plan, above: &'a [Attribute], exprs: impl IntoIterator<Item = &'a Expr>) -> Request {
+        let mut read: AttributeSet = exprs.into_iter().flat_map(Expr::attributes).chain(above).cloned().collect();
+        let columns = input.columns().iter().filter(|column| read.remove(column)).cloned().collect();
+        Request { columns, ..Request::default() }
+    }
+
+    fn exactly(branch: &Branch) -> Request {
+        Request { columns: branch.columns.clone(), ..Request::default() }
+    }
+
+    /// The filters on columns for which `passes` holds.
+    fn filters_where(&self, passes: impl Fn(&Attribute) -> bool) -> Vec<RuntimeFilter> {
+        self.filters.iter().filter(|filter| passes(&filter.column)).cloned().collect()
+    }
+}
+
+impl Planner {
+    fn plan(&mut self, plan: &Plan, request: &Request) -> PhysicalPlan {
+        if let Node::Project { outputs, input } = plan.node() {
+            let passes = |column: &Attribute| input.column_set().contains(column);
+            if request.columns.iter().all(passes) {
+                let request = Request { filters: through_outputs(&request.filters, outputs), ..request.clone() };
+                return with_stack(|| self.plan(input, &request));
+            }
+        }
+        let estimated_rows = self.estimator.rows(plan);
+        let (operator, inputs) = with_stack(|| self.operator(plan, request));
+        let columns = request.columns.clone();
+        PhysicalPlan(Arc::new(Step { operator, inputs, columns, estimated_rows, metrics: Arc::default() }))
+    }
+
+    fn operator(&mut self, plan: &Plan, request: &Request) -> (Operator, Vec<PhysicalPlan>) {
+        let positions = || request.columns.iter().map(|column| position_of(column, plan.columns()));
+        let of = |input: &Plan| Request::of(input, &request.columns, plan.node().expressions());
+        let (operator, input, below) = match plan.node() {
+            Node::Scan(scan) => return (self.scan(scan, &Expr::boolean(true), request), Vec::new()),
+            Node::Filter { condition, input } => match input.node() {
+                Node::Scan(scan) if !condition.is_volatile() => {
+                    return (self.scan(scan, condition, request), Vec::new());
+                }
+                _ => {
+                    let below = Request { filters: request.filters.clone(), ..of(input) };
+                    (Operator::Filter { condition: condition.clone() }, input, below)
+                }
+            },
+            Node::Values { rows, .. } => {
+                let positions: Vec<_> = positions().collect();
+                let rows = rows.iter().map(|row| positions.iter().map(|&position| row[position].clone()).collect());
+                return (Operator::Values { rows: rows.collect() }, Vec::new());
+            }
+            Node::SharedScan { id, name, columns } => {
+                let positions = positions().map(|position| columns[position].0).collect();
+                return (Operator::SharedScan { id: *id, name: name.clone(), positions }, Vec::new());
+            }
+            Node::Project { outputs, input } => {
+                let exprs: Vec<_> = positions().map(|position| outputs[position].1.clone()).collect();
+                let filters = through_outputs(&request.filters, outputs);
+                let below = Request { filters, top: request.top, ..Request::of(input, &[], &exprs) };
+                (Operator::Project { exprs }, input, below)
+            }
+            Node::Join(join) => return self.join(plan, join, request),
+            Node::Aggregate(aggregate) => {
+                let mut below = Request::of(&aggregate.input, &[], plan.node().expressions());
+                if aggregate.grouping_sets.is_none() {
+                    below.filters = through_outputs(&request.filters, &aggregate.keys);
+                }
+                let crate::plan::Aggregate { keys, grouping_sets, calls, .. } = aggregate.clone();
+                (Operator::Aggregate { keys, grouping_sets, calls }, &aggregate.input, below)
+            }
+            Node::Window(window) => {
+                let filters = request.filters_where(|column| window.partition.contains(&column.into()));
+                let crate::plan::Window { partition, order, calls, .. } = window.clone();
+                (Operator::Window { partition, order, calls }, &window.input, Request { filters, ..of(&window.input) })
+            }
+            Node::Sort { keys, input } => {
+                let below = Request { filters: request.filters.clone(), ..of(input) };
+                (Operator::Sort { keys: keys.clone(), top: request.top }, input, below)
+            }
+            Node::Limit { count, input } => {
+                let (skip, input) = match input.node() {
+                    Node::Offset { skip, input } => (*skip, input),
+                    _ => (0, input),
+                };
+                let below = Request { top: count.checked_add(skip), ..of(input) };
+                (Operator::Limit { skip, count: Some(*count) }, input, below)
+            }
+            Node::Offset { skip, input } => (Operator::Limit { skip: *skip, count: None }, input, of(input)),
+            Node::ProjectSet(set) => {
+                let filters = request.filters_where(|column| set.input.column_set().contains(column));
+                let operator = Operator::ProjectSet { calls: set.calls.clone(), ordinality: set.ordinality.clone() };
+                (operator, &set.input, Request { filters, ..of(&set.input) })
+            }
+            Node::Union { columns, branches } => {
+                let inputs = branches.iter().map(|branch| self.branch(columns, branch, request));
+                return (Operator::Union, inputs.collect());
+            }
+            Node::With { id, definition, body } => {
+                let definition = self.plan(&definition.plan, &Request::exactly(definition));
+                return (Operator::With { id: *id }, vec![definition, self.plan(body, request)]);
+            }
+            Node::Recursive(recursive) if request.columns == recursive.columns => {
+                let inputs = [&recursive.anchor, &recursive.step].map(|b| self.plan(&b.plan, &Request::exactly(b)));
+                return (Operator::Recursive { id: recursive.id, distinct: recursive.distinct }, inputs.into());
+            }
+            // The next round reads all the columns.
+            Node::Recursive(recursive) => {
+                let below = Request { columns: recursive.columns.clone(), ..Request::default() };
+                (Operator::Project { exprs: request.columns.iter().map(Expr::from).collect() }, plan, below)
+            }
+        };
+        (operator, vec![self.plan(input, &below)])
+    }
+
+    fn scan(&mut self, scan: &Scan, filter: &Expr, request: &Request) -> Operator {
+        self.filters_in_use.extend(request.filters.iter().map(|filter| filter.id));
+        Operator::Scan { scan: scan.clone(), filter: filter.clone(), runtime_filters: request.filters.clone() }
+    }
+
+    fn branch(&mut self, columns: &[Attribute], branch: &Branch, request: &Request) -> PhysicalPlan {
+        let source = |column: &Attribute| branch.columns[position_of(column, columns)].clone();
+        let filters = request.filters.iter().map(|filter| RuntimeFilter { column: source(&filter.column), ..*filter });
+        let columns = request.columns.iter().map(source).collect();
+        self.plan(&branch.plan, &Request { columns, filters: filters.collect(), top: None })
+    }
+
+    fn join(&mut self, plan: &Plan, join: &Join, request: &Request) -> (Operator, Vec<PhysicalPlan>) {
+        let sides = [&join.left, &join.right];
+        let mut requests = sides.map(|side| Request::of(side, &request.columns, plan.node().expressions()));
+        [requests[0].filters, requests[1].filters] = through_join(&request.filters, join);
+        let widths = requests.each_ref().map(|request| Estimator::width(&request.columns));
+        let mut operator = PhysicalJoin::new(join, widths, &mut self.estimator);
+        let (probe, build) = if operator.built == JoinSide::Right { (0, 1) } else { (1, 0) };
+        if self.runtime_filters && operator.drops_unmatched_probes() {
+            for key in operator.keys.iter_mut().filter(|key| !key.null_safe) {
+                requests[probe].filters.extend(RuntimeFilter::on(*key.filter.insert(next_id()), &key.probe));
+            }
+        }
+        let inputs = [probe, build].map(|side| self.plan(sides[side], &requests[side]));
+        for key in &mut operator.keys {
+            key.filter = key.filter.filter(|id| self.filters_in_use.contains(id));
+        }
+        (Operator::Join(operator), inputs.into())
+    }
+}

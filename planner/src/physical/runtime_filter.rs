@@ -1,0 +1,51 @@
+//! Routes the keys of a join's built side to the scans of its probing side.
+
+use veer_expr::{Attribute, Expr, Op};
+
+use crate::plan::{Join, JoinKind, Output};
+
+/// From [`veer_expr::next_id`].
+pub type FilterId = u64;
+
+/// Rows whose `column` is not among the keys of filter `id` will be dropped above, so they may be dropped at once.
+#[derive(Clone)]
+pub struct RuntimeFilter {
+    pub id: FilterId,
+    pub column: Attribute,
+}
+
+impl RuntimeFilter {
+    /// A filter on the column that `expr` gives unchanged, if there is one.
+    pub(super) fn on(id: FilterId, expr: &Expr) -> Option<RuntimeFilter> {
+        let column = match (expr.op(), expr.args()) {
+            (Op::Cast(_), [arg]) if !expr.can_fail() && expr.ty().is_integer() && arg.ty().is_integer() => arg,
+            _ => expr,
+        };
+        Some(RuntimeFilter { id, column: column.as_attribute()?.clone() })
+    }
+}
+
+pub(super) fn through_outputs(filters: &[RuntimeFilter], outputs: &[Output]) -> Vec<RuntimeFilter> {
+    let below = |filter: &RuntimeFilter| {
+        RuntimeFilter::on(filter.id, &outputs.iter().find(|(column, _)| *column == filter.column)?.1)
+    };
+    filters.iter().filter_map(below).collect()
+}
+
+/// The filters for the left and the right side. One on a key holds for the other side's key too.
+pub(super) fn through_join(filters: &[RuntimeFilter], join: &Join) -> [Vec<RuntimeFilter>; 2] {
+    let mut sides = [Vec::new(), Vec::new()];
+    for filter in filters {
+        let side = match join.kind {
+            JoinKind::Full => continue,
+            _ if join.left.column_set().contains(&filter.column) => 0,
+            JoinKind::Inner => 1,
+            _ => continue,
+        };
+        sides[side].push(filter.clone());
+        let mut keys = join.equalities().map(|(left, _, right)| [left, right]);
+        let keys = keys.find(|keys| keys[side].as_attribute() == Some(&filter.column));
+        sides[1 - side].extend(keys.and_then(|keys| RuntimeFilter::on(filter.id, keys[1 - side])));
+    }
+    sides
+}
