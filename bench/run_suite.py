@@ -1,0 +1,92 @@
+"""Make a suite's data and queries, serve the data with Veer, and run compare.py.
+
+Arguments that are not listed here go to compare.py, such as --queries q01,q09, --runs 5,
+--peers duckdb or --set veer.cache=off. Data and queries are kept in bench/data.
+"""
+
+import argparse
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import tpc_queries
+
+BENCH = Path(__file__).resolve().parent
+DATA = BENCH / "data"
+
+
+def made_once(folder: Path, make: Callable[[Path], object]) -> Path:
+    """The folder, which appears only when `make` has filled it."""
+    if not folder.exists():
+        unfinished = folder.with_name(folder.name + ".unfinished")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir(parents=True)
+        make(unfinished)
+        unfinished.rename(folder)
+    return folder
+
+
+def tables(suite: str, scale: str) -> Path:
+    command: list[str | Path]
+    if suite == "adaptive":
+        command = [sys.executable, BENCH / "adaptive" / "generate.py", "--scale", scale]
+    else:
+        command = [Path(sys.executable).with_name("tpcgen-cli"), suite, "parquet", "-s", scale, "-o"]
+    return made_once(
+        DATA / f"{suite}-sf{scale}", lambda folder: subprocess.run([*command, folder], check=True)
+    )
+
+
+def queries(suite: str) -> Path:
+    if suite == "adaptive":
+        return BENCH / "adaptive"
+    write = tpc_queries.write_tpch if suite == "tpch" else tpc_queries.write_tpcds
+    return made_once(DATA / f"{suite}-queries", write)
+
+
+@contextlib.contextmanager
+def server(data: Path, threads: int) -> Iterator[str]:
+    """Serve `data` on a free loopback port, and give the URL."""
+    subprocess.run(["cargo", "build", "--release"], cwd=BENCH.parent, check=True)
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        host, port = placeholder.getsockname()
+    flags = ["--data", str(data), "--listen", f"{host}:{port}", "--threads", str(threads)]
+    command = ["cargo", "run", "--release", "--quiet", "--", "serve", *flags]
+    with subprocess.Popen(command, cwd=BENCH.parent) as veer:
+        try:
+            while not accepts(host, port):
+                if veer.poll() is not None:
+                    sys.exit("the server did not start")
+                time.sleep(0.05)
+            yield f"postgresql://veer@{host}:{port}/veer"
+        finally:
+            veer.terminate()
+
+
+def accepts(host: str, port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((host, port)) == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__, allow_abbrev=False)
+    parser.add_argument("suite", choices=["tpch", "tpcds", "adaptive"])
+    parser.add_argument("--scale", default="1", help="scale factor (default: %(default)s)")
+    parser.add_argument(
+        "--threads", type=int, default=os.cpu_count(), help="per engine (default: all cores)"
+    )
+    args, rest = parser.parse_known_args()
+    data, suite = tables(args.suite, args.scale), queries(args.suite)
+    with server(data, args.threads) as url:
+        compare = [sys.executable, BENCH / "compare.py", suite, data, url]
+        return subprocess.call([*map(str, compare), "--threads", str(args.threads), *rest])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
