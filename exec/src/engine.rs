@@ -43,7 +43,7 @@ impl Engine {
     }
 
     /// One query's view of the tables. Its calls block, so they must not run in an async task.
-    pub fn catalog(&self) -> impl Catalog + Send + use<> {
+    pub fn catalog(&self) -> impl Catalog + Send + Sync + use<> {
         Snapshot::new(self.catalog.clone())
     }
 

@@ -15,6 +15,8 @@ pub struct ExplainOptions {
     pub analyze: bool,
     /// Adds each operator's columns.
     pub verbose: bool,
+    pub hide_costs: bool,
+    pub hide_timing: bool,
 }
 
 impl PhysicalPlan {
@@ -29,7 +31,7 @@ impl PhysicalPlan {
         self.walk(0, &mut |plan, depth| {
             let (title, mut details) = plan.describe(&names);
             let indent = "  ".repeat(depth);
-            lines.push(format!("{indent}{title}  {}", plan.figures(depth == 0, options.analyze)));
+            lines.push(format!("{indent}{title}  {}", plan.figures(depth == 0, options).trim()).trim_end().to_owned());
             if options.verbose {
                 details.push(format!("Output: {}", list(&plan.columns, |column| names.column(column))));
             }
@@ -49,8 +51,10 @@ impl PhysicalPlan {
         self.inputs.iter().for_each(|input| with_stack(|| input.walk(depth + 1, visit)));
     }
 
-    fn figures(&self, is_root: bool, analyze: bool) -> String {
-        let mut figures = if is_root {
+    fn figures(&self, is_root: bool, options: &ExplainOptions) -> String {
+        let mut figures = if options.hide_costs {
+            String::new()
+        } else if is_root {
             // PostgreSQL's form, which tools parse. The cost is the rows that all operators give.
             let mut cost = 0.0;
             self.walk(0, &mut |plan, _| cost += plan.estimated_rows);
@@ -58,9 +62,10 @@ impl PhysicalPlan {
         } else {
             format!("(rows={:.0})", self.estimated_rows)
         };
-        if analyze {
+        if options.analyze {
             let millis = load(&self.metrics.nanos) as f64 / 1e6;
-            let _ = write!(figures, " (actual rows={} time={millis:.3} ms)", load(&self.metrics.rows));
+            let time = if options.hide_timing { String::new() } else { format!(" time={millis:.3} ms") };
+            let _ = write!(figures, " (actual rows={}{time})", load(&self.metrics.rows));
         }
         figures
     }
