@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Veer: its API may change in any release.
 
+mod analyze;
 mod catalog;
 mod estimate;
 pub mod optimizer;
@@ -10,6 +11,7 @@ pub mod physical;
 pub mod plan;
 mod print;
 
+pub use analyze::{Analyzed, Parameters, analyze};
 pub use catalog::{Catalog, ColumnStatistics, Table};
 pub use optimizer::rule_names;
 pub use physical::{ExplainOptions, PhysicalPlan};

@@ -2,7 +2,7 @@
 
 use super::adapter::{Call, Rest, rowwise, set_of};
 use super::{Kind, Param, Registry};
-use crate::{Array, Dimension, Environment, Expr, Result, SqlType, Value, bail, error};
+use crate::{Array, Comparison, Dimension, Environment, Expr, Result, SqlType, Value, bail, error};
 
 pub fn register(functions: &mut Registry) {
     let subscripted = [Param::Array, SqlType::Int4.into()];
@@ -39,6 +39,21 @@ pub fn array_constructor(items: Vec<Expr>, env: &Environment) -> Result<Expr> {
         _ => (rowwise(move |items: Rest| Array::list(values(items))), SqlType::array(ty)),
     };
     form.bind(Call { name: "array", args: items, ty, env })
+}
+
+/// `value comparison ANY (array)`, where the value is of the elements' type.
+pub fn compare_any(value: Expr, comparison: Comparison, array: Expr, env: &Environment) -> Result<Expr> {
+    let test = rowwise(move |value: Option<Value>, array: &Array| {
+        let holds =
+            |element: &Value| Some(comparison.holds(value.as_ref()?.cmp(element))).filter(|_| !element.is_null());
+        let mut results = array.elements.iter().map(holds);
+        if results.clone().any(|result| result == Some(true)) {
+            Some(true)
+        } else {
+            results.all(|result| result.is_some()).then_some(false)
+        }
+    });
+    test.bind(Call { name: &format!("{} ANY", comparison.symbol()), args: vec![value, array], ty: SqlType::Bool, env })
 }
 
 /// Makes arrays of equal dimensions the rows of a new one.

@@ -1,4 +1,4 @@
-//! NULLIF, GREATEST and LEAST, and the check behind a scalar subquery.
+//! NULLIF, GREATEST and LEAST, and the checks behind a scalar subquery and LIMIT.
 
 use std::cmp::Ordering;
 
@@ -27,6 +27,17 @@ pub fn register(functions: &mut Registry) {
     functions
         .define("single_value", Kind::Internal, "The value of a scalar subquery, given its count of rows.")
         .overload(rowwise(single_value));
+    functions
+        .define("row_count", Kind::Internal, "The argument of LIMIT or OFFSET, which must not be negative.")
+        .overload(rowwise(row_count));
+}
+
+fn row_count(count: i64, is_limit: bool) -> Result<i64> {
+    match (count, is_limit) {
+        (0.., _) => Ok(count),
+        (_, true) => bail!(INVALID_ROW_COUNT_IN_LIMIT_CLAUSE, "LIMIT must not be negative"),
+        (_, false) => bail!(INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE, "OFFSET must not be negative"),
+    }
 }
 
 fn single_value(count: Option<i64>, value: Option<Value>) -> Result<Option<Value>> {

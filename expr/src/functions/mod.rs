@@ -22,7 +22,8 @@ mod system;
 
 use std::sync::LazyLock;
 
-pub use arrays::array_constructor;
+pub use adapter::single_row;
+pub use arrays::{array_constructor, compare_any};
 pub(crate) use bind::{fold_constants, null_on_error};
 pub use records::{record_constructor, record_field};
 pub use registry::{Entry, Kind, Overload, Param, Registry};

@@ -142,10 +142,6 @@ impl Overload {
     pub(super) fn returns(self, result: impl Into<Param>) -> Overload {
         Overload { result: result.into(), ..self }
     }
-
-    pub(super) fn variadic(self) -> Overload {
-        Overload { variadic: true, ..self }
-    }
 }
 
 impl From<SqlType> for Param {

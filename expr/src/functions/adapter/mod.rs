@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 pub use aggregate::{Fold, aggregate_overload, fold};
 pub use args::{Arg, Inputs, Prepare, Prepared, Rest, TextBytes, Typed, Units};
 pub use output::{Output, Results};
-pub use set::set_of;
+pub use set::{set_of, single_row};
 
 pub use super::bind::Call;
 use super::bind::{Adapted, Options, Scalar};

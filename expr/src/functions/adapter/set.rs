@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Call, Context};
 use crate::functions::registry::Binder;
 use crate::functions::{Overload, Param};
-use crate::{Field, Result, RowSet, SetFunction, SetKernel, Value, VectorBuilder};
+use crate::{Field, Result, RowSet, SetFunction, SetKernel, SqlType, Value, VectorBuilder};
 
 /// A set-returning overload, which gives no rows for a NULL argument. Arguments arrive exactly as their declared types,
 /// but that a `numeric` may be a decimal. A result that is declared as a record is spread over a column per field.
@@ -33,6 +33,13 @@ where
         Ok(SetFunction { name: call.name.into(), columns, open })
     };
     Overload::new(params.into_iter().map(Into::into).collect(), result, Binder::Set(Box::new(bind)))
+}
+
+/// Gives its argument as one row, so that a scalar function can stand in FROM.
+pub fn single_row(name: &str, ty: SqlType) -> SetFunction {
+    let open: SetKernel =
+        Arc::new(|args| Ok(Box::new(Rows { rows: std::iter::once(Ok(args[0].clone())), spread: false })));
+    SetFunction { name: name.into(), columns: vec![Field { name: name.into(), ty }], open }
 }
 
 struct Rows<I> {

@@ -1,0 +1,104 @@
+//! Calls of aggregates and of `grouping()`.
+
+use veer_expr::aggregate::AggregateFunction;
+use veer_expr::cast::comparison_key;
+use veer_expr::functions::{self, Kind};
+use veer_expr::{Attribute, AttributeSet, Expr, Result, SqlType, bail};
+
+use super::Analyzer;
+use super::calls::{Call, kind_of};
+use super::scope::Clause;
+use crate::plan::AggregateCall;
+
+/// The result is an `int4` with a bit for each.
+const MAX_GROUPING_ARGUMENTS: usize = 31;
+
+impl<'a> Analyzer<'a> {
+    pub fn aggregate_call(&mut self, call: &Call<'a>) -> Result<Expr> {
+        let name = call.name;
+        match (kind_of(name) == Some(Kind::OrderedSet), call.within_group.is_empty()) {
+            (true, true) => bail!(WRONG_OBJECT_TYPE, "WITHIN GROUP is required for ordered-set aggregate {name}"),
+            (false, false) => {
+                bail!(WRONG_OBJECT_TYPE, "{name} is not an ordered-set aggregate, so it cannot have WITHIN GROUP")
+            }
+            (true, false) if call.distinct || !call.order.is_empty() => {
+                bail!(SYNTAX_ERROR, "cannot use DISTINCT or ORDER BY with WITHIN GROUP")
+            }
+            _ => {}
+        }
+        let (mut args, mut order, filter) = self.in_clause(Clause::AggregateArgument, |this| {
+            let order = this.sort_keys(if call.order.is_empty() { call.within_group } else { call.order })?;
+            Ok((this.arguments(call)?, order, this.aggregate_filter(call)?))
+        })?;
+        args.extend(order.iter().take(call.within_group.len()).map(|key| key.expr.clone()));
+        if call.distinct {
+            let compared = args.iter().map(|arg| comparison_key(arg.clone(), self.env)).collect::<Result<Vec<_>>>()?;
+            if order.iter().any(|key| !compared.contains(&key.expr)) {
+                bail!(
+                    INVALID_COLUMN_REFERENCE,
+                    "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"
+                );
+            }
+        }
+        let (function, args) = self.aggregate_function(call, args)?;
+        let reached = self.reach(args.iter().chain(order.iter().map(|key| &key.expr)).chain([&filter]));
+        if !function.order_sensitive {
+            order.clear();
+        }
+        let bound = AggregateCall { function, args, distinct: call.distinct, order, filter };
+        let depth = self.owning_level(&reached, "aggregate functions")?;
+        let calls = &mut self.levels[depth].aggregates;
+        let known = calls.iter().position(|(_, known)| *known == bound).unwrap_or_else(|| {
+            calls.push(bound.named());
+            calls.len() - 1
+        });
+        Ok((&calls[known].0).into())
+    }
+
+    pub fn aggregate_function(&self, call: &Call, args: Vec<Expr>) -> Result<(AggregateFunction, Vec<Expr>)> {
+        let bound = functions::aggregate(call.name, args, self.env)?;
+        if bound.1.is_empty() && !call.star {
+            bail!(WRONG_OBJECT_TYPE, "{}(*) must be used to call a parameterless aggregate function", call.name);
+        }
+        Ok(bound)
+    }
+
+    pub fn aggregate_filter(&mut self, call: &Call<'a>) -> Result<Expr> {
+        call.filter.map_or(Ok(Expr::boolean(true)), |filter| self.condition(filter, "FILTER"))
+    }
+
+    pub fn grouping_call(&mut self, call: &Call<'a>, at: Option<usize>) -> Result<Expr> {
+        let args = self.arguments(call)?;
+        if args.is_empty() || args.len() > MAX_GROUPING_ARGUMENTS {
+            bail!(SYNTAX_ERROR, "GROUPING takes from 1 to {MAX_GROUPING_ARGUMENTS} arguments");
+        }
+        let depth = self.owning_level(&self.reach(&args), "grouping operations")?;
+        let calls = &mut self.levels[depth].groupings;
+        let known = calls.iter().position(|(_, known, _)| *known == args).unwrap_or_else(|| {
+            calls.push((Attribute::new("grouping", SqlType::Int4), args, at));
+            calls.len() - 1
+        });
+        Ok((&calls[known].0).into())
+    }
+
+    /// A call belongs to the innermost block whose columns it reads, and must stand in a clause of it that allows one.
+    fn owning_level(&self, reached: &AttributeSet, what: &str) -> Result<usize> {
+        let reads =
+            |depth: &usize| !self.levels[*depth].inputs.is_disjoint(reached) || self.holds_aggregate(reached, *depth);
+        let depth = (0..self.levels.len()).rev().find(reads).unwrap_or(self.levels.len() - 1);
+        match self.levels[depth].clause {
+            clause if clause == Clause::AggregateArgument || self.holds_aggregate(reached, depth) => {
+                bail!(GROUPING_ERROR, "aggregate function calls cannot be nested")
+            }
+            clause if clause.follows_grouping() => Ok(depth),
+            clause => bail!(GROUPING_ERROR, "{what} are not allowed in {}", clause.name()),
+        }
+    }
+
+    /// Whether any of `columns` is the result of an aggregate of the block at `depth`.
+    pub fn holds_aggregate(&self, columns: &AttributeSet, depth: usize) -> bool {
+        let level = &self.levels[depth];
+        let mut results = level.aggregates.iter().map(|call| &call.0).chain(level.groupings.iter().map(|call| &call.0));
+        results.any(|result| columns.contains(result))
+    }
+}

@@ -1,0 +1,201 @@
+//! Function calls: which kind each is, and the scalar and set-returning ones.
+
+use sqlparser::ast::{
+    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, ObjectName,
+};
+use veer_expr::cast::{CastContext, coerce, context_needed, unify};
+use veer_expr::functions::{self, Kind, registry};
+use veer_expr::{Attribute, Error, Evaluator, Expr, Op, Result, SqlType, Value, bail, error};
+
+use super::deferred::Deferred;
+use super::names::nearest;
+use super::scope::Clause;
+use super::windows::is_window_function;
+use super::{Analyzer, At};
+use crate::parse::syntax::{Form, idents, name_position};
+use crate::plan::SetCall;
+
+/// A call as it is written.
+pub struct Call<'a> {
+    pub name: &'a str,
+    pub args: &'a [FunctionArg],
+    /// `f(*)`, which leaves `args` empty.
+    pub star: bool,
+    pub distinct: bool,
+    pub order: &'a [ast::OrderByExpr],
+    pub within_group: &'a [ast::OrderByExpr],
+    pub filter: Option<&'a ast::Expr>,
+}
+
+pub fn kind_of(name: &str) -> Option<Kind> {
+    registry().get(name).map(|entry| entry.kind).filter(|&kind| kind != Kind::Internal)
+}
+
+pub fn returns_set(name: &ObjectName) -> bool {
+    idents(name).pop().is_some_and(|name| kind_of(&name.value) == Some(Kind::SetReturning))
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn function_name(&self, name: &'a ObjectName) -> Result<&'a str> {
+        match self.split_name(&idents(name)).at(name_position(name))? {
+            (None | Some("pg_catalog"), name) => Ok(name),
+            (Some(schema @ ("public" | "information_schema")), name) => {
+                bail!(UNDEFINED_FUNCTION, "function {schema}.{name} does not exist")
+            }
+            (Some(schema), _) => bail!(INVALID_SCHEMA_NAME, "schema \"{schema}\" does not exist"),
+        }
+    }
+
+    pub fn call(&mut self, function: &'a ast::Function) -> Result<Expr> {
+        let name = self.function_name(&function.name)?;
+        let FunctionArguments::List(list) = &function.args else {
+            bail!(SYNTAX_ERROR, "syntax error in a call of {name}")
+        };
+        let order = match &list.clauses[..] {
+            [] => &[][..],
+            [FunctionArgumentClause::OrderBy(order)] => order,
+            _ => bail!(SYNTAX_ERROR, "syntax error in a call of {name}"),
+        };
+        let star = matches!(list.args[..], [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]);
+        let call = Call {
+            name,
+            args: if star { &[] } else { &list.args },
+            star,
+            distinct: list.duplicate_treatment == Some(DuplicateTreatment::Distinct),
+            order,
+            within_group: &function.within_group,
+            filter: function.filter.as_deref(),
+        };
+        if let Some(window) = &function.over {
+            return self.window_call(&call, window);
+        }
+        let kind = kind_of(name);
+        if matches!(kind, Some(Kind::Aggregate | Kind::OrderedSet)) {
+            return self.aggregate_call(&call);
+        }
+        if is_window_function(name) {
+            if call.within_group.is_empty() {
+                bail!(WRONG_OBJECT_TYPE, "window function {name} requires an OVER clause");
+            }
+            return Err(Error::unsupported(format_args!("{name} with WITHIN GROUP")));
+        }
+        if name == "grouping" {
+            return self.grouping_call(&call, name_position(&function.name));
+        }
+        let args = self.arguments(&call)?;
+        let result = if kind == Some(Kind::SetReturning) {
+            self.set_in_list(name, args)?
+        } else {
+            self.scalar_call(name, args)?
+        };
+        let written = [
+            ("*", star),
+            ("DISTINCT", call.distinct),
+            ("ORDER BY", !order.is_empty()),
+            ("FILTER", call.filter.is_some()),
+        ];
+        if let Some((words, _)) =
+            written.into_iter().chain([("WITHIN GROUP", !call.within_group.is_empty())]).find(|(_, given)| *given)
+        {
+            bail!(WRONG_OBJECT_TYPE, "{words} specified, but {name} is not an aggregate function");
+        }
+        Ok(result)
+    }
+
+    pub fn arguments(&mut self, call: &Call<'a>) -> Result<Vec<Expr>> {
+        let mut args = Vec::new();
+        for arg in call.args {
+            match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => match Form::Variadic.args_of(expr).as_deref() {
+                    Some(&[array]) => args.extend(self.spread(array)?),
+                    _ => args.push(self.expr(expr)?),
+                },
+                FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(name)) => {
+                    args.push(self.whole_row(&idents(name))?)
+                }
+                FunctionArg::Unnamed(_) => bail!(SYNTAX_ERROR, "syntax error at or near \"*\""),
+                _ => return Err(Error::unsupported("a named argument")),
+            }
+        }
+        Ok(args)
+    }
+
+    /// The arguments that a VARIADIC array stands for.
+    fn spread(&mut self, written: &'a ast::Expr) -> Result<Vec<Expr>> {
+        let array = self.expr(written)?;
+        let Some(element) = array.ty().element() else {
+            bail!(DATATYPE_MISMATCH, "VARIADIC argument must be an array")
+        };
+        match (array.op(), array.is_constant().then(|| Evaluator::constant(&array)).transpose()?) {
+            (_, Some(Value::Array(array))) => {
+                Ok(array.elements.iter().map(|value| Expr::literal(value.clone(), element.clone())).collect())
+            }
+            (Op::Call(function), _) if &*function.name == "array" => Ok(array.args().to_vec()),
+            _ => Err(Error::unsupported("VARIADIC with an array whose length is not known")),
+        }
+    }
+
+    pub fn scalar_call(&mut self, name: &str, mut args: Vec<Expr>) -> Result<Expr> {
+        match (name, kind_of(name), args.len()) {
+            ("coalesce", _, 1..) => {
+                self.refuse_set_calls(&args, "COALESCE")?;
+                Ok(Expr::coalesce(unify(args, "COALESCE", self.scales(), self.env)?))
+            }
+            ("greatest" | "least", _, 1..) => {
+                let scales = self.scales();
+                self.function(name, unify(args, &name.to_uppercase(), scales, self.env)?)
+            }
+            ("current_timestamp" | "localtime" | "localtimestamp", _, 1) => {
+                self.function("round_seconds", vec![self.function(name, Vec::new())?, args.remove(0)])
+            }
+            ("current_time", None, _) => Err(Error::unsupported("type time with time zone")),
+            // A type's name serves as a cast, as in `date(x)`.
+            (_, None, 1)
+                if let Some(ty) =
+                    SqlType::from_catalog_name(name).filter(|ty| context_needed(args[0].ty(), ty).is_some()) =>
+            {
+                coerce(args.remove(0), &ty, CastContext::Explicit, self.env)
+            }
+            (_, None, _) => Err(unknown_function(name, &args)),
+            _ => self.function(name, args),
+        }
+    }
+
+    pub fn set_call(&self, name: &str, args: Vec<Expr>) -> Result<SetCall> {
+        let (function, args) = functions::set_returning(name, args, self.env)?;
+        let columns = function.columns.iter().map(|field| Attribute::new(&field.name, field.ty.clone())).collect();
+        Ok(SetCall { function, args, columns })
+    }
+
+    /// In an expression, a function of several columns gives a record.
+    fn set_in_list(&mut self, name: &str, args: Vec<Expr>) -> Result<Expr> {
+        let clause = self.level().clause;
+        if !matches!(clause, Clause::Select | Clause::GroupBy | Clause::FromFunction) {
+            bail!(FEATURE_NOT_SUPPORTED, "set-returning functions are not allowed in {}", clause.name());
+        }
+        let call = self.set_call(name, args)?;
+        let columns = call.columns.clone();
+        self.defer(&columns, Deferred::Set(call));
+        match &columns[..] {
+            [only] => Ok(only.into()),
+            _ => functions::record_constructor(
+                columns.iter().map(|column| (column.name().to_owned(), column.into())).collect(),
+                self.env,
+            ),
+        }
+    }
+}
+
+pub fn unknown_function(name: &str, args: &[Expr]) -> Error {
+    let types: Vec<_> = args.iter().map(|arg| arg.ty().to_string()).collect();
+    let known = registry().entries().filter(|entry| entry.kind != Kind::Internal).map(|entry| entry.name);
+    let known = known
+        .chain(["coalesce", "grouping"])
+        .chain(super::windows::WINDOW_FUNCTIONS.iter().map(|function| function.name()));
+    let hint = match nearest(name, known.filter(|known| *known != name).map(|known| (known, known))) {
+        Some(known) => format!("Perhaps you meant to call the function \"{known}\"."),
+        None => "No function matches the given name and argument types. You might need to add explicit type casts."
+            .to_owned(),
+    };
+    error!(UNDEFINED_FUNCTION, "function {name}({}) does not exist", types.join(", ")).with_hint(hint)
+}

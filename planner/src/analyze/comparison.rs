@@ -1,0 +1,229 @@
+//! Operators; comparisons of values and of rows; BETWEEN, IN, ANY and ALL.
+
+use sqlparser::ast::{self, InTarget};
+use veer_expr::cast::{Scales, common_type, comparable, comparison_key};
+use veer_expr::{Attribute, Comparison, Evaluator, Expr, Op, Result, SqlType, Value, bail, error};
+
+use super::{Analyzer, At};
+use crate::Plan;
+use crate::parse::syntax::{Form, start_of};
+use crate::plan::{Node, ProjectSet};
+
+const COMPARISONS: [Comparison; 6] =
+    [Comparison::Eq, Comparison::Ne, Comparison::Lt, Comparison::Le, Comparison::Gt, Comparison::Ge];
+
+/// A row constructor is compared field by field, unlike a value of a record type.
+#[derive(Clone)]
+pub enum Operand {
+    Value(Expr),
+    Row(Vec<Expr>),
+}
+
+fn comparison_named(symbol: &str) -> Option<Comparison> {
+    COMPARISONS.into_iter().find(|comparison| comparison.symbol() == symbol)
+}
+
+/// NOT, without a node for it where a comparison can be reversed.
+pub fn opposite(test: Expr) -> Expr {
+    let reversed =
+        test.as_comparison().and_then(|(a, comparison, b)| Some(a.clone().compare(comparison.negated()?, b.clone())));
+    reversed.unwrap_or_else(|| match test.op() {
+        Op::Or => Expr::and(test.args().iter().cloned().map(opposite)),
+        _ => test.negated(),
+    })
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn operator(&mut self, symbol: &str, args: &[&'a ast::Expr]) -> Result<Expr> {
+        if let [left, right] = args {
+            if let Some(&[set]) = Form::Any.args_of(right).as_deref() {
+                return self.quantified(left, symbol, set, false);
+            }
+            if let Some(&[set]) = Form::All.args_of(right).as_deref() {
+                return Ok(self.quantified(left, symbol, set, true)?.negated());
+            }
+            if let Some(comparison) = comparison_named(symbol) {
+                return self.comparison(left, comparison, right);
+            }
+        }
+        let bound = args.iter().map(|arg| self.expr(arg)).collect::<Result<Vec<_>>>()?;
+        self.function(symbol, bound)
+    }
+
+    pub fn operand(&mut self, mut written: &'a ast::Expr) -> Result<Operand> {
+        while let ast::Expr::Nested(inner) = written {
+            written = inner;
+        }
+        let fields = match (written, Form::Row.args_of(written)) {
+            (ast::Expr::Tuple(fields), _) if !fields.is_empty() => self.expanded_list(fields)?,
+            (_, Some(fields)) => self.expanded_list(fields)?,
+            _ => return self.expr(written).map(Operand::Value),
+        };
+        Ok(Operand::Row(fields.into_iter().map(|(_, field)| field).collect()))
+    }
+
+    pub fn comparison(&mut self, left: &'a ast::Expr, comparison: Comparison, right: &'a ast::Expr) -> Result<Expr> {
+        let left = self.operand(left)?;
+        let right = match (&left, right) {
+            (Operand::Row(fields), ast::Expr::Subquery(subquery)) => {
+                Operand::Row(self.row_subquery(subquery, fields.len())?)
+            }
+            _ => self.operand(right)?,
+        };
+        self.compare_operands(left, comparison, right)
+    }
+
+    pub fn compare(&self, left: Expr, comparison: Comparison, right: Expr) -> Result<Expr> {
+        let symbol = if comparison == Comparison::NotDistinct { "=" } else { comparison.symbol() };
+        let (left, right) = comparable(left, right, symbol, self.env)?;
+        Ok(left.compare(comparison, right))
+    }
+
+    fn value_of(&self, operand: Operand) -> Result<Expr> {
+        match operand {
+            Operand::Value(value) => Ok(value),
+            Operand::Row(fields) => self.anonymous_record(fields),
+        }
+    }
+
+    fn compare_operands(&self, left: Operand, comparison: Comparison, right: Operand) -> Result<Expr> {
+        let (left, right) = match (left, right) {
+            (Operand::Row(left), Operand::Row(right)) => (left, right),
+            (left, right) => return self.compare(self.value_of(left)?, comparison, self.value_of(right)?),
+        };
+        if left.len() != right.len() {
+            bail!(SYNTAX_ERROR, "unequal number of entries in row expressions");
+        }
+        let each = |comparison| {
+            left.iter()
+                .zip(&right)
+                .map(|(a, b)| self.compare(a.clone(), comparison, b.clone()))
+                .collect::<Result<Vec<_>>>()
+        };
+        let strict = match comparison {
+            Comparison::Eq | Comparison::NotDistinct => return Ok(Expr::and(each(comparison)?)),
+            Comparison::Ne => return Ok(Expr::or(each(comparison)?)),
+            Comparison::Lt | Comparison::Le => Comparison::Lt,
+            Comparison::Gt | Comparison::Ge => Comparison::Gt,
+        };
+        // The first pair that is not equal decides.
+        let last = each(comparison)?
+            .pop()
+            .ok_or_else(|| error!(FEATURE_NOT_SUPPORTED, "cannot compare rows of zero length"))?;
+        let earlier = each(strict)?.into_iter().zip(each(Comparison::Eq)?).take(left.len() - 1);
+        Ok(earlier.rfold(last, |rest, (decided, equal)| Expr::or([decided, Expr::and([equal, rest])])))
+    }
+
+    /// An operand that will be read several times.
+    fn shared_operand(&mut self, written: &'a ast::Expr) -> Result<Operand> {
+        Ok(match self.operand(written)? {
+            Operand::Value(value) => Operand::Value(self.once(value)),
+            Operand::Row(fields) => Operand::Row(fields.into_iter().map(|field| self.once(field)).collect()),
+        })
+    }
+
+    pub fn between(
+        &mut self,
+        value: &'a ast::Expr,
+        low: &'a ast::Expr,
+        high: &'a ast::Expr,
+        symmetric: bool,
+    ) -> Result<Expr> {
+        let (value, low, high) = (self.shared_operand(value)?, self.operand(low)?, self.operand(high)?);
+        let within = |low: &Operand, high: &Operand| -> Result<Expr> {
+            let above = self.compare_operands(value.clone(), Comparison::Ge, low.clone())?;
+            Ok(Expr::and([above, self.compare_operands(value.clone(), Comparison::Le, high.clone())?]))
+        };
+        if symmetric { Ok(Expr::or([within(&low, &high)?, within(&high, &low)?])) } else { within(&low, &high) }
+    }
+
+    pub fn membership(&mut self, value: &'a ast::Expr, target: &'a InTarget) -> Result<Expr> {
+        match target {
+            InTarget::Subquery(subquery) => {
+                let value = self.operand(value)?;
+                self.any_row(value, "=", subquery, false)
+            }
+            InTarget::List(items) => {
+                let value = self.shared_operand(value)?;
+                let test = |item: &'a ast::Expr| {
+                    let operand = self.operand(item)?;
+                    self.compare_operands(value.clone(), Comparison::Eq, operand).at(start_of(item))
+                };
+                Ok(any_of(items.iter().map(test).collect::<Result<_>>()?))
+            }
+            _ => bail!(SYNTAX_ERROR, "IN takes a list or a subquery"),
+        }
+    }
+
+    /// `left symbol right`, or its opposite.
+    pub fn test(&self, left: Operand, symbol: &str, right: Operand, reversed: bool) -> Result<Expr> {
+        let test = match comparison_named(symbol) {
+            Some(comparison) => self.compare_operands(left, comparison, right)?,
+            None => self.function(symbol, vec![self.value_of(left)?, self.value_of(right)?])?,
+        };
+        if *test.ty() != SqlType::Bool {
+            bail!(WRONG_OBJECT_TYPE, "op ANY/ALL requires operator to yield boolean");
+        }
+        Ok(if reversed { opposite(test) } else { test })
+    }
+
+    /// Whether the test, or its opposite, holds for any element of a subquery or an array.
+    fn quantified(&mut self, left: &'a ast::Expr, symbol: &str, set: &'a ast::Expr, reversed: bool) -> Result<Expr> {
+        let left = self.shared_operand(left)?;
+        if let ast::Expr::Subquery(subquery) = set {
+            return self.any_row(left, symbol, subquery, reversed);
+        }
+        let (left, mut array) = (self.value_of(left)?, self.expr(set)?);
+        if *array.ty() == SqlType::Unknown {
+            let element = match left.ty() {
+                SqlType::Unknown | SqlType::Varchar(_) => SqlType::Text,
+                other => other.unmodified(),
+            };
+            array = self.implicit(array, &SqlType::array(element)).at(start_of(set))?;
+        }
+        let Some(element) = array.ty().element().cloned() else {
+            bail!(WRONG_OBJECT_TYPE, "op ANY/ALL (array) requires array on right side");
+        };
+        let test = |this: &Self, element: Expr| {
+            this.test(Operand::Value(left.clone()), symbol, Operand::Value(element), reversed)
+        };
+        let item = Attribute::new("element", element.clone());
+        let general = test(self, (&item).into())?;
+        if array.is_constant() {
+            let Value::Array(array) = Evaluator::constant(&array)? else { return Ok(Expr::null(SqlType::Bool)) };
+            let tests = array.elements.iter().map(|value| test(self, Expr::literal(value.clone(), element.clone())));
+            return Ok(any_of(tests.collect::<Result<_>>()?));
+        }
+        if let Some((value, comparison, other)) = general.as_comparison() {
+            let ty = common_type([value.ty(), other.ty()], "ANY", Scales::Widest)?;
+            let array = self.implicit(comparison_key(array, self.env)?, &SqlType::array(ty.clone()))?;
+            return veer_expr::functions::compare_any(self.implicit(value.clone(), &ty)?, comparison, array, self.env);
+        }
+        let array = self.once(array);
+        let call = crate::plan::SetCall { columns: vec![item], ..self.set_call("unnest", vec![array.clone()])? };
+        let elements =
+            Plan::new(Node::ProjectSet(ProjectSet { calls: vec![call], ordinality: None, input: Plan::one_row() }));
+        Ok(Expr::case([(array.null_test(), Expr::null(SqlType::Bool))], self.mark(elements, general)))
+    }
+}
+
+/// OR, where the tests that equate one expression with literals become one list.
+fn any_of(tests: Vec<Expr>) -> Expr {
+    if tests.len() == 1 {
+        return Expr::or(tests);
+    }
+    let (mut lists, mut others) = (Vec::<(Expr, Vec<Value>)>::new(), Vec::new());
+    for test in tests {
+        let Some((left, Comparison::Eq, Some(value))) =
+            test.as_comparison().map(|(a, comparison, b)| (a, comparison, b.as_literal()))
+        else {
+            others.push(test);
+            continue;
+        };
+        match lists.iter_mut().find(|(known, _)| known == left) {
+            Some((_, values)) => values.push(value.clone()),
+            None => lists.push((left.clone(), vec![value.clone()])),
+        }
+    }
+    Expr::or(lists.into_iter().map(|(left, values)| left.in_list(values)).chain(others))
+}

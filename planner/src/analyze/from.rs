@@ -1,0 +1,243 @@
+//! The items of FROM: tables, subqueries and functions.
+
+use sqlparser::ast::{
+    self, FunctionArg, FunctionArgExpr, ObjectName, TableAlias, TableFactor, TableSampleKind, TableSampleMethod,
+};
+use veer_expr::functions::{Kind, registry};
+use veer_expr::{Attribute, Comparison, Error, Evaluator, Expr, Result, SqlType, Value, bail, error};
+
+use super::names::nearest;
+use super::query::named_columns;
+use super::scope::{Clause, Range, visible_columns};
+use super::{Analyzer, At, output};
+use crate::Plan;
+use crate::parse::is_reserved;
+use crate::parse::syntax::{Callee, Form, callee, idents, name_position, operands, position, start_of};
+use crate::plan::{JoinKind, Node, ProjectSet, Scan, SetCall};
+
+/// A function in FROM, and its arguments.
+type Call<'a> = (&'a ObjectName, Vec<&'a ast::Expr>);
+
+impl<'a> Analyzer<'a> {
+    /// Plans FROM, and leaves its items in this block's scope.
+    pub fn from_clause(&mut self, items: &'a [ast::TableWithJoins]) -> Result<Plan> {
+        let mut joined: Option<Plan> = None;
+        for item in items {
+            let next = self.joined_tables(item)?;
+            joined = Some(joined.map_or(next.clone(), |left| left.join(JoinKind::Inner, &next, Expr::boolean(true))));
+        }
+        check_names(&self.level().ranges)?;
+        Ok(joined.unwrap_or_else(Plan::one_row))
+    }
+
+    pub fn table_factor(&mut self, factor: &'a TableFactor) -> Result<Plan> {
+        let before = self.level().ranges.len();
+        let (plan, range, alias) = match factor {
+            TableFactor::Table { name, alias, args: None, with_ordinality: false, with_hints, sample, .. }
+                if with_hints.is_empty() =>
+            {
+                let (plan, range) = self.table(name, alias.as_ref()).at(name_position(name))?;
+                (self.sampled(plan, sample.as_ref()).at(name_position(name))?, range, alias)
+            }
+            TableFactor::Table {
+                name,
+                alias,
+                args: Some(ast::TableFunctionArgs { args, .. }),
+                with_ordinality,
+                sample: None,
+                ..
+            }
+            | TableFactor::Function { name, alias, args, with_ordinality, .. } => {
+                let calls = function_calls(name, args).at(name_position(name))?;
+                let (plan, range) = self
+                    .in_clause(Clause::FromFunction, |this| this.functions(calls, *with_ordinality, alias.as_ref()))?;
+                (plan, range, alias)
+            }
+            TableFactor::Derived { lateral, subquery, alias, sample: None } => {
+                let plan = self.hiding(if *lateral { 0 } else { before }, |this| this.inner_query(subquery))?;
+                (plan.clone(), Range::new(None, named_columns(&plan)), alias)
+            }
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                let plan = self.descend(|this| this.joined_tables(table_with_joins))?;
+                if alias.is_none() {
+                    return Ok(plan);
+                }
+                let inner = self.level().ranges.split_off(before);
+                check_names(&inner)?;
+                (plan, Range::new(None, visible_columns(&inner).cloned().collect()), alias)
+            }
+            _ => bail!(SYNTAX_ERROR, "syntax error in FROM"),
+        };
+        let range = aliased(range, alias.as_ref())?;
+        self.level().inputs.extend(plan.columns().iter().cloned());
+        self.level().ranges.push(range);
+        Ok(plan)
+    }
+
+    fn table(&mut self, name: &ObjectName, alias: Option<&TableAlias>) -> Result<(Plan, Range)> {
+        let parts = idents(name);
+        if parts[0].quote_style.is_none() && is_reserved(&parts[0].value) {
+            bail!(SYNTAX_ERROR, "syntax error at or near \"{}\"", parts[0].value);
+        }
+        let (schema, name) = self.split_name(&parts)?;
+        if schema.is_none()
+            && let Some(plan) = self.read_cte(name)?
+        {
+            return Ok((plan.clone(), Range::new(Some(name.to_owned()), named_columns(&plan))));
+        }
+        let Some(table) = self.catalog.table(schema, name)? else {
+            let error = error!(
+                UNDEFINED_TABLE,
+                "relation \"{}{name}\" does not exist",
+                schema.map_or_else(String::new, |it| format!("{it}."))
+            );
+            let tables = self.catalog.table_names()?;
+            let known = tables.iter().map(String::as_str).chain(self.cte_names());
+            return Err(match nearest(name, known.map(|known| (known, known))) {
+                Some(known) => error.with_hint(format!("Perhaps you meant to reference the table \"{known}\".")),
+                None => error,
+            });
+        };
+        let columns =
+            table.columns().iter().map(|field| Attribute::new(&field.name, field.ty.clone())).enumerate().collect();
+        let plan =
+            Plan::new(Node::Scan(Scan { table, alias: alias.map_or(name, |alias| &alias.name.value).into(), columns }));
+        let schema = Some(schema.unwrap_or("public").to_owned());
+        Ok((plan.clone(), Range { schema, ..Range::new(Some(name.to_owned()), named_columns(&plan)) }))
+    }
+
+    /// Both of PostgreSQL's methods keep each row by chance.
+    fn sampled(&mut self, plan: Plan, sample: Option<&'a TableSampleKind>) -> Result<Plan> {
+        let Some(TableSampleKind::BeforeTableAlias(sample) | TableSampleKind::AfterTableAlias(sample)) = sample else {
+            return Ok(plan);
+        };
+        let (Some(TableSampleMethod::Bernoulli | TableSampleMethod::System), Some(quantity)) =
+            (&sample.name, &sample.quantity)
+        else {
+            bail!(SYNTAX_ERROR, "TABLESAMPLE takes BERNOULLI or SYSTEM, and a percentage");
+        };
+        if !matches!(plan.node(), Node::Scan(_)) {
+            bail!(FEATURE_NOT_SUPPORTED, "TABLESAMPLE clause can only be applied to tables");
+        }
+        let percent = self.row_independent(&quantity.value, "TABLESAMPLE")?;
+        let percent = self.assigned(percent, &SqlType::Float8, "TABLESAMPLE")?;
+        let certain = match percent.is_constant().then(|| Evaluator::constant(&percent)).transpose()? {
+            Some(Value::Float(percent @ 0.0..=100.0)) => percent == 0.0 || percent == 100.0,
+            Some(_) => bail!(INVALID_TABLESAMPLE_ARGUMENT, "sample percentage must be between 0 and 100"),
+            None => false,
+        };
+        if sample.seed.is_some() && !certain {
+            return Err(Error::unsupported("TABLESAMPLE with REPEATABLE"));
+        }
+        let share = self.function("/", vec![percent, Expr::literal(Value::Float(100.0), SqlType::Float8)])?;
+        self.filter(plan, self.function("random", Vec::new())?.compare(Comparison::Lt, share))
+    }
+
+    /// Runs functions in step. They may read the items before them.
+    fn functions(
+        &mut self,
+        calls: Vec<Call<'a>>,
+        with_ordinality: bool,
+        alias: Option<&TableAlias>,
+    ) -> Result<(Plan, Range)> {
+        let (mut sets, mut args_read) = (Vec::new(), Vec::new());
+        let first_name = idents(calls[0].0).pop().map(|name| name.value.clone());
+        for (name, args) in calls {
+            let at = name_position(name);
+            let function = self.function_name(name)?;
+            let args = args.into_iter().map(|arg| self.expr(arg)).collect::<Result<Vec<_>>>()?;
+            if self.holds_set_call(&args) {
+                return Err(
+                    error!(FEATURE_NOT_SUPPORTED, "set-returning functions must appear at top level of FROM").at(at)
+                );
+            }
+            args_read.extend(args.iter().cloned());
+            if function == "unnest" && args.len() > 1 {
+                for arg in args {
+                    sets.push(self.set_call(function, vec![arg]).at(at)?);
+                }
+            } else if registry().get(function).is_some_and(|entry| entry.kind == Kind::SetReturning) {
+                sets.push(self.set_call(function, args).at(at)?);
+            } else {
+                sets.push(single_row(function, self.scalar_call(function, args).at(at)?));
+            }
+        }
+        let input = self.attach(Plan::one_row(), &args_read)?;
+        let ordinality = with_ordinality.then(|| Attribute::new("ordinality", SqlType::Int8));
+        let results: Vec<Attribute> = sets.iter().flat_map(|call| call.columns.clone()).collect();
+        let is_scalar = matches!(&results[..], [only] if only.ty().fields().is_empty());
+        let named_after_itself = is_scalar && Some(results[0].name()) == first_name.as_deref();
+
+        let mut outputs = Vec::new();
+        for column in results.iter().chain(&ordinality) {
+            match column.ty() {
+                SqlType::Record(_) => outputs
+                    .extend(self.fields_of(&column.into())?.into_iter().map(|(name, field)| output(&name, field))),
+                _ => outputs.push(output(column.name(), column.into())),
+            }
+        }
+        let plan = Plan::new(Node::ProjectSet(ProjectSet { calls: sets, ordinality, input })).project(outputs);
+        let mut range =
+            Range { is_scalar: is_scalar && !with_ordinality, ..Range::new(first_name, named_columns(&plan)) };
+        if let Some(alias) = alias.filter(|_| named_after_itself) {
+            range.columns[0].0 = alias.name.value.clone();
+        }
+        Ok((plan, range))
+    }
+}
+
+/// A scalar function in FROM gives one row.
+fn single_row(name: &str, value: Expr) -> SetCall {
+    let function = veer_expr::functions::single_row(name, value.ty().clone());
+    SetCall { function, columns: vec![Attribute::new(name, value.ty().clone())], args: vec![value] }
+}
+
+/// One function, or those of ROWS FROM.
+fn function_calls<'a>(name: &'a ObjectName, args: &'a [FunctionArg]) -> Result<Vec<Call<'a>>> {
+    let plain = |arg: &'a FunctionArg| match arg {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
+        _ => Err(Error::unsupported("this kind of argument for a function in FROM")),
+    };
+    let args = args.iter().map(plain).collect::<Result<Vec<_>>>()?;
+    if !matches!(callee(name), Callee::Form(Form::RowsFrom)) {
+        return Ok(vec![(name, args)]);
+    }
+    let call = |arg: &'a ast::Expr| match arg {
+        ast::Expr::Function(function) if matches!(callee(&function.name), Callee::Function) => {
+            Ok((&function.name, operands(function)))
+        }
+        _ => Err(error!(SYNTAX_ERROR, "ROWS FROM takes function calls").at(start_of(arg))),
+    };
+    if args.is_empty() {
+        Err(error!(SYNTAX_ERROR, "ROWS FROM takes function calls"))
+    } else {
+        args.into_iter().map(call).collect()
+    }
+}
+
+fn aliased(mut range: Range, alias: Option<&TableAlias>) -> Result<Range> {
+    let Some(TableAlias { name, columns, .. }) = alias else { return Ok(range) };
+    if columns.iter().any(|column| column.data_type.is_some()) {
+        return Err(Error::unsupported("a column definition list").at(position(name.span)));
+    }
+    if columns.len() > range.columns.len() {
+        let problem = format!("has {} columns available but {} columns specified", range.columns.len(), columns.len());
+        return Err(error!(INVALID_COLUMN_REFERENCE, "table \"{}\" {problem}", name.value).at(position(name.span)));
+    }
+    range.columns.iter_mut().zip(columns).for_each(|((own, _), alias)| own.clone_from(&alias.name.value));
+    Ok(Range { name: Some(name.value.clone()), schema: None, ..range })
+}
+
+/// Only tables of different schemas may share a name.
+fn check_names(ranges: &[Range]) -> Result<()> {
+    let mut seen = foldhash::HashMap::default();
+    for range in ranges {
+        if let Some(name) = &range.name
+            && let Some(other) = seen.insert(name, &range.schema)
+            && (other.is_none() || range.schema.is_none() || *other == range.schema)
+        {
+            bail!(DUPLICATE_ALIAS, "table name \"{name}\" specified more than once");
+        }
+    }
+    Ok(())
+}

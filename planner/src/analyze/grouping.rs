@@ -1,0 +1,236 @@
+//! GROUP BY and grouping sets, and restating the later clauses over the groups.
+
+use foldhash::{HashMap, HashSet};
+use sqlparser::ast::{self, GroupByExpr, Ident};
+use veer_expr::cast::comparison_key;
+use veer_expr::{Attribute, AttributeSet, Comparison, Error, Expr, Result, SqlType, Value, bail, error};
+
+use super::deferred::Deferred;
+use super::select::Item;
+use super::{Analyzer, At, output};
+use crate::Plan;
+use crate::parse::syntax::{Form, idents, operands, start_of};
+use crate::plan::{Aggregate, GroupingSets, Node, Output, pass_through};
+
+const MAX_SETS: usize = 4096;
+const MAX_CUBE_ITEMS: usize = 12;
+
+/// Each set lists positions among the keys.
+type Sets = Vec<Vec<usize>>;
+
+#[derive(Default)]
+pub struct Grouping {
+    keys: Vec<Expr>,
+    /// Empty where there is just the one set of all keys.
+    sets: Sets,
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn group_by(&mut self, clause: &'a GroupByExpr, items: &[Item]) -> Result<Option<Grouping>> {
+        let GroupByExpr::Expressions(written, _) = clause else { return Err(Error::unsupported("GROUP BY ALL")) };
+        let distinct = written.first().is_some_and(|first| Form::DistinctSets.args_of(first).is_some());
+        let (mut keys, mut sets) = (Vec::new(), vec![Vec::new()]);
+        for element in &written[usize::from(distinct)..] {
+            let choices = self.grouping_element(element, items, &mut keys)?;
+            check_count(sets.len() * choices.len()).at(start_of(element))?;
+            sets = sets.iter().flat_map(|set| choices.iter().map(move |choice| [&set[..], choice].concat())).collect();
+        }
+        for set in &mut sets {
+            set.sort_unstable();
+            set.dedup();
+        }
+        if distinct {
+            let mut seen = HashSet::default();
+            sets.retain(|set| seen.insert(set.clone()));
+        }
+        if sets.len() == 1 {
+            sets.clear();
+        }
+        Ok((!written.is_empty()).then_some(Grouping { keys, sets }))
+    }
+
+    fn grouping_element(&mut self, element: &'a ast::Expr, items: &[Item], keys: &mut Vec<Expr>) -> Result<Sets> {
+        if let Some(elements) = Form::GroupingSets.args_of(element) {
+            let mut sets = Vec::new();
+            for element in elements {
+                sets.extend(self.descend(|this| this.grouping_element(element, items, keys))?);
+                check_count(sets.len())?;
+            }
+            return Ok(sets);
+        }
+        let (is_cube, parts) = match element {
+            ast::Expr::Function(function)
+                if let [Ident { value, quote_style: None, .. }] = idents(&function.name)[..]
+                    && (value == "rollup" || value == "cube") =>
+            {
+                (value == "cube", operands(function))
+            }
+            _ => return Ok(vec![self.grouping_keys(element, items, keys)?]),
+        };
+        if is_cube && parts.len() > MAX_CUBE_ITEMS {
+            return Err(error!(TOO_MANY_COLUMNS, "CUBE is limited to {MAX_CUBE_ITEMS} elements").at(start_of(element)));
+        }
+        check_count(parts.len())?;
+        let parts = parts.into_iter().map(|part| self.grouping_keys(part, items, keys)).collect::<Result<Sets>>()?;
+        let subset = |omitted: usize| {
+            let kept = parts.iter().rev().enumerate().filter(|(bit, _)| omitted >> bit & 1 == 0);
+            kept.flat_map(|(_, part)| part).copied().collect()
+        };
+        Ok(match is_cube {
+            true => (0..1 << parts.len()).map(subset).collect(),
+            false => (0..=parts.len()).rev().map(|length| parts[..length].concat()).collect(),
+        })
+    }
+
+    /// One key, or a list of them in parentheses.
+    fn grouping_keys(&mut self, written: &'a ast::Expr, items: &[Item], keys: &mut Vec<Expr>) -> Result<Vec<usize>> {
+        if let ast::Expr::Tuple(parts) = written {
+            let parts = parts.iter().map(|part| self.descend(|this| this.grouping_keys(part, items, keys)));
+            return Ok(parts.collect::<Result<Sets>>()?.concat());
+        }
+        let key = self.item_or_expr(written, items, "GROUP BY")?;
+        let reached = self.reach([&key]);
+        if self.holds_aggregate(&reached, self.levels.len() - 1) {
+            return Err(error!(GROUPING_ERROR, "aggregate functions are not allowed in GROUP BY").at(start_of(written)));
+        }
+        if reached.iter().any(|column| matches!(self.deferred.get(column), Some(Deferred::Window { .. }))) {
+            return Err(error!(WINDOWING_ERROR, "window functions are not allowed in GROUP BY").at(start_of(written)));
+        }
+        comparison_key(key.clone(), self.env).at(start_of(written))?;
+        Ok(vec![keys.iter().position(|known| *known == key).unwrap_or_else(|| {
+            keys.push(key);
+            keys.len() - 1
+        })])
+    }
+
+    /// Groups `plan`, and restates `later` over the result.
+    pub fn aggregate<'e>(
+        &mut self,
+        plan: Plan,
+        grouping: Grouping,
+        later: impl Iterator<Item = &'e mut Expr>,
+    ) -> Result<Plan> {
+        let Grouping { keys: written, sets } = grouping;
+        let level = self.level();
+        let (calls, groupings) = (std::mem::take(&mut level.aggregates), std::mem::take(&mut level.groupings));
+        let mut ungrouped = self.reach(written.iter().chain(calls.iter().flat_map(|(_, call)| call.expressions())));
+        ungrouped.retain(|column| self.deferred.contains_key(column));
+        let input = self.attach_columns(plan, ungrouped)?;
+
+        let key = |key: &Expr| match key.as_attribute() {
+            Some(column) if sets.is_empty() && input.column_set().contains(column) => Ok(pass_through(column)),
+            column => Ok(output(column.map_or("key", Attribute::name), self.typed(key.clone())?)),
+        };
+        let keys = written.iter().map(key).collect::<Result<Vec<Output>>>()?;
+        let number = Attribute::new("grouping_set", SqlType::Int4);
+        let grouping_column = |(column, args, at): (Attribute, Vec<Expr>, Option<usize>)| {
+            let positions =
+                args.iter().map(|arg| written.iter().position(|key| key == arg)).collect::<Option<Vec<_>>>();
+            let message = "arguments to GROUPING must be grouping expressions of the associated query level";
+            Ok((
+                column,
+                grouping_value(&positions.ok_or_else(|| error!(GROUPING_ERROR, "{message}").at(at))?, &sets, &number),
+            ))
+        };
+        let groupings = groupings.into_iter().map(grouping_column).collect::<Result<Vec<_>>>()?;
+
+        let mut groups = Groups {
+            keys: written.into_iter().zip(keys.iter().map(|(column, _)| column.clone())).collect(),
+            ungrouped: input.column_set().clone(),
+            restated: AttributeSet::new(),
+        };
+        for expr in later {
+            // A constant is a key only as a whole item: in `GROUP BY ROLLUP (1 + 1)`, not every 2 is the key.
+            *expr = groups.keys.get(expr).map(Expr::from).map_or_else(|| self.over_groups(expr, &mut groups), Ok)?;
+        }
+        let grouping_sets = (!sets.is_empty()).then_some(GroupingSets { sets, number });
+        Ok(Plan::new(Node::Aggregate(Aggregate { keys, grouping_sets, calls, input })).extend(groupings))
+    }
+
+    fn over_groups(&mut self, expr: &Expr, groups: &mut Groups) -> Result<Expr> {
+        let mut others = Vec::new();
+        let restated = expr.replace(&mut |part| {
+            let key = groups.keys.get(part).filter(|_| !part.is_constant());
+            others.extend(part.as_attribute().filter(|_| key.is_none()).cloned());
+            key.map(Expr::from)
+        });
+        for column in others {
+            if groups.ungrouped.contains(&column) {
+                let (name, at) = self.mention_of(&column);
+                let message = "must appear in the GROUP BY clause or be used in an aggregate function";
+                return Err(error!(GROUPING_ERROR, "column \"{name}\" {message}").at(at));
+            }
+            self.descend(|this| this.deferred_over_groups(&column, groups))?;
+        }
+        Ok(restated)
+    }
+
+    fn deferred_over_groups(&mut self, column: &Attribute, groups: &mut Groups) -> Result<()> {
+        let Some(mut deferred) = self.deferred.get(column).filter(|_| groups.restated.insert(column.clone())).cloned()
+        else {
+            return Ok(());
+        };
+        for expr in deferred.expressions_mut() {
+            *expr = self.over_groups(expr, groups)?;
+        }
+        match &mut deferred {
+            Deferred::Sibling(first) => self.deferred_over_groups(first, groups)?,
+            Deferred::Join { right, .. } => *right = self.subquery_over_groups(right, groups)?,
+            _ => {}
+        }
+        self.deferred.insert(column.clone(), deferred);
+        Ok(())
+    }
+
+    fn subquery_over_groups(&mut self, subquery: &Plan, groups: &Groups) -> Result<Plan> {
+        let mut renamed = HashMap::default();
+        for column in subquery.outer_references().intersection(&groups.ungrouped) {
+            let Some(key) = groups.keys.get(&column.into()) else {
+                let (name, at) = self.mention_of(column);
+                return Err(error!(GROUPING_ERROR, "subquery uses ungrouped column \"{name}\" from outer query").at(at));
+            };
+            renamed.extend((key != column).then(|| (column.clone(), Expr::from(key))));
+        }
+        let mut rename =
+            |plan: &Plan| plan.map_expressions(|expr| Some(expr.substitute(|column| renamed.get(column).cloned())));
+        Ok((!renamed.is_empty())
+            .then(|| subquery.rewrite_up(&mut rename))
+            .flatten()
+            .unwrap_or_else(|| subquery.clone()))
+    }
+
+    fn mention_of(&mut self, column: &Attribute) -> (String, Option<usize>) {
+        self.level().mentions.get(column).cloned().unwrap_or_else(|| (column.name().to_owned(), None))
+    }
+}
+
+struct Groups {
+    /// The column that holds each key.
+    keys: HashMap<Expr, Attribute>,
+    ungrouped: AttributeSet,
+    /// The deferred columns that have been dealt with.
+    restated: AttributeSet,
+}
+
+fn check_count(sets: usize) -> Result<()> {
+    if sets > MAX_SETS {
+        bail!(STATEMENT_TOO_COMPLEX, "too many grouping sets present (maximum {MAX_SETS})");
+    }
+    Ok(())
+}
+
+/// `grouping()` of the keys at `positions`: a bit for each that the row's set lacks.
+fn grouping_value(positions: &[usize], sets: &Sets, number: &Attribute) -> Expr {
+    let int4 = |value: i32| Expr::literal(Value::int(value), SqlType::Int4);
+    let mut by_mask = std::collections::BTreeMap::<i32, Vec<Value>>::new();
+    for (index, set) in sets.iter().enumerate() {
+        let mask = positions.iter().fold(0, |mask, key| mask << 1 | i32::from(!set.contains(key)));
+        by_mask.entry(mask).or_default().push(Value::int(index as i32));
+    }
+    let otherwise = int4(by_mask.pop_first().map_or(0, |(mask, _)| mask));
+    let arm = |(mask, numbers): (i32, Vec<Value>)| match &numbers[..] {
+        [only] => (Expr::from(number).compare(Comparison::Eq, Expr::literal(only.clone(), SqlType::Int4)), int4(mask)),
+        _ => (Expr::from(number).in_list(numbers), int4(mask)),
+    };
+    if by_mask.is_empty() { otherwise } else { Expr::case(by_mask.into_iter().map(arm), otherwise) }
+}

@@ -1,0 +1,158 @@
+//! JOIN, with ON, USING and NATURAL.
+
+use sqlparser::ast::{self, JoinConstraint, JoinOperator};
+use veer_expr::cast::{Scales, unify};
+use veer_expr::{Attribute, Comparison, Error, Expr, Result, bail, error};
+
+use super::scope::{Clause, Range, visible_columns};
+use super::{Analyzer, At, output};
+use crate::Plan;
+use crate::parse::syntax::{idents, name_position};
+use crate::plan::JoinKind;
+
+/// The sides whose rows are all kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kept {
+    Neither,
+    Left,
+    Right,
+    Both,
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn joined_tables(&mut self, tables: &'a ast::TableWithJoins) -> Result<Plan> {
+        let start = self.level().ranges.len();
+        let mut plan = self.table_factor(&tables.relation)?;
+        for join in &tables.joins {
+            let (kept, constraint) = match &join.join_operator {
+                JoinOperator::CrossJoin(JoinConstraint::None) => (Kept::Neither, None),
+                JoinOperator::Join(constraint) | JoinOperator::Inner(constraint) => (Kept::Neither, Some(constraint)),
+                JoinOperator::Left(constraint) | JoinOperator::LeftOuter(constraint) => (Kept::Left, Some(constraint)),
+                JoinOperator::Right(constraint) | JoinOperator::RightOuter(constraint) => {
+                    (Kept::Right, Some(constraint))
+                }
+                JoinOperator::FullOuter(constraint) => (Kept::Both, Some(constraint)),
+                _ => return Err(Error::unsupported("this kind of join")),
+            };
+            let middle = self.level().ranges.len();
+            let right = self.table_factor(&join.relation)?;
+            if matches!(kept, Kept::Right | Kept::Both) && !right.outer_references().is_disjoint(plan.column_set()) {
+                return Err(error!(INVALID_COLUMN_REFERENCE, "invalid reference to a FROM-clause entry")
+                    .with_detail("The combining JOIN type must be INNER or LEFT for a LATERAL reference."));
+            }
+            plan = match constraint {
+                None => self.join(kept, plan, right, Expr::boolean(true))?,
+                Some(JoinConstraint::None) => bail!(SYNTAX_ERROR, "syntax error: JOIN needs ON or USING"),
+                Some(JoinConstraint::On(condition)) => {
+                    let bind = |this: &mut Self| this.condition(condition, "JOIN/ON");
+                    let condition =
+                        self.hiding(start, |this| this.in_clause(Clause::Plain("JOIN conditions"), bind))?;
+                    self.join(kept, plan, right, condition)?
+                }
+                Some(using) => self.join_using(kept, plan, right, using, start, middle)?,
+            };
+        }
+        Ok(plan)
+    }
+
+    fn join(&mut self, kept: Kept, mut left: Plan, mut right: Plan, mut condition: Expr) -> Result<Plan> {
+        if kept == Kept::Right {
+            (left, right) = (right, left);
+        }
+        // A subquery in the condition goes below the join, on a side that has all that it reads.
+        let deferred: Vec<Expr> =
+            condition.attributes().iter().filter(|column| self.deferred.contains_key(column)).map(Expr::from).collect();
+        let mut reads_both = false;
+        for column in &deferred {
+            let reached = self.reach([column]);
+            if reached.is_disjoint(left.column_set()) {
+                right = self.attach(right, [column])?;
+            } else if reached.is_disjoint(right.column_set()) {
+                left = self.attach(left, [column])?;
+            } else {
+                reads_both = true;
+            }
+        }
+        Ok(match kept {
+            Kept::Neither if reads_both => {
+                self.filter(left.join(JoinKind::Inner, &right, Expr::boolean(true)), condition)?
+            }
+            Kept::Neither => left.join(JoinKind::Inner, &right, condition),
+            Kept::Both if reads_both => {
+                return Err(Error::unsupported("a subquery that reads both sides of a FULL JOIN"));
+            }
+            Kept::Both => left.join(JoinKind::Full, &right, condition),
+            Kept::Left | Kept::Right => {
+                if reads_both {
+                    right = self.filter(right, std::mem::replace(&mut condition, Expr::boolean(true)))?;
+                }
+                left.join(JoinKind::Left, &right, condition)
+            }
+        })
+    }
+
+    /// The left side's ranges begin at `start`, and the right side's at `middle`.
+    fn join_using(
+        &mut self,
+        kept: Kept,
+        left: Plan,
+        right: Plan,
+        using: &JoinConstraint,
+        start: usize,
+        middle: usize,
+    ) -> Result<Plan> {
+        let ranges = &self.level().ranges;
+        let [mut left_columns, mut right_columns] =
+            [&ranges[start..middle], &ranges[middle..]].map(|side| visible_columns(side).cloned().collect::<Vec<_>>());
+        let names: Vec<(String, Option<usize>)> = match using {
+            JoinConstraint::Using(names) | JoinConstraint::UsingAlias(names, _) => {
+                let dotted = |name| idents(name).iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
+                names.iter().map(|name| (dotted(name), name_position(name))).collect()
+            }
+            _ => {
+                let common =
+                    left_columns.iter().filter(|(name, _)| right_columns.iter().any(|(other, _)| other == name));
+                common.map(|(name, _)| (name.clone(), None)).collect()
+            }
+        };
+        let (mut conditions, mut merged, mut computed) = (Vec::new(), Vec::<(String, Attribute)>::new(), Vec::new());
+        for (name, at) in names {
+            if merged.iter().any(|(known, _)| *known == name) {
+                return Err(
+                    error!(DUPLICATE_COLUMN, "column name \"{name}\" appears more than once in USING clause").at(at)
+                );
+            }
+            let pair =
+                vec![take(&mut left_columns, &name, "left").at(at)?, take(&mut right_columns, &name, "right").at(at)?];
+            let mut values = unify(pair.clone(), "JOIN/USING", Scales::Widest, self.env).at(at)?;
+            conditions.push(self.compare(pair[0].clone(), Comparison::Eq, pair[1].clone()).at(at)?);
+            let value = match kept {
+                Kept::Both => Expr::coalesce(values),
+                Kept::Right => values.remove(1),
+                Kept::Neither | Kept::Left => values.remove(0),
+            };
+            let column = value.as_attribute().cloned().unwrap_or_else(|| {
+                computed.push(output(&name, value));
+                computed[computed.len() - 1].0.clone()
+            });
+            merged.push((name, column));
+        }
+        let level = self.level();
+        level.inputs.extend(computed.iter().map(|(column, _)| column.clone()));
+        level.ranges[start..].iter_mut().for_each(|range| range.qualified_only = true);
+        if let JoinConstraint::UsingAlias(_, alias) = using {
+            level.ranges.push(Range { qualified_only: true, ..Range::new(Some(alias.value.clone()), merged.clone()) });
+        }
+        level.ranges.push(Range::new(None, [merged, left_columns, right_columns].concat()));
+        Ok(self.join(kept, left, right, Expr::and(conditions))?.extend(computed))
+    }
+}
+
+/// Removes the one column of this name.
+fn take(columns: &mut Vec<(String, Attribute)>, name: &str, side: &str) -> Result<Expr> {
+    match &columns.extract_if(.., |(own, _)| own == name).collect::<Vec<_>>()[..] {
+        [] => bail!(UNDEFINED_COLUMN, "column \"{name}\" specified in USING clause does not exist in {side} table"),
+        [(_, column)] => Ok(column.into()),
+        _ => bail!(AMBIGUOUS_COLUMN, "common column name \"{name}\" appears more than once in {side} table"),
+    }
+}

@@ -1,0 +1,192 @@
+//! Turns a parsed query into a typed plan, with PostgreSQL's name resolution, coercions and errors.
+//!
+//! An expression binds to an [`Expr`] in one pass. A part that needs a plan node of its own (a subquery, a window call,
+//! a set-returning call) binds to a new column, and is [`deferred`] until a clause that reads the column is planned.
+//! Correlation is left as references to outer columns, for the optimizer to remove.
+
+mod aggregates;
+mod calls;
+mod comparison;
+mod ctes;
+mod deferred;
+mod expression;
+mod from;
+mod grouping;
+mod joins;
+mod limit;
+mod names;
+mod query;
+mod scope;
+mod select;
+mod set_operations;
+mod subqueries;
+mod types;
+mod windows;
+
+use foldhash::HashMap;
+use veer_expr::cast::{CastContext, cast, number_literal};
+use veer_expr::{Attribute, Environment, Expr, Field, Op, Result, SqlType, Value, bail, with_stack};
+
+use self::ctes::Cte;
+use self::deferred::Deferred;
+use self::scope::Level;
+use crate::parse::Query;
+use crate::{Catalog, Plan};
+
+/// Limits that are far above real use. Past them, a query is refused with 54001.
+const MAX_DEPTH: usize = 10_000;
+const MAX_QUERY_BLOCKS: usize = 100_000;
+
+#[derive(Clone, Copy)]
+pub enum Parameters<'a> {
+    /// The types that the client declared, where a missing or `Unknown` one is inferred. The plan must not be run.
+    Declared(&'a [SqlType]),
+    /// The types that analysis gave before, and a value of each. They are planned as constants.
+    Bound(&'a [SqlType], &'a [Value]),
+}
+
+impl Parameters<'_> {
+    /// For a query that may have no parameters.
+    pub const NONE: Parameters<'static> = Parameters::Bound(&[], &[]);
+}
+
+pub struct Analyzed {
+    pub plan: Plan,
+    /// One for each column of the plan. Binding values keeps each type's OID, but may change its representation.
+    pub columns: Vec<Field>,
+    pub parameters: Vec<SqlType>,
+}
+
+pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, parameters: Parameters) -> Result<Analyzed> {
+    let run = |parameters: &[Expr]| {
+        let mut analyzer = Analyzer {
+            catalog,
+            env,
+            parameters,
+            levels: Vec::new(),
+            ctes: Vec::new(),
+            deferred: HashMap::default(),
+            depth: 0,
+            blocks: 0,
+        };
+        analyzer.query(query.root(), veer_expr::cast::Scales::Kept).map(|relation| relation.plan)
+    };
+    let placeholders = |types: &[SqlType]| -> Vec<Expr> {
+        types
+            .iter()
+            .enumerate()
+            .map(|(index, ty)| (&Attribute::new(format!("${}", index + 1), ty.clone())).into())
+            .collect()
+    };
+    let (plan, parameters) = match parameters {
+        Parameters::Bound(types, values) => {
+            let literal = |(value, ty): (&Value, &SqlType)| match value {
+                Value::Numeric(number) => number_literal(number),
+                _ => Expr::literal(value.clone(), ty.clone()),
+            };
+            (run(&values.iter().zip(types).map(literal).collect::<Vec<_>>())?, types.to_vec())
+        }
+        Parameters::Declared(declared) => {
+            let mut types = declared.to_vec();
+            types.resize(types.len().max(query.parameter_count()), SqlType::Unknown);
+            if types.contains(&SqlType::Unknown) {
+                let untyped = placeholders(&types);
+                types = inferred_types(&run(&untyped)?, &untyped)?;
+            }
+            (run(&placeholders(&types))?, types)
+        }
+    };
+    let columns = plan.columns().iter().map(|column| Field { name: column.name().to_owned(), ty: column.ty().clone() });
+    Ok(Analyzed { columns: columns.collect(), plan, parameters })
+}
+
+/// An untyped parameter has the type that the plan casts it to. Text is also what one gets for want of anything better,
+/// so any other wins.
+fn inferred_types(plan: &Plan, parameters: &[Expr]) -> Result<Vec<SqlType>> {
+    let mut found: HashMap<Expr, SqlType> = HashMap::default();
+    let mut visit = |expr: &Expr| {
+        if let (Op::Cast(_), [operand]) = (expr.op(), expr.args())
+            && *operand.ty() == SqlType::Unknown
+            && found.get(operand).is_none_or(|ty| *ty == SqlType::Text)
+        {
+            found.insert(operand.clone(), expr.ty().unmodified());
+        }
+        false
+    };
+    plan.walk(&mut |plan| plan.node().expressions().into_iter().for_each(|expr| _ = expr.any(&mut visit)));
+    let typed = |(index, parameter): (usize, &Expr)| match (parameter.ty(), found.get(parameter)) {
+        (SqlType::Unknown, None) => {
+            bail!(INDETERMINATE_DATATYPE, "could not determine data type of parameter ${}", index + 1)
+        }
+        (SqlType::Unknown, Some(ty)) | (ty, _) => Ok(ty.clone()),
+    };
+    parameters.iter().enumerate().map(typed).collect()
+}
+
+struct Analyzer<'a> {
+    catalog: &'a dyn Catalog,
+    env: &'a Environment,
+    parameters: &'a [Expr],
+    /// The query blocks that are open, outermost first.
+    levels: Vec<Level<'a>>,
+    /// The WITH queries of the open blocks, outermost first.
+    ctes: Vec<Cte<'a>>,
+    deferred: HashMap<Attribute, Deferred>,
+    depth: usize,
+    blocks: usize,
+}
+
+/// An analyzed query. Its plan's columns bear the result's names.
+struct Relation {
+    plan: Plan,
+    /// For each column that is a quoted literal, NULL or a parameter, that expression: UNION may still give it a type.
+    untyped: Vec<Option<Expr>>,
+}
+
+impl From<Plan> for Relation {
+    fn from(plan: Plan) -> Relation {
+        Relation { untyped: vec![None; plan.columns().len()], plan }
+    }
+}
+
+impl Analyzer<'_> {
+    /// Runs one level of a recursion over the query.
+    fn descend<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth >= MAX_DEPTH || self.blocks >= MAX_QUERY_BLOCKS {
+            bail!(STATEMENT_TOO_COMPLEX, "statement is too complex");
+        }
+        self.depth += 1;
+        let result = with_stack(|| step(self));
+        self.depth -= 1;
+        result
+    }
+
+    fn implicit(&self, expr: Expr, ty: &SqlType) -> Result<Expr> {
+        cast(expr, ty, CastContext::Implicit, self.env)
+    }
+
+    /// Takes for text what nothing has given a type.
+    fn typed(&self, expr: Expr) -> Result<Expr> {
+        if *expr.ty() == SqlType::Unknown { self.implicit(expr, &SqlType::Text) } else { Ok(expr) }
+    }
+
+    fn function(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
+        veer_expr::functions::call(name, args, self.env)
+    }
+}
+
+/// A new column that holds `expr`.
+fn output(name: &str, expr: Expr) -> crate::plan::Output {
+    (Attribute::new(name, expr.ty().clone()), expr)
+}
+
+/// Gives an error a position, unless it has one.
+trait At {
+    fn at(self, position: Option<usize>) -> Self;
+}
+
+impl<T> At for Result<T> {
+    fn at(self, position: Option<usize>) -> Result<T> {
+        self.map_err(|error| error.at(position))
+    }
+}

@@ -1,0 +1,153 @@
+//! A query: its body, and the clauses around it.
+
+use sqlparser::ast::{self, OrderByExpr, OrderByKind, OrderBySort, SetExpr};
+use veer_expr::cast::{Scales, comparison_key, unify};
+use veer_expr::{Attribute, Error, Expr, Result, SortOrder, SqlType, bail, error};
+
+use super::scope::{Clause, Range};
+use super::select::{Item, Selection};
+use super::{Analyzer, At, Relation};
+use crate::Plan;
+use crate::parse::syntax::{position, start_of};
+use crate::plan::SortKey;
+
+/// The clauses that follow a query's body.
+#[derive(Clone, Copy, Default)]
+pub struct Tail<'a> {
+    pub order: &'a [OrderByExpr],
+    pub limit: Option<&'a ast::Expr>,
+    pub offset: Option<&'a ast::Expr>,
+}
+
+impl<'a> Tail<'a> {
+    pub fn of(query: &'a ast::Query) -> Result<Tail<'a>> {
+        let order = match query.order_by.as_ref().map(|order| &order.kind) {
+            None => &[][..],
+            Some(OrderByKind::Expressions(keys)) => keys,
+            Some(OrderByKind::All(_)) => return Err(Error::unsupported("ORDER BY ALL")),
+        };
+        Ok(match &query.limit_clause {
+            None => Tail { order, ..Tail::default() },
+            Some(ast::LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => {
+                Tail { order, limit: limit.as_ref(), offset: offset.as_ref().map(|offset| &offset.value) }
+            }
+            Some(_) => bail!(SYNTAX_ERROR, "LIMIT takes one count"),
+        })
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.order.is_empty() && self.limit.is_none() && self.offset.is_none()
+    }
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn query(&mut self, query: &'a ast::Query, scales: Scales) -> Result<Relation> {
+        self.with_ctes(query.with.as_ref(), |this| this.body(&query.body, Tail::of(query)?, scales))
+    }
+
+    /// A query whose result is read by another.
+    pub fn inner_query(&mut self, query: &'a ast::Query) -> Result<Plan> {
+        Ok(self.query(query, Scales::Widest)?.plan)
+    }
+
+    pub fn body(&mut self, body: &'a SetExpr, tail: Tail<'a>, scales: Scales) -> Result<Relation> {
+        self.descend(|this| {
+            let relation = match body {
+                SetExpr::Select(select) => return this.in_block(scales, |this| this.select(select, tail)),
+                // Parentheses don't keep ORDER BY from the columns of FROM.
+                SetExpr::Query(inner) if Tail::of(inner)?.is_empty() => {
+                    return this.with_ctes(inner.with.as_ref(), |this| this.body(&inner.body, tail, scales));
+                }
+                SetExpr::Query(inner) => this.query(inner, scales)?,
+                SetExpr::Values(values) => this.in_block(scales, |this| this.values(values))?.into(),
+                SetExpr::SetOperation { .. } => this.set_operation(body, scales)?.into(),
+                _ => return Err(Error::unsupported("this kind of query")),
+            };
+            if tail.is_empty() {
+                return Ok(relation);
+            }
+            this.in_block(scales, |this| {
+                this.order_result(relation.plan, tail, matches!(body, SetExpr::SetOperation { .. }))
+            })
+        })
+    }
+
+    /// Sorts and limits a result by its own columns.
+    fn order_result(&mut self, plan: Plan, tail: Tail<'a>, names_only: bool) -> Result<Relation> {
+        let columns = named_columns(&plan);
+        let items: Vec<_> =
+            columns.iter().map(|(name, column)| Item { name: name.clone(), expr: column.into() }).collect();
+        self.level().inputs = plan.column_set().clone();
+        self.level().ranges = vec![Range::new(None, columns)];
+        let order = self.in_clause(Clause::Plain("ORDER BY"), |this| this.order_by(tail.order, &items))?;
+        let is_column =
+            |key: &SortKey| key.expr.as_attribute().is_some_and(|column| plan.column_set().contains(column));
+        if names_only && let Some((_, written)) = order.iter().zip(tail.order).find(|(key, _)| !is_column(key)) {
+            let error = error!(FEATURE_NOT_SUPPORTED, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause");
+            return Err(error
+                .with_detail("Only result column names can be used, not expressions or functions.")
+                .at(start_of(&written.expr)));
+        }
+        self.finish(plan, Selection { items, order, distinct: None }, tail)
+    }
+
+    fn values(&mut self, values: &'a ast::Values) -> Result<Plan> {
+        self.level().clause = Clause::Plain("VALUES");
+        let mut columns: Vec<Vec<Expr>> = Vec::new();
+        for (number, row) in values.rows.iter().enumerate() {
+            let exprs = self.expanded_list(&row.content)?;
+            if number == 0 {
+                columns.resize(exprs.len(), Vec::new());
+            } else if exprs.len() != columns.len() {
+                return Err(error!(SYNTAX_ERROR, "VALUES lists must all be the same length")
+                    .at(position(row.opening_token.0.span)));
+            }
+            columns.iter_mut().zip(exprs).for_each(|(column, (_, expr))| column.push(expr));
+        }
+        let at = values.rows.first().and_then(|row| position(row.opening_token.0.span));
+        let columns = columns
+            .into_iter()
+            .map(|column| unify(column, "VALUES", Scales::Kept, self.env))
+            .collect::<Result<Vec<_>>>()
+            .at(at)?;
+        let attribute = |(index, column): (usize, &Vec<Expr>)| {
+            Attribute::new(format!("column{}", index + 1), column[0].ty().clone())
+        };
+        let attributes: Vec<_> = columns.iter().enumerate().map(attribute).collect();
+        let rows =
+            (0..values.rows.len()).map(|row| columns.iter().map(|column| column[row].clone()).collect::<Vec<_>>());
+        if !self.reach(columns.iter().flatten()).iter().any(|column| self.deferred.contains_key(column)) {
+            return Ok(Plan::values(attributes, rows.collect()));
+        }
+        let branch = |row: Vec<Expr>| {
+            Ok(self.attach(Plan::one_row(), &row)?.project(attributes.iter().map(Attribute::fresh).zip(row).collect()))
+        };
+        let branches = rows.map(branch).collect::<Result<_>>()?;
+        Ok(Plan::union(attributes, branches))
+    }
+
+    /// The keys of an ORDER BY within a call or a window, where a name is never that of a result column.
+    pub fn sort_keys(&mut self, keys: &'a [OrderByExpr]) -> Result<Vec<SortKey>> {
+        let key = |key: &'a OrderByExpr| {
+            let expr = self.expr(&key.expr)?;
+            Ok(SortKey { expr: self.ordered(expr).at(start_of(&key.expr))?, order: sort_order(key) })
+        };
+        keys.iter().map(key).collect()
+    }
+
+    /// What to sort by in place of `expr`.
+    pub fn ordered(&self, expr: Expr) -> Result<Expr> {
+        let ty: SqlType = expr.ty().clone();
+        comparison_key(expr, self.env)
+            .map_err(|_| error!(UNDEFINED_FUNCTION, "could not identify an ordering operator for type {ty}"))
+    }
+}
+
+pub fn sort_order(key: &OrderByExpr) -> SortOrder {
+    let descending = matches!(key.options.sort, Some(OrderBySort::Desc));
+    SortOrder { descending, nulls_first: key.options.nulls_first.unwrap_or(descending) }
+}
+
+pub fn named_columns(plan: &Plan) -> Vec<(String, Attribute)> {
+    plan.columns().iter().map(|column| (column.name().to_owned(), column.clone())).collect()
+}

@@ -1,0 +1,275 @@
+//! What names mean within a query block.
+
+use foldhash::HashMap;
+use sqlparser::ast::{self, Ident};
+use veer_expr::cast::Scales;
+use veer_expr::functions::{record_constructor, record_field};
+use veer_expr::{Attribute, AttributeSet, Error, Expr, Result, bail, error};
+
+use super::names::nearest;
+use super::{Analyzer, At};
+use crate::parse::syntax::position;
+use crate::plan::AggregateCall;
+
+/// An item of FROM.
+#[derive(Clone)]
+pub struct Range {
+    /// The result of a join has none.
+    pub name: Option<String>,
+    /// That of a table without an alias.
+    pub schema: Option<String>,
+    pub columns: Vec<(String, Attribute)>,
+    /// Its columns need its name, because a join with USING has put its own in their place.
+    pub qualified_only: bool,
+    /// It is a function with one column, which its name also stands for.
+    pub is_scalar: bool,
+}
+
+impl Range {
+    pub fn new(name: Option<String>, columns: Vec<(String, Attribute)>) -> Range {
+        Range { name, schema: None, columns, qualified_only: false, is_scalar: false }
+    }
+
+    fn find<'r>(&'r self, name: &'r str) -> impl Iterator<Item = (&'r Range, &'r Attribute)> {
+        self.columns.iter().filter(move |(own, _)| own == name).map(move |(_, column)| (self, column))
+    }
+}
+
+/// The columns that need no qualifier, in the order of `*`.
+pub fn visible_columns(ranges: &[Range]) -> impl Iterator<Item = &(String, Attribute)> {
+    ranges.iter().filter(|range| !range.qualified_only).flat_map(|range| &range.columns)
+}
+
+/// Where an expression stands, which decides what it may hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clause {
+    /// The select list, DISTINCT ON and ORDER BY.
+    Select,
+    Having,
+    GroupBy,
+    AggregateArgument,
+    WindowArgument,
+    /// The arguments of a function in FROM.
+    FromFunction,
+    /// Named as errors name it. Allows no aggregate, window or set-returning call.
+    Plain(&'static str),
+}
+
+impl Clause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Clause::Select => "the select list",
+            Clause::Having => "HAVING",
+            Clause::GroupBy => "GROUP BY",
+            Clause::AggregateArgument => "aggregate function calls",
+            Clause::WindowArgument => "window function calls",
+            Clause::FromFunction => "functions in FROM",
+            Clause::Plain(name) => name,
+        }
+    }
+
+    /// Whether it is computed after grouping.
+    pub fn follows_grouping(self) -> bool {
+        matches!(self, Clause::Select | Clause::Having | Clause::WindowArgument)
+    }
+}
+
+/// An open query block.
+pub struct Level<'a> {
+    pub ranges: Vec<Range>,
+    /// Items of the same FROM that may not be referred to from here.
+    pub hidden: Vec<Range>,
+    /// The columns that FROM gives.
+    pub inputs: AttributeSet,
+    pub clause: Clause,
+    /// For the clauses that follow grouping. The outermost block keeps scales, since its values are only printed.
+    pub scales: Scales,
+    pub windows: &'a [ast::NamedWindowDefinition],
+    pub aggregates: Vec<(Attribute, AggregateCall)>,
+    /// The calls of `grouping()`, with their arguments and positions.
+    pub groupings: Vec<(Attribute, Vec<Expr>, Option<usize>)>,
+    /// How and where each column was first named after grouping, for the error if it isn't a key.
+    pub mentions: HashMap<Attribute, (String, Option<usize>)>,
+    /// Subqueries and window or set-returning calls, so that one written twice is one expression.
+    pub repeatable: Vec<(&'a ast::Expr, Expr)>,
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn level(&mut self) -> &mut Level<'a> {
+        self.levels.last_mut().expect("an expression is bound within a block")
+    }
+
+    pub fn in_block<T>(&mut self, scales: Scales, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.blocks += 1;
+        self.levels.push(Level {
+            ranges: Vec::new(),
+            hidden: Vec::new(),
+            inputs: AttributeSet::new(),
+            clause: Clause::Plain("FROM"),
+            scales,
+            windows: &[],
+            aggregates: Vec::new(),
+            groupings: Vec::new(),
+            mentions: HashMap::default(),
+            repeatable: Vec::new(),
+        });
+        let result = body(self);
+        self.levels.pop();
+        result
+    }
+
+    pub fn in_clause<T>(&mut self, clause: Clause, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = std::mem::replace(&mut self.level().clause, clause);
+        let result = body(self);
+        self.level().clause = outer;
+        result
+    }
+
+    /// Runs `body` with the first `count` items of this block's FROM out of reach.
+    pub fn hiding<T>(&mut self, count: usize, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let level = self.level();
+        let mark = level.hidden.len();
+        level.hidden.extend(level.ranges.drain(..count));
+        let result = body(self);
+        let level = self.level();
+        level.ranges.splice(..0, level.hidden.drain(mark..));
+        result
+    }
+
+    /// What becomes of decimals of different scales here.
+    pub fn scales(&mut self) -> Scales {
+        let level = self.level();
+        if level.clause.follows_grouping() || level.clause == Clause::GroupBy { level.scales } else { Scales::Widest }
+    }
+
+    /// `column`, `table.column` or `schema.table.column`, perhaps after the database's name.
+    pub fn column(&mut self, parts: &[Ident]) -> Result<Expr> {
+        let at = position(parts[0].span);
+        let (name, qualifier) = (&parts[parts.len() - 1].value, &parts[..parts.len() - 1]);
+        let single = |found: &mut dyn Iterator<Item = (&Range, &Attribute)>| match (found.next(), found.next()) {
+            (Some(_), Some(_)) => Err(error!(AMBIGUOUS_COLUMN, "column reference \"{name}\" is ambiguous").at(at)),
+            (only, _) => Ok(only.map(|(range, column)| (range.name.clone(), column.clone()))),
+        };
+        if !qualifier.is_empty() {
+            let (depth, range) = self.range(&qualifier.iter().collect::<Vec<_>>())?;
+            let found = single(&mut range.find(name))?;
+            return match found {
+                Some((table, column)) => Ok(self.mention(depth, table.as_deref(), name, &column, at)),
+                None => {
+                    Err(self.missing_column(&format!("{}.{name}", qualifier[qualifier.len() - 1].value), name).at(at))
+                }
+            };
+        }
+        for depth in (0..self.levels.len()).rev() {
+            let ranges = self.levels[depth].ranges.iter().filter(|range| !range.qualified_only);
+            let found = single(&mut ranges.flat_map(|range| range.find(name)))?;
+            if let Some((table, column)) = found {
+                return Ok(self.mention(depth, table.as_deref(), name, &column, at));
+            }
+        }
+        match self.range(&[&parts[0]]) {
+            Ok((_, range)) if range.is_scalar => Ok(self.expand(&[&parts[0]])?.remove(0).1),
+            Ok(_) => self.whole_row(&[&parts[0]]),
+            Err(_) => Err(self.missing_column(&format!("\"{name}\""), name).at(at)),
+        }
+    }
+
+    fn mention(
+        &mut self,
+        depth: usize,
+        table: Option<&str>,
+        name: &str,
+        column: &Attribute,
+        at: Option<usize>,
+    ) -> Expr {
+        let level = &mut self.levels[depth];
+        if level.clause.follows_grouping() {
+            let written = || table.map_or_else(|| name.to_owned(), |table| format!("{table}.{name}"));
+            level.mentions.entry(column.clone()).or_insert_with(|| (written(), at));
+        }
+        column.into()
+    }
+
+    /// The item of FROM that a qualifier names, and the depth of its block.
+    fn range(&self, qualifier: &[&Ident]) -> Result<(usize, &Range)> {
+        let at = position(qualifier[0].span);
+        let (schema, name) = self.split_name(qualifier).at(at)?;
+        let matches = |range: &&Range| {
+            range.name.as_deref() == Some(name) && schema.is_none_or(|schema| range.schema.as_deref() == Some(schema))
+        };
+        for (depth, level) in self.levels.iter().enumerate().rev() {
+            match level.ranges.iter().filter(matches).collect::<Vec<_>>()[..] {
+                [] => {}
+                [only] => return Ok((depth, only)),
+                _ => return Err(error!(AMBIGUOUS_ALIAS, "table reference \"{name}\" is ambiguous").at(at)),
+            }
+        }
+        if self.levels.iter().flat_map(|level| &level.hidden).any(|range| matches(&range)) {
+            let detail = format!(
+                "There is an entry for table \"{name}\", but it cannot be referenced from this part of the query."
+            );
+            return Err(error!(UNDEFINED_TABLE, "invalid reference to FROM-clause entry for table \"{name}\"")
+                .with_detail(detail)
+                .at(at));
+        }
+        let error = error!(UNDEFINED_TABLE, "missing FROM-clause entry for table \"{name}\"").at(at);
+        let known = self.levels.iter().flat_map(|level| &level.ranges).filter_map(|range| range.name.as_deref());
+        Err(match nearest(name, known.map(|known| (known, known))) {
+            Some(known) => error.with_hint(format!("Perhaps you meant to reference the table alias \"{known}\".")),
+            None => error,
+        })
+    }
+
+    /// The schema, if there is one, and the last part of a dotted name.
+    pub fn split_name<'n>(&self, parts: &[&'n Ident]) -> Result<(Option<&'n str>, &'n str)> {
+        let dotted = || parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
+        match parts {
+            [name] => Ok((None, &name.value)),
+            [database, _, _] if database.value != *self.env.database => {
+                bail!(FEATURE_NOT_SUPPORTED, "cross-database references are not implemented: {}", dotted())
+            }
+            [schema, name] | [_, schema, name] => Ok((Some(&schema.value), &name.value)),
+            _ => bail!(SYNTAX_ERROR, "improper qualified name (too many dotted names): {}", dotted()),
+        }
+    }
+
+    fn missing_column(&self, written: &str, name: &str) -> Error {
+        let error = error!(UNDEFINED_COLUMN, "column {written} does not exist");
+        let ranges = self.levels.iter().rev().flat_map(|level| &level.ranges);
+        let columns =
+            ranges.flat_map(|range| range.columns.iter().map(move |(own, _)| (own.as_str(), (&range.name, own))));
+        match nearest(name, columns) {
+            Some((Some(table), column)) => {
+                error.with_hint(format!("Perhaps you meant to reference the column \"{table}.{column}\"."))
+            }
+            Some((None, column)) => error.with_hint(format!("Perhaps you meant to reference the column \"{column}\".")),
+            None => error,
+        }
+    }
+
+    /// `table.*`; or, without a qualifier, `*`.
+    pub fn expand(&mut self, qualifier: &[&Ident]) -> Result<Vec<(String, Expr)>> {
+        let at = qualifier.first().and_then(|first| position(first.span));
+        let (depth, ranges) = match qualifier {
+            [] => (
+                self.levels.len() - 1,
+                self.level().ranges.iter().filter(|range| !range.qualified_only).cloned().collect(),
+            ),
+            _ => self.range(qualifier).map(|(depth, range)| (depth, vec![range.clone()]))?,
+        };
+        let columns =
+            ranges.iter().flat_map(|range| range.columns.iter().map(move |column| (range.name.as_deref(), column)));
+        Ok(columns
+            .map(|(table, (name, column))| (name.clone(), self.mention(depth, table, name, column, at)))
+            .collect())
+    }
+
+    pub fn whole_row(&mut self, qualifier: &[&Ident]) -> Result<Expr> {
+        record_constructor(self.expand(qualifier)?, self.env)
+    }
+
+    pub fn fields_of(&self, record: &Expr) -> Result<Vec<(String, Expr)>> {
+        let fields = record.ty().fields().iter().enumerate();
+        fields.map(|(index, field)| Ok((field.name.clone(), record_field(record.clone(), index, self.env)?))).collect()
+    }
+}

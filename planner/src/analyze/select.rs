@@ -1,0 +1,255 @@
+//! A SELECT block, from FROM to DISTINCT and ORDER BY.
+
+use sqlparser::ast::{self, OrderByExpr, SelectItem, SelectItemQualifiedWildcardKind, Value};
+use veer_expr::cast::comparison_key;
+use veer_expr::{Attribute, Comparison, Error, Expr, Result, SortOrder, SqlType, bail, error};
+
+use super::deferred::Deferred;
+use super::query::{Tail, sort_order};
+use super::scope::{Clause, visible_columns};
+use super::{Analyzer, At, Relation, output};
+use crate::Plan;
+use crate::parse::syntax::{idents, position, start_of};
+use crate::plan::{Output, SortKey, WindowCall, WindowFunction};
+
+/// PostgreSQL allows 1664, but Parquet files are sometimes wider. This is all that the protocol can describe.
+const MAX_RESULT_COLUMNS: usize = i16::MAX as usize;
+
+/// A result column.
+pub struct Item {
+    pub name: String,
+    pub expr: Expr,
+}
+
+/// What is computed from the rows that are left after grouping.
+pub struct Selection {
+    pub items: Vec<Item>,
+    pub order: Vec<SortKey>,
+    pub distinct: Option<Distinct>,
+}
+
+pub enum Distinct {
+    Rows,
+    On(Vec<Expr>),
+}
+
+impl Selection {
+    pub fn expressions_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let on = if let Some(Distinct::On(keys)) = &mut self.distinct { &mut keys[..] } else { &mut [] };
+        self.items.iter_mut().map(|item| &mut item.expr).chain(self.order.iter_mut().map(|key| &mut key.expr)).chain(on)
+    }
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn select(&mut self, select: &'a ast::Select, tail: Tail<'a>) -> Result<Relation> {
+        let mut plan = self.from_clause(&select.from)?;
+        self.level().inputs = plan.column_set().clone();
+        self.define_windows(&select.named_window)?;
+
+        self.level().clause = Clause::Select;
+        let items = self.select_list(select)?;
+        if let Some(condition) = &select.selection {
+            let condition = self.in_clause(Clause::Plain("WHERE"), |this| this.condition(condition, "WHERE"))?;
+            plan = self.filter(plan, condition)?;
+        }
+        let having = select
+            .having
+            .as_ref()
+            .map(|having| self.in_clause(Clause::Having, |this| this.condition(having, "HAVING")));
+        let mut having = having.transpose()?;
+        let order = self.order_by(tail.order, &items)?;
+        let distinct = self.distinct(select.distinct.as_ref(), &items, &order, tail.order)?;
+        let grouping = self.in_clause(Clause::GroupBy, |this| this.group_by(&select.group_by, &items))?;
+
+        let mut selection = Selection { items, order, distinct };
+        let level = self.level();
+        if grouping.is_some() || having.is_some() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
+            plan =
+                self.aggregate(plan, grouping.unwrap_or_default(), selection.expressions_mut().chain(&mut having))?;
+        }
+        if let Some(having) = having {
+            plan = self.filter(plan, having)?;
+        }
+        self.finish(plan, selection, tail)
+    }
+
+    fn select_list(&mut self, select: &'a ast::Select) -> Result<Vec<Item>> {
+        let mut items = Vec::new();
+        for item in &select.projection {
+            items.extend(match item {
+                SelectItem::UnnamedExpr(expr) => self.expanded(expr)?,
+                SelectItem::ExprWithAlias { expr, alias } => vec![(alias.value.clone(), self.expr(expr)?)],
+                SelectItem::Wildcard(star) if select.from.is_empty() => {
+                    let error = error!(SYNTAX_ERROR, "SELECT * with no tables specified is not valid");
+                    return Err(error.at(position(star.wildcard_token.0.span)));
+                }
+                SelectItem::Wildcard(_) => self.expand(&[])?,
+                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
+                    self.expand(&idents(name))?
+                }
+                _ => return Err(Error::unsupported("this kind of select item")),
+            });
+            if items.len() > MAX_RESULT_COLUMNS {
+                bail!(TOO_MANY_COLUMNS, "target lists can have at most {MAX_RESULT_COLUMNS} entries");
+            }
+        }
+        Ok(items.into_iter().map(|(name, expr)| Item { name, expr }).collect())
+    }
+
+    /// A key of ORDER BY, DISTINCT ON or GROUP BY: a result column's name or number, or else an expression.
+    pub fn item_or_expr(&mut self, mut key: &'a ast::Expr, items: &[Item], clause: &str) -> Result<Expr> {
+        while let ast::Expr::Nested(inner) = key {
+            key = inner;
+        }
+        let at = start_of(key);
+        match key {
+            ast::Expr::Identifier(name) => {
+                // In GROUP BY, a column of FROM comes first.
+                let is_input =
+                    clause == "GROUP BY" && visible_columns(&self.level().ranges).any(|(own, _)| *own == name.value);
+                let mut named = items.iter().filter(|item| !is_input && item.name == name.value);
+                if let Some(first) = named.next() {
+                    if named.any(|other| other.expr != first.expr) {
+                        return Err(error!(AMBIGUOUS_COLUMN, "{clause} \"{}\" is ambiguous", name.value).at(at));
+                    }
+                    return Ok(first.expr.clone());
+                }
+            }
+            ast::Expr::Value(literal) if !matches!(literal.value, Value::Placeholder(_)) => {
+                let number =
+                    if let Value::Number(digits, _) = &literal.value { digits.parse::<i32>().ok() } else { None };
+                let number = number.ok_or_else(|| error!(SYNTAX_ERROR, "non-integer constant in {clause}").at(at))?;
+                let item = items.get((number as usize).wrapping_sub(1)).map(|item| item.expr.clone());
+                return item.ok_or_else(|| {
+                    error!(INVALID_COLUMN_REFERENCE, "{clause} position {number} is not in select list").at(at)
+                });
+            }
+            _ => {}
+        }
+        self.expr(key)
+    }
+
+    /// The keys are as written, so that they can be matched with result columns.
+    pub fn order_by(&mut self, keys: &'a [OrderByExpr], items: &[Item]) -> Result<Vec<SortKey>> {
+        let key = |key: &'a OrderByExpr| {
+            let expr = self.item_or_expr(&key.expr, items, "ORDER BY")?;
+            self.ordered(expr.clone()).at(start_of(&key.expr))?;
+            Ok(SortKey { expr, order: sort_order(key) })
+        };
+        keys.iter().map(key).collect()
+    }
+
+    fn distinct(
+        &mut self,
+        distinct: Option<&'a ast::Distinct>,
+        items: &[Item],
+        order: &[SortKey],
+        written: &[OrderByExpr],
+    ) -> Result<Option<Distinct>> {
+        match distinct {
+            None | Some(ast::Distinct::All) => Ok(None),
+            Some(ast::Distinct::Distinct) => {
+                match order.iter().position(|key| items.iter().all(|item| item.expr != key.expr)) {
+                    Some(stray) => {
+                        let error = error!(
+                            INVALID_COLUMN_REFERENCE,
+                            "for SELECT DISTINCT, ORDER BY expressions must appear in select list"
+                        );
+                        Err(error.at(start_of(&written[stray].expr)))
+                    }
+                    None => Ok(Some(Distinct::Rows)),
+                }
+            }
+            Some(ast::Distinct::On(on)) => {
+                let keys =
+                    on.iter().map(|key| self.item_or_expr(key, items, "DISTINCT ON")).collect::<Result<Vec<_>>>()?;
+                let leading = order.iter().take_while(|key| keys.contains(&key.expr)).count();
+                let stray = keys.iter().position(|key| order[..leading].iter().all(|sorted| sorted.expr != *key));
+                if let Some(stray) = stray.filter(|_| leading < order.len()) {
+                    let error = error!(
+                        INVALID_COLUMN_REFERENCE,
+                        "SELECT DISTINCT ON expressions must match initial ORDER BY expressions"
+                    );
+                    return Err(error.at(start_of(&on[stray])));
+                }
+                Ok(Some(Distinct::On(keys)))
+            }
+        }
+    }
+
+    /// Computes the result columns, drops duplicates, sorts and limits.
+    pub fn finish(&mut self, mut plan: Plan, mut selection: Selection, tail: Tail<'a>) -> Result<Relation> {
+        let untyped =
+            selection.items.iter().map(|item| Some(item.expr.clone()).filter(|expr| *expr.ty() == SqlType::Unknown));
+        let untyped = untyped.collect();
+        for expr in selection.expressions_mut() {
+            *expr = self.typed(expr.clone())?;
+        }
+        let Selection { items, mut order, distinct } = selection;
+        let limits = self.limits(tail)?;
+
+        // Sorting before set-returning calls keeps the rows of each in their order.
+        let keys = || order.iter().map(|key| &key.expr);
+        if distinct.is_none()
+            && limits.is_plain()
+            && self.holds_set_call(items.iter().map(|item| &item.expr))
+            && !self.holds_set_call(keys())
+        {
+            let mut before = self.reach(items.iter().map(|item| &item.expr).chain(keys()));
+            before.retain(|column| matches!(self.deferred.get(column), Some(Deferred::Window { .. })));
+            let windows: Vec<Expr> = before.iter().map(Expr::from).collect();
+            plan = self.attach(plan, windows.iter().chain(keys()))?;
+            plan = plan.sort(self.comparable_keys(std::mem::take(&mut order))?);
+        }
+
+        let mut outputs: Vec<Output> = items.into_iter().map(|item| output(&item.name, item.expr)).collect();
+        let result: Vec<Attribute> = outputs.iter().map(|(column, _)| column.clone()).collect();
+        let mut column_for = |expr: Expr| {
+            let known = outputs.iter().position(|(_, own)| *own == expr).unwrap_or_else(|| {
+                outputs.push(output("key", expr));
+                outputs.len() - 1
+            });
+            Expr::from(&outputs[known].0)
+        };
+        let order: Vec<_> = order.into_iter().map(|key| SortKey { expr: column_for(key.expr), ..key }).collect();
+        let mut order = self.comparable_keys(order)?;
+        let distinct = match distinct {
+            Some(Distinct::On(keys)) => Some(Distinct::On(keys.into_iter().map(&mut column_for).collect())),
+            other => other,
+        };
+        plan = self.attach(plan, outputs.iter().map(|(_, expr)| expr))?.project(outputs);
+
+        match distinct {
+            None => {}
+            Some(Distinct::Rows) => plan = self.distinct_rows(&plan)?,
+            Some(Distinct::On(keys)) => {
+                let keys = keys.into_iter().map(|key| comparison_key(key, self.env)).collect::<Result<Vec<_>>>()?;
+                let within = order.iter().filter(|key| !keys.contains(&key.expr)).cloned().collect();
+                if !order.is_empty() {
+                    // The rows are sorted by all the keys, even those that ORDER BY leaves out.
+                    let unsorted: Vec<_> =
+                        keys.iter().filter(|key| order.iter().all(|sorted| sorted.expr != **key)).cloned().collect();
+                    order.extend(unsorted.into_iter().map(|expr| SortKey { expr, order: SortOrder::default() }));
+                }
+                let (numbered, number) = numbered(&plan, WindowFunction::RowNumber, keys, within);
+                plan = numbered.filter(number.compare(Comparison::Eq, Expr::int8(1)));
+            }
+        }
+        Ok(Relation { plan: self.sort_and_limit(plan, order, limits)?.select(&result), untyped })
+    }
+
+    fn comparable_keys(&self, keys: Vec<SortKey>) -> Result<Vec<SortKey>> {
+        keys.into_iter().map(|key| Ok(SortKey { expr: self.ordered(key.expr)?, ..key })).collect()
+    }
+
+    pub fn distinct_rows(&self, plan: &Plan) -> Result<Plan> {
+        plan.columns().iter().try_for_each(|column| comparison_key(column.into(), self.env).map(drop))?;
+        Ok(plan.distinct())
+    }
+}
+
+/// Adds a column of row numbers or ranks.
+pub fn numbered(plan: &Plan, function: WindowFunction, partition: Vec<Expr>, order: Vec<SortKey>) -> (Plan, Expr) {
+    let number = Attribute::new(function.name(), SqlType::Int8);
+    (plan.window(partition, order, vec![(number.clone(), WindowCall::new(function, Vec::new()))]), (&number).into())
+}

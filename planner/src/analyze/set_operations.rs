@@ -1,0 +1,87 @@
+//! UNION, INTERSECT and EXCEPT.
+
+use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
+use veer_expr::cast::{Scales, comparable, unify};
+use veer_expr::{Attribute, Comparison, Expr, Result, SqlType, error};
+
+use super::query::Tail;
+use super::select::numbered;
+use super::{Analyzer, At, Relation, output};
+use crate::Plan;
+use crate::parse::syntax::position;
+use crate::plan::{JoinKind, WindowFunction};
+
+impl Relation {
+    /// Its columns, but for the literals that have no type yet.
+    pub fn expressions(&self) -> Vec<Expr> {
+        self.plan
+            .columns()
+            .iter()
+            .zip(&self.untyped)
+            .map(|(column, untyped)| untyped.clone().unwrap_or_else(|| column.into()))
+            .collect()
+    }
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn set_operation(&mut self, body: &'a SetExpr, scales: Scales) -> Result<Plan> {
+        let SetExpr::SetOperation { op, set_quantifier, left, right } = body else {
+            unreachable!("the caller has matched it")
+        };
+        let all = *set_quantifier == SetQuantifier::All;
+        // A chain of unions is one node. UNION takes in those of both kinds below it.
+        let (mut first, mut operands) = (&**left, vec![&**right]);
+        while let SetExpr::SetOperation { op: SetOperator::Union, set_quantifier, left, right } = first
+            && *op == SetOperator::Union
+            && (!all || *set_quantifier == SetQuantifier::All)
+        {
+            operands.push(right);
+            first = left;
+        }
+        operands.push(first);
+        operands.reverse();
+
+        let name = op.to_string();
+        let start = |operand: &SetExpr| position(operand.as_select()?.select_token.0.span);
+        let relations =
+            operands.iter().map(|operand| self.body(operand, Tail::default(), scales)).collect::<Result<Vec<_>>>()?;
+        let rows: Vec<_> = relations.iter().map(Relation::expressions).collect();
+        if let Some(odd) = rows.iter().position(|row| row.len() != rows[0].len()) {
+            return Err(
+                error!(SYNTAX_ERROR, "each {name} query must have the same number of columns").at(start(operands[odd]))
+            );
+        }
+        let column_type = |index: usize| {
+            Ok(unify(rows.iter().map(|row| row[index].clone()).collect(), &name, scales, self.env)?[0].ty().clone())
+        };
+        let types = (0..rows[0].len()).map(column_type).collect::<Result<Vec<_>>>().at(start(right))?;
+        let branches = relations.iter().map(|relation| self.converted(relation, &types)).collect::<Result<Vec<_>>>()?;
+
+        if *op == SetOperator::Union {
+            let union = Plan::union(branches[0].columns().iter().map(Attribute::fresh).collect(), branches);
+            return if all { Ok(union) } else { self.distinct_rows(&union) };
+        }
+        let kind = if *op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti };
+        let keys = |plan: &Plan| plan.columns().iter().map(Expr::from).collect::<Vec<_>>();
+        // With ALL, the nth copy of a row on the left is matched with the nth on the right.
+        let side = |plan: &Plan| {
+            if all { numbered(plan, WindowFunction::RowNumber, keys(plan), Vec::new()).0 } else { plan.clone() }
+        };
+        let (left, right) = (side(&branches[0]), side(&branches[1]));
+        let same = |(a, b)| comparable(a, b, "=", self.env).map(|(a, b)| a.compare(Comparison::NotDistinct, b));
+        let condition = keys(&left).into_iter().zip(keys(&right)).map(same).collect::<Result<Vec<_>>>()?;
+        let left = if all { left } else { self.distinct_rows(&left)? };
+        Ok(left.join(kind, &right, Expr::and(condition)).select(branches[0].columns()))
+    }
+
+    /// The relation with its columns cast to `types`.
+    pub fn converted(&self, relation: &Relation, types: &[SqlType]) -> Result<Plan> {
+        let plan = &relation.plan;
+        if plan.columns().iter().map(Attribute::ty).eq(types) {
+            return Ok(plan.clone());
+        }
+        let columns = plan.columns().iter().zip(relation.expressions()).zip(types);
+        let outputs = columns.map(|((column, expr), ty)| Ok(output(column.name(), self.implicit(expr, ty)?)));
+        Ok(plan.project(outputs.collect::<Result<_>>()?))
+    }
+}
