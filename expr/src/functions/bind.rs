@@ -50,8 +50,10 @@ pub struct Options {
     shortcut: Option<Shortcut>,
     safe_when: Option<fn(&Call) -> bool>,
     monotone_when: Option<fn(&Call) -> bool>,
-    special: Option<Box<dyn Fn(&Call) -> Option<Result<Expr>> + Send + Sync>>,
+    special: Option<Special>,
 }
+
+type Special = Box<dyn Fn(&Call) -> Option<Result<Expr>> + Send + Sync>;
 
 enum Lenient {
     Null,

@@ -30,9 +30,9 @@ pub use registry::{Entry, Kind, Overload, Param, Registry};
 
 use crate::aggregate::AggregateFunction;
 use crate::{Environment, Expr, Result, SetFunction, error};
-use registry::Binder;
+use registry::{Binder, Family};
 
-const FAMILIES: &[(&str, fn(&mut Registry))] = &[
+const FAMILIES: &[Family] = &[
     ("Mathematics", arithmetic::register),
     ("Mathematics", decimal::register),
     ("Conditionals", conditional::register),

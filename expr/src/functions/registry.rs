@@ -14,6 +14,9 @@ pub struct Registry {
     family: &'static str,
 }
 
+/// A heading of the function reference, and a function that registers some of what it lists.
+pub(super) type Family = (&'static str, fn(&mut Registry));
+
 /// All overloads of one name.
 pub struct Entry {
     pub name: &'static str,
@@ -71,7 +74,7 @@ pub(super) enum Binder {
 pub(super) struct Definition<'a>(&'a mut Entry);
 
 impl Registry {
-    pub(super) fn new(families: &[(&'static str, fn(&mut Registry))]) -> Registry {
+    pub(super) fn new(families: &[Family]) -> Registry {
         let mut registry = Registry::default();
         for (family, register) in families {
             registry.family = family;

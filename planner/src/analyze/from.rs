@@ -20,7 +20,7 @@ type Call<'a> = (&'a ObjectName, Vec<&'a ast::Expr>);
 
 impl<'a> Analyzer<'a> {
     /// Plans FROM, and leaves its items in this block's scope.
-    pub fn from_clause(&mut self, items: &'a [ast::TableWithJoins]) -> Result<Plan> {
+    pub fn plan_from(&mut self, items: &'a [ast::TableWithJoins]) -> Result<Plan> {
         let mut joined: Option<Plan> = None;
         for item in items {
             let next = self.joined_tables(item)?;

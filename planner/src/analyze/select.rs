@@ -42,7 +42,7 @@ impl Selection {
 
 impl<'a> Analyzer<'a> {
     pub fn select(&mut self, select: &'a ast::Select, tail: Tail<'a>) -> Result<Relation> {
-        let mut plan = self.from_clause(&select.from)?;
+        let mut plan = self.plan_from(&select.from)?;
         self.level().inputs = plan.column_set().clone();
         self.define_windows(&select.named_window)?;
 
