@@ -1,8 +1,10 @@
 //! A `jsonb` document.
 
+use std::cmp::Ordering;
+
 use super::Numeric;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Json {
     Null,
     String(String),
@@ -42,5 +44,26 @@ impl Json {
                 Json::Object(members) => members.iter().map(|(key, value)| key.len() + value.heap_bytes()).sum(),
                 _ => 0,
             }
+    }
+}
+
+/// As `jsonb` is ordered: by kind, then by size, then by content.
+impl Ord for Json {
+    fn cmp(&self, other: &Json) -> Ordering {
+        let rank = |json: &Json| ["null", "string", "number", "boolean", "array", "object"].iter().position(|kind| *kind == json.kind());
+        match (self, other) {
+            (Json::String(a), Json::String(b)) => a.cmp(b),
+            (Json::Number(a), Json::Number(b)) => a.cmp(b),
+            (Json::Bool(a), Json::Bool(b)) => a.cmp(b),
+            (Json::Array(a), Json::Array(b)) => (a.len(), a).cmp(&(b.len(), b)),
+            (Json::Object(a), Json::Object(b)) => (a.len(), a).cmp(&(b.len(), b)),
+            _ => rank(self).cmp(&rank(other)),
+        }
+    }
+}
+
+impl PartialOrd for Json {
+    fn partial_cmp(&self, other: &Json) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }

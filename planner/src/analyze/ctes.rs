@@ -6,13 +6,16 @@ use veer_expr::cast::{Scales, common_type};
 use veer_expr::{Attribute, Error, Result, SqlType, bail, error, next_id, with_stack};
 
 use super::query::Tail;
+use super::traversal::not_recursive;
 use super::{Analyzer, At, Relation, output};
 use crate::Plan;
-use crate::parse::syntax::position;
+use crate::parse::syntax::{position, traversal_form};
 use crate::plan::{Branch, JoinKind, Node, Recursive, SharedId};
 
 pub struct Cte<'a> {
     syntax: &'a ast::Cte,
+    /// Its SEARCH and CYCLE clauses.
+    traversals: &'a [ast::Cte],
     id: SharedId,
     recursive: bool,
     /// How many blocks and WITH queries its definition can see.
@@ -38,17 +41,17 @@ impl<'a> Analyzer<'a> {
     ) -> Result<Relation> {
         let Some(with) = with else { return body(self) };
         let first = self.ctes.len();
-        for syntax in &with.cte_tables {
+        let queries = with.cte_tables.chunk_by(|_, next| traversal_form(next).is_some());
+        let count = queries.clone().count();
+        for (syntax, traversals) in queries.filter_map(<[_]>::split_first) {
             let name = &syntax.alias.name;
             if self.ctes[first..].iter().any(|cte| cte.name() == name.value) {
                 return Err(error!(DUPLICATE_ALIAS, "WITH query name \"{}\" specified more than once", name.value)
                     .at(position(name.span)));
             }
-            let visible = if with.recursive { first + with.cte_tables.len() } else { self.ctes.len() };
+            let visible = if with.recursive { first + count } else { self.ctes.len() };
             let levels = self.levels.len();
-            self.ctes.push(Cte {
-                syntax,
-                id: next_id(),
+            self.ctes.push(Cte { syntax, traversals, id: next_id(),
                 recursive: with.recursive,
                 levels,
                 visible,
@@ -108,7 +111,7 @@ impl<'a> Analyzer<'a> {
     /// Analyzes a definition, seeing only what can be seen from where it is written.
     fn define(&mut self, index: usize) -> Result<Plan> {
         self.ctes[index].state = State::Open { working: None };
-        let Cte { syntax, recursive, levels, visible, .. } = self.ctes[index];
+        let Cte { syntax, traversals, recursive, levels, visible, .. } = self.ctes[index];
         let (levels, ctes) = (self.levels.split_off(levels), self.ctes.split_off(visible));
         let plan = match &*syntax.query.body {
             SetExpr::SetOperation { op: SetOperator::Union, left, right, set_quantifier } if recursive => {
@@ -116,6 +119,7 @@ impl<'a> Analyzer<'a> {
                 let union = |this: &mut Self| this.recursive_union(index, left, right, distinct).map(Relation::from);
                 self.with_ctes(syntax.query.with.as_ref(), union).map(|relation| relation.plan)
             }
+            _ if !traversals.is_empty() => not_recursive(),
             _ => self.inner_query(&syntax.query),
         };
         self.levels.extend(levels);
@@ -127,7 +131,7 @@ impl<'a> Analyzer<'a> {
     }
 
     fn recursive_union(&mut self, index: usize, left: &'a SetExpr, right: &'a SetExpr, distinct: bool) -> Result<Plan> {
-        let syntax = self.ctes[index].syntax;
+        let Cte { syntax, traversals, .. } = self.ctes[index];
         let (name, at) = (&syntax.alias.name.value, position(syntax.alias.name.span));
         let anchor = self.body(left, Tail::default(), Scales::Widest)?;
         // Later rounds aren't bound by the anchor's length, precision or scale.
@@ -138,6 +142,7 @@ impl<'a> Analyzer<'a> {
         self.ctes[index].state = State::Open { working: Some((id, columns.clone())) };
         let step = self.body(right, Tail::default(), Scales::Widest)?;
         match count_reads(&step.plan, id, name).at(at)? {
+            0 if !traversals.is_empty() => return not_recursive(),
             0 => {
                 return self
                     .body(&syntax.query.body, Tail::of(&syntax.query)?, Scales::Widest)
@@ -170,7 +175,8 @@ impl<'a> Analyzer<'a> {
             }
         }
         let (anchor, step) = (self.converted(&anchor, &types)?.into(), self.converted(&step, &types)?.into());
-        Ok(Node::Recursive(Recursive { id, columns, anchor, step, distinct }).into())
+        let recursive = Recursive { id, columns, anchor, step, distinct };
+        Ok(Node::Recursive(traversals.iter().try_fold(recursive, |recursive, clause| self.traversed(recursive, clause))?).into())
     }
 }
 

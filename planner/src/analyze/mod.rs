@@ -20,6 +20,7 @@ mod scope;
 mod select;
 mod set_operations;
 mod subqueries;
+mod traversal;
 mod types;
 mod windows;
 

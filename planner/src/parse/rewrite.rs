@@ -34,6 +34,7 @@ pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
         let keyword = |name| made(Token::make_keyword(name));
         let refuse = |error: Error| Err(error.at(position(token.span)));
         links += usize::from(!matches!(token.token, Token::Comma | Token::Number(..) | Token::EscapedStringLiteral(_)));
+        let may_traverse = previous.is_some_and(|it| it.token == Token::RParen);
         let (taken, replacement) = match words {
             _ if is_label && !words[0].is_empty() => (1, vec![token.clone()]),
             ["insert" | "merge", "into", ..] | ["delete", "from", ..] | ["update", _, "set", _] if after_paren => {
@@ -43,9 +44,7 @@ pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
             ["for", "update" | "share", ..] | ["for", "no", "key", _] | ["for", "key", "share", _] => {
                 return refuse(read_only("SELECT with a row lock"));
             }
-            ["search", "depth" | "breadth", "first", _] | ["cycle", _, "set", _] if after_paren => {
-                return refuse(Error::unsupported(format_args!("the {} clause", words[0].to_uppercase())));
-            }
+            ["search" | "cycle", ..] if may_traverse && let Some(clause) = traversal(&source[index..]) => clause,
             ["table", ..] => (1, vec![keyword("select"), made(Token::Mul), keyword("from")]),
             ["grouping", "sets", ..] if ahead(2) == Some(&Token::LParen) => {
                 (2, vec![Form::GroupingSets.token(token.span)])
@@ -119,6 +118,36 @@ pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
     }
     let stack = (256 << 10) + (deepest + joins) * (64 << 10) + links * 512;
     Ok(Rewritten { queries: query_parentheses(&tokens), tokens, stack })
+}
+
+/// Turns a SEARCH or CYCLE clause into `, form (added columns, columns read) AS (VALUES (mark, default))`.
+/// Also gives the number of tokens that the clause has.
+fn traversal(clause: &[TokenWithSpan]) -> Option<(usize, Vec<TokenWithSpan>)> {
+    let (form, start) = match [0, 1, 2, 3].map(|index| clause.get(index).map_or("", word)) {
+        ["search", "depth", "first", "by"] => (Form::SearchDepth, 4),
+        ["search", "breadth", "first", "by"] => (Form::SearchBreadth, 4),
+        ["cycle", ..] => (Form::Cycle, 1),
+        _ => return None,
+    };
+    let made = |token: Token| TokenWithSpan::new(token, clause[0].span);
+    let keyword = |name| made(Token::make_keyword(name));
+    let find = |from: usize, name| Some(from + clause.get(from..)?.iter().position(|token| word(token) == name)?);
+    let set = start + 1 + 2 * clause.iter().skip(start + 1).step_by(2).take_while(|token| token.token == Token::Comma).count();
+    let mut added = vec![clause.get(set + 1).filter(|_| word(&clause[set]) == "set")?.clone(), made(Token::Comma)];
+    let (mut marks, mut length) = (vec![keyword("true"), made(Token::Comma), keyword("false")], set + 2);
+    if form == Form::Cycle {
+        let using = find(length, "using")?;
+        if using > length {
+            let default = find(length, "default").filter(|&default| default < using && word(&clause[length]) == "to")?;
+            marks = [&clause[length + 1..default], &[made(Token::Comma)], &clause[default + 1..using]].concat();
+        }
+        added.extend([clause.get(using + 1)?.clone(), made(Token::Comma)]);
+        length = using + 2;
+    }
+    let (open, close) = (made(Token::LParen), made(Token::RParen));
+    let name = [made(Token::Comma), form.token(clause[0].span), open.clone()];
+    let between = [close.clone(), keyword("as"), open.clone(), keyword("values"), open];
+    Some((length, [&name[..], &added, &clause[start..set], &between, &marks, &[close.clone(), close]].concat()))
 }
 
 pub fn too_deep() -> Error {

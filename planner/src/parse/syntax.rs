@@ -65,6 +65,10 @@ forms! {
     RowsFrom,
     /// An argument marked VARIADIC.
     Variadic,
+    /// These three name a WITH query that stands for a clause of the one before it.
+    SearchDepth,
+    SearchBreadth,
+    Cycle,
 }
 
 /// What a call's name stands for.
@@ -130,6 +134,11 @@ pub fn callee(name: &ObjectName) -> Callee<'_> {
         }
         _ => Callee::Function,
     }
+}
+
+/// Whether a WITH query stands for a SEARCH or CYCLE clause, and which.
+pub fn traversal_form(cte: &sqlparser::ast::Cte) -> Option<Form> {
+    Form::named(&cte.alias.name.value).filter(|_| cte.alias.name.quote_style == Some(FORM_QUOTE))
 }
 
 /// The plain arguments of a call.
