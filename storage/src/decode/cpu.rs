@@ -20,19 +20,3 @@ pub fn accelerated<T>(work: impl FnOnce() -> T) -> T {
     }
     work()
 }
-
-/// Like [`accelerated`], with a third version for AVX-512. Asking for VBMI2 leaves out the first CPUs that had
-/// AVX-512, which slow their clocks to run it.
-#[inline(always)]
-pub fn widest<T>(work: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    if has_avx2() && is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("avx512vl") {
-        #[target_feature(enable = "avx2,bmi2,popcnt,avx512vbmi2,avx512vl")]
-        fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
-            work()
-        }
-        // SAFETY: the features were just detected.
-        return unsafe { with_avx512(work) };
-    }
-    accelerated(work)
-}

@@ -1,8 +1,12 @@
 //! Snappy decompression, which is most of the cost of scanning a typical file.
 //!
 //! Columns compress to elements of a few bytes, literals and copies in no predictable order, and each must be parsed
-//! to find the next. So a stretch of input is first parsed at every byte at once, which vectorizes. The main loop then
-//! follows the real elements through those tables, and treats both kinds as one fixed-size move.
+//! to find the next. So a stretch of input is first parsed at every byte at once, which vectorizes. The real elements
+//! are then picked out, and both kinds become one fixed-size move.
+
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod portable;
 
 use std::hint::{cold_path, select_unpredictable};
 
@@ -13,13 +17,26 @@ use crate::thrift::varint;
 const STRETCH: usize = 512;
 const SHORT_MOVE: usize = 16;
 const LONG_MOVE: usize = 64;
-/// What the main loop may read or write past an element's start.
+/// What may be read or written past an element's start.
 const MARGIN: usize = LONG_MOVE + 1;
 /// No element gives more bytes per byte of input.
 const BEST_RATIO: usize = 22;
 
+type Stretch = [u8; STRETCH + MARGIN];
+
+/// Decodes from the start of the input until less than a stretch is left, and says how far that is.
+type Bulk = fn(&[u8], &mut Vec<u8>, usize) -> Option<usize>;
+
 /// Gives `None` unless `input` is valid and holds exactly `size` bytes.
 pub fn decompress(input: &Bytes, size: usize) -> Option<Bytes> {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(bulk) = avx512::detect() {
+        return decompress_with(bulk, input, size);
+    }
+    decompress_with(portable::bulk, input, size)
+}
+
+fn decompress_with(bulk: Bulk, input: &Bytes, size: usize) -> Option<Bytes> {
     let mut position = 0;
     if varint(input, &mut position)? != size as u64 || size > input.len() * BEST_RATIO {
         return None;
@@ -31,24 +48,7 @@ pub fn decompress(input: &Bytes, size: usize) -> Option<Bytes> {
         return Some(input.slice_ref(bytes));
     }
     let mut out = Vec::with_capacity(size + MARGIN);
-    super::cpu::widest(
-        #[inline(always)]
-        || {
-            let mut parsed = Parsed { next: [0; STRETCH], length: [0; STRETCH], offset: [0; STRETCH] };
-            while let Some(stretch) = input[position..].first_chunk() {
-                parsed.fill(stretch);
-                let start = position;
-                loop {
-                    position = start + parsed.copy_common(stretch, position - start, &mut out, size);
-                    if position - start >= STRETCH {
-                        break;
-                    }
-                    append(element(input, &mut position)?, &mut out, size)?;
-                }
-            }
-            Some(())
-        },
-    )?;
+    position += bulk(&input[position..], &mut out, size)?;
     while position < input.len() {
         append(element(input, &mut position)?, &mut out, size)?;
     }
@@ -94,62 +94,55 @@ fn append(element: Element, out: &mut Vec<u8>, size: usize) -> Option<()> {
     Some(())
 }
 
-/// For each byte of a stretch, the element that would start there.
-struct Parsed {
-    next: [u16; STRETCH],
+/// An element that starts within a stretch.
+#[derive(Clone, Copy)]
+struct Move {
+    at: usize,
     /// Over `LONG_MOVE` for the rare forms: a long literal, a 4-byte offset, or a copy that overlaps itself.
-    length: [u16; STRETCH],
+    length: usize,
     /// 0 for a literal.
-    offset: [u16; STRETCH],
+    offset: usize,
 }
 
-impl Parsed {
-    #[inline(always)]
-    fn fill(&mut self, stretch: &[u8; STRETCH + MARGIN]) {
-        // Hidden from the compiler, which would otherwise replace two plain loads with slower shuffles.
-        let shifted = |by: usize| std::hint::black_box(stretch[by..].first_chunk::<STRETCH>().unwrap());
-        let (lows, highs) = (shifted(1), shifted(2));
-        for at in 0..STRETCH {
-            let (tag, low, high) = (u16::from(stretch[at]), u16::from(lows[at]), u16::from(highs[at]));
-            let (kind, rest) = (tag & 3, tag >> 2);
-            let length = select_unpredictable(kind == 1, (rest & 7) + 4, rest + 1);
-            let offset = select_unpredictable(kind == 1, tag >> 5, high) << 8 | low;
-            let rare = select_unpredictable(kind == 0, rest >= 60, (kind == 3) | (offset < length));
-            self.next[at] = at as u16 + select_unpredictable(kind == 0, rest + 2, kind + 1);
-            self.length[at] = select_unpredictable(rare, u16::MAX, length);
-            self.offset[at] = select_unpredictable(kind == 0, 0, offset);
+/// Appends elements until one is rare or invalid, which it gives back.
+///
+/// # Safety
+/// Each element must have `at < STRETCH`, and unless it is rare, `offset == 0` or `length <= offset`.
+#[inline(always)]
+unsafe fn copy_common(
+    moves: impl Iterator<Item = Move>,
+    stretch: &Stretch,
+    out: &mut Vec<u8>,
+    size: usize,
+) -> Option<Move> {
+    assert!(out.capacity() >= size + MARGIN);
+    let (to, mut written, mut stopped) = (out.as_mut_ptr(), out.len(), None);
+    for next @ Move { at, length, offset } in moves {
+        if written >= size || offset > written {
+            cold_path();
+            stopped = Some(next);
+            break;
         }
-    }
-
-    /// Decodes from `at` until the stretch or the output ends, or an element is rare or invalid. Says where.
-    #[inline(always)]
-    fn copy_common(&self, stretch: &[u8; STRETCH + MARGIN], mut at: usize, out: &mut Vec<u8>, size: usize) -> usize {
-        assert!(out.capacity() >= size + MARGIN);
-        let (to, mut written) = (out.as_mut_ptr(), out.len());
-        while at < STRETCH && written < size {
-            let (length, offset) = (usize::from(self.length[at]), usize::from(self.offset[at]));
-            let Some(earlier) = written.checked_sub(offset) else { break };
-            // SAFETY: both buffers have MARGIN bytes past the element's start. A copy has `length <= offset`, so the
-            // bytes that count come from initialized output. The excess is moved as raw memory, and is overwritten
-            // later or stays beyond the length.
-            unsafe {
-                let source = select_unpredictable(offset == 0, stretch.as_ptr().add(at + 1), to.add(earlier));
-                if length <= SHORT_MOVE {
-                    std::ptr::copy(source, to.add(written), SHORT_MOVE);
-                } else if length <= LONG_MOVE {
-                    cold_path();
-                    std::ptr::copy(source, to.add(written), LONG_MOVE);
-                } else {
-                    break;
-                }
+        // SAFETY: both buffers have MARGIN bytes past the element's start. The bytes of a copy that count come from
+        // initialized output. The excess is moved as raw memory, and is overwritten later or stays beyond the length.
+        unsafe {
+            let source = select_unpredictable(offset == 0, stretch.as_ptr().add(at + 1), to.add(written - offset));
+            if length <= SHORT_MOVE {
+                std::ptr::copy(source, to.add(written), SHORT_MOVE);
+            } else if length <= LONG_MOVE {
+                cold_path();
+                std::ptr::copy(source, to.add(written), LONG_MOVE);
+            } else {
+                cold_path();
+                stopped = Some(next);
+                break;
             }
-            written += length;
-            at = usize::from(self.next[at]);
         }
-        // SAFETY: each element initialized its `length` bytes, within the capacity.
-        unsafe { out.set_len(written) };
-        at
+        written += length;
     }
+    // SAFETY: each element initialized its `length` bytes, within the capacity.
+    unsafe { out.set_len(written) };
+    stopped
 }
 
 #[cfg(test)]
@@ -167,7 +160,13 @@ mod tests {
             let size = random.random_range(1..if round % 50 == 0 { 200_000 } else { 3000 });
             let (longest, farthest) = (1 << random.random_range(1..8), 1 << random.random_range(1..14));
             let mut plain = vec![0_u8];
+            let mut ascending = random.random::<u64>() >> random.random_range(0..64);
             while plain.len() < size {
+                if round % 3 == 0 && random.random_bool(0.97) {
+                    ascending = ascending.wrapping_add(random.random_range(0..longest));
+                    plain.extend(ascending.to_le_bytes());
+                    continue;
+                }
                 let (copy, offset) = (random.random(), random.random_range(1..=plain.len().min(farthest)));
                 for _ in 0..random.random_range(1..longest) {
                     plain.push(if copy { plain[plain.len() - offset] } else { random.random() });
@@ -175,13 +174,19 @@ mod tests {
             }
             let mut packed = Vec::new();
             codec.compress(&plain, &mut packed).unwrap();
-            assert_eq!(super::decompress(&packed.clone().into(), plain.len()).unwrap(), plain);
+            let decompress = |packed: &[u8]| {
+                let packed = packed.to_vec().into();
+                let fastest = super::decompress(&packed, plain.len());
+                assert_eq!(fastest, super::decompress_with(super::portable::bulk, &packed, plain.len()));
+                fastest
+            };
+            assert_eq!(decompress(&packed).unwrap(), plain);
 
             let damaged = random.random_range(3.min(packed.len() - 1)..packed.len());
             packed[damaged] = random.random();
             let mut theirs = Vec::new();
             let valid = codec.decompress(&packed, &mut theirs, Some(plain.len())).is_ok();
-            assert_eq!(super::decompress(&packed.into(), plain.len()), valid.then(|| theirs.into()));
+            assert_eq!(decompress(&packed), valid.then(|| theirs.into()));
         }
     }
 }
