@@ -1,0 +1,121 @@
+//! The command line.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tokio::runtime::{Builder, Handle};
+use tracing_subscriber::EnvFilter;
+use veer_exec::{Engine, EngineOptions};
+use veer_expr::{Error, Result, error};
+use veer_storage::Lake;
+
+use crate::config::{Config, Flags};
+use crate::session::Session;
+use crate::{demo, print, server};
+
+/// A SQL server for Parquet lakes that speaks PostgreSQL's protocol.
+#[derive(Parser)]
+#[command(name = "veer", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve a folder of Parquet files
+    Serve {
+        /// A loopback address and a port [default: 127.0.0.1:5433]
+        #[arg(long, value_name = "ADDRESS")]
+        listen: Option<String>,
+    },
+    /// Generate a small TPC-H lake in a temporary folder, and serve it
+    Demo {
+        /// A loopback address and a port [default: 127.0.0.1:5433]
+        #[arg(long, value_name = "ADDRESS")]
+        listen: Option<String>,
+        /// The TPC-H scale factor: 1 is six million line items
+        #[arg(long, value_name = "FACTOR", default_value_t = 0.1)]
+        scale: f64,
+    },
+    /// Run SQL without a client, and print the result
+    Query {
+        #[arg(allow_hyphen_values = true)]
+        sql: String,
+    },
+}
+
+pub fn run() -> ExitCode {
+    let Err(error) = execute(Arguments::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("veer: {error}");
+    error.detail.iter().chain(&error.hint).for_each(|line| eprintln!("{line}"));
+    ExitCode::FAILURE
+}
+
+fn execute(Arguments { command, flags }: Arguments) -> Result<()> {
+    if matches!(command, Command::Demo { .. }) && flags.data.is_some() {
+        return Err(error!(INVALID_PARAMETER_VALUE, "demo makes its own data: use serve with --data"));
+    }
+    let config = Config::load(flags)?;
+    let filter = EnvFilter::try_new(&config.log);
+    let filter = filter.map_err(|cause| error!(INVALID_PARAMETER_VALUE, "invalid log \"{}\": {cause}", config.log))?;
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    log.with_ansi(std::io::stderr().is_terminal()).init();
+    for variable in &config.unknown_variables {
+        tracing::warn!("ignoring the unknown variable {variable}");
+    }
+
+    // These threads only move bytes between sockets and the engine's workers.
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(config.threads.min(4))
+        .thread_stack_size(8 << 20)
+        .enable_all()
+        .build();
+    let runtime = runtime.map_err(Error::internal)?;
+    let outcome = runtime.block_on(dispatch(command, config));
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn dispatch(command: Command, config: Config) -> Result<()> {
+    let data = || config.data.clone().ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "no data folder: give --data DIR"));
+    let open = |folder: PathBuf| {
+        let lake = Lake::open(&folder, Handle::current())?;
+        let options = EngineOptions { threads: config.threads, memory_limit: config.memory_limit };
+        Ok::<_, Error>((Engine::new(lake.clone(), Handle::current(), options), lake))
+    };
+    match command {
+        Command::Serve { listen } => {
+            let (engine, lake) = open(data()?)?;
+            let listener = server::bind(listen.as_ref().unwrap_or(&config.listen)).await?;
+            let stop = server::stop_signal()?;
+            server::announce(&lake, &listener).await?;
+            server::serve(listener, engine, config.settings, stop).await;
+        }
+        Command::Demo { listen, scale } => {
+            let listener = server::bind(listen.as_ref().unwrap_or(&config.listen)).await?;
+            let folder = tempfile::Builder::new().prefix("veer-demo-").tempdir();
+            let folder = folder.map_err(|cause| error!(IO_ERROR, "could not create a temporary folder: {cause}"))?;
+            let mut stop = Box::pin(server::stop_signal()?);
+            tokio::select! {
+                generated = demo::generate(folder.path(), scale) => generated?,
+                () = &mut stop => return Ok(()),
+            }
+            let (engine, lake) = open(folder.path().to_owned())?;
+            let psql = server::announce(&lake, &listener).await?;
+            println!("\nIn another terminal, connect:\n\n    {psql}\n\nand try:\n\n{}\n", demo::EXAMPLE_QUERY);
+            server::serve(listener, engine, config.settings, stop).await;
+        }
+        Command::Query { sql } => {
+            let session = Session::new(open(data()?)?.0, config.settings, "veer", "veer");
+            print::run(session, &sql).await?;
+        }
+    }
+    Ok(())
+}

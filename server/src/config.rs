@@ -1,0 +1,142 @@
+//! The configuration: flags override `VEER_*` variables, which override the file.
+
+use std::collections::{BTreeMap, HashMap};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use config::{Environment, File, FileFormat, ValueKind};
+use serde::Deserialize;
+use veer_expr::{Error, Result, bail, error};
+
+use crate::settings::Settings;
+
+const DEFAULT_FILE: &str = "conf/veer.toml";
+const VARIABLES: [&str; 5] = ["VEER_DATA", "VEER_LISTEN", "VEER_THREADS", "VEER_MEMORY_LIMIT", "VEER_LOG"];
+const MOST_THREADS: usize = 1024;
+const LEAST_MEMORY: ByteSize = ByteSize::mib(1);
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The folder of tables
+    #[arg(long, global = true, value_name = "DIR")]
+    pub data: Option<PathBuf>,
+    /// Threads that run queries [default: one per CPU]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<usize>,
+    /// Memory for all queries together, such as 4GiB [default: 3/4 of the machine's]
+    #[arg(long, global = true, value_name = "SIZE")]
+    memory_limit: Option<ByteSize>,
+    /// What to log, such as warn or debug [default: info]
+    #[arg(long, global = true, value_name = "FILTER")]
+    log: Option<String>,
+    /// The default of a session setting; may be repeated
+    #[arg(long, global = true, value_name = "NAME=VALUE")]
+    set: Vec<String>,
+    /// A TOML file [default: conf/veer.toml, if it exists]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+/// What the file or the variables give.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Layer {
+    data: Option<PathBuf>,
+    listen: Option<String>,
+    threads: Option<usize>,
+    memory_limit: Option<ByteSize>,
+    log: Option<String>,
+    settings: BTreeMap<String, config::Value>,
+}
+
+pub struct Config {
+    pub data: Option<PathBuf>,
+    pub listen: String,
+    pub threads: usize,
+    pub memory_limit: usize,
+    pub log: String,
+    pub settings: Settings,
+    /// Not an error, because Kubernetes sets variables that are named after a service.
+    pub unknown_variables: Vec<String>,
+}
+
+impl Config {
+    pub fn load(flags: Flags) -> Result<Config> {
+        let variables = std::env::vars_os()
+            .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
+        let mut variables: HashMap<_, _> = variables.filter(|(name, _)| name.starts_with("VEER_")).collect();
+        let named = flags.config.or(variables.remove("VEER_CONFIG").map(PathBuf::from));
+        let unknown =
+            variables.extract_if(|name, _| !VARIABLES.contains(&name.as_str()) && !name.starts_with("VEER_SETTINGS__"));
+        let mut unknown_variables: Vec<_> = unknown.map(|(name, _)| name).collect();
+        unknown_variables.sort();
+
+        let mut settings = Settings::default();
+        let path = named.as_deref().or(Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists()));
+        let file = path.map(|path| read_file(path, &mut settings)).transpose()?.unwrap_or_default();
+        let source = Environment::with_prefix("VEER").prefix_separator("_").separator("__").source(Some(variables));
+        let variables = read_layer(source, &mut settings).map_err(|cause| invalid("a VEER_ variable", &cause))?;
+        for assignment in &flags.set {
+            let (name, value) = assignment.split_once('=').ok_or_else(|| invalid("--set", &"expected NAME=VALUE"))?;
+            settings.set(name, value).map_err(|cause| invalid("--set", &cause))?;
+        }
+
+        let cpus = || std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
+        let threads = flags.threads.or(variables.threads).or(file.threads).unwrap_or_else(cpus);
+        if !(1..=MOST_THREADS).contains(&threads) {
+            bail!(INVALID_PARAMETER_VALUE, "threads must be between 1 and {MOST_THREADS}, not {threads}");
+        }
+        let memory_limit =
+            flags.memory_limit.or(variables.memory_limit).or(file.memory_limit).unwrap_or_else(default_memory);
+        if memory_limit < LEAST_MEMORY {
+            bail!(INVALID_PARAMETER_VALUE, "memory_limit must be at least {LEAST_MEMORY}, not {memory_limit}");
+        }
+        Ok(Config {
+            data: flags.data.or(variables.data).or(file.data),
+            listen: variables.listen.or(file.listen).unwrap_or_else(|| "127.0.0.1:5433".to_owned()),
+            threads,
+            memory_limit: memory_limit.as_u64() as usize,
+            log: flags.log.or(variables.log).or(file.log).unwrap_or_else(|| "info".to_owned()),
+            settings,
+            unknown_variables,
+        })
+    }
+}
+
+fn default_memory() -> ByteSize {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    ByteSize(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 4 * 3)
+}
+
+fn read_file(path: &Path, settings: &mut Settings) -> Result<Layer> {
+    let place = format!("\"{}\"", path.display());
+    let text = std::fs::read_to_string(path).map_err(|cause| invalid(&place, &cause))?;
+    read_layer(File::from_str(&text, FileFormat::Toml), settings).map_err(|cause| invalid(&place, &cause))
+}
+
+fn read_layer(
+    source: impl config::Source + Send + Sync + 'static,
+    settings: &mut Settings,
+) -> Result<Layer, Box<dyn std::error::Error>> {
+    let mut layer: Layer = config::Config::builder().add_source(source).build()?.try_deserialize()?;
+    // A dotted name such as `veer.adaptive` arrives as nested tables.
+    let mut pending = Vec::from_iter(std::mem::take(&mut layer.settings));
+    while let Some((name, value)) = pending.pop() {
+        match value.kind {
+            ValueKind::Table(table) => {
+                pending.extend(table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)))
+            }
+            _ => settings.set(&name, &value.into_string().map_err(|cause| format!("{cause} for {name}"))?)?,
+        }
+    }
+    Ok(layer)
+}
+
+/// On one line: TOML's errors draw the faulty line under their first.
+fn invalid(place: &str, cause: &dyn std::fmt::Display) -> Error {
+    let cause = cause.to_string();
+    let lines: Vec<_> = cause.lines().filter(|line| !line.is_empty() && !line.contains(" |")).collect();
+    error!(INVALID_PARAMETER_VALUE, "invalid configuration in {place}: {}", lines.join(": "))
+}

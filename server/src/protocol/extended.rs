@@ -1,0 +1,179 @@
+//! The extended protocol: prepared statements and portals.
+
+use std::sync::Arc;
+
+use pgwire::messages::PgWireFrontendMessage as Request;
+use pgwire::messages::data::ParameterDescription;
+use pgwire::messages::extendedquery::{Bind, BindComplete, CloseComplete, Execute, Parse, ParseComplete};
+use pgwire::messages::response::EmptyQueryResponse;
+use veer_expr::format::{Format, checked_text, parse_binary, parse_text};
+use veer_expr::{Error, Field, Result, SqlType, Value, bail, error};
+
+use super::Client;
+use crate::session::{Formats, Outcome, Parameters, Portal, PortalState, Prepared};
+
+fn no_portal(name: &str) -> Error {
+    error!(INVALID_CURSOR_NAME, "portal \"{name}\" does not exist")
+}
+
+fn formats(codes: &[i16], count: usize, of: &str) -> Result<Formats> {
+    if codes.len() > 1 && codes.len() != count {
+        bail!(PROTOCOL_VIOLATION, "bind message has {} {of} formats but there are {count} {of}s", codes.len());
+    }
+    let formats = codes.iter().map(|code| match code {
+        0 => Ok(Format::Text),
+        1 => Ok(Format::Binary),
+        _ => Err(error!(INVALID_PARAMETER_VALUE, "unsupported format code: {code}")),
+    });
+    Ok(Formats(formats.collect::<Result<_>>()?))
+}
+
+impl Client<'_> {
+    pub async fn extended(&mut self, request: Request) -> Result<()> {
+        match request {
+            Request::Parse(parse) => self.prepare(parse).await?,
+            Request::Bind(bind) => self.bind(bind).await?,
+            Request::Execute(execute) => self.execute(execute).await?,
+            Request::Describe(describe) => self.describe(describe.target_type, &describe.name.unwrap_or_default())?,
+            Request::Close(close) => {
+                match (close.target_type, close.name.unwrap_or_default()) {
+                    (b'S', name) => drop(self.session.statements.remove(&name)),
+                    (b'P', name) => drop(self.session.portals.remove(&name)),
+                    (other, _) => bail!(PROTOCOL_VIOLATION, "invalid CLOSE message subtype {other}"),
+                }
+                self.output.put(CloseComplete::new());
+            }
+            // The connection's loop answers Sync and Flush.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn statement(&self, name: &str) -> Result<Arc<Prepared>> {
+        self.session.statements.get(name).cloned().ok_or_else(|| match name {
+            "" => error!(INVALID_SQL_STATEMENT_NAME, "unnamed prepared statement does not exist"),
+            _ => error!(INVALID_SQL_STATEMENT_NAME, "prepared statement \"{name}\" does not exist"),
+        })
+    }
+
+    async fn prepare(&mut self, parse: Parse) -> Result<()> {
+        let name = parse.name.unwrap_or_default();
+        if name.is_empty() {
+            self.session.statements.remove("");
+        } else if self.session.statements.contains_key(&name) {
+            bail!(DUPLICATE_PREPARED_STATEMENT, "prepared statement \"{name}\" already exists");
+        }
+        let mut statements = self.parse(&parse.query)?;
+        if statements.len() > 1 {
+            bail!(SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement");
+        }
+        let declared = parse.type_oids.iter().map(|&oid| match oid {
+            0 => Ok(SqlType::Unknown),
+            _ => SqlType::from_oid(oid).ok_or_else(|| Error::unsupported(format_args!("the type with OID {oid}"))),
+        });
+        let declared = declared.collect::<Result<_>>()?;
+        let prepared = self.session.describe(statements.pop(), declared).await?;
+        self.session.statements.insert(name, Arc::new(prepared));
+        self.output.put(ParseComplete::new());
+        Ok(())
+    }
+
+    async fn bind(&mut self, bind: Bind) -> Result<()> {
+        let prepared = self.statement(bind.statement_name.as_deref().unwrap_or(""))?;
+        let name = bind.portal_name.clone().unwrap_or_default();
+        if name.is_empty() {
+            self.session.portals.remove("");
+        } else if self.session.portals.contains_key(&name) {
+            bail!(DUPLICATE_CURSOR, "cursor \"{name}\" already exists");
+        }
+        let parameters = self.parameters(&bind, &prepared)?;
+        let (columns, state) = match &prepared.statement {
+            Some(statement) => {
+                let bound = self.session.bind(statement, parameters).await?;
+                (bound.columns(), PortalState::Ready(bound))
+            }
+            None => (None, PortalState::Empty),
+        };
+        // The files may have changed since Parse, and the client decodes rows by what it was told then.
+        let shape = |columns: &Option<Vec<Field>>| {
+            columns.iter().flatten().map(|column| (column.name.clone(), column.ty.oid())).collect::<Vec<_>>()
+        };
+        if shape(&columns) != shape(&prepared.columns) {
+            bail!(FEATURE_NOT_SUPPORTED, "cached plan must not change result type");
+        }
+        let formats = match &columns {
+            Some(columns) => formats(&bind.result_column_format_codes, columns.len(), "result")?,
+            None => Formats::default(),
+        };
+        self.session.portals.insert(name, Portal { columns, formats, state });
+        self.output.put(BindComplete::new());
+        Ok(())
+    }
+
+    fn parameters(&mut self, bind: &Bind, prepared: &Prepared) -> Result<Parameters> {
+        let (given, wanted) = (bind.parameters.len(), prepared.parameters.len());
+        if given != wanted {
+            let name = bind.statement_name.as_deref().unwrap_or("");
+            bail!(
+                PROTOCOL_VIOLATION,
+                "bind message supplies {given} parameters, but prepared statement \"{name}\" requires {wanted}"
+            );
+        }
+        let (formats, env) = (formats(&bind.parameter_format_codes, given, "parameter")?, self.session.environment()?);
+        let values = bind.parameters.iter().zip(&prepared.parameters).enumerate().map(|(number, (bytes, ty))| {
+            let value = match (bytes, formats.of(number)) {
+                (None, _) => Value::Null,
+                (Some(bytes), Format::Text) => parse_text(checked_text(bytes)?, ty, &env)?,
+                (Some(bytes), Format::Binary) => parse_binary(bytes, ty, &env)?,
+            };
+            Ok((value, ty.clone()))
+        });
+        values.collect()
+    }
+
+    fn describe(&mut self, target: u8, name: &str) -> Result<()> {
+        match target {
+            b'S' => {
+                let prepared = self.statement(name)?;
+                self.output.put(ParameterDescription::new(prepared.parameters.iter().map(SqlType::oid).collect()));
+                self.output.put_columns(prepared.columns.as_deref(), &Formats::default());
+            }
+            b'P' => {
+                let portal = self.session.portals.get(name).ok_or_else(|| no_portal(name))?;
+                self.output.put_columns(portal.columns.as_deref(), &portal.formats);
+            }
+            other => bail!(PROTOCOL_VIOLATION, "invalid DESCRIBE message subtype {other}"),
+        }
+        Ok(())
+    }
+
+    /// The portal counts as finished while it runs, so one that fails or is interrupted cannot be resumed.
+    async fn execute(&mut self, execute: Execute) -> Result<()> {
+        let name = execute.name.unwrap_or_default();
+        let portal = self.session.portals.get(&name).ok_or_else(|| no_portal(&name))?;
+        match portal.state {
+            PortalState::Empty => {
+                self.output.put(EmptyQueryResponse::new());
+                return Ok(());
+            }
+            PortalState::Ready(_) => {}
+            _ => self.session.check_runnable(None)?,
+        }
+        let portal = self.session.portals.get_mut(&name).ok_or_else(|| no_portal(&name))?;
+        let formats = portal.formats.clone();
+        let outcome = match std::mem::replace(&mut portal.state, PortalState::Finished) {
+            PortalState::Ready(bound) => self.session.start(bound, formats).await?,
+            PortalState::Running(rows) => Outcome::Rows(rows),
+            _ => bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "portal \"{name}\" cannot be run"),
+        };
+        match outcome {
+            Outcome::Done(tag) => self.complete(tag),
+            Outcome::Rows(mut rows) => {
+                let limit = if execute.max_rows > 0 { execute.max_rows as usize } else { usize::MAX };
+                self.send_rows(&mut rows, limit).await?;
+                self.session.portals.entry(name).and_modify(|portal| portal.state = PortalState::Running(rows));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! The start of a connection.
+
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use bytes::{Buf, Bytes};
+use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtocolVersion, SecretKey, Startup};
+use pgwire::messages::{DecodeContext, Message};
+use veer_expr::{Error, Result, bail, error};
+
+use super::cancel::Registration;
+use super::wire::{Input, Output};
+use crate::server::Server;
+use crate::session::Session;
+use crate::settings::Settings;
+
+const CANCEL_REQUEST: (u16, u16) = (1234, 5678);
+const ENCRYPTION_REQUESTS: [(u16, u16); 2] = [(1234, 5679), (1234, 5680)];
+const NEWEST_MINOR_VERSION: u16 = 2;
+
+/// Gives `None` for a connection that only brought a cancel request.
+pub async fn start(input: &mut Input, output: &mut Output, server: &Server) -> Result<Option<(Session, Registration)>> {
+    let startup = loop {
+        let mut packet = input.startup_packet().await?;
+        match ((&packet[4..]).get_u16(), (&packet[6..]).get_u16()) {
+            CANCEL_REQUEST => {
+                server.cancel_keys.cancel(&packet[8..]);
+                return Ok(None);
+            }
+            request if ENCRYPTION_REQUESTS.contains(&request) => {
+                output.put_bytes(b"N");
+                output.flush().await?;
+            }
+            (3, _) => match Startup::decode(&mut packet, &DecodeContext::default()) {
+                Ok(Some(startup)) => break startup,
+                _ => bail!(PROTOCOL_VIOLATION, "invalid startup packet layout"),
+            },
+            (major, minor) => return Err(Error::unsupported(format_args!("frontend protocol {major}.{minor}"))),
+        }
+    };
+
+    let minor = startup.protocol_number_minor.min(NEWEST_MINOR_VERSION);
+    let extensions: Vec<_> = startup.parameters.keys().filter(|name| name.starts_with("_pq_.")).cloned().collect();
+    if minor < startup.protocol_number_minor || !extensions.is_empty() {
+        output.put(NegotiateProtocolVersion::new(3 << 16 | i32::from(minor), extensions));
+    }
+    let given = |name: &str| startup.parameters.get(name).filter(|value| !value.is_empty());
+    let user = given("user")
+        .ok_or_else(|| error!(INVALID_AUTHORIZATION_SPECIFICATION, "no user name specified in startup packet"))?;
+    let session =
+        Session::new(server.engine.clone(), settings(&startup, server)?, user, given("database").unwrap_or(user));
+
+    static SESSIONS: AtomicI32 = AtomicI32::new(1);
+    let process_id = SESSIONS.fetch_add(1, Relaxed) & i32::MAX;
+    let registration = server.cancel_keys.register(process_id, if minor >= 2 { 32 } else { 4 });
+    output.put(Authentication::Ok);
+    output.put(BackendKeyData::new(process_id, SecretKey::Bytes(Bytes::copy_from_slice(&registration.key[4..]))));
+    Ok(Some((session, registration)))
+}
+
+fn settings(startup: &Startup, server: &Server) -> Result<Settings> {
+    let mut settings = server.settings.clone();
+    let mut words = split_options(startup.parameters.get("options").map_or("", String::as_str)).into_iter();
+    while let Some(word) = words.next() {
+        let assignment = if word == "-c" {
+            words.next()
+        } else {
+            word.strip_prefix("-c").or(word.strip_prefix("--")).map(str::to_owned)
+        };
+        let Some((name, value)) = assignment.as_deref().and_then(|assignment| assignment.split_once('=')) else {
+            bail!(SYNTAX_ERROR, "invalid startup option \"{}\": expected -c name=value", assignment.unwrap_or(word));
+        };
+        settings.set(&name.replace('-', "_"), value)?;
+    }
+    for (name, value) in &startup.parameters {
+        match name.as_str() {
+            "user" | "database" | "options" => {}
+            "replication" if veer_expr::format::parse_bool(value) == Some(false) => {}
+            "replication" => return Err(Error::unsupported("replication")),
+            _ if name.starts_with("_pq_.") => {}
+            _ => settings.set(name, value)?,
+        }
+    }
+    Ok(settings)
+}
+
+/// Splits at spaces. A backslash keeps the next character.
+fn split_options(options: &str) -> Vec<String> {
+    let (mut words, mut word, mut characters) = (Vec::new(), String::new(), options.chars());
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => word.extend(characters.next()),
+            _ if character.is_ascii_whitespace() => words.push(std::mem::take(&mut word)),
+            _ => word.push(character),
+        }
+    }
+    words.push(word);
+    words.retain(|word| !word.is_empty());
+    words
+}

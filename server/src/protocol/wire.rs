@@ -1,0 +1,190 @@
+//! The two halves of a connection, buffered. Every wait here can be abandoned without losing or tearing a message.
+
+use std::io;
+
+use bytes::{Buf, BufMut, BytesMut};
+use pgwire::messages::data::{FieldDescription, NoData, RowDescription};
+use pgwire::messages::response::{ErrorResponse, NoticeResponse};
+use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use veer_expr::format::{Format, checked_text};
+use veer_expr::{Error, Field, Result, bail, error};
+
+use crate::session::Formats;
+
+/// PostgreSQL's limits.
+const LONGEST_STARTUP: usize = 10_000;
+const LONGEST_MESSAGE: usize = 1 << 30;
+const READ_BYTES: usize = 8192;
+/// Output is sent once there is this much, and input is read ahead of a running statement up to it.
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// The client has gone, so this is never sent.
+fn lost(cause: impl std::fmt::Display) -> Error {
+    error!(CONNECTION_FAILURE, "connection to client lost: {cause}")
+}
+
+pub struct Input {
+    socket: OwnedReadHalf,
+    buffer: BytesMut,
+}
+
+/// One message, with its type and length.
+pub struct Frame(BytesMut);
+
+impl Input {
+    pub fn new(socket: OwnedReadHalf) -> Input {
+        Input { socket, buffer: BytesMut::new() }
+    }
+
+    async fn fill(&mut self) -> Result<()> {
+        if self.buffer.capacity() - self.buffer.len() < READ_BYTES / 8 {
+            self.buffer.reserve(READ_BYTES);
+        }
+        match self.socket.read_buf(&mut self.buffer).await.map_err(lost)? {
+            0 => Err(lost(io::ErrorKind::UnexpectedEof)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The buffer grows with the bytes that arrive, not with the length that is declared.
+    async fn packet(&mut self, type_bytes: usize, lengths: std::ops::RangeInclusive<usize>) -> Result<BytesMut> {
+        while self.buffer.len() < type_bytes + 4 {
+            self.fill().await?;
+        }
+        let length = (&self.buffer[type_bytes..]).get_u32() as usize;
+        if !lengths.contains(&length) {
+            bail!(PROTOCOL_VIOLATION, "invalid message length {length}");
+        }
+        while self.buffer.len() < type_bytes + length {
+            self.fill().await?;
+        }
+        Ok(self.buffer.split_to(type_bytes + length))
+    }
+
+    pub async fn startup_packet(&mut self) -> Result<BytesMut> {
+        self.packet(0, 8..=LONGEST_STARTUP).await
+    }
+
+    pub async fn frame(&mut self) -> Result<Frame> {
+        let frame = Frame(self.packet(1, 4..=LONGEST_MESSAGE).await?);
+        if !b"QPBDECHSXFdcf".contains(&frame.kind()) {
+            bail!(PROTOCOL_VIOLATION, "invalid frontend message type {}", frame.kind());
+        }
+        Ok(frame)
+    }
+
+    /// Completes when the client disconnects. What it sends meanwhile is kept.
+    pub async fn closed(&mut self) -> Error {
+        while self.buffer.len() < BUFFER_BYTES {
+            if let Err(error) = self.fill().await {
+                return error;
+            }
+        }
+        std::future::pending().await
+    }
+}
+
+impl Frame {
+    pub fn kind(&self) -> u8 {
+        self.0[0]
+    }
+
+    pub fn decode(mut self) -> Result<PgWireFrontendMessage> {
+        // pgwire would replace bad UTF-8 in a query, and take one without a terminator as empty.
+        let strings = match self.kind() {
+            b'F' => return Err(Error::unsupported("the function call protocol")),
+            b'Q' => 1,
+            b'P' => 2,
+            _ => 0,
+        };
+        let mut rest = &self.0[5..];
+        for _ in 0..strings {
+            let Ok(string) = std::ffi::CStr::from_bytes_until_nul(rest) else {
+                bail!(PROTOCOL_VIOLATION, "invalid string in message");
+            };
+            rest = &rest[checked_text(string.to_bytes())?.len() + 1..];
+        }
+        if self.kind() == b'Q' && !rest.is_empty() {
+            bail!(PROTOCOL_VIOLATION, "invalid message format");
+        }
+        let mut context = DecodeContext::default();
+        (context.awaiting_frontend_ssl, context.awaiting_frontend_startup) = (false, false);
+        match PgWireFrontendMessage::decode(&mut self.0, &context) {
+            Ok(Some(message)) => Ok(message),
+            Ok(None) => bail!(PROTOCOL_VIOLATION, "invalid message format"),
+            Err(cause) => bail!(PROTOCOL_VIOLATION, "invalid message format: {cause}"),
+        }
+    }
+}
+
+pub struct Output {
+    socket: OwnedWriteHalf,
+    buffer: BytesMut,
+}
+
+/// A zero byte would end the protocol's string early. Names in files can hold one.
+fn terminable(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
+
+impl Output {
+    pub fn new(socket: OwnedWriteHalf) -> Output {
+        Output { socket, buffer: BytesMut::new() }
+    }
+
+    /// Unlike `Message::encode`, has no limit that the description of 65,535 parameters would pass.
+    pub fn put<M: Message>(&mut self, message: M) {
+        self.buffer.extend(M::message_type());
+        self.buffer.put_u32(message.message_length() as u32);
+        message.encode_body(&mut self.buffer).expect("only invalid cancel keys fail to encode");
+    }
+
+    pub fn put_bytes(&mut self, bytes: &[u8]) {
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    pub fn put_columns(&mut self, columns: Option<&[Field]>, formats: &Formats) {
+        let Some(columns) = columns else {
+            return self.put(NoData::new());
+        };
+        let fields = columns.iter().enumerate().map(|(number, Field { name, ty })| {
+            let format = i16::from(formats.of(number) == Format::Binary);
+            FieldDescription::new(terminable(name), 0, 0, ty.oid(), ty.catalog_length(), ty.modifier(), format)
+        });
+        self.put(RowDescription::new(fields.collect()));
+    }
+
+    /// `severity` is `WARNING`, `ERROR` or `FATAL`.
+    pub fn put_report(&mut self, severity: &str, report: &Error) {
+        let position = report.position.map(|position| position.to_string());
+        let fields = [
+            (b'S', Some(severity)),
+            (b'V', Some(severity)),
+            (b'C', Some(report.state.code())),
+            (b'M', Some(&report.message)),
+            (b'D', report.detail.as_deref()),
+            (b'H', report.hint.as_deref()),
+            (b'P', position.as_deref()),
+        ];
+        let fields = fields.into_iter().filter_map(|(code, text)| Some((code, terminable(text?)))).collect();
+        if severity == "WARNING" { self.put(NoticeResponse::new(fields)) } else { self.put(ErrorResponse::new(fields)) }
+    }
+
+    pub async fn flush(&mut self) -> Result<()> {
+        self.socket.write_all_buf(&mut self.buffer).await.map_err(lost)
+    }
+
+    /// Waits while the client is slow, which is what holds its query back.
+    pub async fn flush_if_full(&mut self) -> Result<()> {
+        if self.buffer.len() >= BUFFER_BYTES { self.flush().await } else { Ok(()) }
+    }
+
+    /// An idle connection should not keep the memory of its largest result.
+    pub fn shrink(&mut self) {
+        if self.buffer.is_empty() {
+            self.buffer = BytesMut::new();
+        }
+    }
+}

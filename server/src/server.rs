@@ -1,0 +1,86 @@
+//! Accepts connections until the process is told to stop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::{TcpListener, lookup_host};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use veer_exec::Engine;
+use veer_expr::{Error, Result, error};
+use veer_storage::Lake;
+
+use crate::protocol::{self, CancelKeys};
+use crate::settings::Settings;
+
+const ANNOUNCED_TABLES: usize = 100;
+/// How long connections have to say goodbye.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
+
+/// What all connections share.
+pub struct Server {
+    pub engine: Engine,
+    pub settings: Settings,
+    pub cancel_keys: CancelKeys,
+}
+
+pub async fn bind(address: &str) -> Result<TcpListener> {
+    let failed = |cause: &dyn std::fmt::Display| error!(IO_ERROR, "could not listen on {address}: {cause}");
+    let resolved: Vec<_> = lookup_host(address).await.map_err(|cause| failed(&cause))?.collect();
+    if resolved.iter().any(|candidate| !candidate.ip().to_canonical().is_loopback()) {
+        return Err(failed(&"Veer has no authentication or TLS, so it serves only loopback addresses"));
+    }
+    TcpListener::bind(&resolved[..]).await.map_err(|cause| failed(&cause))
+}
+
+/// Logs the tables and how to connect, and gives that command.
+pub async fn announce(lake: &Lake, listener: &TcpListener) -> Result<String> {
+    let names = lake.table_names().await?;
+    let shown: Vec<_> = names.iter().take(ANNOUNCED_TABLES).map(|name| name.escape_debug().to_string()).collect();
+    match names.len() {
+        0 => tracing::warn!("no tables yet: each name.parquet or name/ in the data folder is one"),
+        1 => tracing::info!("1 table: {}", shown[0]),
+        count => {
+            tracing::info!("{count} tables: {}{}", shown.join(", "), if count > shown.len() { ", ..." } else { "" })
+        }
+    }
+    let address = listener.local_addr().map_err(Error::internal)?;
+    let psql = format!("psql -h {} -p {} -U veer veer", address.ip(), address.port());
+    tracing::info!("listening on {address}; connect with: {psql}");
+    Ok(psql)
+}
+
+/// Completes at Ctrl-C or SIGTERM, from this call on.
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::internal)?;
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::internal)?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+pub async fn serve(listener: TcpListener, engine: Engine, settings: Settings, stop: impl Future<Output = ()>) {
+    let server = Arc::new(Server { engine, settings, cancel_keys: CancelKeys::default() });
+    let stopping = watch::Sender::new(false);
+    let accept = async {
+        loop {
+            match listener.accept().await {
+                Ok((socket, _)) => drop(tokio::spawn(protocol::serve(socket, server.clone(), stopping.subscribe()))),
+                Err(cause) => {
+                    // Usually the process is out of file descriptors until a connection ends.
+                    tracing::warn!("could not accept a connection: {cause}");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    };
+    tokio::select! {
+        () = accept => {}
+        () = stop => tracing::info!("shutting down"),
+    }
+    stopping.send_replace(true);
+    let _ = tokio::time::timeout(SHUTDOWN_GRACE, stopping.closed()).await;
+}

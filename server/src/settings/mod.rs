@@ -1,0 +1,99 @@
+//! The values of the settings.
+
+mod kind;
+mod table;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use table::{ALL, Setting};
+use veer_expr::{Error, Result, error};
+
+/// Copied on write, so a transaction can keep the values that it started with for nothing.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Settings(Arc<Values>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Values {
+    /// By [`Setting`], as SHOW prints them.
+    known: Vec<String>,
+    /// As in PostgreSQL, applications may keep values of their own under dotted names.
+    custom: BTreeMap<String, String>,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        let known = ALL.iter().map(|setting| setting.definition().default.to_owned()).collect();
+        Settings(Arc::new(Values { known, custom: BTreeMap::new() }))
+    }
+}
+
+fn unrecognized(name: &str) -> Error {
+    error!(UNDEFINED_OBJECT, "unrecognized configuration parameter \"{name}\"")
+}
+
+impl Settings {
+    pub fn get(&self, setting: Setting) -> &str {
+        &self.0.known[setting as usize]
+    }
+
+    pub fn is_on(&self, setting: Setting) -> bool {
+        self.get(setting) == "on"
+    }
+
+    pub fn duration(&self, setting: Setting) -> Option<Duration> {
+        kind::duration(self.get(setting))
+    }
+
+    /// The name as SHOW spells it, and the value.
+    pub fn show<'a>(&'a self, name: &'a str) -> Result<(&'a str, &'a str)> {
+        match Setting::named(name) {
+            Some(setting) => Ok((setting.definition().name, self.get(setting))),
+            None => Ok((name, self.0.custom.get(&name.to_lowercase()).ok_or_else(|| unrecognized(name))?)),
+        }
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let Some(setting) = Setting::named(name) else {
+            let name = name.to_lowercase();
+            if !name.contains('.') || name.starts_with("veer.") {
+                return Err(unrecognized(&name));
+            }
+            Arc::make_mut(&mut self.0).custom.insert(name, value.to_owned());
+            return Ok(());
+        };
+        let definition = setting.definition();
+        self.put(setting, &definition.kind.check(definition.name, value)?);
+        Ok(())
+    }
+
+    /// Stores a value without checking it.
+    pub fn put(&mut self, setting: Setting, value: &str) {
+        if self.get(setting) != value {
+            Arc::make_mut(&mut self.0).known[setting as usize] = value.to_owned();
+        }
+    }
+
+    /// Goes back to `defaults`. A custom name stays known, with an empty value.
+    pub fn reset_all(&mut self, defaults: &Settings) {
+        let before = std::mem::replace(self, defaults.clone());
+        for name in before.0.custom.keys() {
+            Arc::make_mut(&mut self.0).custom.entry(name.clone()).or_default();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn defaults_are_spelled_as_show_prints_them() {
+        for definition in ALL.iter().map(|setting| setting.definition()) {
+            if !matches!(definition.kind, kind::Kind::Fixed) {
+                assert_eq!(definition.kind.check(definition.name, definition.default).unwrap(), definition.default);
+            }
+        }
+    }
+}

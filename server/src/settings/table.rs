@@ -1,0 +1,109 @@
+//! Every setting. This one table serves SET, SHOW, RESET, startup parameters and the configuration.
+
+use super::kind::{self, Kind};
+
+pub struct Definition {
+    pub name: &'static str,
+    pub default: &'static str,
+    pub kind: Kind,
+    /// Whether the client is told its value at the start, and of each change.
+    pub reported: bool,
+    pub description: &'static str,
+}
+
+macro_rules! settings {
+    ($($id:ident $name:literal = $default:expr, $kind:expr, $reported:expr, $description:literal;)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub enum Setting {
+            $($id,)*
+        }
+
+        pub const ALL: &[Setting] = &[$(Setting::$id,)*];
+
+        static DEFINITIONS: &[Definition] = &[
+            $(Definition { name: $name, default: $default, kind: $kind, reported: $reported, description: $description },)*
+        ];
+    };
+}
+
+const REPORTED: bool = true;
+const QUIET: bool = false;
+const ISOLATION: Kind = Kind::Choice(&["serializable", "repeatable read", "read committed", "read uncommitted"]);
+const LEVELS: Kind =
+    Kind::Choice(&["debug5", "debug4", "debug3", "debug2", "debug1", "log", "notice", "warning", "error"]);
+const VERSION: &str = concat!("18.0 (Veer ", env!("CARGO_PKG_VERSION"), ")");
+
+settings! {
+    ApplicationName "application_name" = "", Kind::Custom(kind::application_name), REPORTED,
+        "The client's name in the log.";
+    ByteaOutput "bytea_output" = "hex", Kind::Only("hex", &["escape"]), QUIET,
+        "The text form of bytea.";
+    ClientEncoding "client_encoding" = "UTF8", Kind::Custom(kind::encoding), REPORTED,
+        "The encoding of text on the connection.";
+    ClientMinMessages "client_min_messages" = "notice", LEVELS, QUIET,
+        "The least severe messages that the client is sent.";
+    DateStyle "DateStyle" = "ISO, MDY", Kind::Custom(kind::date_style), REPORTED,
+        "The text form of dates, and the order of ambiguous fields.";
+    DefaultDeferrable "default_transaction_deferrable" = "off", Kind::Bool, QUIET,
+        "The transaction_deferrable of new transactions.";
+    DefaultIsolation "default_transaction_isolation" = "read committed", ISOLATION, QUIET,
+        "The transaction_isolation of new transactions.";
+    DefaultReadOnly "default_transaction_read_only" = "off", Kind::Bool, REPORTED,
+        "The transaction_read_only of new transactions.";
+    ExtraFloatDigits "extra_float_digits" = "1", Kind::Integer(-15, 3), QUIET,
+        "Above 0, floats print in their shortest exact form; otherwise with fewer digits.";
+    IdleInTransactionTimeout "idle_in_transaction_session_timeout" = "0", Kind::Milliseconds, QUIET,
+        "Closes a connection that is idle this long in a transaction; 0 never does.";
+    IdleTimeout "idle_session_timeout" = "0", Kind::Milliseconds, QUIET,
+        "Closes a connection that is idle this long outside a transaction; 0 never does.";
+    InHotStandby "in_hot_standby" = "off", Kind::Fixed, REPORTED,
+        "Whether the server is a replica.";
+    IntegerDatetimes "integer_datetimes" = "on", Kind::Fixed, REPORTED,
+        "Whether binary timestamps are integers.";
+    IntervalStyle "IntervalStyle" = "postgres", Kind::Only("postgres", &["postgres_verbose", "sql_standard", "iso_8601"]), REPORTED,
+        "The text form of intervals.";
+    IsSuperuser "is_superuser" = "off", Kind::Fixed, REPORTED,
+        "Whether the user is a superuser.";
+    MaxIdentifierLength "max_identifier_length" = "63", Kind::Fixed, QUIET,
+        "The longest name that clients should use.";
+    SearchPath "search_path" = "\"$user\", public", Kind::Text, REPORTED,
+        "The schemas in which a table's name is looked up. The lake's tables are in public.";
+    ServerEncoding "server_encoding" = "UTF8", Kind::Fixed, REPORTED,
+        "The encoding of text in the server.";
+    ServerVersion "server_version" = VERSION, Kind::Fixed, REPORTED,
+        "The version of PostgreSQL whose answers Veer gives, then Veer's own.";
+    ServerVersionNumber "server_version_num" = "180000", Kind::Fixed, QUIET,
+        "That version of PostgreSQL as a number.";
+    SessionAuthorization "session_authorization" = "", Kind::Fixed, REPORTED,
+        "The user name that the client gave.";
+    StandardConformingStrings "standard_conforming_strings" = "on", Kind::Custom(kind::always_on), REPORTED,
+        "Whether a backslash in a plain string is itself.";
+    StatementTimeout "statement_timeout" = "0", Kind::Milliseconds, QUIET,
+        "Cancels a statement that runs this long; 0 never does.";
+    TimeZone "TimeZone" = "UTC", Kind::Custom(kind::time_zone), REPORTED,
+        "The zone in which timestamps with time zone are read and printed.";
+    Deferrable "transaction_deferrable" = "off", Kind::Bool, QUIET,
+        "The current transaction's mode. No transaction has to wait in either.";
+    Isolation "transaction_isolation" = "read committed", ISOLATION, QUIET,
+        "From repeatable read up, a transaction keeps the list of files that it first saw for each table.";
+    ReadOnly "transaction_read_only" = "off", Kind::Bool, QUIET,
+        "The current transaction's mode. Writes are refused in both.";
+    Adaptive "veer.adaptive" = "on", Kind::Bool, QUIET,
+        "Whether joins pass filters to scans while a query runs.";
+    AnsiMode "veer.ansi_mode" = "on", Kind::Bool, QUIET,
+        "Off, overflow, division by zero and bad casts give Spark's lenient results instead of errors.";
+    Cache "veer.cache" = "on", Kind::Bool, QUIET,
+        "Whether file data may be kept between queries. Veer keeps only footers and statistics, on or off.";
+    DisabledRules "veer.disabled_rules" = "", Kind::Custom(kind::rule_names), QUIET,
+        "Optimizer rules to skip, separated by commas.";
+}
+
+impl Setting {
+    pub fn named(name: &str) -> Option<Setting> {
+        ALL.iter().copied().find(|setting| setting.definition().name.eq_ignore_ascii_case(name))
+    }
+
+    pub fn definition(self) -> &'static Definition {
+        &DEFINITIONS[self as usize]
+    }
+}

@@ -1,0 +1,113 @@
+//! Lakes that are damaged, or that change under a running server.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::builder::{Int32Builder, MapBuilder};
+use arrow_array::*;
+use parquet::arrow::ArrowWriter;
+
+use crate::support::Server;
+
+fn write(path: &Path, columns: Vec<(&str, ArrayRef)>) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let batch =
+        RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, values)| (name, values, true)))
+            .unwrap();
+    let mut writer = ArrowWriter::try_new(fs::File::create(path).unwrap(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    writer.close().unwrap();
+}
+
+fn integers(values: &[i32]) -> ArrayRef {
+    Arc::new(Int32Array::from(values.to_vec()))
+}
+
+#[test]
+fn an_unreadable_file_fails_only_its_table() {
+    let lake = tempfile::tempdir().unwrap();
+    let path = |name: &str| lake.path().join(name);
+    for name in
+        ["good/a.parquet", "good/no_suffix", "cut/a.parquet", "twice.parquet", "twice/a.parquet", "mixed/a.parquet"]
+    {
+        write(&path(name), vec![("id", integers(&[1])), ("x", integers(&[2]))]);
+    }
+    write(&path("mixed/b.parquet"), vec![("ID", integers(&[2])), ("x", Arc::new(StringArray::from(vec!["two"])))]);
+    fs::write(path("good/README.md"), "not data").unwrap();
+    fs::write(path("cut/b.parquet"), &fs::read(path("cut/a.parquet")).unwrap()[..100]).unwrap();
+    let server = Server::serve(lake.path());
+    let mut client = server.connect();
+    for (sql, answer) in [
+        ("SELECT * FROM cut", "XX001 could not read file \"cut/b.parquet\""),
+        ("SELECT * FROM twice", "42P09"),
+        ("SELECT x FROM mixed", "42804 could not read file \"mixed/b.parquet\": column \"x\""),
+        ("SELECT sum(id) FROM mixed", "3"),
+        ("SELECT * FROM \"good/a\"", "42P01"),
+        ("SELECT * FROM \"..\"", "42P01"),
+        ("SELECT sum(x) FROM good", "4"),
+    ] {
+        let found = client.answer(sql);
+        assert!(found.split('|').next_back().unwrap().starts_with(answer), "{sql}: {found}");
+    }
+}
+
+#[test]
+fn each_query_sees_the_files_as_they_are() {
+    let lake = tempfile::tempdir().unwrap();
+    let server = Server::serve(lake.path());
+    let (mut client, mut repeatable) = (server.connect(), server.connect());
+    let sum = "SELECT sum(x) FROM t";
+    assert!(client.answer(sum).starts_with("42P01"));
+    write(&lake.path().join("t/a.parquet"), vec![("x", integers(&[1]))]);
+    assert_eq!(repeatable.answer(&format!("BEGIN ISOLATION LEVEL REPEATABLE READ; {sum}")), "1");
+    write(&lake.path().join("t/b.parquet"), vec![("x", integers(&[10]))]);
+    assert_eq!((client.answer(sum), repeatable.answer(sum)), ("11".into(), "1".into()));
+    write(&lake.path().join("t/a.parquet"), vec![("x", integers(&[100, 200]))]);
+    assert_eq!(client.answer(sum), "310");
+    assert!(repeatable.answer(sum).starts_with("58030 could not read file \"t/a.parquet\": it changed"));
+}
+
+#[test]
+fn a_pruned_partition_is_not_read() {
+    let lake = tempfile::tempdir().unwrap();
+    for day in 1..=2 {
+        write(&lake.path().join(format!("t/day={day}/a.parquet")), vec![("x", integers(&[day, 10]))]);
+    }
+    let damaged = lake.path().join("t/day=2/a.parquet");
+    let mut bytes = fs::read(&damaged).unwrap();
+    bytes[4..20].fill(0xff);
+    fs::write(damaged, bytes).unwrap();
+    let server = Server::serve(lake.path());
+    let mut client = server.connect();
+    for filter in ["day = 1", "day % 2 = 1", "day::text LIKE '1%'"] {
+        assert_eq!(client.answer(&format!("SELECT sum(x) FROM t WHERE {filter}")), "11");
+    }
+    assert!(client.answer("SELECT sum(x) FROM t").starts_with("XX001"));
+}
+
+#[test]
+fn logical_and_nested_types() {
+    let lake = tempfile::tempdir().unwrap();
+    let mut map = MapBuilder::new(None, Int32Builder::new(), Int32Builder::new());
+    map.keys().append_value(7);
+    map.values().append_null();
+    map.append(true).unwrap();
+    let instant: ArrayRef = Arc::new(TimestampMillisecondArray::from(vec![1500]).with_timezone("UTC"));
+    let fields = vec![("at", instant.clone()), ("share", Arc::new(Float32Array::from(vec![0.1])) as ArrayRef)];
+    write(
+        &lake.path().join("t.parquet"),
+        vec![
+            ("nanos", Arc::new(TimestampNanosecondArray::from(vec![-1]))),
+            ("instant", instant),
+            ("clock", Arc::new(Time32MillisecondArray::from(vec![61_001]))),
+            ("nothing", Arc::new(NullArray::new(1))),
+            ("map", Arc::new(map.finish())),
+            ("record", Arc::new(StructArray::try_from(fields).unwrap())),
+        ],
+    );
+    assert_eq!(
+        Server::serve(lake.path()).connect().answer("SELECT * FROM t"),
+        r#"1969-12-31 23:59:59.999999 1970-01-01 00:00:01.5+00 00:01:01.001 NULL {"7": null} {"at": "1970-01-01T00:00:01.5+00:00", "share": 0.1}"#
+    );
+}

@@ -1,0 +1,8 @@
+//! What SQL in data files cannot test: the protocol, the command line, and files that change.
+
+mod commands;
+mod driver;
+mod files;
+mod protocol;
+#[path = "../support/mod.rs"]
+mod support;

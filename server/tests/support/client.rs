@@ -1,0 +1,173 @@
+use std::fmt;
+use std::io::{BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+
+/// Turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Client {
+    socket: BufReader<TcpStream>,
+    pub cancel_key: Vec<u8>,
+}
+
+pub type Message = Vec<u8>;
+
+pub fn message(kind: u8, parts: &[&[u8]]) -> Message {
+    let body = parts.concat();
+    [&[kind][..], &(body.len() as u32 + 4).to_be_bytes(), &body].concat()
+}
+
+#[derive(Debug)]
+pub enum Reply {
+    /// Names and type OIDs.
+    Columns(Vec<(String, u32)>),
+    /// NULL is `NULL`, and the empty string `(empty)`.
+    Row(Vec<String>),
+    Report {
+        severity: String,
+        state: String,
+        message: String,
+        position: Option<String>,
+    },
+    Other(String),
+}
+
+impl fmt::Display for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Reply::Columns(columns) => {
+                let columns: Vec<_> = columns.iter().map(|(name, oid)| format!("{name}:{oid}")).collect();
+                write!(f, "Columns({})", columns.join(" "))
+            }
+            Reply::Row(values) => write!(f, "Row({})", values.join(" ")),
+            Reply::Report { severity, state, position: Some(position), .. } => {
+                write!(f, "{severity} {state} at {position}")
+            }
+            Reply::Report { severity, state, .. } => write!(f, "{severity} {state}"),
+            Reply::Other(text) => f.write_str(text),
+        }
+    }
+}
+
+fn string(body: &mut Bytes) -> String {
+    let text = body.split_to(body.iter().position(|&byte| byte == 0).unwrap());
+    body.advance(1);
+    String::from_utf8(text.to_vec()).unwrap()
+}
+
+impl Client {
+    /// Sends nothing yet.
+    pub fn open(address: SocketAddr) -> Client {
+        let socket = TcpStream::connect(address).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_nodelay(true).unwrap();
+        Client { socket: BufReader::new(socket), cancel_key: Vec::new() }
+    }
+
+    pub fn connect(address: SocketAddr) -> Client {
+        let mut client = Client::open(address);
+        let greeting = client.start(0, &["user", "postgres"]);
+        assert!(greeting.ends_with("Ready I"), "{greeting}");
+        client
+    }
+
+    /// `parameters` are names and values in turn.
+    pub fn start(&mut self, minor_version: u8, parameters: &[&str]) -> String {
+        self.exchange(&[
+            message(0, &[&[0, 3, 0, minor_version], parameters.join("\0").as_bytes(), b"\0\0"])[1..].to_vec()
+        ])
+    }
+
+    pub fn send(&mut self, bytes: &[u8]) {
+        self.socket.get_mut().write_all(bytes).unwrap();
+    }
+
+    pub fn read_byte(&mut self) -> Option<u8> {
+        let mut byte = [0];
+        self.socket.read_exact(&mut byte).ok().map(|()| byte[0])
+    }
+
+    /// `None` once the server has closed the connection.
+    pub fn reply(&mut self) -> Option<Reply> {
+        let (kind, mut length) = (self.read_byte()?, [0; 4]);
+        self.socket.read_exact(&mut length).unwrap();
+        let mut body = vec![0; u32::from_be_bytes(length) as usize - 4];
+        self.socket.read_exact(&mut body).unwrap();
+        let body = &mut Bytes::from(body);
+        Some(match kind {
+            b'T' => Reply::Columns(Vec::from_iter(
+                (0..body.get_u16()).map(|_| (string(body), body.split_to(18).slice(6..).get_u32())),
+            )),
+            b'D' => Reply::Row(Vec::from_iter((0..body.get_u16()).map(|_| match body.get_i32() {
+                -1 => "NULL".to_owned(),
+                0 => "(empty)".to_owned(),
+                length => String::from_utf8_lossy(&body.split_to(length as usize)).into_owned(),
+            }))),
+            b'E' | b'N' => {
+                let fields =
+                    Vec::from_iter(std::iter::from_fn(|| Some(string(body)).filter(|field| !field.is_empty())));
+                let field = |code: char| fields.iter().find_map(|field| field.strip_prefix(code)).map(str::to_owned);
+                let [severity, state, message] = ['V', 'C', 'M'].map(|code| field(code).unwrap());
+                Reply::Report { severity, state, message, position: field('P') }
+            }
+            _ => Reply::Other(match kind {
+                b'C' => string(body),
+                b'S' => format!("{}={}", string(body), string(body)),
+                b'Z' => format!("Ready {}", char::from(body[0])),
+                b't' => format!("Parameters{:?}", Vec::from_iter((0..body.get_u16()).map(|_| body.get_u32()))),
+                b'v' => format!("Negotiate {}", body.get_u32() & 0xffff),
+                b'K' => {
+                    self.cancel_key = body.to_vec();
+                    "Key".to_owned()
+                }
+                b'R' => "Authenticated".to_owned(),
+                b'1' => "Parsed".to_owned(),
+                b'2' => "Bound".to_owned(),
+                b'3' => "Closed".to_owned(),
+                b'n' => "NoData".to_owned(),
+                b's' => "Suspended".to_owned(),
+                b'I' => "Empty".to_owned(),
+                _ => panic!("unexpected message {}", char::from(kind)),
+            }),
+        })
+    }
+
+    /// The replies up to ReadyForQuery, or to the end of the connection.
+    pub fn replies(&mut self) -> Vec<Reply> {
+        let mut replies = Vec::new();
+        while !matches!(replies.last(), Some(Reply::Other(last)) if last.starts_with("Ready ")) {
+            let Some(reply) = self.reply() else { break };
+            replies.push(reply);
+        }
+        replies
+    }
+
+    /// Sends messages, and gives the replies on one line.
+    pub fn exchange(&mut self, messages: &[Message]) -> String {
+        self.send(&messages.concat());
+        self.replies().iter().map(Reply::to_string).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn send_query(&mut self, sql: &str) {
+        self.send(&message(b'Q', &[sql.as_bytes(), b"\0"]));
+    }
+
+    pub fn query(&mut self, sql: &str) -> String {
+        self.send_query(sql);
+        self.exchange(&[])
+    }
+
+    /// The rows with `|` between them, or the error's SQLSTATE and message.
+    pub fn answer(&mut self, sql: &str) -> String {
+        self.send_query(sql);
+        let parts = self.replies().into_iter().filter_map(|reply| match reply {
+            Reply::Row(values) => Some(values.join(" ")),
+            Reply::Report { state, message, .. } => Some(format!("{state} {message}")),
+            _ => None,
+        });
+        parts.collect::<Vec<_>>().join("|")
+    }
+}

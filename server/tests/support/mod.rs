@@ -1,0 +1,68 @@
+//! The real binary, and a client that shows the protocol's messages as they are.
+
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+mod client;
+
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+#[allow(unused_imports, reason = "each test binary uses a part")]
+pub use client::{Client, Message, Reply, message};
+
+pub fn sql_tests() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../sql-tests")
+}
+
+/// The binary, apart from the developer's own `VEER_*` variables.
+pub fn veer() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_veer"));
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("VEER_")) {
+        command.env_remove(name);
+    }
+    command
+}
+
+pub struct Server {
+    pub process: Child,
+    pub address: SocketAddr,
+    /// What it logged before it was ready.
+    pub log: String,
+}
+
+impl Server {
+    pub fn serve(data: &Path) -> Server {
+        Server::start(veer().args(["serve", "--threads", "2", "--data"]).arg(data))
+    }
+
+    /// Over the tables of the `queries` suite.
+    pub fn with_tables() -> Server {
+        Server::serve(&sql_tests().join("queries/data"))
+    }
+
+    pub fn start(command: &mut Command) -> Server {
+        let command = command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut process = command.spawn().unwrap();
+        let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut log = String::new();
+        let address = lines.by_ref().find_map(|line| {
+            log += &format!("{line}\n");
+            line.split_once("listening on ")?.1.split_once(';')?.0.parse().ok()
+        });
+        std::thread::spawn(move || lines.for_each(|line| eprintln!("{line}")));
+        Server { address: address.unwrap_or_else(|| panic!("the server did not start: {log}")), process, log }
+    }
+
+    pub fn connect(&self) -> Client {
+        Client::connect(self.address)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
