@@ -32,12 +32,15 @@ impl Source for Mutex<VecDeque<Morsel>> {
     }
 }
 
+/// A morsel that is made when its first rows are wanted.
+pub fn lazy(make: impl FnOnce() -> Result<Morsel> + Send + 'static) -> Morsel {
+    let failed = |error| Box::new(std::iter::once(Err(error))) as Morsel;
+    Box::new(std::iter::once_with(make).flat_map(move |outcome| outcome.unwrap_or_else(failed)))
+}
+
 /// A morsel whose rows are all computed when the first is wanted.
 pub fn deferred(compute: impl FnOnce() -> Result<Batch> + Send + 'static) -> Morsel {
-    Box::new(std::iter::once_with(compute).flat_map(|outcome| match outcome {
-        Ok(batch) => in_batches(batch),
-        Err(error) => Box::new(std::iter::once(Err(error))),
-    }))
+    lazy(|| compute().map(in_batches))
 }
 
 pub fn in_batches(all: Batch) -> Morsel {
@@ -88,6 +91,8 @@ struct Pipeline {
     satisfied: Vec<(usize, Arc<AtomicBool>)>,
     /// The rows have an order, so a single driver must take them.
     ordered: bool,
+    /// The most drivers that may take part.
+    width: usize,
     /// It starts only when all pipelines before it have ended.
     waits: bool,
 }
@@ -99,7 +104,16 @@ pub struct Flow(Vec<Pipeline>);
 impl Flow {
     pub fn new(source: impl Source + 'static, rows: u64, metrics: &Arc<Metrics>) -> Flow {
         let (source, metrics) = (Box::new(source), metrics.clone());
-        Flow(vec![Pipeline { source, metrics, rows, steps: vec![], satisfied: vec![], ordered: false, waits: false }])
+        Flow(vec![Pipeline {
+            source,
+            metrics,
+            rows,
+            steps: vec![],
+            satisfied: vec![],
+            ordered: false,
+            width: usize::MAX,
+            waits: false,
+        }])
     }
 
     pub fn of_morsels(morsels: impl IntoIterator<Item = Morsel>, rows: usize, metrics: &Arc<Metrics>) -> Flow {
@@ -119,6 +133,11 @@ impl Flow {
     /// Gives up the order, except where a limit depends on it.
     pub fn unordered(mut self) -> Flow {
         self.0.iter_mut().for_each(|pipeline| pipeline.ordered &= !pipeline.satisfied.is_empty());
+        self
+    }
+
+    pub fn narrowed(mut self, drivers: usize) -> Flow {
+        self.0.iter_mut().for_each(|pipeline| pipeline.width = pipeline.width.min(drivers));
         self
     }
 
@@ -172,7 +191,7 @@ impl Flow {
             let together = std::iter::from_fn(|| pipelines.next_if(|pipeline| !pipeline.waits));
             let phase: Arc<[Pipeline]> = std::iter::once(first).chain(together).collect();
             let mut runs = sinks.into_iter().enumerate().map(|(number, sink)| {
-                Driver { sink, metrics: metrics.clone(), slice_start: Instant::now() }.run(phase.clone(), number == 0)
+                Driver { sink, metrics: metrics.clone(), slice_start: Instant::now() }.run(phase.clone(), number)
             });
             sinks = match drivers {
                 1 => try_join_all(runs.next()).await?,
@@ -190,8 +209,9 @@ struct Driver<S> {
 }
 
 impl<S: Sink> Driver<S> {
-    async fn run(mut self, pipelines: Arc<[Pipeline]>, takes_ordered: bool) -> Result<S> {
-        for pipeline in pipelines.iter().filter(|pipeline| takes_ordered || !pipeline.ordered) {
+    async fn run(mut self, pipelines: Arc<[Pipeline]>, number: usize) -> Result<S> {
+        for pipeline in pipelines.iter().filter(|pipeline| number == 0 || !pipeline.ordered && number < pipeline.width)
+        {
             let mut transforms = None;
             while !pipeline.is_satisfied_from(0)
                 && let Some(morsel) = pipeline.source.next_morsel().await?

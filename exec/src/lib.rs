@@ -12,5 +12,6 @@ mod memory;
 mod operators;
 mod pool;
 mod rows;
+mod shuffle;
 
 pub use engine::{Engine, EngineOptions, Results};

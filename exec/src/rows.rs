@@ -33,6 +33,18 @@ impl Rows {
         Batch::new(columns.into_iter().map(|column| self.vector(column).into()).collect(), self.count)
     }
 
+    /// A compact copy of some rows.
+    pub fn gather(&self, rows: &[u32]) -> Result<Rows> {
+        let columns: Vec<_> = self.columns.iter().map(|column| Arc::new(column.gather(rows))).collect();
+        let mut memory = self.memory.another();
+        memory.resize(columns.iter().map(|column| column.bytes()).sum())?;
+        Ok(Rows { columns, count: rows.len(), memory })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(|column| column.bytes()).sum()
+    }
+
     pub fn picked(&self, column: usize, rows: &Buffer<u32>) -> Column {
         Column::Indexed { indices: rows.clone(), entries: self.columns[column].clone() }
     }
@@ -61,7 +73,12 @@ impl Layout {
 
     /// The rows of `input`, in this layout.
     pub async fn open(&self, input: &PhysicalPlan, context: &Context) -> Result<Flow> {
-        Ok(evaluated(context.open(input).await?, self.0.clone(), input, None))
+        Ok(self.arrange(context.open(input).await?, input))
+    }
+
+    /// `flow` is that of `input`.
+    pub fn arrange(&self, flow: Flow, input: &PhysicalPlan) -> Flow {
+        evaluated(flow, self.0.clone(), input, None)
     }
 
     pub async fn collect(&self, flow: Flow, context: &Context, job: Job<'_>) -> Result<Rows> {

@@ -6,6 +6,7 @@ mod analyze;
 mod catalog;
 mod estimate;
 pub mod optimizer;
+mod options;
 pub mod parse;
 pub mod physical;
 pub mod plan;
@@ -14,18 +15,20 @@ mod print;
 pub use analyze::{Analyzed, Parameters, analyze};
 pub use catalog::{Catalog, ColumnStatistics, Table};
 pub use optimizer::rule_names;
+pub use options::PlanOptions;
 pub use physical::{ExplainOptions, PhysicalPlan};
 pub use plan::Plan;
+pub use print::{explain_logical, explain_rules};
 
-#[derive(Clone, Debug, Default)]
-pub struct PlanOptions {
-    pub disabled_rules: Vec<String>,
-    /// Whether joins pass their keys to scans.
-    pub runtime_filters: bool,
+/// A query that is ready to run.
+pub struct Optimized {
+    /// Has the columns of the analyzed plan.
+    pub plan: PhysicalPlan,
+    /// For the client: the hints that could not be followed.
+    pub notices: Vec<String>,
 }
 
-/// The physical plan for an analyzed one, with the same columns. It may block to sample tables.
-pub fn optimize(plan: &Plan, options: &PlanOptions) -> PhysicalPlan {
-    let plan = optimizer::rewrite(plan, &options.disabled_rules, &mut drop);
-    physical::choose_operators(&plan, options.runtime_filters)
+/// May block, to sample tables.
+pub fn optimize(plan: &Plan, options: &PlanOptions) -> Optimized {
+    physical::choose_operators(&optimizer::rewrite(plan, &options.disabled_rules, &mut drop), options)
 }

@@ -1,12 +1,13 @@
 //! The operators. Opening one runs whatever must finish before its first row, and gives the flow of its rows.
 
 mod aggregate;
+mod exchange;
 mod join;
 mod limit;
 mod project_set;
 mod scan;
 mod shared;
-mod sort;
+pub mod sort;
 mod window;
 
 use std::sync::Arc;
@@ -46,6 +47,7 @@ pub async fn open(plan: PhysicalPlan, context: Context) -> Result<Flow> {
         }
         Operator::Sort { keys, top } => sort::open(plan, keys, *top, context).await,
         Operator::Window { partition, order, calls } => window::open(plan, partition, order, calls, context).await,
+        Operator::Exchange { scheme, count, keys } => exchange::open(plan, *scheme, *count, keys, context).await,
         Operator::With { id } => shared::open_with(plan, *id, context).await,
         Operator::SharedScan { id, positions, .. } => shared::open_scan(plan, *id, positions, context).await,
         Operator::Recursive { id, distinct } => Ok(shared::recursion(plan, *id, *distinct, context)),

@@ -57,7 +57,7 @@ impl Estimator {
                 self.rows(input) * share.unwrap_or_else(|| self.selectivity(condition, &[input]))
             }
             Node::Project { input, .. } | Node::Sort { input, .. } | Node::With { body: input, .. } => self.rows(input),
-            Node::Window(window) => self.rows(&window.input),
+            Node::Window(_) | Node::JoinHint(_) | Node::Repartition(_) => self.rows(plan.inputs()[0]),
             Node::Limit { count, input } => self.rows(input).min(*count as f64),
             Node::Offset { skip, input } => self.rows(input) - *skip as f64,
             Node::Union { branches, .. } => branches.iter().map(|branch| self.rows(&branch.plan)).sum(),

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use serde_json::json;
 use veer_expr::{Attribute, Expr, with_stack};
 
 use super::{JoinSide, Operator, PhysicalJoin, PhysicalPlan};
@@ -21,29 +22,64 @@ pub struct ExplainOptions {
 
 impl PhysicalPlan {
     pub fn explain(&self, options: &ExplainOptions) -> Vec<String> {
+        let names = self.names();
+        let mut lines = Vec::new();
+        self.walk(0, &mut |plan, depth| {
+            let (title, details) = plan.describe(&names, options);
+            let indent = "  ".repeat(depth);
+            lines.push(format!("{indent}{title}  {}", plan.figures(depth == 0, options).trim()).trim_end().to_owned());
+            lines.extend(details.into_iter().map(|(label, text)| format!("{indent}  · {label}: {text}")));
+        });
+        lines
+    }
+
+    /// The value of `Plan` in PostgreSQL's JSON form, whose keys it uses where they apply.
+    pub fn explain_json(&self, options: &ExplainOptions) -> serde_json::Value {
+        self.as_json(&self.names(), options)
+    }
+
+    fn as_json(&self, names: &Names, options: &ExplainOptions) -> serde_json::Value {
+        let (title, details) = self.describe(names, options);
+        let mut node = json!({ "Node Type": title.split(' ').next(), "Description": title });
+        for (label, text) in details {
+            let earlier = node[label].as_str().map(|earlier| format!("{earlier}; {text}"));
+            node[label] = earlier.unwrap_or(text).into();
+        }
+        if let Operator::Scan { scan, .. } = &self.operator {
+            (node["Relation Name"], node["Alias"]) = (scan.table.name().into(), (*scan.alias).into());
+        }
+        if !options.hide_costs {
+            (node["Startup Cost"], node["Total Cost"]) = (0.0.into(), self.cost().round().into());
+            node["Plan Rows"] = (self.estimated_rows.round() as u64).into();
+            node["Plan Width"] = (Estimator::width(&self.columns) as u64).into();
+        }
+        if options.analyze {
+            node["Actual Rows"] = load(&self.metrics.rows).into();
+        }
+        if options.analyze && !options.hide_timing {
+            node["Actual Own Time"] = (load(&self.metrics.nanos) as f64 / 1e6).into();
+        }
+        if !self.inputs.is_empty() {
+            node["Plans"] = self.inputs.iter().map(|input| with_stack(|| input.as_json(names, options))).collect();
+        }
+        node
+    }
+
+    fn names(&self) -> Names {
         let mut names = Names::default();
         self.walk(0, &mut |plan, _| {
             if let Operator::Scan { scan, .. } = &plan.operator {
                 names.add_scan(scan);
             }
         });
-        let mut lines = Vec::new();
-        self.walk(0, &mut |plan, depth| {
-            let (title, mut details) = plan.describe(&names);
-            let indent = "  ".repeat(depth);
-            lines.push(format!("{indent}{title}  {}", plan.figures(depth == 0, options).trim()).trim_end().to_owned());
-            if options.verbose {
-                details.push(format!("Output: {}", list(&plan.columns, |column| names.column(column))));
-            }
-            if options.analyze && matches!(plan.operator, Operator::Scan { .. }) {
-                let metrics = &plan.metrics;
-                let [groups, pruned, bytes] =
-                    [&metrics.row_groups, &metrics.row_groups_pruned, &metrics.bytes_read].map(load);
-                details.push(format!("Row groups: {groups}, of which {pruned} pruned; {bytes} bytes read"));
-            }
-            lines.extend(details.into_iter().map(|detail| format!("{indent}  · {detail}")));
-        });
-        lines
+        names
+    }
+
+    /// The rows that all its operators are expected to give.
+    fn cost(&self) -> f64 {
+        let mut cost = 0.0;
+        self.walk(0, &mut |plan, _| cost += plan.estimated_rows);
+        cost
     }
 
     fn walk(&self, depth: usize, visit: &mut dyn FnMut(&PhysicalPlan, usize)) {
@@ -55,9 +91,8 @@ impl PhysicalPlan {
         let mut figures = if options.hide_costs {
             String::new()
         } else if is_root {
-            // PostgreSQL's form, which tools parse. The cost is the rows that all operators give.
-            let mut cost = 0.0;
-            self.walk(0, &mut |plan, _| cost += plan.estimated_rows);
+            // PostgreSQL's form, which tools parse.
+            let cost = self.cost();
             format!("(cost=0.00..{cost:.2} rows={:.0} width={})", self.estimated_rows, Estimator::width(&self.columns))
         } else {
             format!("(rows={:.0})", self.estimated_rows)
@@ -71,10 +106,9 @@ impl PhysicalPlan {
     }
 
     /// A title and lines of detail.
-    fn describe(&self, names: &Names) -> (String, Vec<String>) {
+    fn describe(&self, names: &Names, options: &ExplainOptions) -> (String, Vec<(&'static str, String)>) {
         let mut details = Vec::new();
-        let mut detail =
-            |label: &str, text: String| details.extend((!text.is_empty()).then(|| format!("{label}: {text}")));
+        let mut detail = |label, text: String| details.extend((!text.is_empty()).then_some((label, text)));
         let title = match &self.operator {
             Operator::Scan { scan, filter, runtime_filters } => {
                 detail("Filter", names.condition(filter));
@@ -90,7 +124,7 @@ impl PhysicalPlan {
             Operator::Join(join) => {
                 detail("Keys", join_keys(join, names));
                 detail("Condition", names.condition(&join.residual));
-                let algorithm = if join.keys.is_empty() { "NestedLoopJoin" } else { "BroadcastHashJoin" };
+                let algorithm = join.algorithm.operator_name();
                 let built = if join.built == JoinSide::Left { "left" } else { "right" };
                 format!("{algorithm} {}, build {built}", join_kind(&join.kind, names))
             }
@@ -110,12 +144,27 @@ impl PhysicalPlan {
             Operator::Limit { skip: 0, count: Some(count) } => format!("Limit {count}"),
             Operator::Limit { skip, count: Some(count) } => format!("Limit {count} Offset {skip}"),
             Operator::Limit { skip, count: None } => format!("Offset {skip}"),
+            Operator::Exchange { scheme, count, keys } => {
+                format!("Exchange {}", names.partitioning(*scheme, *count, keys))
+            }
             Operator::Union => "Union".into(),
             Operator::ProjectSet { calls, .. } => format!("ProjectSet [{}]", names.set_calls(calls)),
             Operator::With { .. } => "With".into(),
             Operator::SharedScan { name, .. } => format!("SharedScan {name}"),
             Operator::Recursive { distinct, .. } => if *distinct { "Recursive distinct" } else { "Recursive" }.into(),
         };
+        if options.verbose {
+            detail("Output", list(&self.columns, |column| names.column(column)));
+        }
+        let metrics = &self.metrics;
+        if options.analyze && matches!(self.operator, Operator::Scan { .. }) {
+            let [groups, pruned, bytes] =
+                [&metrics.row_groups, &metrics.row_groups_pruned, &metrics.bytes_read].map(load);
+            detail("Row groups", format!("{groups}, of which {pruned} pruned; {bytes} bytes read"));
+        }
+        for decision in metrics.decisions.lock().iter().flat_map(|decisions| decisions.iter()) {
+            detail("Adaptive", decision.clone());
+        }
         (title, details)
     }
 }

@@ -1,10 +1,12 @@
-//! How a join is run: its keys, and the side that is built into a table.
+//! How a join is run: its algorithm, its keys, and the side that is built into a table.
+
+use std::sync::Arc;
 
 use veer_expr::{Comparison, Expr};
 
 use super::FilterId;
-use crate::estimate::Estimator;
-use crate::plan::{Join, JoinKind, is_non_null};
+use crate::PlanOptions;
+use crate::plan::{Join, JoinAlgorithm, JoinHint, JoinKind, Node, Plan, is_non_null};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JoinSide {
@@ -12,10 +14,15 @@ pub enum JoinSide {
     Right,
 }
 
-/// A hash join or, without keys, a nested loop.
 pub struct PhysicalJoin {
+    pub algorithm: JoinAlgorithm,
+    /// A hint chose the algorithm, so no measurement may change it.
+    pub hinted: bool,
+    pub options: Arc<PlanOptions>,
     pub kind: JoinKind,
     pub built: JoinSide,
+    pub estimated_build_bytes: f64,
+    /// None for a nested loop.
     pub keys: Vec<JoinKey>,
     /// The rest of the condition.
     pub residual: Expr,
@@ -32,40 +39,72 @@ pub struct JoinKey {
     pub filter: Option<FilterId>,
 }
 
+/// A side's estimated rows, and the bytes per row that it must carry.
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    pub rows: f64,
+    pub width: f64,
+}
+
 impl PhysicalJoin {
-    /// `widths` are the bytes per row that each side must carry.
-    pub(super) fn new(join: &Join, widths: [f64; 2], estimator: &mut Estimator) -> PhysicalJoin {
-        let mut kind = join.kind.clone();
-        let (mut equalities, mut residual) = (Vec::new(), Vec::new());
-        for term in join.condition.conjuncts() {
-            match join.as_equality(term) {
-                Some(equality) => equalities.push(equality),
-                None => residual.push(term.clone()),
+    pub(super) fn new(
+        join: &Join,
+        sizes: [Size; 2],
+        options: &Arc<PlanOptions>,
+        notices: &mut Vec<String>,
+    ) -> PhysicalJoin {
+        let null_aware_key = match &join.kind {
+            JoinKind::Mark { test, .. } if join.condition.conjuncts().is_empty() => {
+                join.as_equality(test).filter(|(_, comparison, _)| *comparison == Comparison::Eq)
             }
+            _ => None,
+        };
+        let keyed = null_aware_key.is_some() || join.equalities().next().is_some();
+        let smaller = smaller_side(join, sizes);
+        let hint = strongest_hint(join, keyed, smaller, notices);
+        let keyed = keyed && hint.is_none_or(|(algorithm, _)| algorithm != JoinAlgorithm::NestedLoop);
+        let null_aware_key = null_aware_key.filter(|_| keyed);
+        let built = match hint {
+            _ if null_aware_key.is_some() => JoinSide::Right,
+            Some((JoinAlgorithm::BroadcastHash | JoinAlgorithm::ShuffledHash, side)) => side,
+            _ => smaller,
+        };
+        if hint.is_some_and(|(algorithm, side)| side != built && algorithm == JoinAlgorithm::BroadcastHash) {
+            notices
+                .push("the hinted side is not built: IN and NOT IN build their subquery, to learn of its NULLs".into());
         }
-        let mut null_aware = false;
-        if let JoinKind::Mark { mark, test } = &join.kind
-            && join.condition.conjuncts().is_empty()
-            && let Some(equality @ (_, Comparison::Eq, _)) = join.as_equality(test)
-        {
-            equalities.push(equality);
-            kind = JoinKind::Mark { mark: mark.clone(), test: Expr::boolean(true) };
-            null_aware = true;
-        }
-        // A table entry costs something beyond its columns.
-        let bytes = |rows: f64, width: f64| rows * (width + 32.0);
-        // Building the left of a join that keeps it means a second pass over it.
-        let penalty = if kind == JoinKind::Inner { 1.0 } else { 1.5 };
-        let left = bytes(estimator.rows(&join.left), widths[0]) * penalty;
-        let left_is_smaller = left < bytes(estimator.rows(&join.right), widths[1]);
-        let built = if left_is_smaller && !null_aware { JoinSide::Left } else { JoinSide::Right };
-        let keys = equalities.into_iter().map(|(left, comparison, right)| {
+        let estimated_build_bytes = sizes[built as usize].rows * sizes[built as usize].width;
+        let algorithm = match hint {
+            _ if !keyed => JoinAlgorithm::NestedLoop,
+            Some((algorithm, _)) => algorithm,
+            None => options.algorithm_for(estimated_build_bytes),
+        };
+
+        let equalities = join.equalities().filter(|_| keyed).chain(null_aware_key);
+        let keys = equalities.map(|(left, comparison, right)| {
             let can_be_null = !is_non_null(left, join.left.non_null()) && !is_non_null(right, join.right.non_null());
             let (probe, build) = if built == JoinSide::Right { (left, right) } else { (right, left) };
             let null_safe = comparison == Comparison::NotDistinct && can_be_null;
             JoinKey { probe: probe.clone(), build: build.clone(), null_safe, filter: None }
         });
-        PhysicalJoin { kind, built, keys: keys.collect(), residual: Expr::and(residual), null_aware }
+        let residual = join.condition.conjuncts().iter().filter(|term| !keyed || join.as_equality(term).is_none());
+        let kind = match &join.kind {
+            JoinKind::Mark { mark, .. } if null_aware_key.is_some() => {
+                JoinKind::Mark { mark: mark.clone(), test: Expr::boolean(true) }
+            }
+            kind => kind.clone(),
+        };
+        PhysicalJoin {
+            algorithm,
+            hinted: hint.is_some(),
+            options: options.clone(),
+            kind,
+            built,
+            estimated_build_bytes,
+            keys: keys.collect(),
+            residual: Expr::and(residual.cloned()),
+            null_aware: null_aware_key.is_some(),
+        }
     }
 
     /// Whether a probing row without a match leaves no trace in the result.
@@ -76,4 +115,44 @@ impl PhysicalJoin {
             _ => self.built == JoinSide::Left,
         }
     }
+}
+
+fn smaller_side(join: &Join, sizes: [Size; 2]) -> JoinSide {
+    // A table entry costs something beyond its columns.
+    let [left, right] = sizes.map(|size| size.rows * (size.width + 32.0));
+    // Building the left of a join that keeps it means a second pass over it.
+    let penalty = if join.kind == JoinKind::Inner { 1.0 } else { 1.5 };
+    if left * penalty < right { JoinSide::Left } else { JoinSide::Right }
+}
+
+/// The hints on a side, outermost first. They reach up to the nearest join or union.
+pub(super) fn hints_on(mut side: &Plan) -> Vec<&JoinHint> {
+    let mut hints = Vec::new();
+    while let [input] = side.inputs()[..] {
+        if let Node::JoinHint(hint) = side.node() {
+            hints.push(hint);
+        }
+        side = input;
+    }
+    hints
+}
+
+fn strongest_hint(
+    join: &Join,
+    keyed: bool,
+    smaller: JoinSide,
+    notices: &mut Vec<String>,
+) -> Option<(JoinAlgorithm, JoinSide)> {
+    let sides = [(&join.left, JoinSide::Left), (&join.right, JoinSide::Right)];
+    let all = sides.into_iter().flat_map(|(plan, side)| hints_on(plan).into_iter().map(move |hint| (hint, side)));
+    let needs_keys = |hint: &JoinHint| matches!(hint.algorithm, JoinAlgorithm::SortMerge | JoinAlgorithm::ShuffledHash);
+    let (usable, unusable): (Vec<_>, Vec<_>) = all.partition(|(hint, _)| keyed || !needs_keys(hint));
+    for (hint, _) in unusable {
+        notices.push(format!("hint {} is not used: the join has no equality between its sides", hint.text));
+    }
+    let (chosen, side) = *usable.iter().min_by_key(|(hint, side)| (hint.algorithm, *side != smaller))?;
+    for (hint, _) in usable.iter().filter(|(hint, _)| hint.algorithm != chosen.algorithm) {
+        notices.push(format!("hint {} is not used: {} takes precedence", hint.text, chosen.text));
+    }
+    Some((chosen.algorithm, side))
 }

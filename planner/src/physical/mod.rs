@@ -5,8 +5,8 @@ mod join;
 mod planning;
 mod runtime_filter;
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
 
 pub use explain::ExplainOptions;
 pub use join::{JoinKey, JoinSide, PhysicalJoin};
@@ -14,7 +14,9 @@ pub use planning::choose_operators;
 pub use runtime_filter::{FilterId, RuntimeFilter};
 use veer_expr::{Attribute, Expr};
 
-use crate::plan::{AggregateCall, GroupingSets, Output, Scan, SetCall, SharedId, SortKey, WindowCall};
+use crate::plan::{AggregateCall, GroupingSets, Output, Partitioning, Scan, SetCall, SharedId, SortKey, WindowCall};
+
+const MAX_DECISIONS: usize = 20;
 
 /// A cheap handle.
 #[derive(Clone)]
@@ -101,6 +103,11 @@ pub enum Operator {
         id: SharedId,
         distinct: bool,
     },
+    Exchange {
+        scheme: Partitioning,
+        count: Option<u32>,
+        keys: Vec<SortKey>,
+    },
 }
 
 /// What the executor measured of one operator, summed over its threads.
@@ -112,4 +119,16 @@ pub struct Metrics {
     pub row_groups: AtomicU64,
     pub row_groups_pruned: AtomicU64,
     pub bytes_read: AtomicU64,
+    /// What the executor chose from its measurements, in words.
+    pub decisions: Mutex<Vec<String>>,
+}
+
+impl Metrics {
+    /// An operator that runs many times, as in a recursion, lists each decision once.
+    pub fn decided(&self, decision: String) {
+        let mut decisions = self.decisions.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if decisions.len() < MAX_DECISIONS && !decisions.contains(&decision) {
+            decisions.push(decision);
+        }
+    }
 }

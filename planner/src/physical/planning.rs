@@ -4,20 +4,33 @@ use std::sync::Arc;
 
 use veer_expr::{Attribute, AttributeSet, Expr, next_id, position_of, with_stack};
 
+use super::join::{Size, hints_on};
 use super::runtime_filter::{through_join, through_outputs};
 use super::{JoinSide, Operator, PhysicalJoin, PhysicalPlan, RuntimeFilter, Step};
 use crate::estimate::Estimator;
-use crate::plan::{Branch, Join, Node, Plan, Scan};
+use crate::plan::{Branch, Join, Node, Plan, Repartition, Scan};
+use crate::{Optimized, PlanOptions};
 
 /// The plan has no correlations.
-pub fn choose_operators(plan: &Plan, runtime_filters: bool) -> PhysicalPlan {
-    let mut planner = Planner { estimator: Estimator::default(), runtime_filters, filters_in_use: Vec::new() };
-    planner.plan(plan, &Request { columns: plan.columns().to_vec(), filters: Vec::new(), top: None })
+pub fn choose_operators(plan: &Plan, options: &PlanOptions) -> Optimized {
+    let mut planner = Planner { options: Arc::new(options.clone()), ..Planner::default() };
+    let plan = planner.plan(plan, &Request { columns: plan.columns().to_vec(), ..Request::default() });
+    let mut notices = Vec::new();
+    for notice in planner.notices {
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+    Optimized { plan, notices }
 }
 
+#[derive(Default)]
 struct Planner {
     estimator: Estimator,
-    runtime_filters: bool,
+    options: Arc<PlanOptions>,
+    notices: Vec<String>,
+    /// The hints that have reached a join.
+    hints_in_use: Vec<Arc<str>>,
     /// The runtime filters that have reached a scan.
     filters_in_use: Vec<super::FilterId>,
 }
@@ -51,12 +64,20 @@ impl Request {
 
 impl Planner {
     fn plan(&mut self, plan: &Plan, request: &Request) -> PhysicalPlan {
-        if let Node::Project { outputs, input } = plan.node() {
-            let passes = |column: &Attribute| input.column_set().contains(column);
-            if request.columns.iter().all(passes) {
+        match plan.node() {
+            Node::Project { outputs, input } if request.columns.iter().all(|c| input.column_set().contains(c)) => {
                 let request = Request { filters: through_outputs(&request.filters, outputs), ..request.clone() };
                 return with_stack(|| self.plan(input, &request));
             }
+            Node::JoinHint(hint) => {
+                // A hint that covers a whole block need only reach one join.
+                let input = with_stack(|| self.plan(&hint.input, request));
+                if !self.hints_in_use.iter().any(|text| Arc::ptr_eq(text, &hint.text)) {
+                    self.notices.push(format!("hint {} is not used: what it names is in no join", hint.text));
+                }
+                return input;
+            }
+            _ => {}
         }
         let estimated_rows = self.estimator.rows(plan);
         let (operator, inputs) = with_stack(|| self.operator(plan, request));
@@ -120,6 +141,12 @@ impl Planner {
                 (Operator::Limit { skip, count: Some(*count) }, input, below)
             }
             Node::Offset { skip, input } => (Operator::Limit { skip: *skip, count: None }, input, of(input)),
+            Node::JoinHint(_) => unreachable!("a hint has no operator"),
+            Node::Repartition(Repartition { scheme, count, keys, input }) => {
+                let count = count.or(self.options.shuffle_partitions);
+                let below = Request { filters: request.filters.clone(), ..of(input) };
+                (Operator::Exchange { scheme: *scheme, count, keys: keys.clone() }, input, below)
+            }
             Node::ProjectSet(set) => {
                 let filters = request.filters_where(|column| set.input.column_set().contains(column));
                 let operator = Operator::ProjectSet { calls: set.calls.clone(), ordinality: set.ordinality.clone() };
@@ -162,10 +189,14 @@ impl Planner {
         let sides = [&join.left, &join.right];
         let mut requests = sides.map(|side| Request::of(side, &request.columns, plan.node().expressions()));
         [requests[0].filters, requests[1].filters] = through_join(&request.filters, join);
-        let widths = requests.each_ref().map(|request| Estimator::width(&request.columns));
-        let mut operator = PhysicalJoin::new(join, widths, &mut self.estimator);
+        let size = |side: usize| Size {
+            rows: self.estimator.rows(sides[side]),
+            width: Estimator::width(&requests[side].columns),
+        };
+        let mut operator = PhysicalJoin::new(join, [0, 1].map(size), &self.options, &mut self.notices);
+        self.hints_in_use.extend(sides.into_iter().flat_map(hints_on).map(|hint| hint.text.clone()));
         let (probe, build) = if operator.built == JoinSide::Right { (0, 1) } else { (1, 0) };
-        if self.runtime_filters && operator.drops_unmatched_probes() {
+        if self.options.adaptive && operator.drops_unmatched_probes() {
             for key in operator.keys.iter_mut().filter(|key| !key.null_safe) {
                 requests[probe].filters.extend(RuntimeFilter::on(*key.filter.insert(next_id()), &key.probe));
             }

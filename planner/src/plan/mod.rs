@@ -1,5 +1,6 @@
 //! Logical plans: immutable trees whose nodes cache what is proven of their rows.
 
+mod hint;
 mod node;
 mod properties;
 mod traversal;
@@ -7,6 +8,7 @@ mod window;
 
 use std::sync::Arc;
 
+pub use hint::*;
 pub use node::*;
 pub use properties::{is_non_null, null_propagating, null_rejected};
 use veer_expr::{Attribute, Expr, with_stack};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use veer_expr::aggregate::AggregateFunction;
 use veer_expr::{Attribute, Expr, SetFunction, SortOrder};
 
-use super::{Plan, Window};
+use super::{JoinHint, Plan, Repartition, Window};
 use crate::Table;
 
 #[derive(Clone)]
@@ -62,6 +62,8 @@ pub enum Node {
         columns: Vec<(usize, Attribute)>,
     },
     Recursive(Recursive),
+    JoinHint(JoinHint),
+    Repartition(Repartition),
 }
 
 /// From [`veer_expr::next_id`].

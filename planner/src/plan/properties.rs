@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use veer_expr::{Attribute, AttributeSet, Comparison, Expr, Op, with_stack};
 
-use super::{Aggregate, Join, JoinKind, Node, Output, Plan, WindowFunction};
+use super::{Aggregate, Join, JoinHint, JoinKind, Node, Output, Plan, Repartition, WindowFunction};
 
 #[derive(Default)]
 pub(super) struct Properties {
@@ -114,6 +114,8 @@ fn max_rows(node: &Node) -> Option<u64> {
         Node::Filter { input, .. }
         | Node::Project { input, .. }
         | Node::Sort { input, .. }
+        | Node::JoinHint(JoinHint { input, .. })
+        | Node::Repartition(Repartition { input, .. })
         | Node::With { body: input, .. } => input.max_rows(),
         Node::Window(window) => window.input.max_rows(),
         Node::Limit { count, input } => Some(input.max_rows().map_or(*count, |rows| rows.min(*count))),
@@ -165,7 +167,9 @@ fn non_null(node: &Node) -> AttributeSet {
         Node::Filter { condition, input } => &surviving(input.non_null().clone(), condition) & input.column_set(),
         Node::Project { outputs, input } => computed(outputs, input),
         Node::Sort { input, .. } | Node::Limit { input, .. } | Node::Offset { input, .. } => input.non_null().clone(),
-        Node::With { body, .. } => body.non_null().clone(),
+        Node::With { body: input, .. }
+        | Node::JoinHint(JoinHint { input, .. })
+        | Node::Repartition(Repartition { input, .. }) => input.non_null().clone(),
         Node::ProjectSet(set) => set.input.non_null().iter().chain(&set.ordinality).cloned().collect(),
         Node::Window(window) => {
             use WindowFunction::{DenseRank, Rank, RowNumber};
@@ -214,6 +218,8 @@ fn keys(node: &Node) -> Vec<AttributeSet> {
         | Node::Sort { input, .. }
         | Node::Limit { input, .. }
         | Node::Offset { input, .. }
+        | Node::JoinHint(JoinHint { input, .. })
+        | Node::Repartition(Repartition { input, .. })
         | Node::With { body: input, .. } => input.keys().to_vec(),
         Node::Window(window) => window.input.keys().to_vec(),
         Node::Join(join) if join.kind != JoinKind::Full => {

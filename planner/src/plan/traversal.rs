@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use veer_expr::{Attribute, Expr, with_stack};
 
-use super::{JoinKind, Node, Plan};
+use super::{JoinHint, JoinKind, Node, Plan, Repartition};
 
 /// The same listing serves for reading and for writing.
 macro_rules! inputs {
@@ -15,7 +15,9 @@ macro_rules! inputs {
             | Node::Project { input, .. }
             | Node::Sort { input, .. }
             | Node::Limit { input, .. }
-            | Node::Offset { input, .. } => vec![input],
+            | Node::Offset { input, .. }
+            | Node::JoinHint(JoinHint { input, .. })
+            | Node::Repartition(Repartition { input, .. }) => vec![input],
             Node::Join(join) => vec![&$($mut)? join.left, &$($mut)? join.right],
             Node::Aggregate(aggregate) => vec![&$($mut)? aggregate.input],
             Node::Window(window) => vec![&$($mut)? window.input],
@@ -46,7 +48,9 @@ macro_rules! expressions {
                 let order = window.order.$iter().map(|key| &$($mut)? key.expr);
                 window.partition.$iter().chain(order).chain(calls).collect()
             }
-            Node::Sort { keys, .. } => keys.$iter().map(|key| &$($mut)? key.expr).collect(),
+            Node::Sort { keys, .. } | Node::Repartition(Repartition { keys, .. }) => {
+                keys.$iter().map(|key| &$($mut)? key.expr).collect()
+            }
             Node::ProjectSet(set) => set.calls.$iter().flat_map(|call| &$($mut)? call.args).collect(),
             _ => vec![],
         }
@@ -84,6 +88,8 @@ impl Node {
             | Node::Sort { input, .. }
             | Node::Limit { input, .. }
             | Node::Offset { input, .. }
+            | Node::JoinHint(JoinHint { input, .. })
+            | Node::Repartition(Repartition { input, .. })
             | Node::With { body: input, .. } => input.columns().to_vec(),
             Node::Project { outputs, .. } => named(outputs).cloned().collect(),
             Node::Join(join) => match &join.kind {

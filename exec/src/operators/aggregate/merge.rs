@@ -12,6 +12,7 @@ use crate::context::Context;
 use crate::flow::{Flow, charge, deferred};
 use crate::key_table::KeyTable;
 use crate::memory::Reservation;
+use crate::shuffle::bucket_order;
 
 /// The states in a part, whose table should stay in cache.
 const PART_STATES: usize = 1 << 14;
@@ -57,7 +58,7 @@ pub(super) async fn merged(
 
 fn split_by_hash(run: &Run, count: usize) -> Vec<Run> {
     let parts: Vec<usize> = hash_rows(&run.keys, run.groups).iter().map(|&hash| hash as usize & (count - 1)).collect();
-    let (order, bounds) = crate::operators::sort::bucket_order(&parts, count);
+    let (order, bounds) = bucket_order(&parts, count);
     let arranged = run.map(run.groups, |vector| vector.gather(&order));
     bounds.windows(2).map(|ends| arranged.map(ends[1] - ends[0], |vector| vector.slice(ends[0]..ends[1]))).collect()
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use veer_expr::{BATCH_ROWS, Data, KeyBitmap, Vector, true_positions};
 
+use super::sorted::SortedKeys;
 use crate::key_table::KeyTable;
 
 /// A range of up to this many integers gets a slot for each, however few of them are keys.
@@ -18,6 +19,7 @@ pub(super) enum Index {
     /// One integer key: its slot is the count of smaller keys, of which each word of the bitmap has a subtotal.
     Ranked(Arc<KeyBitmap>, Vec<u32>),
     Hashed(KeyTable),
+    Sorted(SortedKeys),
 }
 
 impl Index {
@@ -60,6 +62,7 @@ impl Index {
             Index::Direct(bitmap) => bitmap.words().len() as u32 * 64,
             Index::Ranked(_, ranks) => ranks[ranks.len() - 1],
             Index::Hashed(table) => table.len() as u32,
+            Index::Sorted(keys) => keys.len() as u32,
         }
     }
 
@@ -72,6 +75,7 @@ impl Index {
             Index::Single => 0,
             Index::Direct(bitmap) | Index::Ranked(bitmap, _) => bitmap.words().len() * 12,
             Index::Hashed(table) => table.bytes(),
+            Index::Sorted(keys) => keys.bytes(),
         }
     }
 
@@ -81,6 +85,7 @@ impl Index {
         match self {
             Index::Single => vec![0; rows],
             Index::Hashed(table) => table.find(keys),
+            Index::Sorted(sorted) => sorted.slots(keys, rows),
             Index::Direct(bitmap) => each_integer(&keys[0], absent, |key| bitmap.offset(key).min(absent.into()) as u32),
             Index::Ranked(bitmap, ranks) => each_integer(&keys[0], absent, |key| {
                 let (number, bit) = bitmap.locate(key);

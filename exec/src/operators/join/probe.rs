@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use veer_expr::{BATCH_ROWS, Batch, Buffer, Column, Evaluator, Predicate, Result, Value, Vector, true_positions};
 
+use super::output::{Lone, MATCHED, Shape, UNKNOWN, UNMATCHED};
 use super::table::{Matches, NO_ROW};
-use super::{Join, Lone, MATCHED, Shape, UNKNOWN, UNMATCHED};
+use super::{Join, Misses};
 use crate::flow::Transform;
 
 pub(super) struct Prober {
@@ -47,9 +48,17 @@ impl Pairs {
 impl Prober {
     pub fn new(join: Arc<Join>) -> Prober {
         Prober {
-            keys: Evaluator::new(&join.probe_keys, &join.probe_layout),
-            residual: join.residual.as_ref().map(|(condition, _)| Predicate::new(condition, condition.attributes())),
-            test: join.test.as_ref().map(|(test, _)| Evaluator::new(std::slice::from_ref(test), test.attributes())),
+            keys: Evaluator::new(&join.spec.probe_keys, &join.spec.probe_layout),
+            residual: join
+                .spec
+                .residual
+                .as_ref()
+                .map(|(condition, _)| Predicate::new(condition, condition.attributes())),
+            test: join
+                .spec
+                .test
+                .as_ref()
+                .map(|(test, _)| Evaluator::new(std::slice::from_ref(test), test.attributes())),
             input: Batch::default(),
             slots: Vec::new(),
             cursor: (0, 0),
@@ -64,8 +73,8 @@ impl Prober {
         for (outcome, &slot) in self.outcomes.iter_mut().zip(&self.slots) {
             *outcome = if table.matches.of(slot).is_empty() { UNMATCHED } else { MATCHED };
         }
-        if self.join.null_aware && table.rows.count > 0 {
-            let all_unknown = table.has_null_key();
+        if self.join.misses != Misses::Unmatched {
+            let all_unknown = self.join.misses == Misses::Unknown;
             for (row, outcome) in self.outcomes.iter_mut().enumerate() {
                 *outcome = (*outcome).max(if all_unknown || !keys[0].is_valid(row) { UNKNOWN } else { UNMATCHED });
             }
@@ -93,7 +102,7 @@ impl Prober {
         }
         let (mut row, mut done) = self.cursor;
         // One match settles a row that is not paired in the result.
-        if !self.join.gives_pairs && self.outcomes.get(row) == Some(&MATCHED) {
+        if !self.join.spec.gives_pairs && self.outcomes.get(row) == Some(&MATCHED) {
             (row, done) = (row + 1, 0);
         }
         let (mut probe, mut build) = (Vec::with_capacity(BATCH_ROWS), Vec::with_capacity(BATCH_ROWS));
@@ -119,11 +128,11 @@ impl Prober {
     fn match_next_pairs(&mut self) -> Result<Batch> {
         let join = self.join.clone();
         let mut pairs = self.next_pairs();
-        let columns = join.residual.as_ref().map(|(_, shape)| self.paired(shape, &pairs));
+        let columns = join.spec.residual.as_ref().map(|(_, shape)| self.paired(shape, &pairs));
         if let Some((residual, columns)) = self.residual.as_mut().zip(columns) {
             pairs = pairs.retain(residual.select(&columns)?);
         }
-        let columns = join.test.as_ref().map(|(_, shape)| self.paired(shape, &pairs));
+        let columns = join.spec.test.as_ref().map(|(_, shape)| self.paired(shape, &pairs));
         let tests = self.test.as_mut().zip(columns).map(|(test, columns)| test.evaluate(&columns)).transpose()?;
         let outcome = |pair: usize| match tests.as_ref().map(|tests: &Vec<Column>| tests[0].get(pair)) {
             None | Some(Value::Bool(true)) => MATCHED,
@@ -145,7 +154,7 @@ impl Prober {
                 }
             }
         }
-        Ok(if join.gives_pairs { self.paired(&join.output, &pairs) } else { Batch::default() })
+        Ok(if join.spec.gives_pairs { self.paired(&join.spec.output, &pairs) } else { Batch::default() })
     }
 }
 
@@ -153,9 +162,9 @@ impl Transform for Prober {
     fn start(&mut self, batch: Batch) -> Result<Batch> {
         let keys: Vec<Vector> = self.keys.evaluate(&batch)?.iter().map(Column::flatten).collect();
         self.slots = self.join.table.slots(&keys, batch.rows);
-        self.outcomes = vec![UNMATCHED; if self.join.lone_probes == Lone::None { 0 } else { batch.rows }];
+        self.outcomes = vec![UNMATCHED; if self.join.spec.lone_probes == Lone::None { 0 } else { batch.rows }];
         (self.input, self.cursor) = (batch, (0, 0));
-        if !self.join.gives_pairs && self.residual.is_none() && self.test.is_none() {
+        if !self.join.spec.gives_pairs && self.residual.is_none() && self.test.is_none() {
             self.mark_by_slot(&keys);
         }
         Ok(self.resume()?.unwrap_or_default())
@@ -167,9 +176,9 @@ impl Transform for Prober {
         }
         let (input, outcomes) = (std::mem::take(&mut self.input), std::mem::take(&mut self.outcomes));
         Ok((!outcomes.is_empty()).then(|| {
-            let Join { lone_probes, output, table, .. } = &*self.join;
-            let (rows, marks) = lone_probes.pick(&outcomes);
-            output.batch(Some(input.project(&output.from_probe).retain(rows)), table, None, marks)
+            let Join { spec, table, .. } = &*self.join;
+            let (rows, marks) = spec.lone_probes.pick(&outcomes);
+            spec.output.batch(Some(input.project(&spec.output.from_probe).retain(rows)), table, None, marks)
         }))
     }
 }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use veer_expr::{KeyFilter, Result, Vector};
+use veer_expr::{KeyBitmap, Result, Vector};
 
 use super::index::Index;
+use super::sorted::SortedKeys;
 use crate::rows::Rows;
 
 pub(super) const NO_ROW: u32 = u32::MAX;
-/// A Bloom filter of more keys misses the cache as often as the table does.
-const MAX_BLOOM_KEYS: usize = 1 << 22;
 
+#[derive(Clone, Copy)]
 pub(super) struct TableKey {
     pub column: usize,
     pub null_safe: bool,
@@ -61,18 +61,24 @@ impl Matches {
 }
 
 impl JoinTable {
-    pub fn new(mut rows: Rows, keys: Vec<TableKey>) -> Result<JoinTable> {
+    /// A `sorted` table has its rows, and is probed, in the order of the keys.
+    pub fn new(mut rows: Rows, keys: &[TableKey], sorted: bool) -> Result<JoinTable> {
         // About what the index and the matches take, claimed before they are made.
         let expected = rows.count * (16 + 8 * keys.len());
         let mut scratch = rows.memory.another();
         scratch.resize(expected)?;
         let values: Vec<Vector> = keys.iter().map(|key| rows.vector(key.column)).collect();
-        let (index, mut slots) = Index::new(&values, rows.count, keys.iter().any(|key| key.null_safe));
-        exclude_nulls(&keys, &values, &mut slots, index.absent());
+        let (index, mut slots) = if sorted {
+            let (keys, slots) = SortedKeys::new(&values, rows.count);
+            (Index::Sorted(keys), slots)
+        } else {
+            Index::new(&values, rows.count, keys.iter().any(|key| key.null_safe))
+        };
+        exclude_nulls(keys, &values, &mut slots, index.absent());
         let matches = Matches::new(&slots, index.absent());
         drop(scratch);
         rows.memory.grow(index.bytes() + (index.absent() as usize + rows.count) * size_of::<u32>())?;
-        Ok(JoinTable { rows, matches, keys, index })
+        Ok(JoinTable { rows, matches, keys: keys.to_vec(), index })
     }
 
     pub fn slots(&self, keys: &[Vector], rows: usize) -> Vec<u32> {
@@ -81,17 +87,8 @@ impl JoinTable {
         slots
     }
 
-    pub fn has_null_key(&self) -> bool {
-        self.keys.iter().any(|key| self.rows.columns[key.column].valid.is_some())
-    }
-
-    /// The runtime filter for one of the keys, if one is likely to pay.
-    pub fn filter(&self, key: usize) -> Option<Arc<KeyFilter>> {
-        let values = &self.rows.columns[self.keys[key].column];
-        match self.index.bitmap() {
-            Some(bitmap) => Some(Arc::new(bitmap.clone().into())),
-            None => (values.len() <= MAX_BLOOM_KEYS).then(|| Arc::new(KeyFilter::new(values))),
-        }
+    pub fn bitmap(&self) -> Option<&Arc<KeyBitmap>> {
+        self.index.bitmap()
     }
 }
 

@@ -5,7 +5,7 @@ mod order;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use order::{SortColumn, bucket_order, sort_rows, sorted_rows};
+pub use order::{SortColumn, sort_rows, sorted_rows};
 use veer_expr::{Batch, Buffer, Column, Comparison, Result, SortOrder, Vector, compare, true_flags, true_positions};
 use veer_planner::PhysicalPlan;
 use veer_planner::plan::SortKey;

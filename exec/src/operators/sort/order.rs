@@ -8,6 +8,7 @@ use std::ops::Range;
 use veer_expr::{Data, SortOrder, Vector, float_order_key};
 
 use crate::context::Context;
+use crate::shuffle::bucket_order;
 
 /// The bytes of a string in one word. The last byte holds how many are left, so that a prefix sorts first.
 const STRING_BYTES: usize = 7;
@@ -126,17 +127,4 @@ fn key_ranges(key: &SortColumn, rows: &[u32]) -> Option<Vec<Vec<u32>>> {
     let buckets: Vec<usize> = words.iter().map(|word| cuts.partition_point(|cut| cut <= word)).collect();
     let (order, bounds) = bucket_order(&buckets, cuts.len() + 1);
     Some(bounds.windows(2).map(|ends| order[ends[0]..ends[1]].to_vec()).collect())
-}
-
-/// The rows in the order of their buckets, and the `count + 1` positions at which the buckets start and end.
-pub fn bucket_order(buckets: &[usize], count: usize) -> (Vec<u32>, Vec<usize>) {
-    let mut bounds = vec![0; count + 1];
-    buckets.iter().for_each(|&bucket| bounds[bucket + 1] += 1);
-    (0..count).for_each(|bucket| bounds[bucket + 1] += bounds[bucket]);
-    let (mut next, mut order) = (bounds.clone(), vec![0; buckets.len()]);
-    for (&bucket, row) in buckets.iter().zip(0..) {
-        order[next[bucket]] = row;
-        next[bucket] += 1;
-    }
-    (order, bounds)
 }

@@ -7,18 +7,15 @@ mod functions;
 use std::ops::Range;
 use std::sync::Arc;
 
-use veer_expr::{
-    Attribute, Batch, Buffer, Column, Comparison, Expr, Result, SortOrder, Vector, compare, hash_rows, true_flags,
-};
+use veer_expr::{Attribute, Batch, Buffer, Column, Comparison, Expr, Result, SortOrder, compare, true_flags};
 use veer_planner::PhysicalPlan;
 use veer_planner::plan::{SortKey, WindowCall};
 
-use super::sort::{SORT_BYTES_PER_ROW, SortColumn, bucket_order, sort_rows, sorted_rows};
+use super::sort::{SORT_BYTES_PER_ROW, SortColumn, sort_rows, sorted_rows};
 use crate::context::Context;
-use crate::flow::{Flow, Morsel, deferred};
+use crate::flow::{Flow, deferred};
 use crate::rows::{Job, Layout, Rows};
-
-const BUCKET_ROWS: usize = 1 << 14;
+use crate::shuffle::{Shuffle, default_partitions};
 
 /// A window operator's definition and its collected input.
 struct Window {
@@ -63,14 +60,22 @@ pub async fn open(
     rows.memory.grow(count * SORT_BYTES_PER_ROW)?;
     let keys = keys.into_iter().map(|(column, order)| SortColumn { values: rows.vector(column), order }).collect();
     let window = Arc::new(Window { rows, keys, partition_keys: partition.len(), calls, places, outputs });
-    if count == 0 {
-        return Ok(Flow::default());
-    }
-    if partition.is_empty() || count <= BUCKET_ROWS {
+    let buckets = default_partitions(count * 4);
+    if partition.is_empty() || buckets == 1 {
         let sorted = sorted_rows(window.keys.clone(), count, context).await?;
         return Ok(Flow::of_morsels([deferred(move || window.compute(sorted))], count, &plan.metrics).ordered());
     }
-    Ok(Flow::of_morsels(buckets(&window), count, &plan.metrics))
+    let keys = window.keys[..partition.len()].iter().map(|key| key.values.clone()).collect();
+    let shuffle = Arc::new(Shuffle::new(&window.rows, keys, buckets, context).await?);
+    let morsel = |bucket: usize| {
+        let (window, shuffle) = (window.clone(), shuffle.clone());
+        deferred(move || {
+            let mut rows = shuffle.rows_of(bucket);
+            sort_rows(&window.keys, &mut rows);
+            window.compute(rows)
+        })
+    };
+    Ok(Flow::of_morsels((0..buckets).map(morsel), count, &plan.metrics))
 }
 
 /// The arguments are computed for all rows ahead, so those that can fail must skip the rows that the FILTER drops.
@@ -82,25 +87,12 @@ fn guarded(call: &WindowCall) -> WindowCall {
     WindowCall { args: call.args.iter().map(guard).collect(), ..call.clone() }
 }
 
-fn buckets(window: &Arc<Window>) -> Vec<Morsel> {
-    let count = (window.rows.count / BUCKET_ROWS * 2).next_power_of_two();
-    let keys: Vec<Vector> = window.keys[..window.partition_keys].iter().map(|key| key.values.clone()).collect();
-    let buckets: Vec<usize> =
-        hash_rows(&keys, window.rows.count).iter().map(|&hash| hash as usize & (count - 1)).collect();
-    let (order, bounds) = bucket_order(&buckets, count);
-    let morsel = |ends: &[usize]| {
-        let (window, mut rows) = (window.clone(), order[ends[0]..ends[1]].to_vec());
-        deferred(move || {
-            sort_rows(&window.keys, &mut rows);
-            window.compute(rows)
-        })
-    };
-    bounds.windows(2).filter(|ends| ends[0] < ends[1]).map(morsel).collect()
-}
-
 impl Window {
-    /// `sorted` holds whole partitions, and at least one row.
+    /// `sorted` holds whole partitions.
     fn compute(&self, sorted: Vec<u32>) -> Result<Batch> {
+        if sorted.is_empty() {
+            return Ok(Batch::default());
+        }
         let rows = Buffer::from(sorted);
         let mut starts = vec![false; rows.len()];
         let (partition_keys, order_keys) = self.keys.split_at(self.partition_keys);

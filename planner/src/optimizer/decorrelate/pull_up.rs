@@ -40,7 +40,9 @@ pub(super) fn pull_up(plan: &Plan, outer: &AttributeSet) -> Option<(Plan, Vec<Ex
             let hidden = input.columns().iter().filter(|column| !plan.column_set().contains(column));
             Some((input.project(outputs.iter().cloned().chain(hidden.map(pass_through)).collect()), terms))
         }
-        Node::Sort { keys, input } if all_stay => below(input).map(|(input, terms)| (input.sort(keys.clone()), terms)),
+        Node::Sort { .. } | Node::JoinHint(_) | Node::Repartition(_) if all_stay => {
+            below(plan.inputs()[0]).map(|(input, terms)| (plan.with_inputs([input]), terms))
+        }
         Node::Aggregate(aggregate) if !aggregate.keys.is_empty() && aggregate.grouping_sets.is_none() => {
             let (keys, input, terms) = as_group_keys(aggregate, outer)?;
             Some((input.aggregate(keys, aggregate.calls.clone()), terms))

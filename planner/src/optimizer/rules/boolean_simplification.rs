@@ -2,6 +2,7 @@ use foldhash::HashSet;
 use veer_expr::{AttributeSet, Expr, Op};
 
 use super::is_movable;
+use crate::plan::is_non_null;
 
 rule!(
     BooleanSimplification,
@@ -9,11 +10,13 @@ rule!(
     "Applies the identities of AND, OR and NOT, and factors terms that all arms of an OR share."
 );
 
-fn boolean_simplification(expr: &Expr, _: &AttributeSet) -> Option<Expr> {
+fn boolean_simplification(expr: &Expr, non_null: &AttributeSet) -> Option<Expr> {
     match expr.op() {
         Op::Not => negation(&expr.args()[0]),
-        Op::And => without_repeats(expr, false),
-        Op::Or => without_repeats(expr, true).or_else(|| factored(expr.args())),
+        Op::And => without_repeats(expr, false).or_else(|| without_complements(expr, false, non_null)),
+        Op::Or => without_repeats(expr, true)
+            .or_else(|| without_complements(expr, true, non_null))
+            .or_else(|| factored(expr.args())),
         _ => None,
     }
 }
@@ -36,6 +39,24 @@ fn without_repeats(expr: &Expr, decisive: bool) -> Option<Expr> {
     let mut seen = HashSet::default();
     let terms: Vec<_> = expr.args().iter().filter(|term| term.is_volatile() || seen.insert(*term)).cloned().collect();
     (terms.len() < expr.args().len()).then(|| expr.with_args(terms))
+}
+
+/// `a OR NOT a` is true, and `a OR (NOT a AND b)` is `a OR b`, unless `a` can be NULL. Likewise for AND.
+fn without_complements(expr: &Expr, decisive: bool, non_null: &AttributeSet) -> Option<Expr> {
+    let opposites = expr.args().iter().filter(|term| is_movable(term) && is_non_null(term, non_null));
+    let opposites: HashSet<Expr> =
+        opposites.map(|term| negation(term).unwrap_or_else(|| term.clone().negated())).collect();
+    if opposites.is_empty() {
+        return None;
+    } else if expr.args().iter().any(|term| opposites.contains(term)) {
+        return Some(Expr::boolean(decisive));
+    }
+    expr.map_args(|term| {
+        let parts = if decisive { term.conjuncts() } else { term.disjuncts() };
+        // `x = 0 OR (x <> 0 AND 1/x > 1)` keeps its guard, in case the terms are evaluated in another order.
+        parts.iter().find(|part| opposites.contains(part) && is_movable(term))?;
+        Some(term.with_args(parts.iter().filter(|part| !opposites.contains(part)).cloned().collect()))
+    })
 }
 
 /// `(a AND b) OR (a AND c)` becomes `a AND (b OR c)`. A term that can fail stays behind its guards:

@@ -79,11 +79,8 @@ fn bypass<'a>(plan: &'a Plan, needed: &AttributeSet) -> Option<&'a Plan> {
     let input = match plan.node() {
         Node::Project { input, .. } => input,
         Node::Window(window) => &window.input,
-        Node::Join(join) => match join.kind {
-            JoinKind::Mark { .. } => &join.left,
-            JoinKind::Left if join.right_is_unique() => &join.left,
-            _ => return None,
-        },
+        Node::Join(Join { kind: JoinKind::Mark { .. }, left, .. }) => left,
+        Node::Join(join) if join.kind == JoinKind::Left && join.right_is_unique() => &join.left,
         _ => return None,
     };
     needed.is_subset(input.column_set()).then_some(input)

@@ -1,11 +1,12 @@
-use veer_expr::AttributeSet;
+use veer_expr::{AttributeSet, Expr};
 
+use super::ignores_duplicates;
 use crate::plan::{Join, JoinKind, Node, Plan, null_propagating, null_rejected};
 
 rule!(
     EliminateOuterJoin,
     Node(eliminate_outer_join),
-    "Narrows an outer join whose NULL-padded rows a later condition rejects."
+    "Narrows an outer join whose NULL-padded rows a later condition rejects, and drops one that only repeats rows."
 );
 
 fn eliminate_outer_join(plan: &Plan) -> Option<Plan> {
@@ -18,8 +19,23 @@ fn eliminate_outer_join(plan: &Plan) -> Option<Plan> {
                 (drops_left || side.address() == join.right.address()).then(|| narrowed(side, &rejected))?
             })
         }
+        Node::Aggregate(aggregate) if ignores_duplicates(aggregate) => {
+            Some(plan.with_inputs([without_unread_side(&aggregate.input, &plan.node().expressions())?]))
+        }
+        Node::Project { outputs, input } => {
+            let left = without_unread_side(input, &plan.node().expressions())?;
+            matches!(input.node(), Node::Join(join) if join.right_is_unique()).then(|| left.project(outputs.clone()))
+        }
         _ => None,
     }
+}
+
+/// The left side of a left join, if none of `exprs` reads the right.
+fn without_unread_side(plan: &Plan, exprs: &[&Expr]) -> Option<Plan> {
+    let Node::Join(Join { kind: JoinKind::Left, left, right, .. }) = plan.node() else {
+        return None;
+    };
+    (!exprs.iter().any(|expr| expr.reads_any(right.column_set()))).then(|| left.clone())
 }
 
 /// `plan`, given that its rows with a NULL in any of `rejected` are of no use.

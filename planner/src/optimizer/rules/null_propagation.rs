@@ -1,12 +1,14 @@
 use veer_expr::{AttributeSet, Comparison, Expr, Op, Value};
 
-use crate::plan::is_non_null;
+use super::without_calls;
+use crate::plan::{Aggregate, AggregateCall, Node, Plan, is_non_null};
 
 rule!(
     NullPropagation,
     Expression(null_propagation),
     "Replaces a strict call on NULL by NULL, and drops NULL tests and COALESCE arms that cannot matter."
 );
+rule!(COUNTS = NullPropagation, Node(counts), RULE.description);
 
 fn null_propagation(expr: &Expr, non_null: &AttributeSet) -> Option<Expr> {
     let is_null = |arg: &Expr| arg.as_literal().is_some_and(Value::is_null);
@@ -34,4 +36,24 @@ fn null_propagation(expr: &Expr, non_null: &AttributeSet) -> Option<Expr> {
         }
         _ => None,
     }
+}
+
+/// `count(NULL)` is 0, and `count(c)` is `count(*)` where `c` is never NULL.
+fn counts(plan: &Plan) -> Option<Plan> {
+    let Node::Aggregate(aggregate) = plan.node() else {
+        return None;
+    };
+    fn counted(call: &AggregateCall) -> Option<&Expr> {
+        call.args.first().filter(|_| &*call.function.name == "count")
+    }
+    without_calls(aggregate, |call| counted(call).and_then(Expr::as_literal) == Some(&Value::Null)).or_else(|| {
+        let counts_all = |(_, call): &(_, AggregateCall)| {
+            let always = |arg: &Expr| !arg.can_fail() && is_non_null(arg, aggregate.input.non_null());
+            !call.distinct && call.order.is_empty() && counted(call).is_some_and(always)
+        };
+        let position = aggregate.calls.iter().position(counts_all)?;
+        let mut calls = aggregate.calls.clone();
+        calls[position].1.args.clear();
+        Some(Node::Aggregate(Aggregate { calls, ..aggregate.clone() }).into())
+    })
 }

@@ -35,7 +35,9 @@ fn below(condition: &Expr, plan: &Plan) -> Option<Plan> {
         Node::With { definition, body, .. } => {
             Some(plan.with_inputs([definition.plan.clone(), body.filter(condition.clone())]))
         }
-        Node::Sort { input, .. } if whole => Some(plan.with_inputs([input.filter(condition.clone())])),
+        Node::Sort { .. } | Node::JoinHint(_) | Node::Repartition(_) if whole => {
+            plan.map_inputs(|input| Some(input.filter(condition.clone())))
+        }
         Node::Project { outputs, .. } => {
             let inlinable = |term: &Expr| {
                 let mut definitions = term.attributes().iter().filter_map(|column| definition(column, outputs));

@@ -3,7 +3,7 @@
 use veer_expr::aggregate::{self, AggregateFunction};
 use veer_expr::{Attribute, Expr, Physical, Value};
 
-use crate::plan::{AggregateCall, Output};
+use crate::plan::{Aggregate, AggregateCall, Node, Output, Plan};
 
 /// Whether it may be evaluated for rows that it would not have seen, or more than once.
 pub fn is_movable(expr: &Expr) -> bool {
@@ -43,6 +43,27 @@ pub fn empty_value(function: &AggregateFunction) -> Expr {
     let mut accumulator = (function.create)();
     accumulator.grow(1);
     Expr::literal(accumulator.finish().map_or(Value::Null, |results| results.get(0)), function.ty.clone())
+}
+
+/// Replaces the calls that see no rows by their constant results. The groups stay.
+pub fn without_calls(aggregate: &Aggregate, sees_no_rows: impl Fn(&AggregateCall) -> bool) -> Option<Plan> {
+    aggregate.calls.iter().find(|(_, call)| sees_no_rows(call))?;
+    let (constant, calls): (Vec<_>, Vec<_>) = aggregate.calls.iter().cloned().partition(|(_, call)| sees_no_rows(call));
+    let rest = match calls.is_empty() && aggregate.is_global() {
+        true => Plan::one_row(),
+        false => Node::Aggregate(Aggregate { calls, ..aggregate.clone() }).into(),
+    };
+    Some(rest.extend(constant.into_iter().map(|(column, call)| (column, empty_value(&call.function))).collect()))
+}
+
+/// Whether the result is the same however often each input row is repeated.
+pub fn ignores_duplicates(aggregate: &Aggregate) -> bool {
+    let blind = |call: &AggregateCall| {
+        call.distinct || matches!(&*call.function.name, "min" | "max" | "bool_and" | "bool_or" | "every")
+    };
+    let of_calls = aggregate.calls.iter().flat_map(|(_, call)| call.expressions());
+    aggregate.calls.iter().all(|(_, call)| blind(call))
+        && !aggregate.keys.iter().map(|(_, expr)| expr).chain(of_calls).any(Expr::is_volatile)
 }
 
 /// The aggregate that combines results of `call` over parts of a group into its result for the whole group.

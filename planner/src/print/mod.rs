@@ -1,9 +1,12 @@
 //! The parts of a plan as text that reads like SQL.
 
+mod logical;
+
 use foldhash::HashMap;
+pub use logical::{explain_logical, explain_rules};
 use veer_expr::{Attribute, Environment, Expr, Op, Physical, SqlType, Value, format, with_stack};
 
-use crate::plan::{AggregateCall, GroupingSets, JoinKind, Output, Scan, SetCall, SortKey, WindowCall};
+use crate::plan::{AggregateCall, GroupingSets, JoinKind, Output, Partitioning, Scan, SetCall, SortKey, WindowCall};
 
 /// A longer IN list is cut short.
 const MAX_LISTED_VALUES: usize = 20;
@@ -36,8 +39,9 @@ pub fn join_kind(kind: &JoinKind, names: &Names) -> String {
 impl Names {
     pub fn add_scan(&mut self, scan: &Scan) {
         for (_, column) in &scan.columns {
-            self.aliases.insert(column.clone(), scan.alias.to_string());
-            *self.uses.entry(column.name().to_owned()).or_default() += 1;
+            if self.aliases.insert(column.clone(), scan.alias.to_string()).is_none() {
+                *self.uses.entry(column.name().to_owned()).or_default() += 1;
+            }
         }
     }
 
@@ -140,6 +144,16 @@ impl Names {
 
     pub fn set_calls(&self, calls: &[SetCall]) -> String {
         list(calls, |call| format!("{}({})", call.function.name, self.exprs(&call.args)))
+    }
+
+    pub fn partitioning(&self, scheme: Partitioning, count: Option<u32>, keys: &[SortKey]) -> String {
+        let scheme = match scheme {
+            Partitioning::Hash if keys.is_empty() => "round robin".to_owned(),
+            other => format!("{other:?}").to_lowercase(),
+        };
+        let count = count.map(|count| format!(" into {count}")).unwrap_or_default();
+        let keys = if keys.is_empty() { String::new() } else { format!(" by [{}]", self.sort_keys(keys)) };
+        format!("{scheme}{count}{keys}")
     }
 
     fn call_filter(&self, filter: &Expr) -> String {
