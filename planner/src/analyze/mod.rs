@@ -12,6 +12,7 @@ mod deferred;
 mod expression;
 mod from;
 mod grouping;
+mod hints;
 mod joins;
 mod limit;
 mod names;
@@ -32,6 +33,7 @@ use self::ctes::Cte;
 use self::deferred::Deferred;
 use self::scope::Level;
 use crate::parse::Query;
+use crate::parse::hints::Hints;
 use crate::{Catalog, Plan};
 
 /// Limits that are far above real use. Past them, a query is refused with 54001.
@@ -56,6 +58,8 @@ pub struct Analyzed {
     /// One for each column of the plan. Binding values keeps each type's OID, but may change its representation.
     pub columns: Vec<Field>,
     pub parameters: Vec<SqlType>,
+    /// For the client: the hints that cannot apply.
+    pub notices: Vec<String>,
 }
 
 pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, parameters: Parameters) -> Result<Analyzed> {
@@ -69,8 +73,10 @@ pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, paramete
             deferred: HashMap::default(),
             depth: 0,
             blocks: 0,
+            hints: query.hints(),
+            notices: Vec::new(),
         };
-        analyzer.query(query.root(), veer_expr::cast::Scales::Kept).map(|relation| relation.plan)
+        analyzer.query(query.root(), veer_expr::cast::Scales::Kept).map(|relation| (relation.plan, analyzer.notices))
     };
     let placeholders = |types: &[SqlType]| -> Vec<Expr> {
         types
@@ -79,7 +85,7 @@ pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, paramete
             .map(|(index, ty)| (&Attribute::new(format!("${}", index + 1), ty.clone())).into())
             .collect()
     };
-    let (plan, parameters) = match parameters {
+    let ((plan, notices), parameters) = match parameters {
         Parameters::Bound(types, values) => {
             let literal = |(value, ty): (&Value, &SqlType)| match value {
                 Value::Numeric(number) => number_literal(number),
@@ -92,13 +98,13 @@ pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, paramete
             types.resize(types.len().max(query.parameter_count()), SqlType::Unknown);
             if types.contains(&SqlType::Unknown) {
                 let untyped = placeholders(&types);
-                types = inferred_types(&run(&untyped)?, &untyped)?;
+                types = inferred_types(&run(&untyped)?.0, &untyped)?;
             }
             (run(&placeholders(&types))?, types)
         }
     };
     let columns = plan.columns().iter().map(|column| Field { name: column.name().to_owned(), ty: column.ty().clone() });
-    Ok(Analyzed { columns: columns.collect(), plan, parameters })
+    Ok(Analyzed { columns: columns.collect(), plan, parameters, notices })
 }
 
 /// An untyped parameter has the type that the plan casts it to. Text is also what one gets for want of anything better,
@@ -135,6 +141,8 @@ struct Analyzer<'a> {
     deferred: HashMap<Attribute, Deferred>,
     depth: usize,
     blocks: usize,
+    hints: &'a Hints,
+    notices: Vec<String>,
 }
 
 /// An analyzed query. Its plan's columns bear the result's names.

@@ -42,7 +42,8 @@ impl Selection {
 
 impl<'a> Analyzer<'a> {
     pub fn select(&mut self, select: &'a ast::Select, tail: Tail<'a>) -> Result<Relation> {
-        let mut plan = self.plan_from(&select.from)?;
+        let from = self.plan_from(&select.from)?;
+        let mut plan = self.with_join_hints(from, select)?;
         self.level().inputs = plan.column_set().clone();
         self.define_windows(&select.named_window)?;
 
@@ -70,6 +71,7 @@ impl<'a> Analyzer<'a> {
         if let Some(having) = having {
             plan = self.filter(plan, having)?;
         }
+        plan = self.with_partitioning_hints(plan, select, &selection.items)?;
         self.finish(plan, selection, tail)
     }
 

@@ -13,6 +13,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 use veer_expr::{Error, Result};
 
 use super::expression::Expressions;
+use super::hints::find_hints;
 use super::keywords::{is_reserved, needs_as};
 use super::rewrite::{MAX_NESTING, Rewritten, rewrite, too_deep};
 use super::syntax::{position, word};
@@ -35,6 +36,7 @@ pub struct Veer {
 /// `tokens` may end with a semicolon.
 pub fn parse_query(tokens: &[TokenWithSpan], text: &str) -> Result<Query> {
     let Rewritten { tokens: rewritten, queries, stack } = rewrite(tokens)?;
+    let hints = find_hints(tokens, text)?;
     let dialect = Veer { queries, ..Veer::default() };
     let parsed = stacker::maybe_grow(stack, stack, || {
         let mut parser =
@@ -46,7 +48,7 @@ pub fn parse_query(tokens: &[TokenWithSpan], text: &str) -> Result<Query> {
         }
     });
     match (parsed, dialect.refusal.take()) {
-        (Ok(root), _) => Ok(Query(Arc::new(Tree { root: Some(root), parameters: dialect.parameters.get(), stack }))),
+        (Ok(root), _) => Ok(Query(Arc::new(Tree { root: Some(root), parameters: dialect.parameters.get(), hints, stack }))),
         (_, Some(refusal)) => Err(refusal),
         (Err(ParserError::RecursionLimitExceeded), _) => Err(too_deep()),
         (Err(error), _) => {

@@ -7,6 +7,7 @@
 mod dialect;
 mod expression;
 mod forms;
+pub(crate) mod hints;
 mod keywords;
 mod rewrite;
 mod statement;
@@ -87,6 +88,7 @@ pub struct Query(Arc<Tree>);
 struct Tree {
     root: Option<Box<ast::Query>>,
     parameters: usize,
+    hints: hints::Hints,
     /// The stack that dropping it may take.
     stack: usize,
 }
@@ -95,6 +97,10 @@ impl Query {
     /// The highest `$n` in it.
     pub fn parameter_count(&self) -> usize {
         self.0.parameters
+    }
+
+    pub(crate) fn hints(&self) -> &hints::Hints {
+        &self.0.hints
     }
 
     pub(crate) fn root(&self) -> &ast::Query {
