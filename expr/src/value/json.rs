@@ -50,7 +50,9 @@ impl Json {
 /// As `jsonb` is ordered: by kind, then by size, then by content.
 impl Ord for Json {
     fn cmp(&self, other: &Json) -> Ordering {
-        let rank = |json: &Json| ["null", "string", "number", "boolean", "array", "object"].iter().position(|kind| *kind == json.kind());
+        let rank = |json: &Json| {
+            ["null", "string", "number", "boolean", "array", "object"].iter().position(|kind| *kind == json.kind())
+        };
         match (self, other) {
             (Json::String(a), Json::String(b)) => a.cmp(b),
             (Json::Number(a), Json::Number(b)) => a.cmp(b),

@@ -51,7 +51,10 @@ impl<'a> Analyzer<'a> {
             }
             let visible = if with.recursive { first + count } else { self.ctes.len() };
             let levels = self.levels.len();
-            self.ctes.push(Cte { syntax, traversals, id: next_id(),
+            self.ctes.push(Cte {
+                syntax,
+                traversals,
+                id: next_id(),
                 recursive: with.recursive,
                 levels,
                 visible,
@@ -176,7 +179,10 @@ impl<'a> Analyzer<'a> {
         }
         let (anchor, step) = (self.converted(&anchor, &types)?.into(), self.converted(&step, &types)?.into());
         let recursive = Recursive { id, columns, anchor, step, distinct };
-        Ok(Node::Recursive(traversals.iter().try_fold(recursive, |recursive, clause| self.traversed(recursive, clause))?).into())
+        Ok(Node::Recursive(
+            traversals.iter().try_fold(recursive, |recursive, clause| self.traversed(recursive, clause))?,
+        )
+        .into())
     }
 }
 

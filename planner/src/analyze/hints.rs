@@ -76,7 +76,8 @@ impl<'a> Analyzer<'a> {
             }
             for (text, range) in targets {
                 let columns = range.columns.iter().map(|(_, column)| column.clone()).collect();
-                let hinted = |input: &Plan| Node::JoinHint(JoinHint { algorithm, text: text.clone(), input: input.clone() });
+                let hinted =
+                    |input: &Plan| Node::JoinHint(JoinHint { algorithm, text: text.clone(), input: input.clone() });
                 plan = wrapped(&plan, &columns, &hinted).unwrap_or(plan);
             }
         }
@@ -107,7 +108,11 @@ impl<'a> Analyzer<'a> {
         let ranges = &self.level().ranges;
         let input = match table {
             [] => visible_columns(ranges).find(|(own, _)| own == column),
-            _ => ranges.iter().filter(|range| is_named(range, table)).flat_map(|r| &r.columns).find(|(own, _)| own == column),
+            _ => ranges
+                .iter()
+                .filter(|range| is_named(range, table))
+                .flat_map(|r| &r.columns)
+                .find(|(own, _)| own == column),
         };
         let found = item.or(input.map(|(_, column)| column.into()));
         found.ok_or_else(|| error!(UNDEFINED_COLUMN, "column \"{}\" in a hint does not exist", name.join(".")))

@@ -18,16 +18,21 @@ impl<'a> Analyzer<'a> {
         let (added, read) = clause.alias.columns.split_at(if form == Some(Form::Cycle) { 2 } else { 1 });
         let find = |name: &ast::Ident| columns.iter().position(|column| column.name() == name.value);
         if let Some(taken) = added.iter().map(|alias| &alias.name).find(|name| find(name).is_some()) {
-            return Err(error!(SYNTAX_ERROR, "column name \"{taken}\" already used in WITH query column list").at(position(taken.span)));
+            return Err(error!(SYNTAX_ERROR, "column name \"{taken}\" already used in WITH query column list")
+                .at(position(taken.span)));
         }
         let position_of = |name: &ast::Ident| {
-            find(name).ok_or_else(|| error!(SYNTAX_ERROR, "column \"{name}\" not in WITH query column list").at(position(name.span)))
+            find(name).ok_or_else(|| {
+                error!(SYNTAX_ERROR, "column \"{name}\" not in WITH query column list").at(position(name.span))
+            })
         };
         let read = read.iter().map(|alias| position_of(&alias.name)).collect::<Result<Vec<_>>>()?;
         let keys = |plan: &Plan| read.iter().map(|&index| Expr::from(&plan.columns()[index])).collect::<Vec<_>>();
 
         let marks = match &*clause.query.body {
-            ast::SetExpr::Values(values) => self.in_block(Scales::Kept, |this| this.expanded_list(&values.rows[0].content))?,
+            ast::SetExpr::Values(values) => {
+                self.in_block(Scales::Kept, |this| this.expanded_list(&values.rows[0].content))?
+            }
             _ => Vec::new(),
         };
         let marks = unify(marks.into_iter().map(|(_, mark)| mark).collect(), "CYCLE", Scales::Kept, self.env)?;
@@ -53,7 +58,10 @@ impl<'a> Analyzer<'a> {
         let longer = || self.function("array_append", vec![parent.clone(), row.clone()]);
         let next = match form {
             Some(Form::SearchBreadth) => {
-                vec![leveled(self.function("+", vec![record_field(parent.clone(), 0, self.env)?, Expr::int8(1)])?, &step.plan)?]
+                vec![leveled(
+                    self.function("+", vec![record_field(parent.clone(), 0, self.env)?, Expr::int8(1)])?,
+                    &step.plan,
+                )?]
             }
             Some(Form::Cycle) => {
                 let seen = compare_any(row.clone(), Comparison::Eq, parent.clone(), self.env)?;

@@ -48,7 +48,9 @@ pub fn parse_query(tokens: &[TokenWithSpan], text: &str) -> Result<Query> {
         }
     });
     match (parsed, dialect.refusal.take()) {
-        (Ok(root), _) => Ok(Query(Arc::new(Tree { root: Some(root), parameters: dialect.parameters.get(), hints, stack }))),
+        (Ok(root), _) => {
+            Ok(Query(Arc::new(Tree { root: Some(root), parameters: dialect.parameters.get(), hints, stack })))
+        }
         (_, Some(refusal)) => Err(refusal),
         (Err(ParserError::RecursionLimitExceeded), _) => Err(too_deep()),
         (Err(error), _) => {

@@ -36,7 +36,8 @@ pub fn find_hints(tokens: &[TokenWithSpan], text: &str) -> Result<Hints> {
         let (end, next) = (pair[0].span.end.column as usize, pair[1].span.start.column as usize);
         let gap: String = characters[end - 1..next - 1].iter().collect();
         for token in Tokenizer::new(&PostgreSqlDialect {}, &gap).tokenize().unwrap_or_default() {
-            if let (Token::Whitespace(Whitespace::MultiLineComment(comment)), Some(at)) = (token, position(pair[0].span))
+            if let (Token::Whitespace(Whitespace::MultiLineComment(comment)), Some(at)) =
+                (token, position(pair[0].span))
                 && let Some(list) = comment.strip_prefix('+')
             {
                 let malformed = || error!(SYNTAX_ERROR, "malformed hint \"{}\"", list.trim()).at(at);

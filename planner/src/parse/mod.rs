@@ -70,6 +70,18 @@ pub struct ExplainOptions {
     pub timing: bool,
     /// On by default with `analyze`.
     pub summary: bool,
+    pub form: ExplainForm,
+}
+
+/// What EXPLAIN prints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExplainForm {
+    Physical,
+    Json,
+    /// The plan after the rules.
+    Logical,
+    /// Each rule's change to the plan.
+    Rules,
 }
 
 /// Each is absent if the statement doesn't mention it.

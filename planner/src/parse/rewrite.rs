@@ -132,13 +132,16 @@ fn traversal(clause: &[TokenWithSpan]) -> Option<(usize, Vec<TokenWithSpan>)> {
     let made = |token: Token| TokenWithSpan::new(token, clause[0].span);
     let keyword = |name| made(Token::make_keyword(name));
     let find = |from: usize, name| Some(from + clause.get(from..)?.iter().position(|token| word(token) == name)?);
-    let set = start + 1 + 2 * clause.iter().skip(start + 1).step_by(2).take_while(|token| token.token == Token::Comma).count();
+    let set = start
+        + 1
+        + 2 * clause.iter().skip(start + 1).step_by(2).take_while(|token| token.token == Token::Comma).count();
     let mut added = vec![clause.get(set + 1).filter(|_| word(&clause[set]) == "set")?.clone(), made(Token::Comma)];
     let (mut marks, mut length) = (vec![keyword("true"), made(Token::Comma), keyword("false")], set + 2);
     if form == Form::Cycle {
         let using = find(length, "using")?;
         if using > length {
-            let default = find(length, "default").filter(|&default| default < using && word(&clause[length]) == "to")?;
+            let default =
+                find(length, "default").filter(|&default| default < using && word(&clause[length]) == "to")?;
             marks = [&clause[length + 1..default], &[made(Token::Comma)], &clause[default + 1..using]].concat();
         }
         added.extend([clause.get(using + 1)?.clone(), made(Token::Comma)]);

@@ -9,7 +9,7 @@ use veer_expr::{Error, Result, SqlState, bail, error};
 use super::dialect::parse_query;
 use super::syntax::{position, word};
 use super::tokens::syntax_error;
-use super::{ExplainOptions, Statement, TransactionModes};
+use super::{ExplainForm, ExplainOptions, Statement, TransactionModes};
 
 #[rustfmt::skip]
 const WRITES: &[&str] = &[
@@ -266,7 +266,14 @@ impl<'a> Session<'a> {
     }
 
     fn explain(mut self) -> Result<Statement> {
-        let mut options = ExplainOptions { analyze: false, verbose: false, costs: true, timing: true, summary: false };
+        let mut options = ExplainOptions {
+            analyze: false,
+            verbose: false,
+            costs: true,
+            timing: true,
+            summary: false,
+            form: ExplainForm::Physical,
+        };
         let mut summary = None;
         if !starts_query(&self.tokens[1..]) && self.parser.consume_token(&Token::LParen) {
             loop {
@@ -285,12 +292,23 @@ impl<'a> Session<'a> {
             options.analyze = self.eat_any(&["analyze", "analyse"]).is_some();
             options.verbose = self.eat("verbose");
         }
+        if options.analyze && matches!(options.form, ExplainForm::Logical | ExplainForm::Rules) {
+            return Err(Error::unsupported("EXPLAIN ANALYZE of a logical plan"));
+        }
         options.summary = summary.unwrap_or(options.analyze);
         match self.tokens.get(self.parser.index()..).filter(|rest| starts_query(rest)) {
             Some(query) => Ok(Statement::Explain { options, query: parse_query(query, self.text)? }),
             None => Err(self.refusal()),
         }
     }
+}
+
+fn set_form(options: &mut ExplainOptions, form: ExplainForm) -> Result<()> {
+    if ![ExplainForm::Physical, form].contains(&options.form) {
+        return Err(Error::unsupported("EXPLAIN with more than one of LOGICAL, RULES and FORMAT JSON"));
+    }
+    options.form = form;
+    Ok(())
 }
 
 fn set_option(options: &mut ExplainOptions, summary: &mut Option<bool>, name: &str, value: &str) -> Result<()> {
@@ -303,6 +321,10 @@ fn set_option(options: &mut ExplainOptions, summary: &mut Option<bool>, name: &s
         "timing" => options.timing = flag()?,
         "summary" => *summary = Some(flag()?),
         "format" if value.eq_ignore_ascii_case("text") => {}
+        "format" if value.eq_ignore_ascii_case("json") => set_form(options, ExplainForm::Json)?,
+        "logical" if flag()? => set_form(options, ExplainForm::Logical)?,
+        "rules" if flag()? => set_form(options, ExplainForm::Rules)?,
+        "logical" | "rules" => {}
         "buffers" | "generic_plan" | "memory" | "serialize" | "settings" | "wal"
             if parse_bool(value) == Some(false) => {}
         "format" | "buffers" | "generic_plan" | "memory" | "serialize" | "settings" | "wal" => {

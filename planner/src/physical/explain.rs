@@ -4,11 +4,14 @@ use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde_json::json;
-use veer_expr::{Attribute, Expr, with_stack};
+use veer_expr::{Attribute, Expr, Result, bail, with_stack};
 
 use super::{JoinSide, Operator, PhysicalJoin, PhysicalPlan};
 use crate::estimate::Estimator;
 use crate::print::{Names, join_kind, list};
+
+/// Writing JSON recurses on the stack.
+const MAX_JSON_DEPTH: usize = 400;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ExplainOptions {
@@ -34,8 +37,13 @@ impl PhysicalPlan {
     }
 
     /// The value of `Plan` in PostgreSQL's JSON form, whose keys it uses where they apply.
-    pub fn explain_json(&self, options: &ExplainOptions) -> serde_json::Value {
-        self.as_json(&self.names(), options)
+    pub fn explain_json(&self, options: &ExplainOptions) -> Result<serde_json::Value> {
+        let mut deepest = 0;
+        self.walk(0, &mut |_, depth| deepest = deepest.max(depth));
+        if deepest > MAX_JSON_DEPTH {
+            bail!(STATEMENT_TOO_COMPLEX, "a plan more than {MAX_JSON_DEPTH} operators deep cannot be shown as JSON");
+        }
+        Ok(self.as_json(&self.names(), options))
     }
 
     fn as_json(&self, names: &Names, options: &ExplainOptions) -> serde_json::Value {

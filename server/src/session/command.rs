@@ -70,13 +70,13 @@ impl Session {
         Ok(Outcome::Done(tag.to_owned()))
     }
 
-    fn warn(&mut self, warning: Error) {
+    pub(super) fn warn(&mut self, warning: Error) {
         if self.settings().get(Setting::ClientMinMessages) != "error" {
             self.notices.push(warning);
         }
     }
 
-    fn warn_outside_block(&mut self, applies: bool, command: &str) {
+    pub(super) fn warn_outside_block(&mut self, applies: bool, command: &str) {
         if applies && self.block() == Block::None {
             self.warn(error!(NO_ACTIVE_SQL_TRANSACTION, "{command} can only be used in transaction blocks"));
         }

@@ -1,6 +1,7 @@
 //! One client's state, and the life of its statements: describe, bind, start.
 
 mod command;
+mod explain;
 mod query;
 mod rows;
 mod transaction;
@@ -78,7 +79,7 @@ impl Bound {
     pub fn columns(&self) -> Option<Vec<Field>> {
         match self {
             Bound::Query(planned) => Some(planned.columns.clone()),
-            Bound::Explain(..) => text_columns(&["QUERY PLAN"]),
+            Bound::Explain(_, options) => Some(explain::columns(options)),
             Bound::Command(_, columns) => columns.clone(),
         }
     }
@@ -195,8 +196,8 @@ impl Session {
             Some(Statement::Query(query)) => {
                 self.analyze(query, declared).await.map(|(types, columns)| (types, Some(columns)))?
             }
-            Some(Statement::Explain { query, .. }) => {
-                (self.analyze(query, declared).await?.0, text_columns(&["QUERY PLAN"]))
+            Some(Statement::Explain { query, options }) => {
+                (self.analyze(query, declared).await?.0, Some(explain::columns(options)))
             }
             Some(command) => (declared, self.command_columns(command)?),
             None => (declared, None),

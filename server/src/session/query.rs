@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytesize::ByteSize;
 use veer_exec::Engine;
-use veer_expr::{Environment, Error, Field, Result, SqlType, Value};
-use veer_planner::parse::{ExplainOptions, Query};
-use veer_planner::{Catalog, PhysicalPlan, PlanOptions, Table};
+use veer_expr::{Environment, Error, Field, Result, SqlState, SqlType, Value};
+use veer_planner::parse::Query;
+use veer_planner::{Analyzed, Catalog, Optimized, PhysicalPlan, Plan, PlanOptions, Table};
 
 use super::rows::Chunk;
 use super::{Formats, RowStream, Session};
-use crate::settings::Setting;
+use crate::settings::{Setting, Settings};
 
 pub type Parameters = Vec<(Value, SqlType)>;
 
@@ -18,10 +19,12 @@ pub type Parameters = Vec<(Value, SqlType)>;
 pub type Tables = Arc<dyn Catalog + Send + Sync>;
 
 pub struct Planned {
-    plan: PhysicalPlan,
+    pub(super) analyzed: Plan,
+    pub(super) options: PlanOptions,
+    pub(super) plan: PhysicalPlan,
     pub columns: Vec<Field>,
     env: Environment,
-    planning_time: Duration,
+    pub(super) planning_time: Duration,
 }
 
 /// The tables as the session's `search_path` shows them.
@@ -72,23 +75,36 @@ impl Session {
     pub(super) async fn plan(&mut self, query: &Query, parameters: Parameters) -> Result<Planned> {
         let (started, query, catalog, env) = (Instant::now(), query.clone(), self.catalog(), self.environment()?);
         let (values, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
-        let disabled = self.settings().get(Setting::DisabledRules).split(", ").filter(|rule| !rule.is_empty());
-        let options = PlanOptions {
-            disabled_rules: disabled.map(str::to_owned).collect(),
-            runtime_filters: self.settings().is_on(Setting::Adaptive),
-        };
-        blocking(move || {
-            let analyzed =
+        let options = plan_options(self.settings());
+        let (planned, notices) = blocking(move || {
+            let Analyzed { plan: analyzed, columns, notices, .. } =
                 veer_planner::analyze(&query, &catalog, &env, veer_planner::Parameters::Bound(&types, &values))?;
-            let plan = veer_planner::optimize(&analyzed.plan, &options);
-            Ok(Planned { plan, columns: analyzed.columns, env, planning_time: started.elapsed() })
+            let Optimized { plan, notices: later } = veer_planner::optimize(&analyzed, &options);
+            let planned = Planned { analyzed, options, plan, columns, env, planning_time: started.elapsed() };
+            Ok((planned, [notices, later].concat()))
         })
-        .await
+        .await?;
+        notices.into_iter().for_each(|notice| self.warn(Error::new(SqlState::WARNING, notice)));
+        Ok(planned)
+    }
+}
+
+fn plan_options(settings: &Settings) -> PlanOptions {
+    let disabled = settings.get(Setting::DisabledRules).split(", ").filter(|rule| !rule.is_empty());
+    PlanOptions {
+        disabled_rules: disabled.map(str::to_owned).collect(),
+        adaptive: settings.is_on(Setting::Adaptive),
+        broadcast_threshold: match settings.get(Setting::BroadcastThreshold) {
+            "auto" => Some(u64::MAX),
+            size => size.parse().ok().map(|ByteSize(bytes)| bytes),
+        },
+        prefer_sort_merge: settings.is_on(Setting::PreferSortMerge),
+        shuffle_partitions: settings.get(Setting::ShufflePartitions).parse().ok().filter(|&count| count > 0),
     }
 }
 
 /// Planning lists files and reads footers, and must not hold up other connections or a cancel request.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
 }
 
@@ -96,26 +112,5 @@ impl Planned {
     pub fn execute(self, engine: &Engine, formats: Formats) -> RowStream {
         let types: Vec<_> = self.columns.into_iter().map(|column| column.ty).collect();
         RowStream::running(engine.execute(&self.plan, move |batch| Chunk::encode(&batch, &types, &formats, &self.env)))
-    }
-
-    pub async fn explain(self, engine: &Engine, options: ExplainOptions) -> Result<RowStream> {
-        let started = Instant::now();
-        if options.analyze {
-            let mut results = engine.execute(&self.plan, |_| Ok(()));
-            while results.next().await?.is_some() {}
-        }
-        let times = [("Planning", Some(self.planning_time)), ("Execution", options.analyze.then(|| started.elapsed()))];
-        let mut lines = self.plan.explain(&veer_planner::ExplainOptions {
-            analyze: options.analyze,
-            verbose: options.verbose,
-            hide_costs: !options.costs,
-            hide_timing: !options.timing,
-        });
-        for (phase, time) in times {
-            if let Some(time) = time.filter(|_| options.summary) {
-                lines.push(format!("{phase} Time: {:.3} ms", time.as_secs_f64() * 1000.0));
-            }
-        }
-        RowStream::of_text(vec![lines], "EXPLAIN")
     }
 }

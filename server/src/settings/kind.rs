@@ -118,6 +118,14 @@ pub fn always_on(name: &str, value: &str) -> Result<String> {
     Some(Kind::Bool.check(name, value)?).filter(|checked| checked == "on").ok_or_else(|| unsupported(name, value))
 }
 
+pub fn size_limit(name: &str, value: &str) -> Result<String> {
+    let value = if value.trim().eq_ignore_ascii_case("auto") { "auto" } else { value.trim() };
+    if matches!(value, "auto" | "-1") || value.parse::<bytesize::ByteSize>().is_ok() {
+        return Ok(value.to_owned());
+    }
+    Err(invalid(name, value).with_hint("Give a size such as '10MB', or auto, or -1."))
+}
+
 pub fn time_zone(_: &str, value: &str) -> Result<String> {
     Ok(Zone::from_setting(value)?.name().to_owned())
 }

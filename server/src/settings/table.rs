@@ -89,13 +89,19 @@ settings! {
     ReadOnly "transaction_read_only" = "off", Kind::Bool, QUIET,
         "The current transaction's mode. Writes are refused in both.";
     Adaptive "veer.adaptive" = "on", Kind::Bool, QUIET,
-        "Whether joins pass filters to scans while a query runs.";
+        "Whether joins pass filters to scans, and change algorithm by the measured size of their built side.";
     AnsiMode "veer.ansi_mode" = "on", Kind::Bool, QUIET,
         "Off, overflow, division by zero and bad casts give Spark's lenient results instead of errors.";
+    BroadcastThreshold "veer.broadcast_threshold" = "auto", Kind::Custom(kind::size_limit), QUIET,
+        "The largest side of a join that is built into one shared table, such as '10MB'. auto is any that fits in memory; -1 is none.";
     Cache "veer.cache" = "on", Kind::Bool, QUIET,
         "Whether file data may be kept between queries. Veer keeps only footers and statistics, on or off.";
     DisabledRules "veer.disabled_rules" = "", Kind::Custom(kind::rule_names), QUIET,
         "Optimizer rules to skip, separated by commas.";
+    PreferSortMerge "veer.prefer_sort_merge" = "off", Kind::Bool, QUIET,
+        "Above the broadcast threshold, join by sorting and merging instead of by a shuffled hash.";
+    ShufflePartitions "veer.shuffle_partitions" = "0", Kind::Integer(0, 10_000), QUIET,
+        "The partitions of a shuffle; 0 chooses by the measured rows.";
 }
 
 impl Setting {
