@@ -35,7 +35,18 @@ pub async fn bind(address: &str) -> Result<TcpListener> {
 
 /// Logs the tables and how to connect, and gives that command.
 pub async fn announce(lake: &Lake, listener: &TcpListener) -> Result<String> {
-    let names = lake.table_names().await?;
+    match lake.table_names().await {
+        Ok(names) => log_tables(&names),
+        // One odd name fails the listing, but no query on another table.
+        Err(error) => tracing::warn!("{}", error.message.escape_debug()),
+    }
+    let address = listener.local_addr().map_err(Error::internal)?;
+    let psql = format!("psql -h {} -p {} -U veer veer", address.ip(), address.port());
+    tracing::info!("listening on {address}; connect with: {psql}");
+    Ok(psql)
+}
+
+fn log_tables(names: &[String]) {
     let shown: Vec<_> = names.iter().take(ANNOUNCED_TABLES).map(|name| name.escape_debug().to_string()).collect();
     match names.len() {
         0 => tracing::warn!("no tables yet: each name.parquet or name/ in the data folder is one"),
@@ -44,10 +55,6 @@ pub async fn announce(lake: &Lake, listener: &TcpListener) -> Result<String> {
             tracing::info!("{count} tables: {}{}", shown.join(", "), if count > shown.len() { ", ..." } else { "" })
         }
     }
-    let address = listener.local_addr().map_err(Error::internal)?;
-    let psql = format!("psql -h {} -p {} -U veer veer", address.ip(), address.port());
-    tracing::info!("listening on {address}; connect with: {psql}");
-    Ok(psql)
 }
 
 /// Completes at Ctrl-C or SIGTERM, from this call on.

@@ -126,6 +126,20 @@ impl OpenFile {
         Err(in_file(object, &cause))
     }
 
+    /// Has the system fetch `range` in the background, unless its end is in memory already.
+    pub fn read_ahead(&self, range: Range<u64>) {
+        #[cfg(target_os = "linux")]
+        if let Some(length) = std::num::NonZero::new(range.end - range.start) {
+            use rustix::io::{ReadWriteFlags, preadv2};
+            let probe =
+                preadv2(&self.file, &mut [std::io::IoSliceMut::new(&mut [0])], range.end - 1, ReadWriteFlags::NOWAIT);
+            if probe.is_err() {
+                let _only_advice =
+                    rustix::fs::fadvise(&self.file, range.start, Some(length), rustix::fs::Advice::WillNeed);
+            }
+        }
+    }
+
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
         if range.start > range.end || range.end > self.size {
             return Err(corrupt("it refers to bytes past its end"));

@@ -29,8 +29,9 @@ macro_rules! settings {
 const REPORTED: bool = true;
 const QUIET: bool = false;
 const ISOLATION: Kind = Kind::Choice(&["serializable", "repeatable read", "read committed", "read uncommitted"]);
-const LEVELS: Kind =
-    Kind::Choice(&["debug5", "debug4", "debug3", "debug2", "debug1", "log", "notice", "warning", "error"]);
+const LEVELS: Kind = Kind::Choice(&[
+    "debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning", "error",
+]);
 const VERSION: &str = concat!("18.0 (Veer ", env!("CARGO_PKG_VERSION"), ")");
 
 settings! {

@@ -13,13 +13,15 @@ use parking_lot::Mutex;
 use veer_expr::{Attribute, Error, Expr, KeyFilter, Result};
 
 use crate::Table;
-use crate::file::OpenFile;
+use crate::file::{OpenFile, chunk_range};
+use crate::schema::Source;
 use crate::table::RowGroup;
 use prune::{Pruner, Verdict};
 use sieve::{Sieve, Test};
 
 /// A larger row group is split among workers, although each then decodes the dictionaries again.
 const MORSEL_ROWS: u32 = 1 << 18;
+const MORSELS_AHEAD: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct ScanRequest {
@@ -44,6 +46,8 @@ pub struct Scan {
     shared: Arc<Shared>,
     parts: Vec<Part>,
     next_part: AtomicUsize,
+    /// How many parts have been read ahead.
+    requested_parts: AtomicUsize,
     pruned: u64,
     /// The file of the latest morsel, by number.
     open: Mutex<Option<(usize, Arc<OpenFile>)>>,
@@ -97,6 +101,7 @@ impl Scan {
             shared,
             parts,
             next_part: AtomicUsize::new(0),
+            requested_parts: AtomicUsize::new(0),
             pruned,
             open: Mutex::default(),
             bytes_read: Arc::default(),
@@ -120,7 +125,26 @@ impl Scan {
                 file
             }
         };
+        self.read_ahead(number, &file);
         Ok(Some(Morsel::new(self.shared.clone(), number, part.clone(), file)))
+    }
+
+    /// Keeps the disk busy with the next morsels of the same file while part `number` is decoded.
+    fn read_ahead(&self, number: usize, file: &OpenFile) {
+        let Shared { table, columns, .. } = &*self.shared;
+        let same_file = self.parts[number..].iter().take_while(|part| part.group.file == self.parts[number].group.file);
+        let end = number + same_file.take(1 + MORSELS_AHEAD).count();
+        let start = self.requested_parts.fetch_max(end, Relaxed).clamp(number, end);
+        for part in self.parts[start..end].iter().filter(|part| part.rows.start == 0) {
+            for (column, _) in columns {
+                if let Source::Stored(stored) = table.source(part.group, *column) {
+                    let leaves = table.parquet(part.group).columns[*stored].leaves.clone();
+                    table.metadata(part.group).columns()[leaves]
+                        .iter()
+                        .for_each(|chunk| file.read_ahead(chunk_range(chunk)));
+                }
+            }
+        }
     }
 
     /// The rows that pruning left.
