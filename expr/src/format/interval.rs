@@ -24,7 +24,7 @@ pub fn parse_interval(text: &str, fields: Option<IntervalFields>) -> Result<Inte
     let interval = Interval::checked(sum.months, sum.days, sum.micros).ok().filter(|_| !sum.overflowed);
     let interval =
         interval.ok_or_else(|| error!(INTERVAL_FIELD_OVERFLOW, "interval field value out of range: \"{text}\""))?;
-    Ok(fields.map_or(interval, |fields| interval.truncated(fields.last)))
+    Ok(fields.filter(|fields| fields.last != Unit::Second).map_or(interval, |fields| interval.truncated(fields.last)))
 }
 
 #[derive(Default)]

@@ -2,6 +2,7 @@
 
 use super::Registry;
 use super::adapter::{Call, Context, Prepare, Prepared, Units, rowwise};
+use crate::cast::{CastContext, cast};
 use crate::temporal::{
     Civil, Date, JULIAN_EPOCH, MICROS_PER_DAY, MICROS_PER_HOUR, Time, Timestamp, Timestamptz, Unit, Zone,
 };
@@ -17,7 +18,7 @@ pub fn register(functions: &mut Registry) {
             let float = move |context: &Context, name: Prepared<Field>, of: $ty| {
                 Ok(field(context, name, of)?.map(|value: Numeric| value.to_f64()))
             };
-            functions.more("date_part").overload(rowwise(float).safe_when(is_calendar_field));
+            functions.more("date_part").overload(rowwise(float).safe_when(is_calendar_field).special(at_midnight));
         )*};
     }
     fields_of!(Date, Time, Timestamp, Timestamptz, Interval);
@@ -123,6 +124,14 @@ impl Field {
         };
         Civil { year, month, day: 1 }.date()?.midnight()
     }
+}
+
+/// Unlike `extract`, `date_part` gives a date the fields of its midnight.
+fn at_midnight(call: &Call) -> Option<Result<Expr>> {
+    (*call.args[1].ty() == SqlType::Date && !is_calendar_field(call)).then(|| {
+        let midnight = cast(call.args[1].clone(), &SqlType::Timestamp, CastContext::Explicit, call.env)?;
+        super::call(call.name, vec![call.args[0].clone(), midnight], call.env)
+    })
 }
 
 fn constant_unit(call: &Call) -> Option<Unit> {

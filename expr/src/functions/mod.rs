@@ -12,6 +12,7 @@ mod datetime;
 mod decimal;
 mod extract;
 mod like;
+mod ordered_set;
 mod records;
 mod registry;
 mod resolve;
@@ -43,6 +44,7 @@ const FAMILIES: &[Family] = &[
     ("Arrays", arrays::register),
     ("Series", series::register),
     ("Aggregates", statistics::register),
+    ("Aggregates", ordered_set::register),
     ("System", system::register),
 ];
 

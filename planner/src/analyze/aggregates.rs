@@ -45,8 +45,12 @@ impl<'a> Analyzer<'a> {
         if !function.order_sensitive {
             order.clear();
         }
-        let bound = AggregateCall { function, args, distinct: call.distinct, order, filter };
-        let depth = self.owning_level(&reached, "aggregate functions")?;
+        self.register_aggregate(AggregateCall { function, args, distinct: call.distinct, order, filter }, &reached)
+    }
+
+    /// The column for the result of a call that reads `reached`.
+    pub fn register_aggregate(&mut self, bound: AggregateCall, reached: &AttributeSet) -> Result<Expr> {
+        let depth = self.owning_level(reached, "aggregate functions")?;
         let calls = &mut self.levels[depth].aggregates;
         let known = calls.iter().position(|(_, known)| *known == bound).unwrap_or_else(|| {
             calls.push(bound.named());

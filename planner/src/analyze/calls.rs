@@ -77,7 +77,7 @@ impl<'a> Analyzer<'a> {
             if call.within_group.is_empty() {
                 bail!(WRONG_OBJECT_TYPE, "window function {name} requires an OVER clause");
             }
-            return Err(Error::unsupported(format_args!("{name} with WITHIN GROUP")));
+            return self.hypothetical_call(&call);
         }
         if name == "grouping" {
             return self.grouping_call(&call, name_position(&function.name));
@@ -157,6 +157,9 @@ impl<'a> Analyzer<'a> {
                 coerce(args.remove(0), &ty, CastContext::Explicit, self.env)
             }
             (_, None, _) => Err(unknown_function(name, &args)),
+            (_, Some(Kind::Aggregate | Kind::OrderedSet), _) => {
+                bail!(GROUPING_ERROR, "aggregate functions are not allowed in FROM")
+            }
             _ => self.function(name, args),
         }
     }

@@ -59,7 +59,7 @@ impl<'a> Analyzer<'a> {
             (_, Some(fields)) => self.expanded_list(fields)?,
             _ => return self.expr(written).map(Operand::Value),
         };
-        Ok(Operand::Row(fields.into_iter().map(|(_, field)| field).collect()))
+        Ok(Operand::Row(fields.into_iter().map(|(_, field)| self.once(field)).collect()))
     }
 
     pub fn comparison(&mut self, left: &'a ast::Expr, comparison: Comparison, right: &'a ast::Expr) -> Result<Expr> {
@@ -118,7 +118,7 @@ impl<'a> Analyzer<'a> {
     fn shared_operand(&mut self, written: &'a ast::Expr) -> Result<Operand> {
         Ok(match self.operand(written)? {
             Operand::Value(value) => Operand::Value(self.once(value)),
-            Operand::Row(fields) => Operand::Row(fields.into_iter().map(|field| self.once(field)).collect()),
+            row => row,
         })
     }
 
@@ -129,7 +129,8 @@ impl<'a> Analyzer<'a> {
         high: &'a ast::Expr,
         symmetric: bool,
     ) -> Result<Expr> {
-        let (value, low, high) = (self.shared_operand(value)?, self.operand(low)?, self.operand(high)?);
+        let bound = if symmetric { Self::shared_operand } else { Self::operand };
+        let (value, low, high) = (self.shared_operand(value)?, bound(self, low)?, bound(self, high)?);
         let within = |low: &Operand, high: &Operand| -> Result<Expr> {
             let above = self.compare_operands(value.clone(), Comparison::Ge, low.clone())?;
             Ok(Expr::and([above, self.compare_operands(value.clone(), Comparison::Le, high.clone())?]))

@@ -6,10 +6,12 @@ use super::Analyzer;
 use crate::Plan;
 use crate::plan::{JoinKind, Node, ProjectSet, SetCall, SortKey, WindowCall};
 
+const MAX_COPIED_PARTS: usize = 2000;
+
 /// What makes some columns, once the columns that it reads exist.
 #[derive(Clone)]
 pub enum Deferred {
-    /// A volatile expression that must be computed once, though it is read several times.
+    /// An expression that must be computed once, though it is read several times.
     Computed(Expr),
     Join {
         kind: JoinKind,
@@ -66,9 +68,14 @@ impl Analyzer<'_> {
         (&column).into()
     }
 
-    /// Makes an expression safe to copy.
+    /// Makes an expression safe to copy: it must not be volatile, nor so large that nested copies explode.
     pub fn once(&mut self, expr: Expr) -> Expr {
-        if expr.is_volatile() { self.defer_one("value", expr.ty().clone(), |_| Deferred::Computed(expr)) } else { expr }
+        let mut parts = 0..MAX_COPIED_PARTS;
+        if expr.is_volatile() || expr.any(&mut |_| parts.next().is_none()) {
+            self.defer_one("value", expr.ty().clone(), |_| Deferred::Computed(expr))
+        } else {
+            expr
+        }
     }
 
     /// The columns that `exprs` read, directly or through their deferred parts.

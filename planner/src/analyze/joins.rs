@@ -4,7 +4,7 @@ use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 use veer_expr::cast::{Scales, unify};
 use veer_expr::{Attribute, Comparison, Error, Expr, Result, bail, error};
 
-use super::scope::{Clause, Range, visible_columns};
+use super::scope::{Clause, Presence, Range, visible_columns};
 use super::{Analyzer, At, output};
 use crate::Plan;
 use crate::parse::syntax::{idents, name_position};
@@ -35,7 +35,13 @@ impl<'a> Analyzer<'a> {
                 _ => return Err(Error::unsupported("this kind of join")),
             };
             let middle = self.level().ranges.len();
-            let right = self.table_factor(&join.relation)?;
+            let mut right = self.table_factor(&join.relation)?;
+            if matches!(kept, Kept::Left | Kept::Both) {
+                right = self.may_be_absent(right, middle..usize::MAX);
+            }
+            if matches!(kept, Kept::Right | Kept::Both) {
+                plan = self.may_be_absent(plan, start..middle);
+            }
             if matches!(kept, Kept::Right | Kept::Both) && !right.outer_references().is_disjoint(plan.column_set()) {
                 return Err(error!(INVALID_COLUMN_REFERENCE, "invalid reference to a FROM-clause entry")
                     .with_detail("The combining JOIN type must be INNER or LEFT for a LATERAL reference."));
@@ -53,6 +59,20 @@ impl<'a> Analyzer<'a> {
             };
         }
         Ok(plan)
+    }
+
+    /// Notes that an outer join may find no row of `side`, whose items of FROM are those at `ranges`.
+    fn may_be_absent(&mut self, side: Plan, ranges: std::ops::Range<usize>) -> Plan {
+        let mark = self.marks_presence.then(|| output("present", Expr::boolean(true)));
+        let presence = mark.as_ref().map_or(Presence::Unmarked, |(mark, _)| Presence::Marked(mark.clone()));
+        let level = self.level();
+        for range in level.ranges.iter_mut().take(ranges.end).skip(ranges.start) {
+            if matches!(range.presence, Presence::Always) {
+                range.presence = presence.clone();
+            }
+        }
+        level.inputs.extend(mark.iter().map(|(mark, _)| mark.clone()));
+        side.extend(mark.into_iter().collect())
     }
 
     fn join(&mut self, kept: Kept, mut left: Plan, mut right: Plan, mut condition: Expr) -> Result<Plan> {

@@ -13,6 +13,7 @@ mod expression;
 mod from;
 mod grouping;
 mod hints;
+mod hypothetical;
 mod joins;
 mod limit;
 mod names;
@@ -63,7 +64,7 @@ pub struct Analyzed {
 }
 
 pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, parameters: Parameters) -> Result<Analyzed> {
-    let run = |parameters: &[Expr]| {
+    let attempt = |parameters: &[Expr], marks_presence: bool| {
         let mut analyzer = Analyzer {
             catalog,
             env,
@@ -75,8 +76,16 @@ pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, paramete
             blocks: 0,
             hints: query.hints(),
             notices: Vec::new(),
+            marks_presence,
+            lacks_presence: false,
         };
-        analyzer.query(query.root(), veer_expr::cast::Scales::Kept).map(|relation| (relation.plan, analyzer.notices))
+        analyzer
+            .query(query.root(), veer_expr::cast::Scales::Kept)
+            .map(|relation| (relation.plan, analyzer.notices, analyzer.lacks_presence))
+    };
+    let run = |parameters: &[Expr]| match attempt(parameters, false)? {
+        (plan, notices, false) => Ok((plan, notices)),
+        (.., true) => attempt(parameters, true).map(|(plan, notices, _)| (plan, notices)),
     };
     let placeholders = |types: &[SqlType]| -> Vec<Expr> {
         types
@@ -110,10 +119,10 @@ pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, paramete
 /// An untyped parameter has the type that the plan casts it to. Text is also what one gets for want of anything better,
 /// so any other wins.
 fn inferred_types(plan: &Plan, parameters: &[Expr]) -> Result<Vec<SqlType>> {
-    let mut found: HashMap<Expr, SqlType> = HashMap::default();
+    let mut found: HashMap<Attribute, SqlType> = HashMap::default();
     let mut visit = |expr: &Expr| {
         if let (Op::Cast(_), [operand]) = (expr.op(), expr.args())
-            && *operand.ty() == SqlType::Unknown
+            && let Some(operand) = operand.as_attribute().filter(|operand| *operand.ty() == SqlType::Unknown)
             && found.get(operand).is_none_or(|ty| *ty == SqlType::Text)
         {
             found.insert(operand.clone(), expr.ty().unmodified());
@@ -121,7 +130,10 @@ fn inferred_types(plan: &Plan, parameters: &[Expr]) -> Result<Vec<SqlType>> {
         false
     };
     plan.walk(&mut |plan| plan.node().expressions().into_iter().for_each(|expr| _ = expr.any(&mut visit)));
-    let typed = |(index, parameter): (usize, &Expr)| match (parameter.ty(), found.get(parameter)) {
+    let typed = |(index, parameter): (usize, &Expr)| match (
+        parameter.ty(),
+        parameter.as_attribute().and_then(|parameter| found.get(parameter)),
+    ) {
         (SqlType::Unknown, None) => {
             bail!(INDETERMINATE_DATATYPE, "could not determine data type of parameter ${}", index + 1)
         }
@@ -143,6 +155,9 @@ struct Analyzer<'a> {
     blocks: usize,
     hints: &'a Hints,
     notices: Vec<String>,
+    /// See [`scope::Presence`]. A query that lacks the marks is analyzed again with them.
+    marks_presence: bool,
+    lacks_presence: bool,
 }
 
 /// An analyzed query. Its plan's columns bear the result's names.

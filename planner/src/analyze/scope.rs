@@ -23,11 +23,22 @@ pub struct Range {
     pub qualified_only: bool,
     /// It is a function with one column, which its name also stands for.
     pub is_scalar: bool,
+    pub presence: Presence,
+}
+
+/// Tells a row of NULLs from no row at all, which a reference to a whole row must.
+#[derive(Clone)]
+pub enum Presence {
+    Always,
+    /// An outer join may find no row, and then this column is NULL.
+    Marked(Attribute),
+    /// Marks are added only to a query that turns out to need them.
+    Unmarked,
 }
 
 impl Range {
     pub fn new(name: Option<String>, columns: Vec<(String, Attribute)>) -> Range {
-        Range { name, schema: None, columns, qualified_only: false, is_scalar: false }
+        Range { name, schema: None, columns, qualified_only: false, is_scalar: false, presence: Presence::Always }
     }
 
     fn find<'r>(&'r self, name: &'r str) -> impl Iterator<Item = (&'r Range, &'r Attribute)> {
@@ -265,10 +276,19 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn whole_row(&mut self, qualifier: &[&Ident]) -> Result<Expr> {
-        record_constructor(self.expand(qualifier)?, self.env)
+        let row = record_constructor(self.expand(qualifier)?, self.env)?;
+        match self.range(qualifier)?.1.presence.clone() {
+            Presence::Always => {}
+            Presence::Unmarked => self.lacks_presence = true,
+            Presence::Marked(mark) => {
+                return Ok(Expr::case([(Expr::from(&mark).null_test(), Expr::null(row.ty().clone()))], row));
+            }
+        }
+        Ok(row)
     }
 
-    pub fn fields_of(&self, record: &Expr) -> Result<Vec<(String, Expr)>> {
+    pub fn fields_of(&mut self, record: &Expr) -> Result<Vec<(String, Expr)>> {
+        let record = self.once(record.clone());
         let fields = record.ty().fields().iter().enumerate();
         fields.map(|(index, field)| Ok((field.name.clone(), record_field(record.clone(), index, self.env)?))).collect()
     }

@@ -38,24 +38,40 @@ pub fn parse_query(tokens: &[TokenWithSpan], text: &str) -> Result<Query> {
     let Rewritten { tokens: rewritten, queries, stack } = rewrite(tokens)?;
     let hints = find_hints(tokens, text)?;
     let dialect = Veer { queries, ..Veer::default() };
-    let parsed = stacker::maybe_grow(stack, stack, || {
-        let mut parser =
-            Parser::new(&dialect).with_recursion_limit(MAX_NESTING * 3).with_tokens_with_locations(rewritten);
-        let root = parser.parse_query()?;
-        match parser.next_token() {
-            TokenWithSpan { token: Token::EOF | Token::SemiColon, .. } => Ok(root),
-            other => parser.expected("the end of the statement", other),
+    let read = |tokens: Vec<TokenWithSpan>, ends: &[Token]| {
+        let mut parser = Parser::new(&dialect).with_recursion_limit(MAX_NESTING * 3).with_tokens_with_locations(tokens);
+        stacker::maybe_grow(stack, stack, || {
+            let root = parser.parse_query()?;
+            let next = parser.next_token();
+            if ends.contains(&next.token) { Ok(root) } else { parser.expected("the end of the query", next) }
+        })
+    };
+    // An error within a subquery in FROM is found by reading that subquery alone.
+    let locate = |error: ParserError| {
+        let at = error_position(&error).unwrap_or(usize::MAX).max(dialect.furthest.get());
+        let rewritten = rewrite(tokens).ok()?.tokens;
+        let mut open = Vec::new();
+        for (index, token) in rewritten.iter().enumerate().take_while(|(_, token)| position(token.span) < Some(at)) {
+            match token.token {
+                Token::LParen => open.push(index),
+                Token::RParen => drop(open.pop()),
+                _ => {}
+            }
         }
-    });
+        let start = open.into_iter().rfind(|&index| dialect.queries.contains(&rewritten[index].span.start.column));
+        let inner = start.and_then(|start| {
+            stacker::maybe_grow(stack, stack, || read(rewritten[start + 1..].to_vec(), &[Token::RParen]).err())
+        });
+        inner.map_or(Some(at), |inner| error_position(&inner).map(|inner| inner.max(at)))
+    };
+    let parsed = read(rewritten, &[Token::EOF, Token::SemiColon]);
     match (parsed, dialect.refusal.take()) {
         (Ok(root), _) => {
             Ok(Query(Arc::new(Tree { root: Some(root), parameters: dialect.parameters.get(), hints, stack })))
         }
         (_, Some(refusal)) => Err(refusal),
         (Err(ParserError::RecursionLimitExceeded), _) => Err(too_deep()),
-        (Err(error), _) => {
-            Err(syntax_error(tokens, error_position(&error).map(|at| at.max(dialect.furthest.get())), text))
-        }
+        (Err(error), _) => Err(syntax_error(tokens, locate(error), text)),
     }
 }
 
@@ -98,6 +114,10 @@ impl Dialect for Veer {
     }
 
     fn supports_filter_during_aggregation(&self) -> bool {
+        true
+    }
+
+    fn supports_cte_materialization(&self) -> bool {
         true
     }
 

@@ -178,7 +178,11 @@ impl Expressions<'_, '_> {
             _ => return self.primary().and_then(|primary| self.postfix(primary)),
         };
         let symbol = self.symbol()?;
-        Ok(match self.above(level)? {
+        let mut operand = self.above(level)?;
+        while let Expr::Nested(inner) = operand {
+            operand = *inner;
+        }
+        Ok(match operand {
             // The sign is part of the number, so that the least integer of a type is of that type.
             Expr::Value(ref literal)
                 if symbol == "-"

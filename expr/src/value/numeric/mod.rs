@@ -55,7 +55,10 @@ impl Numeric {
     /// `units` × 10^-`scale`, unless that is beyond PostgreSQL's range.
     pub fn from_big(units: BigInt, scale: u16) -> Result<Numeric> {
         let whole_digits = units.bits().saturating_sub(1) as f64 * std::f64::consts::LOG10_2 - f64::from(scale);
-        if whole_digits >= f64::from(Numeric::MAX_WHOLE_DIGITS) {
+        // The estimate is low by less than a digit.
+        let too_large =
+            || units.magnitude() >= big_power_of_ten(Numeric::MAX_WHOLE_DIGITS + u32::from(scale)).magnitude();
+        if whole_digits + 1.0 >= f64::from(Numeric::MAX_WHOLE_DIGITS) && too_large() {
             return Err(overflow());
         }
         Ok(Numeric::of_any_size(units, scale))
