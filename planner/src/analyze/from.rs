@@ -85,7 +85,7 @@ impl<'a> Analyzer<'a> {
         {
             return Ok((plan.clone(), Range::new(Some(name.to_owned()), named_columns(&plan))));
         }
-        let Some(table) = self.catalog.table(schema, name)? else {
+        let Some(table) = self.stored_table(schema, name, parts[parts.len() - 1].quote_style.is_some())? else {
             let error = error!(
                 UNDEFINED_TABLE,
                 "relation \"{}{name}\" does not exist",

@@ -124,26 +124,33 @@ impl<'a> Analyzer<'a> {
         let ranges = &self.level().ranges;
         let [mut left_columns, mut right_columns] =
             [&ranges[start..middle], &ranges[middle..]].map(|side| visible_columns(side).cloned().collect::<Vec<_>>());
-        let names: Vec<(String, Option<usize>)> = match using {
+        let names: Vec<(String, bool, Option<usize>)> = match using {
             JoinConstraint::Using(names) | JoinConstraint::UsingAlias(names, _) => {
                 let dotted = |name| idents(name).iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
-                names.iter().map(|name| (dotted(name), name_position(name))).collect()
+                names
+                    .iter()
+                    .map(|name| (dotted(name), idents(name)[0].quote_style.is_some(), name_position(name)))
+                    .collect()
             }
             _ => {
                 let common =
                     left_columns.iter().filter(|(name, _)| right_columns.iter().any(|(other, _)| other == name));
-                common.map(|(name, _)| (name.clone(), None)).collect()
+                common.map(|(name, _)| (name.clone(), true, None)).collect()
             }
         };
         let (mut conditions, mut merged, mut computed) = (Vec::new(), Vec::<(String, Attribute)>::new(), Vec::new());
-        for (name, at) in names {
+        for (name, quoted, at) in names {
+            let [name, right_name] =
+                [&left_columns, &right_columns].map(|side| self.spelling(&name, quoted, side.iter()).to_owned());
             if merged.iter().any(|(known, _)| *known == name) {
                 return Err(
                     error!(DUPLICATE_COLUMN, "column name \"{name}\" appears more than once in USING clause").at(at)
                 );
             }
-            let pair =
-                vec![take(&mut left_columns, &name, "left").at(at)?, take(&mut right_columns, &name, "right").at(at)?];
+            let pair = vec![
+                take(&mut left_columns, &name, "left").at(at)?,
+                take(&mut right_columns, &right_name, "right").at(at)?,
+            ];
             let mut values = unify(pair.clone(), "JOIN/USING", Scales::Widest, self.env).at(at)?;
             conditions.push(self.compare(pair[0].clone(), Comparison::Eq, pair[1].clone()).at(at)?);
             let value = match kept {

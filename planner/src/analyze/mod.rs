@@ -21,6 +21,7 @@ mod query;
 mod scope;
 mod select;
 mod set_operations;
+mod spelling;
 mod subqueries;
 mod traversal;
 mod types;
@@ -71,6 +72,7 @@ pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, paramete
             parameters,
             levels: Vec::new(),
             ctes: Vec::new(),
+            capitalized: foldhash::HashSet::default(),
             deferred: HashMap::default(),
             depth: 0,
             blocks: 0,
@@ -150,6 +152,8 @@ struct Analyzer<'a> {
     levels: Vec<Level<'a>>,
     /// The WITH queries of the open blocks, outermost first.
     ctes: Vec<Cte<'a>>,
+    /// The names with capitals among the columns of the tables read so far.
+    capitalized: foldhash::HashSet<String>,
     deferred: HashMap<Attribute, Deferred>,
     depth: usize,
     blocks: usize,

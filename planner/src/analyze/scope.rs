@@ -47,7 +47,7 @@ impl Range {
 }
 
 /// The columns that need no qualifier, in the order of `*`.
-pub fn visible_columns(ranges: &[Range]) -> impl Iterator<Item = &(String, Attribute)> {
+pub fn visible_columns(ranges: &[Range]) -> impl Iterator<Item = &(String, Attribute)> + Clone {
     ranges.iter().filter(|range| !range.qualified_only).flat_map(|range| &range.columns)
 }
 
@@ -161,9 +161,10 @@ impl<'a> Analyzer<'a> {
             (Some(_), Some(_)) => Err(error!(AMBIGUOUS_COLUMN, "column reference \"{name}\" is ambiguous").at(at)),
             (only, _) => Ok(only.map(|(range, column)| (range.name.clone(), column.clone()))),
         };
+        let quoted = parts[parts.len() - 1].quote_style.is_some();
         if !qualifier.is_empty() {
             let (depth, range) = self.range(&qualifier.iter().collect::<Vec<_>>())?;
-            let found = single(&mut range.find(name))?;
+            let found = single(&mut range.find(self.spelling(name, quoted, range.columns.iter())))?;
             return match found {
                 Some((table, column)) => Ok(self.mention(depth, table.as_deref(), name, &column, at)),
                 None => {
@@ -173,7 +174,8 @@ impl<'a> Analyzer<'a> {
         }
         for depth in (0..self.levels.len()).rev() {
             let ranges = self.levels[depth].ranges.iter().filter(|range| !range.qualified_only);
-            let found = single(&mut ranges.flat_map(|range| range.find(name)))?;
+            let spelled = self.spelling(name, quoted, visible_columns(&self.levels[depth].ranges));
+            let found = single(&mut ranges.flat_map(|range| range.find(spelled)))?;
             if let Some((table, column)) = found {
                 return Ok(self.mention(depth, table.as_deref(), name, &column, at));
             }

@@ -28,9 +28,15 @@ fn integers(values: &[i32]) -> ArrayRef {
 fn an_unreadable_file_fails_only_its_table() {
     let lake = tempfile::tempdir().unwrap();
     let path = |name: &str| lake.path().join(name);
-    for name in
-        ["good/a.parquet", "good/no_suffix", "cut/a.parquet", "twice.parquet", "twice/a.parquet", "mixed/a.parquet"]
-    {
+    for name in [
+        "good/a.parquet",
+        "good/no_suffix",
+        "cut/a.parquet",
+        "twice.parquet",
+        "twice/a.parquet",
+        "mixed/a.parquet",
+        "Capitals.parquet",
+    ] {
         write(&path(name), vec![("id", integers(&[1])), ("x", integers(&[2]))]);
     }
     write(&path("mixed/b.parquet"), vec![("ID", integers(&[2])), ("x", Arc::new(StringArray::from(vec!["two"])))]);
@@ -46,6 +52,7 @@ fn an_unreadable_file_fails_only_its_table() {
         ("SELECT * FROM \"good/a\"", "42P01"),
         ("SELECT * FROM \"..\"", "42P01"),
         ("SELECT sum(x) FROM good", "4"),
+        ("SELECT capitals.x FROM Capitals", "2"),
     ] {
         let found = client.answer(sql);
         assert!(found.split('|').next_back().unwrap().starts_with(answer), "{sql}: {found}");
