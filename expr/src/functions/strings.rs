@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::adapter::{Call, TextBytes, rewrite, rowwise};
+use super::adapter::{Call, Rest, TextBytes, rewrite, rowwise};
 use super::{Param, Registry, call};
 use crate::cast::{CastContext, cast};
-use crate::{Result, SqlType, Value, bail};
+use crate::{Environment, Result, SqlType, Value, bail, format};
 
 pub fn register(functions: &mut Registry) {
     let as_text = |concatenation: &Call| {
@@ -18,6 +18,10 @@ pub fn register(functions: &mut Registry) {
         .overload(rowwise(|a: &[u8], b: &[u8]| [a, b].concat()))
         .overload(rewrite([SqlType::Text.into(), Param::NonArray], SqlType::Text, as_text))
         .overload(rewrite([Param::NonArray, SqlType::Text.into()], SqlType::Text, as_text));
+    functions
+        .scalar("concat", "Joins the text forms of the values that are not NULL.")
+        .overload(rowwise(|env: &Environment, values: Rest| joined(env, "", values)));
+    functions.scalar("concat_ws", "Like `concat`, with the first argument as a separator.").overload(rowwise(joined));
     for name in ["substring", "substr"] {
         functions
             .scalar(name, "The characters from a position, counted from 1, to the end or for a given count.")
@@ -34,6 +38,11 @@ pub fn register(functions: &mut Registry) {
             .overload(rowwise(|text: TextBytes| text.0.iter().filter(|&&byte| starts_character(byte)).count() as i32));
     }
     functions.more("length").overload(rowwise(|bytes: &[u8]| bytes.len() as i32));
+}
+
+fn joined(env: &Environment, separator: &str, Rest(values): Rest) -> String {
+    let present = values.iter().filter(|typed| !typed.value.is_null());
+    present.map(|typed| format::to_text(&typed.value, typed.ty, env)).collect::<Vec<_>>().join(separator)
 }
 
 fn count_is_not_negative(call: &Call) -> bool {
