@@ -5,7 +5,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Bulk, Move, STRETCH, Stretch, append, copy_common, element};
+use super::{Bulk, LONG_MOVE, MARGIN, Move, SPARE, STRETCH, Stretch, append, copy_common, element};
 
 const BLOCK: usize = 64;
 /// An element takes two bytes at least.
@@ -30,18 +30,22 @@ struct Elements {
 #[target_feature(enable = "avx512vbmi,avx512bw,bmi2,popcnt")]
 fn bulk(input: &[u8], out: &mut Vec<u8>, size: usize) -> Option<usize> {
     let mut elements = Elements { at: [0; MOST_ELEMENTS], length: [0; MOST_ELEMENTS], offset: [0; MOST_ELEMENTS] };
+    let mut moves = Moves { sources: [0; MOST_ELEMENTS], targets: [0; MOST_ELEMENTS] };
     let mut start = 0;
     while let Some(stretch) = input[start..].first_chunk() {
         let (count, mut end) = elements.find(stretch);
-        let mut numbers = 0..count.min(MOST_ELEMENTS);
+        let common = count - usize::from(end == 0);
+        // SAFETY: `find` gave these elements for this stretch.
+        let copied = unsafe { moves.copy_all(&elements, common, stretch, out, size) };
+        let mut numbers = if copied { common..count } else { 0..count };
         while !numbers.is_empty() {
-            let moves = numbers.by_ref().map(|number| Move {
+            let rest = numbers.by_ref().map(|number| Move {
                 at: elements.at[number % MOST_ELEMENTS].into(),
                 length: elements.length[number % MOST_ELEMENTS].into(),
                 offset: elements.offset[number % MOST_ELEMENTS].into(),
             });
             // SAFETY: `find` counts only elements within the stretch, and marks a copy that overlaps as rare.
-            if let Some(Move { mut at, .. }) = unsafe { copy_common(moves, stretch, out, size) } {
+            if let Some(Move { mut at, .. }) = unsafe { copy_common(rest, stretch, out, size) } {
                 append(element(&input[start..], &mut at)?, out, size)?;
                 end = end.max(at);
             }
@@ -49,6 +53,104 @@ fn bulk(input: &[u8], out: &mut Vec<u8>, size: usize) -> Option<usize> {
         start += end;
     }
     Some(start)
+}
+
+/// A stretch's elements as positions in the output's allocation, which also holds the stretch for its literals.
+struct Moves {
+    sources: [u32; MOST_ELEMENTS],
+    /// From the output's length before the stretch.
+    targets: [u16; MOST_ELEMENTS],
+}
+
+impl Moves {
+    /// Appends the first `count` elements with no check between them, or none if one is rare or invalid.
+    ///
+    /// # Safety
+    /// `elements` must be what [`Elements::find`] gave for `stretch`, and have that many.
+    #[inline]
+    #[target_feature(enable = "avx512vbmi,avx512bw,bmi2,popcnt")]
+    unsafe fn copy_all(
+        &mut self,
+        elements: &Elements,
+        count: usize,
+        stretch: &Stretch,
+        out: &mut Vec<u8>,
+        size: usize,
+    ) -> bool {
+        assert!(out.capacity() >= size + SPARE && out.len() <= size + MARGIN && size <= i32::MAX as usize);
+        let (written, literals) = (out.len(), size + MARGIN);
+        let (mut total, mut longest, mut earliest) =
+            (_mm512_setzero_si512(), _mm512_setzero_si512(), _mm512_setzero_si512());
+        for first in (0..count).step_by(32) {
+            let live = _bzhi_u32(u32::MAX, (count - first).min(32) as u32);
+            let lanes = |all: &[u16]| {
+                // SAFETY: the slicing checks that there are 64 bytes.
+                unsafe { _mm512_maskz_loadu_epi16(live, all[first..first + 32].as_ptr().cast()) }
+            };
+            let (at, length, offset) = (lanes(&elements.at), lanes(&elements.length), lanes(&elements.offset));
+            let mut ends = length;
+            for by in [1, 2, 4, 8, 16] {
+                ends = _mm512_add_epi16(ends, earlier(ends, by));
+            }
+            ends = _mm512_add_epi16(ends, total);
+            (total, longest) =
+                (_mm512_permutexvar_epi16(_mm512_set1_epi16(31), ends), _mm512_max_epu16(longest, length));
+            let targets = _mm512_sub_epi16(ends, length);
+            store(targets, &mut self.targets[first..]);
+            let copies = _mm512_test_epi16_mask(offset, offset);
+            let near = _mm512_mask_mov_epi16(at, copies, targets);
+            for half in 0..2 {
+                let widen = |lanes| {
+                    _mm512_cvtepu16_epi32(if half == 0 {
+                        _mm512_castsi512_si256(lanes)
+                    } else {
+                        _mm512_extracti64x4_epi64::<1>(lanes)
+                    })
+                };
+                let (copies, near) = ((copies >> (16 * half)) as u16, _mm512_sub_epi32(widen(near), widen(offset)));
+                let literal = _mm512_add_epi32(near, _mm512_set1_epi32((literals + 1) as i32));
+                let sources = _mm512_mask_add_epi32(literal, copies, near, _mm512_set1_epi32(written as i32));
+                earliest = _mm512_min_epi32(earliest, sources);
+                // SAFETY: the slicing checks that there are 64 bytes.
+                unsafe { _mm512_storeu_si512(self.sources[first + 16 * half..][..16].as_mut_ptr().cast(), sources) };
+            }
+        }
+        let exceeds = |bytes: usize| _mm512_cmpgt_epu16_mask(longest, _mm512_set1_epi16(bytes as i16)) != 0;
+        let end = written + usize::from(_mm512_cvtsi512_si32(total) as u16);
+        if count == 0 || exceeds(LONG_MOVE) || end > size || _mm512_test_epi32_mask(earliest, earliest) != 0 {
+            return false;
+        }
+        // SAFETY: no length exceeds 64, so the sums fit 16 bits, and no copy overlaps itself. Every source lies in the
+        // copy of the stretch, or between the start and its own target; every target lies before `size`; and both
+        // areas end in a margin. In order, the moves thus initialize everything up to `end`, as in `copy_common`.
+        unsafe {
+            let base = out.as_mut_ptr();
+            std::ptr::copy_nonoverlapping(stretch.as_ptr(), base.add(literals), stretch.len());
+            match (exceeds(16), exceeds(32)) {
+                (false, _) => self.run::<16>(count, base, written),
+                (_, false) => self.run::<32>(count, base, written),
+                _ => self.run::<LONG_MOVE>(count, base, written),
+            }
+            out.set_len(end);
+        }
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn run<const BYTES: usize>(&self, count: usize, base: *mut u8, written: usize) {
+        for (&source, &target) in self.sources[..count].iter().zip(&self.targets) {
+            // SAFETY: see the caller.
+            unsafe { std::ptr::copy(base.add(source as usize), base.add(written).add(target.into()), BYTES) };
+        }
+    }
+}
+
+/// Each 16-bit lane takes the one that many places before it, or 0.
+#[inline]
+#[target_feature(enable = "avx512vbmi,avx512bw")]
+fn earlier(lanes: __m512i, by: u32) -> __m512i {
+    let sources = _mm512_sub_epi8(load(&POSITIONS), _mm512_set1_epi8(2 * by as i8));
+    _mm512_maskz_permutexvar_epi8(u64::MAX << (2 * by), sources, lanes)
 }
 
 static POSITIONS: [u8; 2 * BLOCK] = {
@@ -143,14 +245,6 @@ impl Elements {
 #[target_feature(enable = "avx512vbmi,avx512bw,popcnt")]
 fn unchained(mut offset: __m512i, length: __m512i) -> __m512i {
     const WORTHWHILE: u32 = 6;
-    let positions = load(&POSITIONS);
-    let earlier = |lanes, by: u32| {
-        _mm512_maskz_permutexvar_epi8(
-            u64::MAX << (2 * by),
-            _mm512_sub_epi8(positions, _mm512_set1_epi8(2 * by as i8)),
-            lanes,
-        )
-    };
     let repeats = _mm512_cmpeq_epi16_mask(offset, _mm512_add_epi16(earlier(length, 1), earlier(length, 2)));
     if repeats.count_ones() < WORTHWHILE {
         return offset;

@@ -23,6 +23,8 @@ const MARGIN: usize = LONG_MOVE + 1;
 const BEST_RATIO: usize = 22;
 
 type Stretch = [u8; STRETCH + MARGIN];
+/// The output's capacity past its size: a margin, then room for a copy of a stretch.
+const SPARE: usize = MARGIN + size_of::<Stretch>();
 
 /// Decodes from the start of the input until less than a stretch is left, and says how far that is.
 type Bulk = fn(&[u8], &mut Vec<u8>, usize) -> Option<usize>;
@@ -47,7 +49,7 @@ fn decompress_with(bulk: Bulk, input: &Bytes, size: usize) -> Option<Bytes> {
     {
         return Some(input.slice_ref(bytes));
     }
-    let mut out = Vec::with_capacity(size + MARGIN);
+    let mut out = Vec::with_capacity(size + SPARE);
     position += bulk(&input[position..], &mut out, size)?;
     while position < input.len() {
         append(element(input, &mut position)?, &mut out, size)?;
