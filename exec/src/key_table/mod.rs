@@ -3,6 +3,8 @@
 mod dense;
 mod hashed;
 
+use std::borrow::Cow;
+
 use veer_expr::{Physical, Vector, VectorBuilder, hash_rows};
 
 use self::dense::Dense;
@@ -11,6 +13,7 @@ use self::hashed::Hashed;
 pub struct KeyTable {
     keys: Keys,
     index: Index,
+    expected: usize,
 }
 
 /// Integer keys index an array for as long as their ranges are small enough.
@@ -42,7 +45,11 @@ impl KeyTable {
             true => Index::Dense(Dense::new(types.len(), dense_limit)),
             false => Index::Hashed(Hashed::default()),
         };
-        KeyTable { keys: Keys { columns: types.into_iter().map(VectorBuilder::new).collect(), count: 0 }, index }
+        KeyTable {
+            keys: Keys { columns: types.into_iter().map(VectorBuilder::new).collect(), count: 0 },
+            index,
+            expected: 0,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -59,6 +66,7 @@ impl KeyTable {
 
     /// Makes room for this many distinct rows at once, where that saves work.
     pub fn reserve(&mut self, rows: usize) {
+        self.expected = rows;
         if let Index::Hashed(hashed) = &mut self.index {
             hashed.reserve(rows);
         }
@@ -66,9 +74,17 @@ impl KeyTable {
 
     /// The number of each row, new or known.
     pub fn insert(&mut self, keys: &[Vector]) -> Vec<u32> {
+        self.insert_hashed(keys, None)
+    }
+
+    /// `hashes` are those of [`hash_rows`], if they are at hand.
+    pub fn insert_hashed(&mut self, keys: &[Vector], hashes: Option<&[u64]>) -> Vec<u32> {
         loop {
             match &mut self.index {
-                Index::Hashed(hashed) => return hashed.insert(&mut self.keys, keys, &hash_rows(keys, keys[0].len())),
+                Index::Hashed(hashed) => {
+                    let hashes = hashes.map_or_else(|| hash_rows(keys, keys[0].len()).into(), Cow::Borrowed);
+                    return hashed.insert(&mut self.keys, keys, &hashes);
+                }
                 Index::Dense(dense) => match dense.insert(&mut self.keys, keys) {
                     Some(numbers) => return numbers,
                     None => {
@@ -82,7 +98,8 @@ impl KeyTable {
 
     fn rebuild(&mut self, index: Index, like: &[Vector]) {
         let columns = like.iter().map(|key| VectorBuilder::new(key.physical())).collect();
-        let old = std::mem::replace(self, KeyTable { keys: Keys { columns, count: 0 }, index });
+        let old = std::mem::replace(self, KeyTable { keys: Keys { columns, count: 0 }, index, expected: 0 });
+        self.reserve(old.expected);
         if old.len() > 0 {
             self.insert(&old.into_keys());
         }

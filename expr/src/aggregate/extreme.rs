@@ -1,6 +1,8 @@
 //! `min`, `max` and `any_value`: aggregates that keep one of their inputs.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::ops::BitXor;
 use std::sync::Arc;
 
 use super::seen::Seen;
@@ -29,28 +31,53 @@ fn keeping(name: &str, ty: &SqlType, better: Option<Ordering>) -> AggregateFunct
         state: vec![physical],
         order_sensitive: false,
         create: Arc::new(move || match physical {
-            Physical::I32 | Physical::I64 => Box::new(IntegerExtreme {
-                least: Vec::new(),
-                flip: if better == Some(Ordering::Greater) { -1 } else { 0 },
-                seen: Seen::default(),
-                physical,
-            }),
+            Physical::I32 | Physical::I64 => Box::new(IntegerExtreme::<i64>::new(better, physical)),
+            Physical::I128 => Box::new(IntegerExtreme::<i128>::new(better, physical)),
             _ => Box::new(ValueExtreme { kept: Vec::new(), better, physical, heap_bytes: 0 }),
         }),
     }
 }
 
-struct IntegerExtreme {
+trait Integer: Copy + Ord + Send + BitXor<Output = Self> + From<i8> + Into<i128> + 'static {
+    const MAX: Self;
+
+    fn values(vector: &Vector) -> Option<Cow<'_, [Self]>>;
+}
+
+impl Integer for i64 {
+    const MAX: i64 = i64::MAX;
+
+    fn values(vector: &Vector) -> Option<Cow<'_, [i64]>> {
+        vector.as_i64()
+    }
+}
+
+impl Integer for i128 {
+    const MAX: i128 = i128::MAX;
+
+    fn values(vector: &Vector) -> Option<Cow<'_, [i128]>> {
+        vector.as_i128()
+    }
+}
+
+struct IntegerExtreme<T> {
     /// The least of `value ^ flip`. Flipping all bits reverses the order, so one loop serves `min` and `max`.
-    least: Vec<i64>,
-    flip: i64,
+    least: Vec<T>,
+    flip: T,
     seen: Seen,
     physical: Physical,
 }
 
-impl Accumulator for IntegerExtreme {
+impl<T: Integer> IntegerExtreme<T> {
+    fn new(better: Option<Ordering>, physical: Physical) -> IntegerExtreme<T> {
+        let flip = T::from(if better == Some(Ordering::Greater) { -1 } else { 0 });
+        IntegerExtreme { least: Vec::new(), flip, seen: Seen::default(), physical }
+    }
+}
+
+impl<T: Integer> Accumulator for IntegerExtreme<T> {
     fn grow(&mut self, groups: usize) {
-        self.least.resize(groups, i64::MAX);
+        self.least.resize(groups, T::MAX);
         self.seen.grow(groups);
     }
 
@@ -58,15 +85,16 @@ impl Accumulator for IntegerExtreme {
         let vector = args[0].flatten();
         let (valid, flip, least) = (vector.valid.as_deref(), self.flip, &mut self.least[..]);
         self.seen.mark(groups, valid);
-        let values = vector.as_i64().expect("the argument is an integer");
-        let mut offer = |group: usize, value: i64| least[group] = least[group].min(value);
+        let values = T::values(&vector).expect("the argument is an integer");
+        let values = values.iter().map(|&value| value ^ flip);
+        let mut offer = |group: usize, value: T| least[group] = least[group].min(value);
         match (groups, valid) {
-            (Groups::Single { .. }, None) => offer(0, values.iter().fold(i64::MAX, |min, value| min.min(value ^ flip))),
+            (Groups::Single { .. }, None) => offer(0, values.fold(T::MAX, T::min)),
             (Groups::Each(groups), None) => {
-                groups.iter().zip(values.iter()).for_each(|(&group, value)| offer(group as usize, value ^ flip));
+                groups.iter().zip(values).for_each(|(&group, value)| offer(group as usize, value));
             }
-            (_, Some(valid)) => values.iter().zip(valid).enumerate().for_each(|(row, (value, &valid))| {
-                offer(groups.of(row), if valid { value ^ flip } else { i64::MAX });
+            (_, Some(valid)) => values.zip(valid).enumerate().for_each(|(row, (value, &valid))| {
+                offer(groups.of(row), if valid { value } else { T::MAX });
             }),
         }
         Ok(())
@@ -81,16 +109,22 @@ impl Accumulator for IntegerExtreme {
     }
 
     fn finish(self: Box<Self>) -> Result<Vector> {
-        let values = self.least.into_iter().map(|value| value ^ self.flip);
+        // No decimal reaches the initial value, so it marks an empty group, which must not keep the rest wide.
+        let values = self.least.iter().map(|&value| {
+            if value == T::MAX && self.physical == Physical::I128 { 0 } else { (value ^ self.flip).into() }
+        });
         let data = match self.physical {
             Physical::I32 => Data::I32(values.map(|value| value as i32).collect()),
-            _ => Data::I64(values.collect()),
+            _ if values.clone().all(|value| i64::try_from(value).is_ok()) => {
+                Data::I64(values.map(|value| value as i64).collect())
+            }
+            _ => Data::I128(values.collect()),
         };
         Ok(Vector::new(data, self.seen.into_valid()))
     }
 
     fn bytes(&self) -> usize {
-        self.least.capacity() * (size_of::<i64>() + 1)
+        self.least.capacity() * (size_of::<T>() + 1)
     }
 }
 

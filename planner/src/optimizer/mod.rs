@@ -56,12 +56,20 @@ pub const BATCHES: &[Batch] = &[
     Batch { name: "Simplify", rules: SIMPLIFY },
     Batch { name: "Decorrelate", rules: &[&column_pruning::RULE, &decorrelate::RULE, &remove_redundant_aliases::RULE] },
     Batch { name: "Simplify joins", rules: SIMPLIFY },
-    Batch {
-        name: "Infer filters",
-        rules: &[&column_pruning::RULE, &push_filters_into_shared::RULE, &infer_filters::RULE],
-    },
+    Batch { name: "Filter shared plans", rules: &[&column_pruning::RULE, &push_filters_into_shared::RULE] },
+    Batch { name: "Push shared filters", rules: SIMPLIFY },
+    Batch { name: "Infer filters", rules: &[&infer_filters::RULE] },
     Batch { name: "Push inferred filters", rules: SIMPLIFY },
-    Batch { name: "Aggregates", rules: &[&rewrite_distinct_aggregates::RULE, &pre_aggregate_grouping_sets::RULE] },
+    Batch {
+        name: "Aggregates",
+        rules: &[
+            &merge_scalar_aggregates::RULE,
+            &count_from_footers::RULE,
+            &case_to_aggregate_filter::RULE,
+            &rewrite_distinct_aggregates::RULE,
+            &cascade_grouping_sets::RULE,
+        ],
+    },
     Batch { name: "Order joins", rules: &[&remove_redundant_aliases::RULE, &column_pruning::RULE, &join_order::RULE] },
 ];
 

@@ -1,32 +1,48 @@
-//! Finds each row's group. A string key that arrives as dictionary codes is looked up once per entry, and from
-//! then on is an integer.
+//! Finds each row's group.
+//!
+//! Keys that arrive as indices into shared entries (a dictionary, or the columns of one joined table) are looked
+//! up once per entry. From then on they are together one integer.
 
 use std::sync::Arc;
 
-use veer_expr::{Column, Physical, Vector};
+use veer_expr::{Buffer, Column, Physical, Vector};
 
 use crate::key_table::KeyTable;
 
-/// A larger dictionary is unlikely to repeat its entries often enough.
-const MAX_ENTRIES: usize = 1 << 20;
+/// More entries than this are unlikely to repeat often enough.
+const MAX_ENTRIES: usize = 1 << 21;
 
 pub(super) struct Grouper {
+    /// Its keys are the plain ones, and then the interners' numbers.
     table: KeyTable,
-    interners: Vec<Option<Interner>>,
+    plain: Vec<usize>,
+    interners: Vec<Interner>,
+}
+
+fn indices_of(key: &Column) -> Option<&Buffer<u32>> {
+    match key {
+        Column::Indexed { indices, entries } if entries.len() <= MAX_ENTRIES => Some(indices),
+        _ => None,
+    }
 }
 
 impl Grouper {
     /// `sample` is the first batch's keys, whose forms the later ones are expected to share.
     pub fn new(types: &[Physical], sample: &[&Column], dense_limit: usize) -> Grouper {
-        let is_coded = |key: &Column| matches!(key, Column::Indexed { entries, .. } if entries.len() <= MAX_ENTRIES);
-        let interners: Vec<_> = types
-            .iter()
-            .zip(sample)
-            .map(|(&ty, key)| (ty == Physical::Bytes && is_coded(key)).then(Interner::new))
-            .collect();
-        let stored =
-            types.iter().zip(&interners).map(|(&ty, interner)| interner.as_ref().map_or(ty, |_| Physical::I32));
-        Grouper { table: KeyTable::new(stored, dense_limit), interners }
+        let (mut plain, mut interners) = (Vec::new(), Vec::new());
+        let mut rest: Vec<usize> = (0..types.len()).collect();
+        while let Some(&first) = rest.first() {
+            let shares =
+                |key: usize| indices_of(sample[first]).zip(indices_of(sample[key])).is_some_and(|(a, b)| a.is_same(b));
+            let keys: Vec<usize> = rest.extract_if(.., |key| *key == first || shares(*key)).collect();
+            if shares(first) && keys.iter().any(|&key| types[key] == Physical::Bytes) {
+                interners.push(Interner::new(keys, types));
+            } else {
+                plain.extend(keys);
+            }
+        }
+        let stored = plain.iter().map(|&key| types[key]).chain(interners.iter().map(|_| Physical::I32));
+        Grouper { table: KeyTable::new(stored, dense_limit), plain, interners }
     }
 
     pub fn len(&self) -> usize {
@@ -34,34 +50,39 @@ impl Grouper {
     }
 
     pub fn bytes(&self) -> usize {
-        let interned =
-            self.interners.iter().flatten().map(|interner| interner.strings.bytes() + interner.known.len() * 4);
+        let interned = self.interners.iter().map(|interner| interner.values.bytes() + interner.known.len() * 4);
         self.table.bytes() + interned.sum::<usize>()
     }
 
+    pub fn reserve(&mut self, groups: usize) {
+        self.table.reserve(groups);
+    }
+
     pub fn groups(&mut self, keys: &[&Column]) -> Vec<u32> {
-        let stored = keys.iter().zip(&mut self.interners).map(|(key, interner)| match interner {
-            Some(interner) => Vector::new(interner.numbers(key), None),
-            None => key.flatten(),
-        });
-        self.table.insert(&stored.collect::<Vec<_>>())
+        let interned = self.interners.iter_mut().map(|interner| Vector::new(interner.numbers(keys), None));
+        self.table.insert(&self.plain.iter().map(|&key| keys[key].flatten()).chain(interned).collect::<Vec<_>>())
     }
 
     pub fn into_keys(self) -> Vec<Vector> {
-        let restored = |(key, interner): (Vector, Option<Interner>)| match (interner, key.as_i64()) {
-            (Some(interner), Some(numbers)) => {
-                interner.strings.into_keys()[0].gather(&numbers.iter().map(|&number| number as u32).collect::<Vec<_>>())
-            }
-            _ => key.clone(),
-        };
-        self.table.into_keys().into_iter().zip(self.interners).map(restored).collect()
+        let mut stored = self.table.into_keys().into_iter();
+        let mut keys: Vec<(usize, Vector)> = self.plain.into_iter().zip(stored.by_ref()).collect();
+        for (interner, numbers) in self.interners.into_iter().zip(stored) {
+            let numbers: Vec<u32> = numbers.as_i64().iter().flat_map(|all| all.iter()).map(|&n| n as u32).collect();
+            keys.extend(
+                interner.keys.into_iter().zip(interner.values.into_keys().iter().map(|all| all.gather(&numbers))),
+            );
+        }
+        keys.sort_by_key(|(position, _)| *position);
+        keys.into_iter().map(|(_, key)| key).collect()
     }
 }
 
 struct Interner {
-    strings: KeyTable,
-    dictionary: Option<Arc<Vector>>,
-    /// For each entry of the dictionary, its string's number, or one of the marks below.
+    keys: Vec<usize>,
+    values: KeyTable,
+    /// The keys' entries in the last batch.
+    entries: Vec<Arc<Vector>>,
+    /// For each of those, the number of its values, or one of the marks below.
     known: Vec<i32>,
 }
 
@@ -69,17 +90,26 @@ const UNSEEN: i32 = -1;
 const QUEUED: i32 = -2;
 
 impl Interner {
-    fn new() -> Interner {
-        Interner { strings: KeyTable::new([Physical::Bytes], 0), dictionary: None, known: Vec::new() }
+    fn new(keys: Vec<usize>, types: &[Physical]) -> Interner {
+        let values = KeyTable::new(keys.iter().map(|&key| types[key]), 0);
+        Interner { keys, values, entries: Vec::new(), known: Vec::new() }
     }
 
-    fn numbers(&mut self, key: &Column) -> Vec<i32> {
-        let (indices, entries) = match key {
-            Column::Indexed { indices, entries } if entries.len() <= MAX_ENTRIES => (indices, entries),
-            _ => return self.strings.insert(&[key.flatten()]).into_iter().map(|number| number as i32).collect(),
+    fn numbers(&mut self, all_keys: &[&Column]) -> Vec<i32> {
+        let keys = || self.keys.iter().map(|&key| all_keys[key]);
+        let shared = indices_of(all_keys[self.keys[0]]).and_then(|shared| {
+            let entries = keys().map(|key| match key {
+                Column::Indexed { indices, entries } if indices.is_same(shared) => Some(entries.clone()),
+                _ => None,
+            });
+            Some((shared, entries.collect::<Option<Vec<_>>>()?))
+        });
+        let Some((indices, entries)) = shared else {
+            let numbers = self.values.insert(&keys().map(Column::flatten).collect::<Vec<_>>());
+            return numbers.into_iter().map(|number| number as i32).collect();
         };
-        if !self.dictionary.as_ref().is_some_and(|known| Arc::ptr_eq(known, entries)) {
-            (self.dictionary, self.known) = (Some(entries.clone()), vec![UNSEEN; entries.len()]);
+        if !self.entries.iter().map(Arc::as_ptr).eq(entries.iter().map(Arc::as_ptr)) {
+            (self.known, self.entries) = (vec![UNSEEN; entries[0].len()], entries);
         }
         let look_up = |known: &[i32]| indices.iter().map(|&index| known[index as usize]).collect::<Vec<_>>();
         let numbers = look_up(&self.known);
@@ -93,7 +123,8 @@ impl Interner {
                 new.push(index);
             }
         }
-        for (&index, number) in new.iter().zip(self.strings.insert(&[entries.gather(&new)])) {
+        let values: Vec<Vector> = self.entries.iter().map(|entries| entries.gather(&new)).collect();
+        for (&index, number) in new.iter().zip(self.values.insert(&values)) {
             self.known[index as usize] = number as i32;
         }
         look_up(&self.known)

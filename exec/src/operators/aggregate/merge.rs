@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use veer_expr::{BATCH_ROWS, Batch, Column, Data, Result, hash_rows};
+use veer_expr::{BATCH_ROWS, Batch, Column, Data, Result};
 use veer_planner::physical::Metrics;
 
 use super::Grouping;
@@ -38,7 +38,7 @@ pub(super) async fn merged(
         let (count, metrics) = (wanted.next_power_of_two().clamp(4, MAX_HASH_PARTS), metrics.clone());
         let split = move |run: Run| {
             let mut clock = Instant::now();
-            let pieces = split_by_hash(&run, count);
+            let pieces = split_by_hash(run, count);
             charge(&metrics, &mut clock);
             Ok(pieces)
         };
@@ -56,11 +56,11 @@ pub(super) async fn merged(
     Ok(Flow::of_morsels(morsels, states, metrics))
 }
 
-fn split_by_hash(run: &Run, count: usize) -> Vec<Run> {
-    let parts: Vec<usize> = hash_rows(&run.keys, run.groups).iter().map(|&hash| hash as usize & (count - 1)).collect();
+fn split_by_hash(mut run: Run, count: usize) -> Vec<Run> {
+    let parts: Vec<usize> = run.hashes().iter().map(|&hash| hash as usize & (count - 1)).collect();
     let (order, bounds) = bucket_order(&parts, count);
-    let arranged = run.map(run.groups, |vector| vector.gather(&order));
-    bounds.windows(2).map(|ends| arranged.map(ends[1] - ends[0], |vector| vector.slice(ends[0]..ends[1]))).collect()
+    let arranged = run.gather(&order);
+    bounds.windows(2).map(|ends| arranged.slice(ends[0]..ends[1])).collect()
 }
 
 /// Runs of one ascending integer key, as a table sorted by it gives, are cut at common values with nothing copied.
@@ -79,7 +79,7 @@ fn split_sorted(runs: &[Run]) -> Option<Vec<Vec<Run>>> {
         let pieces = runs.iter().zip(&keys).filter_map(|(run, values)| {
             let [start, end] = [number, number + 1]
                 .map(|cut| cuts.get(cut).map_or(values.len(), |cut| values.partition_point(|value| value < cut)));
-            (start < end).then(|| run.map(end - start, |vector| vector.slice(start..end)))
+            (start < end).then(|| run.slice(start..end))
         });
         pieces.collect()
     };
@@ -111,8 +111,8 @@ fn merge(grouping: &Grouping, runs: &[Run], mut memory: Reservation) -> Result<B
             for run in runs {
                 for start in (0..run.groups).step_by(BATCH_ROWS) {
                     let end = run.groups.min(start + BATCH_ROWS);
-                    let piece = run.map(end - start, |vector| vector.slice(start..end));
-                    let groups = table.insert(&piece.keys);
+                    let piece = run.slice(start..end);
+                    let groups = table.insert_hashed(&piece.keys, piece.hashes.as_deref());
                     memory.resize(absorb(&piece, &groups, table.len())? + table.bytes())?;
                 }
             }

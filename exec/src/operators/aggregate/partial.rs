@@ -1,17 +1,18 @@
 //! One driver's aggregation by one set of keys.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 use veer_expr::aggregate::{Accumulator, Groups};
-use veer_expr::{Column, Result, Vector, hash_rows};
+use veer_expr::{Buffer, Column, Result, Vector, hash_rows};
 
 use super::grouper::Grouper;
 use super::{Arguments, Grouping};
 use crate::memory::Reservation;
 
 /// The groups at which a table is first flushed.
-const FIRST_CAPACITY: usize = 1 << 16;
+const FIRST_CAPACITY: usize = 56_000;
 /// One flushed key in this many is remembered, to tell whether keys come back.
 const SAMPLING: u64 = 256;
 
@@ -22,16 +23,32 @@ pub(super) struct Run {
     /// For each call, the columns of its state.
     pub states: Vec<Vec<Vector>>,
     pub groups: usize,
+    /// Of the keys, if something has needed them.
+    pub hashes: Option<Buffer<u64>>,
 }
 
 impl Run {
-    pub fn map(&self, groups: usize, change: impl Fn(&Vector) -> Vector) -> Run {
+    pub fn slice(&self, range: Range<usize>) -> Run {
+        let hashes = self.hashes.as_ref().map(|hashes| hashes.slice(range.clone()));
+        self.map(range.len(), hashes, |vector| vector.slice(range.clone()))
+    }
+
+    pub fn gather(&self, rows: &[u32]) -> Run {
+        self.map(rows.len(), self.hashes.as_ref().map(|hashes| hashes.gather(rows)), |vector| vector.gather(rows))
+    }
+
+    fn map(&self, groups: usize, hashes: Option<Buffer<u64>>, change: impl Fn(&Vector) -> Vector) -> Run {
         let all = |vectors: &Vec<Vector>| vectors.iter().map(&change).collect();
-        Run { keys: all(&self.keys), states: self.states.iter().map(all).collect(), groups }
+        Run { keys: all(&self.keys), states: self.states.iter().map(all).collect(), groups, hashes }
+    }
+
+    pub fn hashes(&mut self) -> &[u64] {
+        self.hashes.get_or_insert_with(|| hash_rows(&self.keys, self.groups).into())
     }
 
     fn bytes(&self) -> usize {
-        self.keys.iter().chain(self.states.iter().flatten()).map(Vector::bytes).sum()
+        self.keys.iter().chain(self.states.iter().flatten()).map(Vector::bytes).sum::<usize>()
+            + self.groups * size_of::<u64>()
     }
 }
 
@@ -74,8 +91,13 @@ impl Partial {
     pub fn update(&mut self, values: &[Column], arguments: &[Arguments], rows: usize) -> Result<()> {
         let Grouping { keys, key_types, dense_limit, .. } = &*self.grouping;
         let keys: Vec<&Column> = keys.iter().map(|&key| &values[key]).collect();
-        let groups = (!keys.is_empty())
-            .then(|| self.grouper.get_or_insert_with(|| Grouper::new(key_types, &keys, *dense_limit)).groups(&keys));
+        let start = || {
+            let mut grouper = Grouper::new(key_types, &keys, *dense_limit);
+            // After one table has filled, so will the next.
+            grouper.reserve(if self.runs.is_empty() { 0 } else { FIRST_CAPACITY });
+            grouper
+        };
+        let groups = (!keys.is_empty()).then(|| self.grouper.get_or_insert_with(start).groups(&keys));
         let count = self.grouper.as_ref().map_or(1, Grouper::len);
         for (accumulator, Arguments { columns, rows: kept }) in self.accumulators.iter_mut().zip(arguments) {
             accumulator.grow(count);
@@ -103,7 +125,12 @@ impl Partial {
             let accumulators = std::mem::replace(&mut self.accumulators, self.grouping.accumulators());
             let states =
                 accumulators.into_iter().map(|accumulator| accumulator.into_states()).collect::<Result<_>>()?;
-            let run = Run { keys: self.grouper.take().map(Grouper::into_keys).unwrap_or_default(), states, groups };
+            let run = Run {
+                keys: self.grouper.take().map(Grouper::into_keys).unwrap_or_default(),
+                states,
+                groups,
+                hashes: None,
+            };
             self.flushed_bytes += run.bytes();
             self.runs.push(run);
         }
@@ -113,9 +140,9 @@ impl Partial {
     /// If the last run's keys were flushed before, a larger table would have held them: without it the runs would
     /// grow with the rows instead of the groups.
     fn adapt_capacity(&mut self) {
-        let Some(run) = self.runs.last() else { return };
-        let hashes = hash_rows(&run.keys, run.groups).into_iter().filter(|hash| hash % SAMPLING == 0);
-        let repeated = hashes.filter(|&hash| !self.flushed_sample.insert(hash)).count();
+        let Some(run) = self.runs.last_mut() else { return };
+        let hashes = run.hashes().iter().filter(|&hash| hash % SAMPLING == 0);
+        let repeated = hashes.filter(|&&hash| !self.flushed_sample.insert(hash)).count();
         if repeated * SAMPLING as usize > run.groups / 8 {
             self.capacity *= 4;
         }

@@ -17,6 +17,8 @@ macro_rules! rule {
 }
 
 pub mod boolean_simplification;
+pub mod cascade_grouping_sets;
+pub mod case_to_aggregate_filter;
 pub mod collapse_project;
 pub mod collapse_repartition;
 pub mod collapse_window;
@@ -24,6 +26,7 @@ pub mod column_pruning;
 pub mod combine_unions;
 pub mod constant_folding;
 pub mod constant_propagation;
+pub mod count_from_footers;
 pub mod decompose_average;
 pub mod eliminate_aggregate_filter;
 pub mod eliminate_limits;
@@ -34,12 +37,12 @@ pub mod eliminate_window_partitions;
 pub mod infer_filters;
 pub mod limit_push_down;
 pub mod limit_push_down_through_window;
+pub mod merge_scalar_aggregates;
 pub mod null_propagation;
 pub mod optimize_join_condition;
 pub mod optimize_rand;
 pub mod optimize_repartition;
 pub mod optimize_window_functions;
-pub mod pre_aggregate_grouping_sets;
 pub mod propagate_empty_relation;
 pub mod prune_filters;
 pub mod push_down_predicates;
