@@ -11,9 +11,9 @@ use veer_planner::plan::SharedId;
 
 use crate::flow::Flow;
 use crate::memory::{MemoryPool, Reservation};
-use crate::operators;
+use crate::operators::{self, Region};
+use crate::partition::Partition;
 use crate::pool::{Account, Task};
-use crate::rows::Rows;
 
 /// A result that several operators may wait for.
 pub type Promise<T> = Shared<BoxFuture<'static, Result<T>>>;
@@ -26,12 +26,14 @@ pub struct Context {
     /// The runtime filters of the joins above. A join may decide that one is not worth making.
     pub filters: Vec<(FilterId, Promise<Option<Arc<KeyFilter>>>)>,
     /// The shared plans in scope.
-    pub shared: Vec<(SharedId, Promise<Arc<Rows>>)>,
+    pub shared: Vec<(SharedId, Promise<Arc<Partition>>)>,
+    /// The tree of joins that is being opened, if it may be planned again.
+    pub region: Option<Arc<Region>>,
 }
 
 impl Context {
     pub fn new(account: Arc<Account>, memory: Arc<MemoryPool>, threads: usize) -> Context {
-        Context { account, memory, threads, filters: Vec::new(), shared: Vec::new() }
+        Context { account, memory, threads, filters: Vec::new(), shared: Vec::new(), region: None }
     }
 
     /// Runs the stages below `plan`, and gives the pipelines that will produce its rows.
@@ -57,7 +59,9 @@ impl Context {
         futures::future::try_join_all(tasks).await
     }
 
-    pub fn reservation(&self, purpose: &'static str) -> Reservation {
-        self.memory.reservation(purpose)
+    /// Memory for the operator `plan`. `purpose` completes "out of memory for …".
+    pub fn reservation(&self, purpose: &'static str, plan: &PhysicalPlan) -> Reservation {
+        let work_memory = plan.options.work_memory.map_or(usize::MAX, |bytes| bytes as usize);
+        self.memory.reservation(purpose, &plan.metrics, work_memory)
     }
 }

@@ -1,5 +1,6 @@
 //! The executor's front door.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
@@ -17,10 +18,11 @@ use crate::pool::{Pool, Task};
 /// The batches that may wait for a client before its query pauses.
 const QUEUED_BATCHES: usize = 4;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct EngineOptions {
     pub threads: usize,
     pub memory_limit: usize,
+    pub spill_dir: PathBuf,
 }
 
 /// A cheap handle.
@@ -37,7 +39,7 @@ impl Engine {
         Engine {
             catalog: Arc::new(LakeCatalog::new(lake, runtime)),
             pool: Arc::new(Pool::new(options.threads)),
-            memory: MemoryPool::new(options.memory_limit),
+            memory: MemoryPool::new(options.memory_limit, options.threads, options.spill_dir),
             threads: options.threads,
         }
     }
@@ -56,10 +58,14 @@ impl Engine {
         let (sender, receiver) = mpsc::channel(QUEUED_BATCHES);
         let account = self.pool.account();
         let context = Context::new(account.clone(), self.memory.clone(), self.threads);
-        let (plan, encode) = (plan.clone(), Arc::new(encode));
+        let (plan, encode, memory) = (plan.clone(), Arc::new(encode), self.memory.clone());
         let query = account.spawn(async move {
             let sink = || Delivery { encode: encode.clone(), encoded: None, sender: sender.clone() };
-            context.open(&plan).await?.drain(&context, &Arc::default(), sink).await.map(drop)
+            // Its turn ends with its stages, so a client that stops reading holds up no other query.
+            let turn = memory.admit(plan.expected_memory()).await;
+            let flow = context.open(&plan).await?;
+            drop(turn);
+            flow.drain(&context, &Arc::default(), sink).await.map(drop)
         });
         Results { receiver, query: Some(query) }
     }

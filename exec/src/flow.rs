@@ -14,6 +14,7 @@ use veer_expr::{BATCH_ROWS, Batch, Result};
 use veer_planner::physical::Metrics;
 
 use crate::context::Context;
+use crate::memory::Reservation;
 use crate::pool::yield_now;
 
 /// How long a driver runs before it lets others.
@@ -47,6 +48,11 @@ pub fn in_batches(all: Batch) -> Morsel {
     Box::new((0..all.rows).step_by(BATCH_ROWS).map(move |start| Ok(all.slice(start..all.rows.min(start + BATCH_ROWS)))))
 }
 
+/// Keeps `memory` reserved until the rows have been read.
+pub fn in_batches_holding(all: Batch, memory: Reservation) -> Morsel {
+    Box::new(in_batches(all).inspect(move |_| _ = &memory))
+}
+
 /// A streaming operator. One input batch may give any number of batches, which may be empty.
 pub trait Transform: Send {
     /// Takes a batch that has rows, and gives the first result.
@@ -71,6 +77,11 @@ pub trait Sink: Send + 'static {
     /// Called after each push, so that a sink can wait for its reader.
     fn hand_on(&mut self) -> impl Future<Output = ()> + Send {
         std::future::ready(())
+    }
+
+    /// Called once, after the last push.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -187,11 +198,18 @@ impl Flow {
         let drivers = (parallel_rows as usize).div_ceil(BATCH_ROWS).clamp(1, context.threads);
         let mut sinks: Vec<S> = (0..drivers).map(|_| create_sink()).collect();
         let mut pipelines = self.0.into_iter().peekable();
-        while let Some(first) = pipelines.next() {
+        let mut is_last = false;
+        while !is_last {
+            let first = pipelines.next();
             let together = std::iter::from_fn(|| pipelines.next_if(|pipeline| !pipeline.waits));
-            let phase: Arc<[Pipeline]> = std::iter::once(first).chain(together).collect();
+            let phase: Arc<[Pipeline]> = first.into_iter().chain(together).collect();
+            is_last = pipelines.peek().is_none();
             let mut runs = sinks.into_iter().enumerate().map(|(number, sink)| {
-                Driver { sink, metrics: metrics.clone(), slice_start: Instant::now() }.run(phase.clone(), number)
+                Driver { sink, metrics: metrics.clone(), slice_start: Instant::now() }.run(
+                    phase.clone(),
+                    number,
+                    is_last,
+                )
             });
             sinks = match drivers {
                 1 => try_join_all(runs.next()).await?,
@@ -209,7 +227,7 @@ struct Driver<S> {
 }
 
 impl<S: Sink> Driver<S> {
-    async fn run(mut self, pipelines: Arc<[Pipeline]>, number: usize) -> Result<S> {
+    async fn run(mut self, pipelines: Arc<[Pipeline]>, number: usize, is_last: bool) -> Result<S> {
         for pipeline in pipelines.iter().filter(|pipeline| number == 0 || !pipeline.ordered && number < pipeline.width)
         {
             let mut transforms = None;
@@ -219,6 +237,11 @@ impl<S: Sink> Driver<S> {
                 let create = || pipeline.steps.iter().map(|step| (step.create)()).collect::<Vec<_>>();
                 self.run_morsel(pipeline, morsel, transforms.get_or_insert_with(create)).await?;
             }
+        }
+        if is_last {
+            let mut clock = Instant::now();
+            self.sink.finish()?;
+            charge(&self.metrics, &mut clock);
         }
         Ok(self.sink)
     }

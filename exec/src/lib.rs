@@ -9,9 +9,12 @@ mod engine;
 mod flow;
 mod key_table;
 mod memory;
+mod memory_table;
 mod operators;
+mod partition;
 mod pool;
 mod rows;
-mod shuffle;
+mod spill;
 
 pub use engine::{Engine, EngineOptions, Results};
+pub use memory_table::MemoryTable;

@@ -1,63 +1,160 @@
 //! One budget for whatever grows with the data, shared by all queries.
+//!
+//! An operator that can spill *asks* for memory, and is refused once the pool is partly full. The rest of the pool is
+//! kept for what must be in memory at once, such as one partition's table, which is *claimed*.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use bytesize::ByteSize;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use veer_expr::{Result, error};
+use veer_planner::physical::Metrics;
+
+/// This many large queries run their stages at once. Later ones wait.
+const LARGE_QUERIES: usize = 4;
+/// Admission counts in parts of this many to the limit. A query that needs less than one never waits.
+const ADMISSION_UNITS: usize = 1024;
 
 pub struct MemoryPool {
     limit: usize,
+    /// At least 2.
+    threads: usize,
     used: AtomicUsize,
+    admission: Semaphore,
+    spill_dir: PathBuf,
+}
+
+/// What memory is asked for, by how much is lost without it.
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// Rows that would only be written and read back.
+    Waiting,
+    /// A table or a run that saves a whole pass.
+    Working,
 }
 
 impl MemoryPool {
-    pub fn new(limit: usize) -> Arc<MemoryPool> {
-        Arc::new(MemoryPool { limit, used: AtomicUsize::new(0) })
+    pub fn new(limit: usize, threads: usize, spill_dir: PathBuf) -> Arc<MemoryPool> {
+        Arc::new(MemoryPool {
+            limit,
+            threads: threads.max(2),
+            used: AtomicUsize::new(0),
+            admission: Semaphore::new(ADMISSION_UNITS),
+            spill_dir,
+        })
     }
 
-    /// `purpose` completes "out of memory for …".
-    pub fn reservation(self: &Arc<Self>, purpose: &'static str) -> Reservation {
-        Reservation { pool: self.clone(), purpose, bytes: 0 }
+    /// Waits until a query that expects to collect this many bytes has its turn.
+    pub async fn admit(&self, expected_bytes: f64) -> Option<SemaphorePermit<'_>> {
+        let units = (expected_bytes / self.limit as f64 * ADMISSION_UNITS as f64) as usize;
+        let units = Some(units.min(ADMISSION_UNITS / LARGE_QUERIES)).filter(|&units| units > 0)?;
+        self.admission.acquire_many(units as u32).await.ok()
     }
+
+    /// It is never granted more than `work_memory` by asking.
+    pub fn reservation(
+        self: &Arc<Self>,
+        purpose: &'static str,
+        metrics: &Arc<Metrics>,
+        work_memory: usize,
+    ) -> Reservation {
+        Reservation {
+            owner: Arc::new(Owner { pool: self.clone(), purpose, metrics: metrics.clone(), work_memory }),
+            bytes: 0,
+        }
+    }
+}
+
+/// An operator, as the pool knows it.
+struct Owner {
+    pool: Arc<MemoryPool>,
+    purpose: &'static str,
+    metrics: Arc<Metrics>,
+    work_memory: usize,
 }
 
 /// Returns its bytes when dropped.
 pub struct Reservation {
-    pool: Arc<MemoryPool>,
-    purpose: &'static str,
+    owner: Arc<Owner>,
     bytes: usize,
 }
 
 impl Reservation {
-    pub fn resize(&mut self, bytes: usize) -> Result<()> {
-        let MemoryPool { limit, used } = &*self.pool;
+    /// An empty one for the same operator.
+    pub fn another(&self) -> Reservation {
+        Reservation { owner: self.owner.clone(), bytes: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn metrics(&self) -> &Arc<Metrics> {
+        &self.owner.metrics
+    }
+
+    pub fn purpose(&self) -> &'static str {
+        self.owner.purpose
+    }
+
+    pub fn spill_dir(&self) -> &Path {
+        &self.owner.pool.spill_dir
+    }
+
+    /// What one driver may work with however full the pool is, so that it never spills in crumbs.
+    pub fn allowance(&self) -> usize {
+        (self.partition_limit() / 2).min(self.owner.work_memory)
+    }
+
+    /// The most that one partition's table or sort should take.
+    pub fn partition_limit(&self) -> usize {
+        self.owner.pool.limit / (4 * LARGE_QUERIES * self.owner.pool.threads)
+    }
+
+    /// Resizes it unless that is a reason to spill.
+    pub fn ask(&mut self, bytes: usize, need: Need) -> bool {
+        let Owner { pool, metrics, work_memory, .. } = &*self.owner;
+        let (ceiling, within_work_memory) = match need {
+            Need::Waiting => (pool.limit / 10 * 3, metrics.memory.load(Relaxed) as usize + bytes <= *work_memory),
+            Need::Working if bytes <= self.allowance() => (pool.limit, true),
+            Need::Working => (pool.limit / 2, bytes <= *work_memory),
+        };
+        within_work_memory && self.resize_within(bytes, ceiling).is_ok()
+    }
+
+    /// Resizes it, or fails with 53200.
+    pub fn claim(&mut self, bytes: usize) -> Result<()> {
+        let (limit, more) = (self.owner.pool.limit, bytes.saturating_sub(self.bytes));
+        self.resize_within(bytes, limit).map_err(|used| {
+            let [more, used, limit] = [more, used, limit].map(|bytes| ByteSize(bytes as u64));
+            error!(OUT_OF_MEMORY, "out of memory for {}", self.owner.purpose)
+                .with_detail(format!("It needs {more} more at once, and queries hold {used} of the {limit} allowed."))
+                .with_hint("Start the server with a higher --memory-limit.")
+        })
+    }
+
+    pub fn claim_more(&mut self, bytes: usize) -> Result<()> {
+        self.claim(self.bytes.saturating_add(bytes))
+    }
+
+    /// The error is the bytes in use.
+    fn resize_within(&mut self, bytes: usize, ceiling: usize) -> Result<(), usize> {
         if bytes != self.bytes {
-            let fits = |used: usize| (used - self.bytes).checked_add(bytes).filter(|total| total <= limit);
-            used.fetch_update(Relaxed, Relaxed, fits).map_err(|used| {
-                error!(OUT_OF_MEMORY, "out of memory for {}", self.purpose)
-                    .with_detail(format!(
-                        "It needs {} more bytes, and queries hold {used} of the {limit} allowed.",
-                        bytes - self.bytes
-                    ))
-                    .with_hint("Start the server with a higher --memory-limit.")
-            })?;
+            let fits = |total: &usize| *total <= ceiling || bytes < self.bytes;
+            let resized = |used: usize| (used - self.bytes).checked_add(bytes).filter(fits);
+            self.owner.pool.used.fetch_update(Relaxed, Relaxed, resized)?;
+            let (metrics, change) = (&self.owner.metrics, bytes.wrapping_sub(self.bytes) as u64);
+            metrics.peak_memory.fetch_max(metrics.memory.fetch_add(change, Relaxed).wrapping_add(change), Relaxed);
             self.bytes = bytes;
         }
         Ok(())
-    }
-
-    pub fn grow(&mut self, bytes: usize) -> Result<()> {
-        self.resize(self.bytes.saturating_add(bytes))
-    }
-
-    /// An empty one for the same purpose.
-    pub fn another(&self) -> Reservation {
-        self.pool.reservation(self.purpose)
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.pool.used.fetch_sub(self.bytes, Relaxed);
+        let _ = self.resize_within(0, 0);
     }
 }

@@ -118,3 +118,17 @@ pub async fn yield_now() {
     })
     .await;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_fails_only_its_task() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let pool = Pool::new(1);
+        let failure = runtime.block_on(pool.account().spawn::<()>(async { panic!("on purpose") })).unwrap_err();
+        assert!(failure.to_string().contains("on purpose"), "{failure}");
+        assert_eq!(runtime.block_on(pool.account().spawn(async { Ok(7) })).unwrap(), 7);
+    }
+}

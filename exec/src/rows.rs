@@ -5,17 +5,23 @@ use std::time::Instant;
 
 use veer_expr::{Batch, Buffer, Column, Expr, Physical, Result, Vector, VectorBuilder, bail};
 use veer_planner::PhysicalPlan;
-use veer_planner::physical::Metrics;
 
 use crate::context::Context;
 use crate::flow::{Flow, Sink, charge};
 use crate::memory::Reservation;
 use crate::operators::evaluated;
+use crate::partition::{Partition, Partitioner, Shuffle};
+use crate::spill::Piece;
 
 /// Rows are numbered by 32 bits, and a few numbers are set aside.
 const MAX_ROWS: usize = 4_000_000_000;
 /// Below this, tasks for each column cost more than the copying.
 const PARALLEL_ROWS: usize = 50_000;
+
+/// The memory that a compact copy takes. A row counts for something even without columns.
+pub fn batch_bytes(batch: &Batch) -> usize {
+    batch.columns.iter().map(|column| column.vector().bytes()).sum::<usize>().max(batch.rows)
+}
 
 pub struct Rows {
     pub columns: Vec<Arc<Vector>>,
@@ -24,25 +30,29 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// `types` are those of the columns, in case there are no pieces.
+    pub fn load(partition: &Partition, types: &[Physical], mut memory: Reservation) -> Result<Rows> {
+        memory.claim(partition.bytes())?;
+        let mut all = Collector::with_capacity(types.to_vec(), partition.rows());
+        partition.0.iter().try_for_each(|piece| piece.load().map(|batch| all.append(&batch)))?;
+        let all = all.take();
+        Ok(Rows {
+            columns: all.columns.iter().map(|column| Arc::new(column.flatten())).collect(),
+            count: all.rows,
+            memory,
+        })
+    }
+
     pub fn vector(&self, column: usize) -> Vector {
         (*self.columns[column]).clone()
     }
 
-    /// All rows of some columns.
-    pub fn batch(&self, columns: impl IntoIterator<Item = usize>) -> Batch {
-        Batch::new(columns.into_iter().map(|column| self.vector(column).into()).collect(), self.count)
+    pub fn all(&self) -> Batch {
+        Batch::new(self.columns.iter().map(|column| Column::from((**column).clone())).collect(), self.count)
     }
 
-    /// A compact copy of some rows.
-    pub fn gather(&self, rows: &[u32]) -> Result<Rows> {
-        let columns: Vec<_> = self.columns.iter().map(|column| Arc::new(column.gather(rows))).collect();
-        let mut memory = self.memory.another();
-        memory.resize(columns.iter().map(|column| column.bytes()).sum())?;
-        Ok(Rows { columns, count: rows.len(), memory })
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.columns.iter().map(|column| column.bytes()).sum()
+    pub fn reorder(&mut self, rows: &[u32]) {
+        self.columns.iter_mut().for_each(|column| *column = Arc::new(column.gather(rows)));
     }
 
     pub fn picked(&self, column: usize, rows: &Buffer<u32>) -> Column {
@@ -67,8 +77,8 @@ impl Layout {
         })
     }
 
-    pub fn collector(&self, memory: Reservation) -> Collector {
-        Collector::new(self.0.iter().map(|expr| expr.ty().physical()).collect(), memory)
+    pub fn types(&self) -> Vec<Physical> {
+        self.0.iter().map(|expr| expr.ty().physical()).collect()
     }
 
     /// The rows of `input`, in this layout.
@@ -81,28 +91,53 @@ impl Layout {
         evaluated(flow, self.0.clone(), input, None)
     }
 
-    pub async fn collect(&self, flow: Flow, context: &Context, job: Job<'_>) -> Result<Rows> {
-        let parts = flow.drain(context, job.metrics, || self.collector(context.reservation(job.purpose))).await?;
-        concatenate(parts, context, job).await
+    /// For an operator that needs all its rows in memory at once.
+    pub async fn collect(&self, flow: Flow, memory: Reservation, context: &Context) -> Result<Rows> {
+        let sink = || Held { rows: Collector::new(self.types()), memory: memory.another() };
+        let parts = flow.drain(context, memory.metrics(), sink).await?;
+        concatenate(parts, memory, context).await
+    }
+
+    pub async fn shuffle(&self, flow: Flow, shuffle: Shuffle, context: &Context) -> Result<Vec<Partition>> {
+        let memory = shuffle.store.reservation();
+        let parts = flow.drain(context, memory.metrics(), || shuffle.partitioner(self.types())).await?;
+        Ok(shuffle.partitions(parts.into_iter().map(Partitioner::into_divided)))
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Job<'a> {
-    pub purpose: &'static str,
-    pub metrics: &'a Arc<Metrics>,
-}
-
+/// Compact columns that grow.
 pub struct Collector {
     types: Vec<Physical>,
     columns: Vec<VectorBuilder>,
     pub count: usize,
-    memory: Reservation,
 }
 
 impl Collector {
-    fn new(types: Vec<Physical>, memory: Reservation) -> Collector {
-        Collector { columns: types.iter().map(|&ty| VectorBuilder::new(ty)).collect(), types, count: 0, memory }
+    pub fn new(types: Vec<Physical>) -> Collector {
+        Collector::with_capacity(types, 0)
+    }
+
+    pub fn with_capacity(types: Vec<Physical>, rows: usize) -> Collector {
+        Collector { columns: types.iter().map(|&ty| VectorBuilder::with_capacity(ty, rows)).collect(), types, count: 0 }
+    }
+
+    /// There is at least one piece.
+    pub fn of_pieces(pieces: &[Piece]) -> Result<Collector> {
+        let first = pieces[0].load()?;
+        let types = first.columns.iter().map(|column| column.vector().physical()).collect();
+        let mut all = Collector::with_capacity(types, pieces.iter().map(|piece| piece.rows).sum());
+        all.append(&first);
+        pieces[1..].iter().try_for_each(|piece| piece.load().map(|batch| all.append(&batch)))?;
+        Ok(all)
+    }
+
+    pub fn append(&mut self, batch: &Batch) {
+        self.columns.iter_mut().zip(&batch.columns).for_each(|(builder, column)| builder.extend(column));
+        self.count += batch.rows;
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(VectorBuilder::allocated_bytes).sum()
     }
 
     /// Leaves it empty.
@@ -113,26 +148,30 @@ impl Collector {
     }
 }
 
-impl Sink for Collector {
+/// One driver's rows, and the memory for them.
+pub struct Held {
+    pub rows: Collector,
+    pub memory: Reservation,
+}
+
+impl Sink for Held {
     fn push(&mut self, batch: Batch) -> Result<()> {
-        self.columns.iter_mut().zip(&batch.columns).for_each(|(builder, column)| builder.extend(column));
-        self.count += batch.rows;
-        self.memory.resize(self.columns.iter().map(VectorBuilder::allocated_bytes).sum())
+        self.rows.append(&batch);
+        self.memory.claim(self.rows.bytes())
     }
 }
 
 /// `parts` is not empty.
-pub async fn concatenate(mut parts: Vec<Collector>, context: &Context, job: Job<'_>) -> Result<Rows> {
-    let count = parts.iter().map(|part| part.count).sum();
+pub async fn concatenate(mut parts: Vec<Held>, mut memory: Reservation, context: &Context) -> Result<Rows> {
+    let count = parts.iter().map(|part| part.rows.count).sum();
     if count > MAX_ROWS {
-        bail!(PROGRAM_LIMIT_EXCEEDED, "{} cannot hold more than {MAX_ROWS} rows", job.purpose);
+        bail!(PROGRAM_LIMIT_EXCEEDED, "{} cannot hold more than {MAX_ROWS} rows", memory.purpose());
     }
-    let mut memory = context.reservation(job.purpose);
-    let mut by_column: Vec<Vec<VectorBuilder>> = parts[0].types.iter().map(|_| Vec::new()).collect();
+    let mut by_column: Vec<Vec<VectorBuilder>> = parts[0].rows.types.iter().map(|_| Vec::new()).collect();
     for part in &mut parts {
-        by_column.iter_mut().zip(part.columns.drain(..)).for_each(|(pieces, piece)| pieces.push(piece));
+        by_column.iter_mut().zip(part.rows.columns.drain(..)).for_each(|(pieces, piece)| pieces.push(piece));
     }
-    let metrics = job.metrics.clone();
+    let metrics = memory.metrics().clone();
     let join = move |pieces: Vec<VectorBuilder>| {
         let mut clock = Instant::now();
         let whole = pieces.into_iter().reduce(VectorBuilder::appended).expect("there is a part");
@@ -145,6 +184,6 @@ pub async fn concatenate(mut parts: Vec<Collector>, context: &Context, job: Job<
         false => by_column.into_iter().map(join).collect::<Result<_>>()?,
     };
     drop(parts);
-    memory.resize(joined.iter().map(|(bytes, _)| bytes).sum())?;
+    memory.claim(joined.iter().map(|(bytes, _)| bytes).sum())?;
     Ok(Rows { columns: joined.into_iter().map(|(_, column)| column).collect(), count, memory })
 }

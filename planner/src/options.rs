@@ -5,26 +5,25 @@ use crate::plan::JoinAlgorithm;
 #[derive(Clone, Debug)]
 pub struct PlanOptions {
     pub disabled_rules: Vec<String>,
-    /// Whether measurements may change the plan, and joins pass their keys to scans.
-    pub adaptive: bool,
     /// The most bytes of a side that is built into one shared table. `None` means never.
     pub broadcast_threshold: Option<u64>,
     /// Above the threshold, sort and merge instead of hashing.
     pub prefer_sort_merge: bool,
-    /// The partitions that a shuffle starts with. `None` leaves that to the measured size.
+    /// The partitions that a shuffle starts with. Here and below, `None` leaves it to the executor.
     pub shuffle_partitions: Option<u32>,
-}
-
-impl Default for PlanOptions {
-    fn default() -> PlanOptions {
-        PlanOptions {
-            disabled_rules: Vec::new(),
-            adaptive: true,
-            broadcast_threshold: Some(u64::MAX),
-            prefer_sort_merge: false,
-            shuffle_partitions: None,
-        }
-    }
+    /// The bytes of a partition after coalescing or splitting.
+    pub partition_size: Option<u64>,
+    /// A partition is skewed if it is this many times the median, and over the threshold.
+    pub skew_factor: f64,
+    pub skew_threshold: Option<u64>,
+    /// The bytes beyond which an operator spills, however much memory is free.
+    pub work_memory: Option<u64>,
+    // What measurements may change.
+    pub switch_joins: bool,
+    pub coalesce_partitions: bool,
+    pub skew_join: bool,
+    pub dynamic_pruning: bool,
+    pub replan: bool,
 }
 
 impl PlanOptions {

@@ -87,7 +87,11 @@ async fn dispatch(command: Command, config: Config) -> Result<()> {
     let data = || config.data.clone().ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "no data folder: give --data DIR"));
     let open = |folder: PathBuf| {
         let lake = Lake::open(&folder, Handle::current())?;
-        let options = EngineOptions { threads: config.threads, memory_limit: config.memory_limit };
+        let options = EngineOptions {
+            threads: config.threads,
+            memory_limit: config.memory_limit,
+            spill_dir: config.spill_dir.clone(),
+        };
         Ok::<_, Error>((Engine::new(lake.clone(), Handle::current(), options), lake))
     };
     match command {

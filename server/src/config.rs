@@ -12,7 +12,8 @@ use veer_expr::{Error, Result, bail, error};
 use crate::settings::Settings;
 
 const DEFAULT_FILE: &str = "conf/veer.toml";
-const VARIABLES: [&str; 5] = ["VEER_DATA", "VEER_LISTEN", "VEER_THREADS", "VEER_MEMORY_LIMIT", "VEER_LOG"];
+const VARIABLES: [&str; 6] =
+    ["VEER_DATA", "VEER_LISTEN", "VEER_THREADS", "VEER_MEMORY_LIMIT", "VEER_SPILL_DIR", "VEER_LOG"];
 const MOST_THREADS: usize = 1024;
 const LEAST_MEMORY: ByteSize = ByteSize::mib(1);
 
@@ -24,9 +25,12 @@ pub struct Flags {
     /// Threads that run queries [default: one per CPU]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<usize>,
-    /// Memory for all queries together, such as 4GiB [default: 3/4 of the machine's]
+    /// Memory for all queries together, such as 4GiB [default: 70% of the machine's]
     #[arg(long, global = true, value_name = "SIZE")]
     memory_limit: Option<ByteSize>,
+    /// Where queries write what does not fit in memory [default: the system's temporary folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    spill_dir: Option<PathBuf>,
     /// What to log, such as warn or debug [default: info]
     #[arg(long, global = true, value_name = "FILTER")]
     log: Option<String>,
@@ -46,6 +50,7 @@ struct Layer {
     listen: Option<String>,
     threads: Option<usize>,
     memory_limit: Option<ByteSize>,
+    spill_dir: Option<PathBuf>,
     log: Option<String>,
     settings: BTreeMap<String, config::Value>,
 }
@@ -55,6 +60,7 @@ pub struct Config {
     pub listen: String,
     pub threads: usize,
     pub memory_limit: usize,
+    pub spill_dir: PathBuf,
     pub log: String,
     pub settings: Settings,
     /// Not an error, because Kubernetes sets variables that are named after a service.
@@ -92,11 +98,16 @@ impl Config {
         if memory_limit < LEAST_MEMORY {
             bail!(INVALID_PARAMETER_VALUE, "memory_limit must be at least {LEAST_MEMORY}, not {memory_limit}");
         }
+        let spill_dir = flags.spill_dir.or(variables.spill_dir).or(file.spill_dir);
+        if let Some((folder, Err(cause))) = spill_dir.as_ref().map(|folder| (folder, tempfile::tempfile_in(folder))) {
+            bail!(IO_ERROR, "cannot write to the spill folder \"{}\": {cause}", folder.display());
+        }
         Ok(Config {
             data: flags.data.or(variables.data).or(file.data),
             listen: variables.listen.or(file.listen).unwrap_or_else(|| "127.0.0.1:5433".to_owned()),
             threads,
             memory_limit: memory_limit.as_u64() as usize,
+            spill_dir: spill_dir.unwrap_or_else(std::env::temp_dir),
             log: flags.log.or(variables.log).or(file.log).unwrap_or_else(|| "info".to_owned()),
             settings,
             unknown_variables,
@@ -107,7 +118,7 @@ impl Config {
 fn default_memory() -> ByteSize {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
-    ByteSize(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 4 * 3)
+    ByteSize(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 10 * 7)
 }
 
 fn read_file(path: &Path, settings: &mut Settings) -> Result<Layer> {

@@ -1,5 +1,6 @@
 //! A snapshot of a table's files.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use object_store::ObjectStore;
@@ -20,6 +21,8 @@ pub struct Table {
     pub(crate) files: Vec<TableFile>,
     /// The row groups that have rows, in file order.
     pub(crate) groups: Vec<RowGroup>,
+    /// How many folders hold its files.
+    pub(crate) partitions: usize,
     summaries: Vec<OnceLock<ColumnSummary>>,
     samples: Vec<OnceLock<Column>>,
 }
@@ -27,6 +30,8 @@ pub struct Table {
 #[derive(Clone, Copy)]
 pub(crate) struct RowGroup {
     pub file: usize,
+    /// The number of its file's folder.
+    pub partition: usize,
     /// Within the file.
     pub number: usize,
     pub rows: u32,
@@ -35,9 +40,12 @@ pub(crate) struct RowGroup {
 impl Table {
     pub(crate) fn new(name: &str, store: Arc<dyn ObjectStore>, files: Vec<Arc<ParquetFile>>) -> Table {
         let (columns, files) = union_by_name(files);
+        let mut folders = HashMap::new();
         let groups = files.iter().enumerate().flat_map(|(file, entry)| {
+            let next = folders.len();
+            let partition = *folders.entry(entry.parquet.object.location.parent()).or_insert(next);
             let groups = entry.parquet.metadata.row_groups().iter().enumerate();
-            groups.map(move |(number, group)| RowGroup { file, number, rows: group.num_rows() as u32 })
+            groups.map(move |(number, group)| RowGroup { file, partition, number, rows: group.num_rows() as u32 })
         });
         let groups: Vec<_> = groups.filter(|group| group.rows > 0).collect();
         Table {
@@ -46,6 +54,7 @@ impl Table {
             rows: groups.iter().map(|group| u64::from(group.rows)).sum(),
             summaries: columns.iter().map(|_| OnceLock::new()).collect(),
             samples: columns.iter().map(|_| OnceLock::new()).collect(),
+            partitions: folders.len(),
             columns,
             store,
             files,

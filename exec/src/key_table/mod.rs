@@ -64,6 +64,10 @@ impl KeyTable {
         index + self.keys.columns.iter().map(VectorBuilder::allocated_bytes).sum::<usize>()
     }
 
+    pub fn is_dense(&self) -> bool {
+        matches!(self.index, Index::Dense(_))
+    }
+
     /// Makes room for this many distinct rows at once, where that saves work.
     pub fn reserve(&mut self, rows: usize) {
         self.expected = rows;

@@ -1,15 +1,18 @@
 //! The partitioning that a hint asks for. Each partition is one morsel, so one worker takes it.
 
-use veer_expr::{Batch, Buffer, Result};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use veer_expr::{Batch, Result, Vector};
 use veer_planner::PhysicalPlan;
 use veer_planner::plan::{Partitioning, SortKey};
 
-use super::sort::{SORT_BYTES_PER_ROW, SortColumn, sorted_rows};
-use super::{evaluated, positions};
+use super::{evaluated, positions, sort};
 use crate::context::Context;
-use crate::flow::{Flow, in_batches};
-use crate::rows::{Job, Layout};
-use crate::shuffle::{Shuffle, default_partitions};
+use crate::flow::{Flow, Morsel};
+use crate::partition::{Partition, Shuffle, Sizing};
+use crate::rows::Layout;
+use crate::spill::read_pieces;
 
 pub async fn open(
     plan: &PhysicalPlan,
@@ -23,28 +26,50 @@ pub async fn open(
         let flow = context.open(input).await?.narrowed(count.unwrap_or(1) as usize);
         return Ok(evaluated(flow, plan.columns.iter().map(Into::into).collect(), input, Some(&plan.metrics)));
     }
-    let mut layout = Layout::of(input);
-    let places: Vec<usize> = keys.iter().map(|key| layout.place(&key.expr)).collect();
-    let job = Job { purpose: "an exchange", metrics: &plan.metrics };
-    let mut rows = layout.collect(layout.open(input, context).await?, context, job).await?;
-    rows.memory.grow(rows.count * SORT_BYTES_PER_ROW)?;
-    let count = count.map_or(default_partitions(rows.count), |count| count as usize);
-    let values = places.into_iter().map(|place| rows.vector(place));
-    let evenly = |order: Vec<u32>| order.chunks(rows.count.div_ceil(count).max(1)).map(<[u32]>::to_vec).collect();
-    let partitions: Vec<Vec<u32>> = if keys.is_empty() {
-        (0..count.min(rows.count)).map(|first| (first as u32..rows.count as u32).step_by(count).collect()).collect()
-    } else if scheme == Partitioning::Range {
-        let keys = values.zip(keys).map(|(values, key)| SortColumn { values, order: key.order }).collect();
-        evenly(sorted_rows(keys, rows.count, context).await?)
+    let memory = context.reservation("an exchange", plan);
+    let sizing = Sizing::new(plan, context.threads, &memory);
+    let initial = count.map_or(Sizing::initial_count(&plan.options), |count| count as usize);
+    let evenly = |all: Partition| {
+        let target = count.map_or(sizing.target(), |count| all.bytes().div_ceil(count as usize));
+        all.split(target)
+    };
+    let (partitions, outputs) = if scheme == Partitioning::Range {
+        let sorted = sort::sorted(plan, keys, None, &Arc::default(), context).await?;
+        let all = Layout::of(plan).shuffle(sorted, Shuffle::new(Vec::new(), 1, &memory), context).await?;
+        (evenly(Partition::merged(&all)), (0..plan.columns.len()).collect())
     } else {
-        let shuffle = Shuffle::new(&rows, values.collect(), count, context).await?;
-        let by_hash = (0..count).map(|partition| shuffle.rows_of(partition));
-        if scheme == Partitioning::Rebalance { evenly(by_hash.flatten().collect()) } else { by_hash.collect() }
+        let mut layout = Layout::of(input);
+        let mut places: Vec<usize> = keys.iter().map(|key| layout.place(&key.expr)).collect();
+        let mut flow = layout.open(input, context).await?;
+        if keys.is_empty() {
+            places.push(layout.place(&veer_expr::Expr::int8(0)));
+            flow = numbered(flow);
+        }
+        let by_hash = layout.shuffle(flow, Shuffle::new(places, initial, &memory), context).await?;
+        let partitions = match (scheme, count) {
+            (Partitioning::Rebalance, _) => evenly(Partition::merged(&by_hash)),
+            (_, None) => sizing.tasks(&by_hash),
+            (_, Some(_)) => by_hash,
+        };
+        (partitions, positions(&plan.columns, &input.columns))
     };
-    let outputs = positions(&plan.columns, &input.columns);
-    let morsel = |partition: Vec<u32>| {
-        let partition = Buffer::from(partition);
-        in_batches(Batch::new(outputs.iter().map(|&column| rows.picked(column, &partition)).collect(), partition.len()))
+    let rows = partitions.iter().map(Partition::rows).sum();
+    let morsel = |partition: Partition| {
+        let outputs: Vec<usize> = outputs.clone();
+        Box::new(read_pieces(partition.0).map(move |batch| Ok(batch?.project(&outputs)))) as Morsel
     };
-    Ok(Flow::of_morsels(partitions.into_iter().map(morsel), rows.count, &plan.metrics).holding(rows))
+    Ok(Flow::of_morsels(partitions.into_iter().map(morsel), rows, &plan.metrics))
+}
+
+/// Adds a column of distinct numbers, whose hashes deal the rows out evenly.
+fn numbered(flow: Flow) -> Flow {
+    let next = Arc::new(AtomicUsize::new(0));
+    flow.through(None, move || {
+        let next = next.clone();
+        move |mut batch: Batch| {
+            let first = next.fetch_add(batch.rows, Relaxed) as i64;
+            batch.columns.push(Vector::new((first..first + batch.rows as i64).collect::<Vec<_>>(), None).into());
+            Ok(batch)
+        }
+    })
 }

@@ -17,10 +17,14 @@ use veer_expr::{Attribute, Batch, Evaluator, Expr, Predicate, Result, VectorBuil
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::{Metrics, Operator};
 
+pub use self::join::Region;
 use crate::context::Context;
 use crate::flow::Flow;
 
-pub async fn open(plan: PhysicalPlan, context: Context) -> Result<Flow> {
+pub async fn open(plan: PhysicalPlan, mut context: Context) -> Result<Flow> {
+    if !matches!(plan.operator, Operator::Join(_) | Operator::Filter { .. } | Operator::Project { .. }) {
+        context.region = None;
+    }
     let (plan, context) = (&plan, &context);
     let input = || context.open(&plan.inputs[0]);
     match &plan.operator {
@@ -41,11 +45,11 @@ pub async fn open(plan: PhysicalPlan, context: Context) -> Result<Flow> {
             let all = try_join_all(branches).await?.into_iter().fold(Flow::default(), Flow::union);
             Ok(all.through(Some(&plan.metrics), || Ok))
         }
-        Operator::Join(join) => join::open(plan, join, context).await,
+        Operator::Join(_) => join::open(plan, context).await,
         Operator::Aggregate { keys, grouping_sets, calls } => {
             aggregate::open(plan, keys, grouping_sets.as_ref(), calls, context).await
         }
-        Operator::Sort { keys, top } => sort::open(plan, keys, *top, context).await,
+        Operator::Sort { keys, top } => sort::sorted(plan, keys, *top, &plan.metrics, context).await,
         Operator::Window { partition, order, calls } => window::open(plan, partition, order, calls, context).await,
         Operator::Exchange { scheme, count, keys } => exchange::open(plan, *scheme, *count, keys, context).await,
         Operator::With { id } => shared::open_with(plan, *id, context).await,

@@ -10,11 +10,12 @@ use veer_expr::{AttributeSet, Error, Expr, Result};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::{Metrics, RuntimeFilter};
 use veer_planner::plan::Scan;
-use veer_storage::ScanRequest;
+use veer_storage::{ScanCounters, ScanRequest};
 
 use crate::catalog::LakeTable;
 use crate::context::Context;
 use crate::flow::{Flow, Morsel, Source};
+use crate::memory_table::MemoryTable;
 
 pub async fn open(
     plan: &PhysicalPlan,
@@ -37,9 +38,16 @@ pub async fn open(
         filters: filter.conjuncts().to_vec(),
         key_filters,
     };
-    let table = (&*scan.table as &dyn Any).downcast_ref::<LakeTable>();
-    let scan = table.ok_or_else(|| Error::internal("a table is not in the lake"))?.stored.scan(request)?;
-    let rows = scan.rows();
+    let table: &dyn Any = &*scan.table;
+    if let Some(table) = table.downcast_ref::<MemoryTable>() {
+        return Ok(table.scan(request, &plan.metrics));
+    }
+    let table = table.downcast_ref::<LakeTable>().ok_or_else(|| Error::internal("a table is not in the lake"))?;
+    let scan = table.stored.scan(request)?;
+    let (rows, ScanCounters { partitions, partitions_pruned_by_keys: pruned, .. }) = (scan.rows(), scan.counters());
+    if pruned > 0 && partitions > 1 {
+        plan.metrics.decided(format!("pruned {pruned} of {partitions} partitions of {}", table.stored.name()));
+    }
     Ok(Flow::new(TableSource { scan, metrics: plan.metrics.clone() }, rows, &plan.metrics))
 }
 

@@ -10,26 +10,28 @@ use veer_planner::PhysicalPlan;
 use veer_planner::plan::SharedId;
 
 use crate::context::Context;
-use crate::flow::{Flow, Morsel, Sink, Source, in_batches};
+use crate::flow::{Flow, Morsel, Sink, Source};
 use crate::key_table::KeyTable;
 use crate::memory::Reservation;
+use crate::partition::{Partition, Shuffle};
 use crate::pool::yield_now;
-use crate::rows::{Job, Layout, Rows, concatenate};
+use crate::rows::Layout;
+use crate::spill::read_pieces;
 
-async fn collect(input: &PhysicalPlan, context: &Context, job: Job<'_>) -> Result<Rows> {
-    Layout::of(input).collect(context.open(input).await?, context, job).await
+fn storage(owner: &PhysicalPlan, context: &Context) -> Shuffle {
+    Shuffle::new(Vec::new(), 1, &context.reservation("a common table expression", owner))
 }
 
-fn job(owner: &PhysicalPlan) -> Job<'_> {
-    Job { purpose: "a common table expression", metrics: &owner.metrics }
+async fn collect(input: &PhysicalPlan, storage: Shuffle, context: &Context) -> Result<Partition> {
+    Ok(Layout::of(input).shuffle(context.open(input).await?, storage, context).await?.swap_remove(0))
 }
 
 /// The definition runs when its first reader asks for it.
 pub async fn open_with(plan: &PhysicalPlan, id: SharedId, context: &Context) -> Result<Flow> {
-    let (owner, outer) = (plan.clone(), context.clone());
+    let (definition, storage, outer) = (plan.inputs[0].clone(), storage(plan, context), context.clone());
     let rows = async move {
         let context = outer.clone();
-        outer.spawn(async move { collect(&owner.inputs[0], &context, job(&owner)).await.map(Arc::new) }).await
+        outer.spawn(async move { collect(&definition, storage, &context).await.map(Arc::new) }).await
     };
     let mut inner = context.clone();
     inner.shared.push((id, rows.boxed().shared()));
@@ -39,14 +41,21 @@ pub async fn open_with(plan: &PhysicalPlan, id: SharedId, context: &Context) -> 
 pub async fn open_scan(plan: &PhysicalPlan, id: SharedId, positions: &[usize], context: &Context) -> Result<Flow> {
     let found = context.shared.iter().rfind(|(known, _)| *known == id);
     let rows = found.ok_or_else(|| Error::internal("a shared plan is out of scope"))?.1.clone().await?;
-    Ok(Flow::of_batch(rows.batch(positions.iter().copied()), &plan.metrics).holding(rows))
+    let positions: Arc<[usize]> = positions.into();
+    let morsels = rows.0.iter().cloned().map(|piece| {
+        let positions = positions.clone();
+        Box::new(std::iter::once_with(move || Ok(piece.load()?.project(&positions)))) as Morsel
+    });
+    Ok(Flow::of_morsels(morsels, rows.rows(), &plan.metrics))
 }
 
 /// A round runs only when its rows are asked for, so a LIMIT can end a recursion that has no end of its own.
 pub fn recursion(plan: &PhysicalPlan, id: SharedId, distinct: bool, context: &Context) -> Flow {
-    let seen = distinct.then(|| KeyTable::new(plan.columns.iter().map(|column| column.ty().physical()), 0));
-    let memory = context.reservation(job(plan).purpose);
-    let recursion = Recursion { plan: plan.clone(), id, context: context.clone(), last_round: None, seen, memory };
+    let seen = distinct.then(|| KeyTable::new(Layout::of(plan).types(), 0));
+    let storage = storage(plan, context);
+    let memory = storage.store.reservation();
+    let recursion =
+        Recursion { plan: plan.clone(), id, context: context.clone(), storage, last_round: None, seen, memory };
     Flow::new(Mutex::new(recursion), 0, &plan.metrics).ordered()
 }
 
@@ -54,44 +63,48 @@ struct Recursion {
     plan: PhysicalPlan,
     id: SharedId,
     context: Context,
-    last_round: Option<Arc<Rows>>,
+    storage: Shuffle,
+    last_round: Option<Arc<Partition>>,
     seen: Option<KeyTable>,
     memory: Reservation,
 }
 
 impl Recursion {
-    async fn next_round(&mut self) -> Result<Batch> {
+    async fn next_round(&mut self) -> Result<Partition> {
         yield_now().await;
-        let (mut context, job) = (self.context.clone(), job(&self.plan));
+        let mut context = self.context.clone();
         let input = &self.plan.inputs[usize::from(self.last_round.is_some())];
-        context
-            .shared
-            .extend(self.last_round.take().map(|rows| (self.id, std::future::ready(Ok(rows)).boxed().shared())));
-        let mut rows = collect(input, &context, job).await?;
-        let all_columns = 0..rows.columns.len();
+        let earlier = self.last_round.take().map(|rows| (self.id, std::future::ready(Ok(rows)).boxed().shared()));
+        context.shared.extend(earlier);
+        let mut rows = collect(input, self.storage.clone(), &context).await?;
         if let Some(seen) = &mut self.seen {
-            let all = rows.batch(all_columns.clone());
-            let known = seen.len();
-            let numbers = seen.insert(&all.columns.iter().map(Column::flatten).collect::<Vec<_>>());
-            let mut is_taken = vec![false; seen.len() - known];
-            let mut is_first = |number: u32| {
-                (number as usize).checked_sub(known).is_some_and(|new| !std::mem::replace(&mut is_taken[new], true))
-            };
-            let new_rows = (0..).zip(numbers).filter(|&(_, number)| is_first(number)).map(|(row, _)| row).collect();
-            self.memory.resize(seen.bytes())?;
-            let mut kept = Layout::of(input).collector(self.memory.another());
-            kept.push(all.retain(new_rows))?;
-            rows = concatenate(vec![kept], &context, job).await?;
+            let mut kept = self.storage.partitioner(Layout::of(input).types());
+            for batch in read_pieces(rows.0) {
+                kept.push(unseen(batch?, seen))?;
+                self.memory.claim(seen.bytes())?;
+            }
+            kept.finish()?;
+            rows = self.storage.partitions([kept.into_divided()]).swap_remove(0);
         }
-        Ok(self.last_round.insert(Arc::new(rows)).batch(all_columns))
+        self.last_round = Some(Arc::new(rows.clone()));
+        Ok(rows)
     }
+}
+
+/// New rows are numbered in the order in which they first appear.
+fn unseen(batch: Batch, seen: &mut KeyTable) -> Batch {
+    let mut next = seen.len() as u32;
+    let numbers = seen.insert(&batch.columns.iter().map(Column::flatten).collect::<Vec<_>>());
+    let firsts =
+        (0..).zip(numbers).filter(|&(_, number)| number == next && std::mem::replace(&mut next, number + 1) == number);
+    batch.retain(firsts.map(|(row, _)| row).collect())
 }
 
 impl Source for Mutex<Recursion> {
     fn next_morsel(&self) -> BoxFuture<'_, Result<Option<Morsel>>> {
         async {
             let round = self.lock().await.next_round().await?;
-            Ok((round.rows > 0).then(|| in_batches(round)))
+            Ok((round.rows() > 0).then(|| read_pieces(round.0)))
         }
         .boxed()
     }

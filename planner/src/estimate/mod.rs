@@ -6,28 +6,44 @@
 mod selectivity;
 mod spread;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 pub use spread::{Spread, composite_key_correction, match_probability};
-use veer_expr::{Attribute, Expr, Physical, with_stack};
+use veer_expr::{Attribute, Expr, Physical, Value, with_stack};
 
 use self::selectivity::Sampled;
-use crate::plan::{Aggregate, Branch, Join, JoinKind, Node, Plan, SharedId};
+use crate::plan::{Aggregate, Branch, Join, JoinKind, Node, Plan, SetCall, SharedId};
 
 /// The rows assumed of each call of a set-returning function, and of each row that starts a recursion.
 const ROWS_PER_CALL: f64 = 10.0;
+
+fn rows_of_call(call: &SetCall) -> f64 {
+    let integer = |arg: &Expr| match arg.as_literal() {
+        Some(Value::Int(value)) if arg.ty().is_integer() => Some(*value as f64),
+        _ => None,
+    };
+    match (&*call.function.name, call.args.iter().map(integer).collect::<Option<Vec<_>>>().as_deref()) {
+        ("generate_series", Some([first, last, step @ ..])) => (last - first) / step.first().unwrap_or(&1.0) + 1.0,
+        _ => ROWS_PER_CALL,
+    }
+}
 
 /// Plans are known by address, and kept so that no address is used again.
 #[derive(Default)]
 pub struct Estimator {
     rows: HashMap<usize, (Plan, f64)>,
     spreads: HashMap<(usize, Attribute), (Plan, Spread)>,
-    samples: HashMap<usize, (Plan, Option<Rc<Sampled>>)>,
+    samples: HashMap<usize, (Plan, Option<Arc<Sampled>>)>,
     shared: HashMap<SharedId, Branch>,
 }
 
 impl Estimator {
+    /// One that knows only of the same shared plans.
+    pub fn fresh(&self) -> Estimator {
+        Estimator { shared: self.shared.clone(), ..Estimator::default() }
+    }
+
     /// Must be told of a shared plan before it is asked about that plan's scans.
     pub fn enter(&mut self, plan: &Plan) {
         match plan.node() {
@@ -61,7 +77,7 @@ impl Estimator {
             Node::Limit { count, input } => self.rows(input).min(*count as f64),
             Node::Offset { skip, input } => self.rows(input) - *skip as f64,
             Node::Union { branches, .. } => branches.iter().map(|branch| self.rows(&branch.plan)).sum(),
-            Node::ProjectSet(set) => self.rows(&set.input) * ROWS_PER_CALL,
+            Node::ProjectSet(set) => self.rows(&set.input) * set.calls.iter().map(rows_of_call).fold(1.0, f64::max),
             Node::Recursive(recursive) => self.rows(&recursive.anchor.plan) * ROWS_PER_CALL,
             Node::SharedScan { id, .. } => self.shared.get(id).cloned().map_or(1.0, |shared| self.rows(&shared.plan)),
             Node::Aggregate(aggregate) => match &aggregate.grouping_sets {

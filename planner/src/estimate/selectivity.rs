@@ -1,6 +1,6 @@
 //! The share of rows that pass a condition.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use veer_expr::{Attribute, Batch, Comparison, Expr, Op, Predicate, with_stack};
 
@@ -43,9 +43,9 @@ impl Sampled {
 
 impl Estimator {
     /// `None` unless `plan` is a filter on a table.
-    pub(super) fn sampled(&mut self, plan: &Plan) -> Option<Rc<Sampled>> {
+    pub(super) fn sampled(&mut self, plan: &Plan) -> Option<Arc<Sampled>> {
         let entry = self.samples.entry(plan.address());
-        entry.or_insert_with(|| (plan.clone(), try_on_sample(plan).map(Rc::new))).1.clone()
+        entry.or_insert_with(|| (plan.clone(), try_on_sample(plan).map(Arc::new))).1.clone()
     }
 
     /// `condition` reads the columns of `inputs`.

@@ -12,6 +12,7 @@ mod join_order;
 mod rules;
 
 pub use driver::{Batch, Change, Rule};
+pub(crate) use join_order::{BUILD_COST, reorder as reorder_joins};
 use rules::*;
 
 use crate::Plan;

@@ -47,6 +47,9 @@ impl PhysicalPlan {
     }
 
     fn as_json(&self, names: &Names, options: &ExplainOptions) -> serde_json::Value {
+        if let Some(replacement) = self.replacement.get() {
+            return replacement.as_json(names, options);
+        }
         let (title, details) = self.describe(names, options);
         let mut node = json!({ "Node Type": title.split(' ').next(), "Description": title });
         for (label, text) in details {
@@ -91,6 +94,9 @@ impl PhysicalPlan {
     }
 
     fn walk(&self, depth: usize, visit: &mut dyn FnMut(&PhysicalPlan, usize)) {
+        if let Some(replacement) = self.replacement.get() {
+            return replacement.walk(depth, visit);
+        }
         visit(self, depth);
         self.inputs.iter().for_each(|input| with_stack(|| input.walk(depth + 1, visit)));
     }
@@ -165,10 +171,15 @@ impl PhysicalPlan {
             detail("Output", list(&self.columns, |column| names.column(column)));
         }
         let metrics = &self.metrics;
-        if options.analyze && matches!(self.operator, Operator::Scan { .. }) {
+        if options.analyze && matches!(self.operator, Operator::Scan { .. }) && load(&metrics.row_groups) > 0 {
             let [groups, pruned, bytes] =
                 [&metrics.row_groups, &metrics.row_groups_pruned, &metrics.bytes_read].map(load);
             detail("Row groups", format!("{groups}, of which {pruned} pruned; {bytes} bytes read"));
+        }
+        for (label, bytes) in [("Peak memory", &metrics.peak_memory), ("Spilled", &metrics.bytes_spilled)] {
+            if options.analyze && load(bytes) > 0 {
+                detail(label, format!("{} bytes", load(bytes)));
+            }
         }
         for decision in metrics.decisions.lock().iter().flat_map(|decisions| decisions.iter()) {
             detail("Adaptive", decision.clone());

@@ -1,7 +1,5 @@
 //! How a join is run: its algorithm, its keys, and the side that is built into a table.
 
-use std::sync::Arc;
-
 use veer_expr::{Comparison, Expr};
 
 use super::FilterId;
@@ -18,9 +16,10 @@ pub struct PhysicalJoin {
     pub algorithm: JoinAlgorithm,
     /// A hint chose the algorithm, so no measurement may change it.
     pub hinted: bool,
-    pub options: Arc<PlanOptions>,
     pub kind: JoinKind,
     pub built: JoinSide,
+    /// What the built side was planned from.
+    pub(super) built_source: Plan,
     pub estimated_build_bytes: f64,
     /// None for a nested loop.
     pub keys: Vec<JoinKey>,
@@ -47,12 +46,7 @@ pub(super) struct Size {
 }
 
 impl PhysicalJoin {
-    pub(super) fn new(
-        join: &Join,
-        sizes: [Size; 2],
-        options: &Arc<PlanOptions>,
-        notices: &mut Vec<String>,
-    ) -> PhysicalJoin {
+    pub(super) fn new(join: &Join, sizes: [Size; 2], options: &PlanOptions, notices: &mut Vec<String>) -> PhysicalJoin {
         let null_aware_key = match &join.kind {
             JoinKind::Mark { test, .. } if join.condition.conjuncts().is_empty() => {
                 join.as_equality(test).filter(|(_, comparison, _)| *comparison == Comparison::Eq)
@@ -97,7 +91,7 @@ impl PhysicalJoin {
         PhysicalJoin {
             algorithm,
             hinted: hint.is_some(),
-            options: options.clone(),
+            built_source: [&join.left, &join.right][built as usize].clone(),
             kind,
             built,
             estimated_build_bytes,

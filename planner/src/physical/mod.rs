@@ -3,17 +3,21 @@
 mod explain;
 mod join;
 mod planning;
+mod replan;
 mod runtime_filter;
 
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use explain::ExplainOptions;
 pub use join::{JoinKey, JoinSide, PhysicalJoin};
 pub use planning::choose_operators;
+pub use replan::{FinishedStage, Replanner};
 pub use runtime_filter::{FilterId, RuntimeFilter};
 use veer_expr::{Attribute, Expr};
 
+use crate::PlanOptions;
+use crate::estimate::Estimator;
 use crate::plan::{AggregateCall, GroupingSets, Output, Partitioning, Scan, SetCall, SharedId, SortKey, WindowCall};
 
 const MAX_DECISIONS: usize = 20;
@@ -29,6 +33,26 @@ pub struct Step {
     pub columns: Vec<Attribute>,
     pub estimated_rows: f64,
     pub metrics: Arc<Metrics>,
+    pub options: Arc<PlanOptions>,
+    /// Present on the top of a tree of joins that may be planned again while it runs.
+    pub replanner: Option<Arc<Replanner>>,
+    /// The plan that ran in its place.
+    pub replacement: OnceLock<PhysicalPlan>,
+}
+
+impl Step {
+    /// A guess at the bytes that its stages collect.
+    pub fn expected_memory(&self) -> f64 {
+        let bytes = |step: &Step| step.estimated_rows * Estimator::width(&step.columns);
+        let own = match &self.operator {
+            Operator::Join(join) => join.estimated_build_bytes,
+            Operator::Aggregate { .. } => bytes(self),
+            Operator::Sort { top: None, .. } | Operator::Window { .. } => bytes(&self.inputs[0]),
+            Operator::With { .. } | Operator::Exchange { .. } => bytes(&self.inputs[0]),
+            _ => 0.0,
+        };
+        self.inputs.iter().fold(own, |sum, input| sum + veer_expr::with_stack(|| input.expected_memory()))
+    }
 }
 
 impl std::ops::Deref for PhysicalPlan {
@@ -47,6 +71,7 @@ impl Drop for Step {
 
 /// Each means what its logical node does.
 pub enum Operator {
+    /// The scan of a finished stage has that stage as its input, only to be shown.
     Scan {
         scan: Scan,
         filter: Expr,
@@ -119,6 +144,10 @@ pub struct Metrics {
     pub row_groups: AtomicU64,
     pub row_groups_pruned: AtomicU64,
     pub bytes_read: AtomicU64,
+    pub bytes_spilled: AtomicU64,
+    /// The bytes that it has reserved.
+    pub memory: AtomicU64,
+    pub peak_memory: AtomicU64,
     /// What the executor chose from its measurements, in words.
     pub decisions: Mutex<Vec<String>>,
 }

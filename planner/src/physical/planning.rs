@@ -5,6 +5,7 @@ use std::sync::Arc;
 use veer_expr::{Attribute, AttributeSet, Expr, next_id, position_of, with_stack};
 
 use super::join::{Size, hints_on};
+use super::replan::{History, Replanner};
 use super::runtime_filter::{through_join, through_outputs};
 use super::{JoinSide, Operator, PhysicalJoin, PhysicalPlan, RuntimeFilter, Step};
 use crate::estimate::Estimator;
@@ -13,7 +14,7 @@ use crate::{Optimized, PlanOptions};
 
 /// The plan has no correlations.
 pub fn choose_operators(plan: &Plan, options: &PlanOptions) -> Optimized {
-    let mut planner = Planner { options: Arc::new(options.clone()), ..Planner::default() };
+    let mut planner = Planner::new(Arc::new(options.clone()), Estimator::default());
     let plan = planner.plan(plan, &Request { columns: plan.columns().to_vec(), ..Request::default() });
     let mut notices = Vec::new();
     for notice in planner.notices {
@@ -24,8 +25,7 @@ pub fn choose_operators(plan: &Plan, options: &PlanOptions) -> Optimized {
     Optimized { plan, notices }
 }
 
-#[derive(Default)]
-struct Planner {
+pub(super) struct Planner {
     estimator: Estimator,
     options: Arc<PlanOptions>,
     notices: Vec<String>,
@@ -33,15 +33,18 @@ struct Planner {
     hints_in_use: Vec<Arc<str>>,
     /// The runtime filters that have reached a scan.
     filters_in_use: Vec<super::FilterId>,
+    pub history: History,
 }
 
 /// What a parent asks of its input.
 #[derive(Clone, Default)]
-struct Request {
+pub(super) struct Request {
     columns: Vec<Attribute>,
     filters: Vec<RuntimeFilter>,
     /// No more than this many rows will be read.
     top: Option<u64>,
+    /// Only filters and projections lie between it and a join above.
+    under_join: bool,
 }
 
 impl Request {
@@ -63,7 +66,12 @@ impl Request {
 }
 
 impl Planner {
-    fn plan(&mut self, plan: &Plan, request: &Request) -> PhysicalPlan {
+    pub fn new(options: Arc<PlanOptions>, estimator: Estimator) -> Planner {
+        let history = History::default();
+        Planner { estimator, options, notices: vec![], hints_in_use: vec![], filters_in_use: vec![], history }
+    }
+
+    pub fn plan(&mut self, plan: &Plan, request: &Request) -> PhysicalPlan {
         match plan.node() {
             Node::Project { outputs, input } if request.columns.iter().all(|c| input.column_set().contains(c)) => {
                 let request = Request { filters: through_outputs(&request.filters, outputs), ..request.clone() };
@@ -81,21 +89,36 @@ impl Planner {
         }
         let estimated_rows = self.estimator.rows(plan);
         let (operator, inputs) = with_stack(|| self.operator(plan, request));
-        let columns = request.columns.clone();
-        PhysicalPlan(Arc::new(Step { operator, inputs, columns, estimated_rows, metrics: Arc::default() }))
+        let is_top_join = matches!(operator, Operator::Join(_)) && !request.under_join;
+        let replanner = (is_top_join && self.options.replan && self.history.may_replan()).then(|| Replanner {
+            joins: plan.clone(),
+            request: request.clone(),
+            estimator: self.estimator.fresh(),
+            options: self.options.clone(),
+            history: self.history.clone(),
+        });
+        PhysicalPlan(Arc::new(Step {
+            operator,
+            inputs,
+            columns: request.columns.clone(),
+            estimated_rows,
+            metrics: Arc::default(),
+            options: self.options.clone(),
+            replanner: replanner.map(Arc::new),
+            replacement: Default::default(),
+        }))
     }
 
     fn operator(&mut self, plan: &Plan, request: &Request) -> (Operator, Vec<PhysicalPlan>) {
         let positions = || request.columns.iter().map(|column| position_of(column, plan.columns()));
         let of = |input: &Plan| Request::of(input, &request.columns, plan.node().expressions());
+        let under_join = request.under_join;
         let (operator, input, below) = match plan.node() {
-            Node::Scan(scan) => return (self.scan(scan, &Expr::boolean(true), request), Vec::new()),
+            Node::Scan(scan) => return self.scan(scan, &Expr::boolean(true), request),
             Node::Filter { condition, input } => match input.node() {
-                Node::Scan(scan) if !condition.is_volatile() => {
-                    return (self.scan(scan, condition, request), Vec::new());
-                }
+                Node::Scan(scan) if !condition.is_volatile() => return self.scan(scan, condition, request),
                 _ => {
-                    let below = Request { filters: request.filters.clone(), ..of(input) };
+                    let below = Request { filters: request.filters.clone(), under_join, ..of(input) };
                     (Operator::Filter { condition: condition.clone() }, input, below)
                 }
             },
@@ -111,7 +134,7 @@ impl Planner {
             Node::Project { outputs, input } => {
                 let exprs: Vec<_> = positions().map(|position| outputs[position].1.clone()).collect();
                 let filters = through_outputs(&request.filters, outputs);
-                let below = Request { filters, top: request.top, ..Request::of(input, &[], &exprs) };
+                let below = Request { filters, top: request.top, under_join, ..Request::of(input, &[], &exprs) };
                 (Operator::Project { exprs }, input, below)
             }
             Node::Join(join) => return self.join(plan, join, request),
@@ -143,9 +166,8 @@ impl Planner {
             Node::Offset { skip, input } => (Operator::Limit { skip: *skip, count: None }, input, of(input)),
             Node::JoinHint(_) => unreachable!("a hint has no operator"),
             Node::Repartition(Repartition { scheme, count, keys, input }) => {
-                let count = count.or(self.options.shuffle_partitions);
                 let below = Request { filters: request.filters.clone(), ..of(input) };
-                (Operator::Exchange { scheme: *scheme, count, keys: keys.clone() }, input, below)
+                (Operator::Exchange { scheme: *scheme, count: *count, keys: keys.clone() }, input, below)
             }
             Node::ProjectSet(set) => {
                 let filters = request.filters_where(|column| set.input.column_set().contains(column));
@@ -173,21 +195,23 @@ impl Planner {
         (operator, vec![self.plan(input, &below)])
     }
 
-    fn scan(&mut self, scan: &Scan, filter: &Expr, request: &Request) -> Operator {
+    fn scan(&mut self, scan: &Scan, filter: &Expr, request: &Request) -> (Operator, Vec<PhysicalPlan>) {
         self.filters_in_use.extend(request.filters.iter().map(|filter| filter.id));
-        Operator::Scan { scan: scan.clone(), filter: filter.clone(), runtime_filters: request.filters.clone() }
+        let runtime_filters = request.filters.clone();
+        (Operator::Scan { scan: scan.clone(), filter: filter.clone(), runtime_filters }, self.history.stages_of(scan))
     }
 
     fn branch(&mut self, columns: &[Attribute], branch: &Branch, request: &Request) -> PhysicalPlan {
         let source = |column: &Attribute| branch.columns[position_of(column, columns)].clone();
         let filters = request.filters.iter().map(|filter| RuntimeFilter { column: source(&filter.column), ..*filter });
         let columns = request.columns.iter().map(source).collect();
-        self.plan(&branch.plan, &Request { columns, filters: filters.collect(), top: None })
+        self.plan(&branch.plan, &Request { columns, filters: filters.collect(), ..Request::default() })
     }
 
     fn join(&mut self, plan: &Plan, join: &Join, request: &Request) -> (Operator, Vec<PhysicalPlan>) {
         let sides = [&join.left, &join.right];
-        let mut requests = sides.map(|side| Request::of(side, &request.columns, plan.node().expressions()));
+        let mut requests = sides
+            .map(|side| Request { under_join: true, ..Request::of(side, &request.columns, plan.node().expressions()) });
         [requests[0].filters, requests[1].filters] = through_join(&request.filters, join);
         let size = |side: usize| Size {
             rows: self.estimator.rows(sides[side]),
@@ -196,7 +220,7 @@ impl Planner {
         let mut operator = PhysicalJoin::new(join, [0, 1].map(size), &self.options, &mut self.notices);
         self.hints_in_use.extend(sides.into_iter().flat_map(hints_on).map(|hint| hint.text.clone()));
         let (probe, build) = if operator.built == JoinSide::Right { (0, 1) } else { (1, 0) };
-        if self.options.adaptive && operator.drops_unmatched_probes() {
+        if self.options.dynamic_pruning && operator.drops_unmatched_probes() {
             for key in operator.keys.iter_mut().filter(|key| !key.null_safe) {
                 requests[probe].filters.extend(RuntimeFilter::on(*key.filter.insert(next_id()), &key.probe));
             }

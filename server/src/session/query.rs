@@ -91,15 +91,25 @@ impl Session {
 
 fn plan_options(settings: &Settings) -> PlanOptions {
     let disabled = settings.get(Setting::DisabledRules).split(", ").filter(|rule| !rule.is_empty());
+    let adapts = |setting| settings.is_on(Setting::Adaptive) && settings.is_on(setting);
+    let size = |setting| settings.get(setting).parse().ok().map(|ByteSize(bytes)| bytes);
     PlanOptions {
         disabled_rules: disabled.map(str::to_owned).collect(),
-        adaptive: settings.is_on(Setting::Adaptive),
         broadcast_threshold: match settings.get(Setting::BroadcastThreshold) {
             "auto" => Some(u64::MAX),
-            size => size.parse().ok().map(|ByteSize(bytes)| bytes),
+            _ => size(Setting::BroadcastThreshold),
         },
         prefer_sort_merge: settings.is_on(Setting::PreferSortMerge),
         shuffle_partitions: settings.get(Setting::ShufflePartitions).parse().ok().filter(|&count| count > 0),
+        partition_size: size(Setting::PartitionSize),
+        skew_factor: settings.get(Setting::SkewFactor).parse().expect("the setting was checked"),
+        skew_threshold: size(Setting::SkewThreshold),
+        work_memory: size(Setting::WorkMemory),
+        switch_joins: adapts(Setting::Adaptive),
+        coalesce_partitions: adapts(Setting::CoalescePartitions),
+        skew_join: adapts(Setting::SkewJoin),
+        dynamic_pruning: adapts(Setting::DynamicPruning),
+        replan: adapts(Setting::Replan),
     }
 }
 

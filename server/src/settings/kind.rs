@@ -126,6 +126,16 @@ pub fn size_limit(name: &str, value: &str) -> Result<String> {
     Err(invalid(name, value).with_hint("Give a size such as '10MB', or auto, or -1."))
 }
 
+pub fn size(name: &str, value: &str) -> Result<String> {
+    let checked = size_limit(name, value).ok().filter(|checked| checked != "-1");
+    checked.ok_or_else(|| invalid(name, value).with_hint("Give a size such as '10MB', or auto."))
+}
+
+pub fn factor(name: &str, value: &str) -> Result<String> {
+    let factor = value.trim().parse().ok().filter(|factor| (0.0..=1e9).contains(factor));
+    factor.as_ref().map(f64::to_string).ok_or_else(|| invalid(name, value).with_hint("Give a number from 0 to 1e9."))
+}
+
 pub fn time_zone(_: &str, value: &str) -> Result<String> {
     Ok(Zone::from_setting(value)?.name().to_owned())
 }

@@ -90,19 +90,35 @@ settings! {
     ReadOnly "transaction_read_only" = "off", Kind::Bool, QUIET,
         "The current transaction's mode. Writes are refused in both.";
     Adaptive "veer.adaptive" = "on", Kind::Bool, QUIET,
-        "Whether joins pass filters to scans, and change algorithm by the measured size of their built side.";
+        "Whether measurements may change a running plan. Off, the first plan runs unchanged, with no runtime filters.";
     AnsiMode "veer.ansi_mode" = "on", Kind::Bool, QUIET,
         "Off, overflow, division by zero and bad casts give Spark's lenient results instead of errors.";
     BroadcastThreshold "veer.broadcast_threshold" = "auto", Kind::Custom(kind::size_limit), QUIET,
         "The largest side of a join that is built into one shared table, such as '10MB'. auto is any that fits in memory; -1 is none.";
     Cache "veer.cache" = "on", Kind::Bool, QUIET,
         "Whether file data may be kept between queries. Veer keeps only footers and statistics, on or off.";
+    CoalescePartitions "veer.coalesce_partitions" = "on", Kind::Bool, QUIET,
+        "Whether a shuffle's small partitions are merged.";
     DisabledRules "veer.disabled_rules" = "", Kind::Custom(kind::rule_names), QUIET,
         "Optimizer rules to skip, separated by commas.";
+    DynamicPruning "veer.dynamic_pruning" = "on", Kind::Bool, QUIET,
+        "Whether the keys of a join's built side skip the other side's partitions, row groups and rows.";
+    PartitionSize "veer.partition_size" = "auto", Kind::Custom(kind::size), QUIET,
+        "The size towards which a shuffle's partitions are merged and split.";
     PreferSortMerge "veer.prefer_sort_merge" = "off", Kind::Bool, QUIET,
         "Above the broadcast threshold, join by sorting and merging instead of by a shuffled hash.";
+    Replan "veer.replan" = "on", Kind::Bool, QUIET,
+        "Whether joins are ordered again when a stage is far from its estimate.";
     ShufflePartitions "veer.shuffle_partitions" = "0", Kind::Integer(0, 10_000), QUIET,
-        "The partitions of a shuffle; 0 chooses by the measured rows.";
+        "The partitions that a shuffle starts with; 0 leaves it to Veer.";
+    SkewFactor "veer.skew_factor" = "5", Kind::Custom(kind::factor), QUIET,
+        "A skewed partition is more than this many times the median.";
+    SkewJoin "veer.skew_join" = "on", Kind::Bool, QUIET,
+        "Whether a join's skewed partitions and hot keys are spread over the workers.";
+    SkewThreshold "veer.skew_threshold" = "auto", Kind::Custom(kind::size), QUIET,
+        "A skewed partition is also larger than this.";
+    WorkMemory "veer.work_memory" = "auto", Kind::Custom(kind::size), QUIET,
+        "The size beyond which an operator spills even if memory is free.";
 }
 
 impl Setting {

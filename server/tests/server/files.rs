@@ -10,7 +10,7 @@ use parquet::arrow::ArrowWriter;
 
 use crate::support::Server;
 
-fn write(path: &Path, columns: Vec<(&str, ArrayRef)>) {
+pub fn write(path: &Path, columns: Vec<(&str, ArrayRef)>) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     let batch =
         RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, values)| (name, values, true)))

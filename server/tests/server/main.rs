@@ -1,8 +1,10 @@
 //! What SQL in data files cannot test: the protocol, the command line, and files that change.
 
+mod adaptive;
 mod commands;
 mod driver;
 mod files;
 mod protocol;
+mod spilling;
 #[path = "../support/mod.rs"]
 mod support;

@@ -17,7 +17,7 @@ use crate::file::{OpenFile, chunk_range};
 use crate::schema::Source;
 use crate::table::RowGroup;
 use prune::{Pruner, Verdict};
-use sieve::{Sieve, Test};
+use sieve::{Condition, Sieve, Test};
 
 /// A larger row group is split among workers, although each then decodes the dictionaries again.
 const MORSEL_ROWS: u32 = 1 << 18;
@@ -39,6 +39,10 @@ pub struct ScanCounters {
     /// All of the table's.
     pub row_groups: u64,
     pub row_groups_pruned: u64,
+    /// The folders that hold the table's rows.
+    pub partitions: u64,
+    /// Those that only the key filters ruled out.
+    pub partitions_pruned_by_keys: u64,
     pub bytes_read: u64,
 }
 
@@ -48,7 +52,7 @@ pub struct Scan {
     next_part: AtomicUsize,
     /// How many parts have been read ahead.
     requested_parts: AtomicUsize,
-    pruned: u64,
+    pruning: ScanCounters,
     /// The file of the latest morsel, by number.
     open: Mutex<Option<(usize, Arc<OpenFile>)>>,
     bytes_read: Arc<AtomicU64>,
@@ -77,16 +81,26 @@ impl Scan {
         let tests = Test::list(&request)?;
         let output_slots = slots(&request.columns, &request.output)?;
         let mut pruner = Pruner::new(&table, &request.columns, &tests);
-        let (mut parts, mut pruned) = (Vec::new(), 0);
+        let (mut parts, mut pruning) = (Vec::new(), ScanCounters::default());
+        // For each partition, whether a row group passes the filters, and whether one passes the key filters too.
+        let mut passing = vec![[false; 2]; table.partitions];
         for (number, &group) in table.groups.iter().enumerate() {
-            let proven = (0..tests.len()).map(|test| match pruner.verdict(test, number) {
-                Verdict::NoRow => None,
-                verdict => Some(verdict == Verdict::EveryRow),
-            });
-            let Some(proven) = proven.collect::<Option<Arc<[bool]>>>() else {
-                pruned += 1;
-                continue;
+            let mut proven = vec![false; tests.len()];
+            let mut passes = |keys: bool| {
+                let mut ours = (0..tests.len()).filter(|&t| matches!(tests[t].condition, Condition::Key(_)) == keys);
+                let passes = ours.all(|test| {
+                    let verdict = pruner.verdict(test, number);
+                    proven[test] = verdict == Verdict::EveryRow;
+                    verdict != Verdict::NoRow
+                });
+                passing[group.partition][usize::from(keys)] |= passes;
+                passes
             };
+            if !(passes(false) && passes(true)) {
+                pruning.row_groups_pruned += 1;
+                continue;
+            }
+            let proven: Arc<[bool]> = proven.into();
             let size = group.rows.div_ceil(group.rows.div_ceil(MORSEL_ROWS));
             let starts = (0..group.rows).step_by(size as usize);
             parts.extend(starts.map(|start| Part {
@@ -95,6 +109,8 @@ impl Scan {
                 proven: proven.clone(),
             }));
         }
+        (pruning.row_groups, pruning.partitions) = (table.groups.len() as u64, table.partitions as u64);
+        pruning.partitions_pruned_by_keys = passing.iter().filter(|&&passes| passes == [true, false]).count() as u64;
         let shared =
             Arc::new(Shared { table, columns: request.columns, output_slots, tests, idle_sieves: Mutex::default() });
         Ok(Scan {
@@ -102,7 +118,7 @@ impl Scan {
             parts,
             next_part: AtomicUsize::new(0),
             requested_parts: AtomicUsize::new(0),
-            pruned,
+            pruning,
             open: Mutex::default(),
             bytes_read: Arc::default(),
         })
@@ -153,8 +169,7 @@ impl Scan {
     }
 
     pub fn counters(&self) -> ScanCounters {
-        let row_groups = self.shared.table.groups.len() as u64;
-        ScanCounters { row_groups, row_groups_pruned: self.pruned, bytes_read: self.bytes_read.load(Relaxed) }
+        ScanCounters { bytes_read: self.bytes_read.load(Relaxed), ..self.pruning }
     }
 }
 

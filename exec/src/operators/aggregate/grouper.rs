@@ -54,6 +54,10 @@ impl Grouper {
         self.table.bytes() + interned.sum::<usize>()
     }
 
+    pub fn is_dense(&self) -> bool {
+        self.table.is_dense()
+    }
+
     pub fn reserve(&mut self, groups: usize) {
         self.table.reserve(groups);
     }

@@ -3,73 +3,85 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use veer_expr::{BATCH_ROWS, Batch, Column, Data, Result};
-use veer_planner::physical::Metrics;
+use veer_expr::{BATCH_ROWS, Batch, Column, Data, Result, Vector};
+use veer_planner::PhysicalPlan;
 
 use super::Grouping;
 use super::partial::{Partial, Run};
 use crate::context::Context;
-use crate::flow::{Flow, charge, deferred};
+use crate::flow::{Flow, Morsel, charge, deferred, in_batches};
 use crate::key_table::KeyTable;
-use crate::memory::Reservation;
-use crate::shuffle::bucket_order;
+use crate::partition::{Divided, Sizing};
+use crate::spill::read_pieces;
 
-/// The states in a part, whose table should stay in cache.
+/// This many states are merged by one worker, within its cache.
 const PART_STATES: usize = 1 << 14;
-const MAX_HASH_PARTS: usize = 512;
+
+/// Some states, with all of those of their groups.
+struct Part {
+    batches: Morsel,
+    states: usize,
+}
+
+impl Part {
+    fn of(runs: Vec<Batch>) -> Part {
+        Part { states: runs.iter().map(|run| run.rows).sum(), batches: Box::new(runs.into_iter().flat_map(in_batches)) }
+    }
+}
 
 /// Batches of the grouping's keys and results.
 pub(super) async fn merged(
     grouping: Arc<Grouping>,
     partials: Vec<Partial>,
-    metrics: &Arc<Metrics>,
+    plan: &PhysicalPlan,
     context: &Context,
 ) -> Result<Flow> {
-    let (runs, memory): (Vec<Vec<Run>>, Vec<Reservation>) =
-        partials.into_iter().map(Partial::into_runs).collect::<Result<_>>()?;
-    let runs: Vec<Run> = runs.into_iter().flatten().collect();
-    let states: usize = runs.iter().map(|run| run.groups).sum();
-    let wanted = states.div_ceil(PART_STATES);
-    let parts = if wanted <= 1 {
-        vec![runs]
-    } else if let Some(parts) = split_sorted(&runs) {
-        parts
-    } else {
-        let (count, metrics) = (wanted.next_power_of_two().clamp(4, MAX_HASH_PARTS), metrics.clone());
-        let split = move |run: Run| {
-            let mut clock = Instant::now();
-            let pieces = split_by_hash(run, count);
-            charge(&metrics, &mut clock);
-            Ok(pieces)
-        };
-        let mut parts = vec![Vec::new(); count];
-        for pieces in context.map(runs, split).await? {
-            parts.iter_mut().zip(pieces).for_each(|(part, piece)| part.push(piece));
-        }
-        parts
+    let (divided, runs): (Vec<Divided>, Vec<Vec<Run>>) = partials.into_iter().map(|p| (p.divided, p.runs)).unzip();
+    let mut runs: Vec<Run> = runs.into_iter().flatten().collect();
+    let few = runs.iter().map(|run| run.groups.rows).sum::<usize>() <= PART_STATES;
+    // A count of partitions that the user has set is followed, however few the groups.
+    let shuffles = !divided.iter().all(Vec::is_empty) || plan.options.shuffle_partitions.is_some();
+    let unshuffled = match grouping.keys.is_empty() || few && !shuffles {
+        true => Some(vec![Part::of(runs.iter().map(|run| run.groups.clone()).collect())]),
+        false => (!shuffles).then(|| split_sorted(&grouping, &runs)).flatten(),
     };
-    let memory = Arc::new(memory);
+    let parts = match unshuffled {
+        Some(parts) => parts,
+        None => shuffled(&grouping, divided, std::mem::take(&mut runs), plan, context).await?,
+    };
+    let states = parts.iter().map(|part| part.states).sum();
     let morsels = parts.into_iter().map(|part| {
-        let (grouping, memory) = (grouping.clone(), memory.clone());
-        deferred(move || merge(&grouping, &part, memory[0].another()))
+        let grouping = grouping.clone();
+        deferred(move || merge(&grouping, part))
     });
-    Ok(Flow::of_morsels(morsels, states, metrics))
+    Ok(Flow::of_morsels(morsels, states, &plan.metrics).holding(runs))
 }
 
-fn split_by_hash(mut run: Run, count: usize) -> Vec<Run> {
-    let parts: Vec<usize> = run.hashes().iter().map(|&hash| hash as usize & (count - 1)).collect();
-    let (order, bounds) = bucket_order(&parts, count);
-    let arranged = run.gather(&order);
-    bounds.windows(2).map(|ends| arranged.slice(ends[0]..ends[1])).collect()
+async fn shuffled(
+    grouping: &Arc<Grouping>,
+    mut divided: Vec<Divided>,
+    runs: Vec<Run>,
+    plan: &PhysicalPlan,
+    context: &Context,
+) -> Result<Vec<Part>> {
+    let (shared, metrics) = (grouping.clone(), plan.metrics.clone());
+    let divide = move |run: Run| {
+        let mut clock = Instant::now();
+        let pieces = shared.divide(run);
+        charge(&metrics, &mut clock);
+        pieces
+    };
+    divided.extend(context.map(runs, divide).await?);
+    let sizing = Sizing::new(plan, context.threads, &grouping.shuffle.store.reservation());
+    let tasks = sizing.tasks(&grouping.shuffle.partitions(divided));
+    Ok(tasks.into_iter().map(|task| Part { states: task.rows(), batches: read_pieces(task.0) }).collect())
 }
 
 /// Runs of one ascending integer key, as a table sorted by it gives, are cut at common values with nothing copied.
-fn split_sorted(runs: &[Run]) -> Option<Vec<Vec<Run>>> {
-    let keys = runs.iter().map(|run| match &run.keys[..] {
-        [key] if key.valid.is_none() && matches!(key.data, Data::I32(_) | Data::I64(_)) => {
-            key.as_i64().filter(|values| values.is_sorted())
-        }
-        _ => None,
+fn split_sorted(grouping: &Grouping, runs: &[Run]) -> Option<Vec<Part>> {
+    let keys = runs.iter().map(|run| {
+        let key = run.groups.columns[0].vector();
+        key.as_i64().filter(|values| grouping.keys.len() == 1 && key.valid.is_none() && values.is_sorted())
     });
     let keys: Vec<_> = keys.collect::<Option<_>>()?;
     let mut cuts: Vec<i64> = keys.iter().flat_map(|values| values.iter().step_by(PART_STATES / 4)).copied().collect();
@@ -79,47 +91,56 @@ fn split_sorted(runs: &[Run]) -> Option<Vec<Vec<Run>>> {
         let pieces = runs.iter().zip(&keys).filter_map(|(run, values)| {
             let [start, end] = [number, number + 1]
                 .map(|cut| cuts.get(cut).map_or(values.len(), |cut| values.partition_point(|value| value < cut)));
-            (start < end).then(|| run.slice(start..end))
+            (start < end).then(|| run.groups.slice(start..end))
         });
-        pieces.collect()
+        Part::of(pieces.collect())
     };
     Some((0..cuts.len()).map(part).collect())
 }
 
-fn merge(grouping: &Grouping, runs: &[Run], mut memory: Reservation) -> Result<Batch> {
-    let states: usize = runs.iter().map(|run| run.groups).sum();
-    let mut accumulators = grouping.accumulators();
-    let mut absorb = |run: &Run, groups: &[u32], count: usize| -> Result<usize> {
-        for (accumulator, states) in accumulators.iter_mut().zip(&run.states) {
-            accumulator.grow(count);
-            accumulator.merge(groups, states)?;
+impl Grouping {
+    /// Keys that are slow to hash take their hashes along.
+    pub(super) fn carries_hashes(&self) -> bool {
+        self.key_types.iter().any(|ty| matches!(ty, veer_expr::Physical::Bytes | veer_expr::Physical::Boxed))
+    }
+
+    fn hashes(&self, run: &Batch) -> Option<Vec<u64>> {
+        match &run.columns.last().filter(|_| self.carries_hashes())?.vector().data {
+            Data::I64(hashes) => Some(hashes.iter().map(|&hash| hash as u64).collect()),
+            _ => None,
         }
-        Ok(accumulators.iter().map(|accumulator| accumulator.bytes()).sum())
-    };
-    let (keys, count) = match runs {
-        [only] => {
-            absorb(only, &(0..only.groups as u32).collect::<Vec<_>>(), only.groups)?;
-            (only.keys.clone(), only.groups)
+    }
+
+    pub(super) fn divide(&self, run: Run) -> Result<Divided> {
+        let (groups, hashes) = (run.groups.clone(), self.hashes(&run.groups));
+        drop(run);
+        self.shuffle.divide(groups, hashes.as_deref())
+    }
+}
+
+fn merge(grouping: &Grouping, Part { batches, states }: Part) -> Result<Batch> {
+    let (mut accumulators, mut memory) = (grouping.accumulators(), grouping.shuffle.store.reservation());
+    let mut table = (!grouping.keys.is_empty()).then(|| KeyTable::new(grouping.key_types.iter().copied(), states * 16));
+    table
+        .iter_mut()
+        .for_each(|table| table.reserve(if states > BATCH_ROWS { states.min(16 * PART_STATES) } else { 0 }));
+    for batch in batches {
+        let batch = batch?;
+        let columns: Vec<Vector> = batch.columns.iter().map(Column::flatten).collect();
+        let (keys, mut rest) = columns.split_at(grouping.keys.len());
+        let groups = match &mut table {
+            Some(table) => table.insert_hashed(keys, grouping.hashes(&batch).as_deref()),
+            None => vec![0; batch.rows],
+        };
+        for (accumulator, function) in accumulators.iter_mut().zip(&grouping.functions) {
+            accumulator.grow(table.as_ref().map_or(1, KeyTable::len));
+            accumulator.merge(&groups, rest.split_off(..function.state.len()).expect("each call has its state"))?;
         }
-        _ if grouping.keys.is_empty() => {
-            runs.iter().try_for_each(|run| absorb(run, &[0], 1).map(drop))?;
-            (Vec::new(), 1)
-        }
-        _ => {
-            let mut table = KeyTable::new(grouping.key_types.iter().copied(), states * 16);
-            table.reserve(states.min(4 * PART_STATES));
-            for run in runs {
-                for start in (0..run.groups).step_by(BATCH_ROWS) {
-                    let end = run.groups.min(start + BATCH_ROWS);
-                    let piece = run.slice(start..end);
-                    let groups = table.insert_hashed(&piece.keys, piece.hashes.as_deref());
-                    memory.resize(absorb(&piece, &groups, table.len())? + table.bytes())?;
-                }
-            }
-            let count = table.len();
-            (table.into_keys(), count)
-        }
-    };
-    let results = accumulators.into_iter().map(|accumulator| accumulator.finish());
-    Ok(Batch::new(keys.into_iter().map(Ok).chain(results).map(|v| v.map(Column::from)).collect::<Result<_>>()?, count))
+        let states: usize = accumulators.iter().map(|accumulator| accumulator.bytes()).sum();
+        memory.claim(states + table.as_ref().map_or(0, KeyTable::bytes))?;
+    }
+    let count = table.as_ref().map_or(1, KeyTable::len);
+    let keys = table.map(KeyTable::into_keys).unwrap_or_default().into_iter().map(Ok);
+    let columns = keys.chain(accumulators.into_iter().map(|accumulator| accumulator.finish()));
+    Ok(Batch::new(columns.map(|vector| vector.map(Column::from)).collect::<Result<_>>()?, count))
 }

@@ -9,7 +9,7 @@ mod partial;
 
 use std::sync::Arc;
 
-use veer_expr::aggregate::{AggregateFunction, buffered};
+use veer_expr::aggregate::{Accumulator, AggregateFunction, buffered};
 use veer_expr::{Attribute, Batch, Column, Evaluator, Expr, Physical, Predicate, Result, Value};
 use veer_planner::PhysicalPlan;
 use veer_planner::plan::{AggregateCall, GroupingSets, Output};
@@ -18,6 +18,7 @@ use self::partial::Partial;
 use super::positions;
 use crate::context::Context;
 use crate::flow::{Flow, Sink};
+use crate::partition::{Shuffle, Sizing};
 
 /// An aggregation by one set of keys.
 struct Grouping {
@@ -27,6 +28,14 @@ struct Grouping {
     functions: Vec<AggregateFunction>,
     /// The most entries of an array that is indexed by the keys.
     dense_limit: usize,
+    /// Of the flushed states, by their keys.
+    shuffle: Shuffle,
+}
+
+impl Grouping {
+    fn accumulators(&self) -> Vec<Box<dyn Accumulator>> {
+        self.functions.iter().map(|function| (function.create)()).collect()
+    }
 }
 
 pub async fn open(
@@ -39,11 +48,13 @@ pub async fn open(
     let input = &plan.inputs[0];
     let key_types: Vec<Physical> = keys.iter().map(|(column, _)| column.ty().physical()).collect();
     let sets = grouping_sets.map_or_else(|| vec![(0..keys.len()).collect()], |grouping| grouping.sets.clone());
+    let memory = context.reservation("an aggregation", plan);
     let grouping = |set: Vec<usize>| Grouping {
         key_types: set.iter().map(|&key| key_types[key]).collect(),
+        shuffle: Shuffle::new((0..set.len()).collect(), Sizing::initial_count(&plan.options), &memory),
         keys: set,
         functions: calls.iter().map(|(_, call)| function_for(call)).collect(),
-        dense_limit: (input.estimated_rows * 4.0).clamp(4096.0, 4_000_000.0) as usize,
+        dense_limit: ((input.estimated_rows * 4.0).clamp(4096.0, 4_000_000.0) as usize).min(memory.allowance() / 8),
     };
     let groupings: Vec<Arc<Grouping>> = sets.into_iter().map(grouping).map(Arc::new).collect();
 
@@ -53,7 +64,7 @@ pub async fn open(
     }
     let sink = || Aggregator {
         inputs: Inputs::new(keys, calls, &input.columns),
-        partials: groupings.iter().map(|g| Partial::new(g.clone(), context.reservation("an aggregation"))).collect(),
+        partials: groupings.iter().cloned().map(Partial::new).collect(),
     };
     let mut drivers: Vec<_> =
         flow.drain(context, &plan.metrics, sink).await?.into_iter().map(|sink| sink.partials).collect();
@@ -64,7 +75,7 @@ pub async fn open(
     let mut flows = Vec::new();
     for (number, grouping) in groupings.into_iter().enumerate().rev() {
         let partials = drivers.iter_mut().filter_map(Vec::pop).collect();
-        let merged = merge::merged(grouping.clone(), partials, &plan.metrics, context).await?;
+        let merged = merge::merged(grouping.clone(), partials, plan, context).await?;
         let (key_types, outputs) = (key_types.clone(), outputs.clone());
         let complete =
             move |batch: Batch| Ok(with_all_keys(batch, &grouping.keys, &key_types, number).project(&outputs));
@@ -144,5 +155,9 @@ impl Sink for Aggregator {
         });
         let arguments: Vec<Arguments> = arguments.collect::<Result<_>>()?;
         self.partials.iter_mut().try_for_each(|partial| partial.update(&values, &arguments, batch.rows))
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.partials.iter_mut().try_for_each(|partial| partial.flush(false))
     }
 }

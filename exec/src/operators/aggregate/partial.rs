@@ -1,55 +1,26 @@
 //! One driver's aggregation by one set of keys.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 use veer_expr::aggregate::{Accumulator, Groups};
-use veer_expr::{Buffer, Column, Result, Vector, hash_rows};
+use veer_expr::{Batch, Column, Result, Vector, hash_rows};
 
 use super::grouper::Grouper;
 use super::{Arguments, Grouping};
-use crate::memory::Reservation;
+use crate::memory::{Need, Reservation};
+use crate::partition::Divided;
+use crate::rows::batch_bytes;
 
-/// The groups at which a table is first flushed.
+/// The groups at which a table is first flushed: just under what a table of 1 MiB holds.
 const FIRST_CAPACITY: usize = 56_000;
 /// One flushed key in this many is remembered, to tell whether keys come back.
 const SAMPLING: u64 = 256;
 
-/// The keys and states of some groups, each of which appears once.
-#[derive(Clone)]
+/// A flushed table: the keys, each call's state, and the keys' hashes if the grouping carries those.
 pub(super) struct Run {
-    pub keys: Vec<Vector>,
-    /// For each call, the columns of its state.
-    pub states: Vec<Vec<Vector>>,
-    pub groups: usize,
-    /// Of the keys, if something has needed them.
-    pub hashes: Option<Buffer<u64>>,
-}
-
-impl Run {
-    pub fn slice(&self, range: Range<usize>) -> Run {
-        let hashes = self.hashes.as_ref().map(|hashes| hashes.slice(range.clone()));
-        self.map(range.len(), hashes, |vector| vector.slice(range.clone()))
-    }
-
-    pub fn gather(&self, rows: &[u32]) -> Run {
-        self.map(rows.len(), self.hashes.as_ref().map(|hashes| hashes.gather(rows)), |vector| vector.gather(rows))
-    }
-
-    fn map(&self, groups: usize, hashes: Option<Buffer<u64>>, change: impl Fn(&Vector) -> Vector) -> Run {
-        let all = |vectors: &Vec<Vector>| vectors.iter().map(&change).collect();
-        Run { keys: all(&self.keys), states: self.states.iter().map(all).collect(), groups, hashes }
-    }
-
-    pub fn hashes(&mut self) -> &[u64] {
-        self.hashes.get_or_insert_with(|| hash_rows(&self.keys, self.groups).into())
-    }
-
-    fn bytes(&self) -> usize {
-        self.keys.iter().chain(self.states.iter().flatten()).map(Vector::bytes).sum::<usize>()
-            + self.groups * size_of::<u64>()
-    }
+    pub groups: Batch,
+    _memory: Reservation,
 }
 
 pub(super) struct Partial {
@@ -58,32 +29,24 @@ pub(super) struct Partial {
     grouper: Option<Grouper>,
     accumulators: Vec<Box<dyn Accumulator>>,
     capacity: usize,
-    runs: Vec<Run>,
     flushed_sample: HashSet<u64>,
-    flushed_bytes: usize,
     memory: Reservation,
-}
-
-impl Grouping {
-    /// Without keys there is one group from the start.
-    pub(super) fn accumulators(&self) -> Vec<Box<dyn Accumulator>> {
-        let mut all: Vec<_> = self.functions.iter().map(|function| (function.create)()).collect();
-        all.iter_mut().for_each(|accumulator| accumulator.grow(usize::from(self.keys.is_empty())));
-        all
-    }
+    /// The earliest runs, if memory fell short.
+    pub divided: Divided,
+    pub runs: Vec<Run>,
 }
 
 impl Partial {
-    pub fn new(grouping: Arc<Grouping>, memory: Reservation) -> Partial {
+    pub fn new(grouping: Arc<Grouping>) -> Partial {
         Partial {
             accumulators: grouping.accumulators(),
+            memory: grouping.shuffle.store.reservation(),
             grouping,
             grouper: None,
             capacity: FIRST_CAPACITY,
-            runs: Vec::new(),
             flushed_sample: HashSet::default(),
-            flushed_bytes: 0,
-            memory,
+            divided: Vec::new(),
+            runs: Vec::new(),
         }
     }
 
@@ -111,47 +74,56 @@ impl Partial {
                 }
             }?;
         }
-        if count >= self.capacity {
-            self.flush()?;
-            self.adapt_capacity();
-        }
         let states: usize = self.accumulators.iter().map(|accumulator| accumulator.bytes()).sum();
-        self.memory.resize(self.flushed_bytes + states + self.grouper.as_ref().map_or(0, Grouper::bytes))
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        let groups = self.grouper.as_ref().map_or(usize::from(self.grouping.keys.is_empty()), Grouper::len);
-        if groups > 0 {
-            let accumulators = std::mem::replace(&mut self.accumulators, self.grouping.accumulators());
-            let states =
-                accumulators.into_iter().map(|accumulator| accumulator.into_states()).collect::<Result<_>>()?;
-            let run = Run {
-                keys: self.grouper.take().map(Grouper::into_keys).unwrap_or_default(),
-                states,
-                groups,
-                hashes: None,
-            };
-            self.flushed_bytes += run.bytes();
-            self.runs.push(run);
+        let Some((grouper, groups)) = self.grouper.as_ref().zip(groups) else {
+            return self.memory.claim(states);
+        };
+        // An array that keys fall all over is no slower when full. Keys that come in order will not come back.
+        let full = count >= self.capacity && (!grouper.is_dense() || groups.is_sorted());
+        if full || !self.memory.ask(states + grouper.bytes(), Need::Working) {
+            self.flush(true)?;
         }
         Ok(())
     }
 
-    /// If the last run's keys were flushed before, a larger table would have held them: without it the runs would
-    /// grow with the rows instead of the groups.
-    fn adapt_capacity(&mut self) {
-        let Some(run) = self.runs.last_mut() else { return };
-        let hashes = run.hashes().iter().filter(|&hash| hash % SAMPLING == 0);
-        let repeated = hashes.filter(|&&hash| !self.flushed_sample.insert(hash)).count();
-        if repeated * SAMPLING as usize > run.groups / 8 {
-            self.capacity *= 4;
+    /// `more` says whether rows may follow.
+    pub fn flush(&mut self, more: bool) -> Result<()> {
+        let grouping = self.grouping.clone();
+        let count = self.grouper.as_ref().map_or(usize::from(grouping.keys.is_empty()), Grouper::len);
+        if count == 0 {
+            return Ok(());
         }
+        let mut columns = self.grouper.take().map(Grouper::into_keys).unwrap_or_default();
+        let hashes = (more || grouping.carries_hashes()).then(|| hash_rows(&columns, count));
+        for mut accumulator in std::mem::replace(&mut self.accumulators, grouping.accumulators()) {
+            accumulator.grow(count);
+            columns.extend(accumulator.into_states()?);
+        }
+        if let Some(hashes) = hashes {
+            self.adapt_capacity(&hashes);
+            let column = || Vector::new(hashes.iter().map(|&hash| hash as i64).collect::<Vec<_>>(), None);
+            columns.extend(grouping.carries_hashes().then(column));
+        }
+        self.memory.claim(0)?;
+        let (groups, mut memory) =
+            (Batch::new(columns.into_iter().map(Column::from).collect(), count), self.memory.another());
+        let kept = grouping.keys.is_empty() || memory.ask(batch_bytes(&groups), Need::Waiting);
+        self.runs.push(Run { groups, _memory: memory });
+        if !kept {
+            for run in self.runs.drain(..) {
+                self.divided.extend(grouping.divide(run)?);
+            }
+        }
+        Ok(())
     }
 
-    /// The reservation covers the runs.
-    pub fn into_runs(mut self) -> Result<(Vec<Run>, Reservation)> {
-        self.flush()?;
-        self.memory.resize(self.flushed_bytes)?;
-        Ok((self.runs, self.memory))
+    /// If these keys were flushed before, a larger table would have held them: without it the runs would grow with the
+    /// rows instead of the groups.
+    fn adapt_capacity(&mut self, hashes: &[u64]) {
+        let sample = hashes.iter().filter(|&hash| hash % SAMPLING == 0);
+        let repeated = sample.filter(|&&hash| !self.flushed_sample.insert(hash)).count();
+        if repeated * SAMPLING as usize > hashes.len() / 8 {
+            self.capacity = self.capacity.saturating_mul(4);
+        }
     }
 }

@@ -4,34 +4,35 @@
 //! prober turns slots into results. A broadcast join streams the other side past one shared table; the shuffled
 //! and sort-merge joins make a table per partition; a nested loop has a single slot.
 
+mod build;
+mod hot_keys;
 mod index;
 mod output;
 mod partitioned;
 mod probe;
+mod region;
 mod sorted;
 mod table;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::time::Instant;
 
-use bytesize::ByteSize;
 use futures::future::{Either, select};
 use futures::{FutureExt, TryFutureExt};
-use veer_expr::{Attribute, BATCH_ROWS, Expr, KeyFilter, Result};
+use veer_expr::{Attribute, BATCH_ROWS, Expr, Result};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::{JoinSide, Operator, PhysicalJoin};
-use veer_planner::plan::{JoinAlgorithm, JoinKind};
+use veer_planner::plan::JoinKind;
 
+use self::build::{Form, build};
+use self::hot_keys::{Aside, HOT_MATCHES, hot_rows};
 use self::output::{Lone, Shape, UNMATCHED};
 use self::probe::Prober;
+pub use self::region::Region;
 use self::table::{JoinTable, TableKey};
 use crate::context::Context;
-use crate::flow::{Flow, Morsel, charge, deferred};
-use crate::rows::{Job, Layout, Rows};
-
-/// A Bloom filter of more keys misses the cache as often as the table does.
-const MAX_BLOOM_KEYS: usize = 1 << 22;
+use crate::flow::{Flow, Morsel, deferred};
+use crate::rows::Layout;
 
 /// What a join does, whatever its algorithm and its data.
 struct Spec {
@@ -81,12 +82,17 @@ impl Spec {
     }
 
     /// Judged by the whole built side, even where that is partitioned.
-    fn misses(&self, built: &Rows) -> Misses {
-        match &self.keys[..] {
-            [key] if self.null_aware && built.columns[key.column].valid.is_some() => Misses::Unknown,
-            [_] if self.null_aware && built.count > 0 => Misses::UnknownForNull,
+    fn misses(&self, built_rows: usize, has_null_key: bool) -> Misses {
+        match self.null_aware {
+            true if has_null_key => Misses::Unknown,
+            true if built_rows > 0 => Misses::UnknownForNull,
             _ => Misses::Unmatched,
         }
+    }
+
+    /// Whether a probing row's pairs may be made apart from one another: none decides if the row is given alone.
+    fn pairs_are_independent(&self) -> bool {
+        self.gives_pairs && (self.lone_probes == Lone::None || self.residual.is_none())
     }
 }
 
@@ -105,12 +111,21 @@ struct Join {
     misses: Misses,
     /// One per built row, if the built side gives rows on its own.
     build_outcomes: Vec<AtomicU8>,
+    /// Present if the table has a hot key whose work is to be spread.
+    aside: Option<Aside>,
 }
 
 impl Join {
-    fn new(spec: Arc<Spec>, table: JoinTable, misses: Misses) -> Arc<Join> {
+    fn new(spec: Arc<Spec>, table: JoinTable, misses: Misses, spreads: bool) -> Arc<Join> {
         let tracked = if spec.lone_builds == Lone::None { 0 } else { table.rows.count };
-        Arc::new(Join { spec, table, misses, build_outcomes: (0..tracked).map(|_| AtomicU8::new(UNMATCHED)).collect() })
+        let is_hot = spreads && spec.pairs_are_independent() && table.matches.most() >= HOT_MATCHES;
+        Arc::new(Join {
+            aside: is_hot.then(Aside::default),
+            spec,
+            table,
+            misses,
+            build_outcomes: (0..tracked).map(|_| AtomicU8::new(UNMATCHED)).collect(),
+        })
     }
 
     /// To be read once all probing is done.
@@ -129,94 +144,55 @@ impl Join {
     }
 }
 
-/// The built side, once it has been collected and measured.
-#[derive(Clone)]
-enum Built {
-    Shared(Arc<Join>),
-    ToPartition(Arc<Rows>, JoinAlgorithm),
+fn operator(plan: &PhysicalPlan) -> &PhysicalJoin {
+    let Operator::Join(join) = &plan.operator else { unreachable!("only a join has a built side") };
+    join
 }
 
-impl Built {
-    fn rows(&self) -> &Rows {
-        match self {
-            Built::Shared(join) => &join.table.rows,
-            Built::ToPartition(rows, _) => rows,
-        }
-    }
-
-    /// The runtime filter for a key column, if one is likely to pay.
-    fn filter(&self, column: usize) -> Option<Arc<KeyFilter>> {
-        if let Built::Shared(join) = self
-            && let Some(bitmap) = join.table.bitmap()
-        {
-            return Some(Arc::new(bitmap.clone().into()));
-        }
-        (self.rows().count <= MAX_BLOOM_KEYS).then(|| Arc::new(KeyFilter::new(&self.rows().columns[column])))
+pub async fn open(plan: &PhysicalPlan, context: &Context) -> Result<Flow> {
+    match &plan.replanner {
+        Some(replanner) => region::open_region(plan, replanner, context).await,
+        None => open_as_planned(plan, context).await,
     }
 }
 
-pub async fn open(plan: &PhysicalPlan, join: &PhysicalJoin, context: &Context) -> Result<Flow> {
-    let mut layout = Layout::default();
+async fn open_as_planned(plan: &PhysicalPlan, context: &Context) -> Result<Flow> {
+    let join = operator(plan);
+    let mut layout = Layout::of(&plan.inputs[1]);
     let spec = Arc::new(Spec::new(plan, join, &mut layout));
+    let build_types = layout.types();
     let built = context.spawn(build(plan.clone(), layout, spec.clone(), context.clone())).boxed().shared();
 
     // The probing side opens meanwhile, and its scans wait for the filters that they need.
     let mut probe_context = context.clone();
-    for (key, &TableKey { column, .. }) in join.keys.iter().zip(&spec.keys) {
-        let filter = || built.clone().map_ok(move |built| built.filter(column)).boxed().shared();
+    for (number, key) in join.keys.iter().enumerate() {
+        let filter = || built.clone().map_ok(move |built| built.filters[number].clone()).boxed().shared();
         probe_context.filters.extend(key.filter.map(|id| (id, filter())));
     }
     let (built, probe) = match select(built, probe_context.open(&plan.inputs[0])).await {
         Either::Left((built, probe)) => (built?, probe),
         Either::Right((flow, built)) => (built.await?, std::future::ready(flow).boxed()),
     };
-    if built.rows().count == 0 && join.drops_unmatched_probes() {
+    drop(probe_context);
+    if built.rows == 0 && join.drops_unmatched_probes() {
+        plan.metrics.decided("replanned without the probing side, since the built side is empty".into());
         return Ok(Flow::default());
     }
     let probe = probe.await?.unordered();
-    match built {
-        Built::Shared(shared) => {
+    match &built.form {
+        Form::Shared(shared) => {
             let tracked = shared.build_outcomes.len();
+            let hot = shared.aside.is_some().then(|| hot_rows(shared.clone(), &plan.metrics));
             let lone =
                 (tracked > 0).then(|| Flow::of_morsels(shared.clone().lone_build_rows(), tracked, &plan.metrics));
+            let shared = shared.clone();
             let flow = probe.through(Some(&plan.metrics), move || Prober::new(shared.clone()));
-            Ok(lone.into_iter().fold(flow, Flow::followed_by))
+            Ok(hot.into_iter().chain(lone).fold(flow, Flow::followed_by))
         }
-        Built::ToPartition(built, algorithm) => {
-            let sorts = algorithm == JoinAlgorithm::SortMerge;
-            partitioned::open(plan, partitioned::Sides { spec, built, probe, sorts }, &join.options, context).await
+        Form::Partitioned { partitions, sorts } => {
+            let memory = context.reservation("a join", plan);
+            let method = partitioned::Method { spec, build_types, misses: built.misses, sorts: *sorts, memory };
+            partitioned::open(plan, method, partitions, probe, context).await
         }
     }
-}
-
-async fn build(plan: PhysicalPlan, layout: Layout, spec: Arc<Spec>, context: Context) -> Result<Built> {
-    let rows = layout.collect(layout.open(&plan.inputs[1], &context).await?, &context, job(&plan)).await?;
-    let algorithm = measured_algorithm(&plan, &rows);
-    if matches!(algorithm, JoinAlgorithm::ShuffledHash | JoinAlgorithm::SortMerge) {
-        return Ok(Built::ToPartition(Arc::new(rows), algorithm));
-    }
-    let (mut clock, misses) = (Instant::now(), spec.misses(&rows));
-    let table = JoinTable::new(rows, &spec.keys, false)?;
-    charge(&plan.metrics, &mut clock);
-    Ok(Built::Shared(Join::new(spec, table, misses)))
-}
-
-fn job(plan: &PhysicalPlan) -> Job<'_> {
-    Job { purpose: "a join", metrics: &plan.metrics }
-}
-
-fn measured_algorithm(plan: &PhysicalPlan, built: &Rows) -> JoinAlgorithm {
-    let Operator::Join(join) = &plan.operator else { unreachable!("only a join has a built side") };
-    if join.hinted || join.keys.is_empty() || !join.options.adaptive {
-        return join.algorithm;
-    }
-    let measured = built.bytes();
-    let algorithm = join.options.algorithm_for(measured as f64);
-    if algorithm != join.algorithm {
-        let [from, to] = [join.algorithm, algorithm].map(JoinAlgorithm::operator_name);
-        let [estimated, measured] =
-            [join.estimated_build_bytes as u64, measured as u64].map(|b| ByteSize(b).display().si());
-        plan.metrics.decided(format!("switched {from} to {to} (estimated {estimated:.0}, measured {measured:.0})"));
-    }
-    algorithm
 }

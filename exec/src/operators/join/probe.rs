@@ -1,5 +1,6 @@
 //! One driver's probing of a join's table.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,7 +9,10 @@ use veer_expr::{BATCH_ROWS, Batch, Buffer, Column, Evaluator, Predicate, Result,
 use super::output::{Lone, MATCHED, Shape, UNKNOWN, UNMATCHED};
 use super::table::{Matches, NO_ROW};
 use super::{Join, Misses};
-use crate::flow::Transform;
+use crate::flow::{Morsel, Transform};
+
+/// Up to this many matches are copied faster one by one.
+const FEW_MATCHES: usize = 8;
 
 pub(super) struct Prober {
     join: Arc<Join>,
@@ -18,7 +22,11 @@ pub(super) struct Prober {
     input: Batch,
     /// The slot of each input row.
     slots: Vec<u32>,
-    /// The next pair: an input row, and how many of its matches are done.
+    /// The input rows whose pairs are to be listed.
+    listed: Vec<u32>,
+    /// If only these of each row's matches are wanted, and no lone rows.
+    stretch: Option<Range<usize>>,
+    /// The next pair: a place in `listed`, and how many of that row's matches are done.
     cursor: (usize, usize),
     /// One per input row, while the lone rows are still to be given.
     outcomes: Vec<u8>,
@@ -61,10 +69,24 @@ impl Prober {
                 .map(|(test, _)| Evaluator::new(std::slice::from_ref(test), test.attributes())),
             input: Batch::default(),
             slots: Vec::new(),
+            listed: Vec::new(),
+            stretch: None,
             cursor: (0, 0),
             outcomes: Vec::new(),
             join,
         }
+    }
+
+    pub fn of_stretch(join: Arc<Join>, stretch: Range<usize>) -> Prober {
+        Prober { stretch: Some(stretch), ..Prober::new(join) }
+    }
+
+    pub fn results(mut self, mut input: Morsel) -> Morsel {
+        let mut next = move || match self.resume()? {
+            Some(batch) => Ok(Some(batch)),
+            None => input.next().map(|batch| self.start(batch?)).transpose(),
+        };
+        Box::new(std::iter::from_fn(move || next().transpose()))
     }
 
     /// Where the keys alone decide and no pairs are given, the pairs need not be listed.
@@ -87,35 +109,41 @@ impl Prober {
                 rows.iter().for_each(|&row| build_outcomes[row as usize].store(MATCHED, Relaxed));
             }
         }
-        self.cursor = (self.slots.len(), 0);
     }
 
     /// About a batch of pairs with equal keys.
     fn next_pairs(&mut self) -> Pairs {
         let matches = &self.join.table.matches;
         if let Matches::Unique(only) = matches {
-            self.cursor = (self.slots.len(), 0);
+            self.cursor = (self.listed.len(), 0);
             let build: Buffer<u32> = self.slots.iter().map(|&slot| only[slot as usize]).collect();
             let found: Vec<bool> = build.iter().map(|&row| row != NO_ROW).collect();
             let pairs = Pairs { probe: None, build };
             return if veer_expr::all_true(&found) { pairs } else { pairs.retain(true_positions(&found)) };
         }
-        let (mut row, mut done) = self.cursor;
+        let (mut place, mut done) = self.cursor;
         // One match settles a row that is not paired in the result.
-        if !self.join.spec.gives_pairs && self.outcomes.get(row) == Some(&MATCHED) {
-            (row, done) = (row + 1, 0);
+        if !self.join.spec.gives_pairs && self.outcomes.get(self.listed[place] as usize) == Some(&MATCHED) {
+            (place, done) = (place + 1, 0);
         }
+        let wanted = self.stretch.clone().unwrap_or(0..usize::MAX);
         let (mut probe, mut build) = (Vec::with_capacity(BATCH_ROWS), Vec::with_capacity(BATCH_ROWS));
-        while row < self.slots.len() && build.len() < BATCH_ROWS {
-            let rest = &matches.of(self.slots[row])[done..];
+        while let Some(&row) = self.listed.get(place).filter(|_| build.len() < BATCH_ROWS) {
+            let all = matches.of(self.slots[row as usize]);
+            let rest = &all[(wanted.start + done).min(all.len())..wanted.end.min(all.len())];
             let taken = rest.len().min(BATCH_ROWS - build.len());
-            for &partner in &rest[..taken] {
-                probe.push(row as u32);
-                build.push(partner);
+            if taken > FEW_MATCHES {
+                probe.resize(probe.len() + taken, row);
+                build.extend_from_slice(&rest[..taken]);
+            } else {
+                for &partner in &rest[..taken] {
+                    probe.push(row);
+                    build.push(partner);
+                }
             }
-            (row, done) = if taken == rest.len() { (row + 1, 0) } else { (row, done + taken) };
+            (place, done) = if taken == rest.len() { (place + 1, 0) } else { (place, done + taken) };
         }
-        self.cursor = (row, done);
+        self.cursor = (place, done);
         Pairs { probe: Some(probe.into()), build: build.into() }
     }
 
@@ -162,16 +190,35 @@ impl Transform for Prober {
     fn start(&mut self, batch: Batch) -> Result<Batch> {
         let keys: Vec<Vector> = self.keys.evaluate(&batch)?.iter().map(Column::flatten).collect();
         self.slots = self.join.table.slots(&keys, batch.rows);
-        self.outcomes = vec![UNMATCHED; if self.join.spec.lone_probes == Lone::None { 0 } else { batch.rows }];
+        let Join { spec, table, aside, .. } = &*self.join;
+        let gives_lone = spec.lone_probes != Lone::None && self.stretch.is_none();
+        self.outcomes = vec![UNMATCHED; if gives_lone { batch.rows } else { 0 }];
+        if let (Some(aside), None) = (aside, &self.stretch) {
+            for row in aside.take_hot(&self.join, &batch, &self.slots) {
+                self.slots[row as usize] = table.absent();
+                self.outcomes.get_mut(row as usize).into_iter().for_each(|outcome| *outcome = MATCHED);
+            }
+        }
+        let by_slot = !spec.gives_pairs && self.residual.is_none() && self.test.is_none();
+        self.listed = match &table.matches {
+            _ if by_slot => Vec::new(),
+            // All rows are paired in one go.
+            Matches::Unique(_) => vec![0],
+            // Sifted ahead, since nothing predicts which rows have a match.
+            Matches::Many { starts, .. } => {
+                let found = |&slot: &u32| starts[slot as usize] != starts[slot as usize + 1];
+                true_positions(&self.slots.iter().map(found).collect::<Vec<_>>())
+            }
+        };
         (self.input, self.cursor) = (batch, (0, 0));
-        if !self.join.spec.gives_pairs && self.residual.is_none() && self.test.is_none() {
+        if by_slot {
             self.mark_by_slot(&keys);
         }
         Ok(self.resume()?.unwrap_or_default())
     }
 
     fn resume(&mut self) -> Result<Option<Batch>> {
-        if self.cursor.0 < self.slots.len() {
+        if self.cursor.0 < self.listed.len() {
             return self.match_next_pairs().map(Some);
         }
         let (input, outcomes) = (std::mem::take(&mut self.input), std::mem::take(&mut self.outcomes));

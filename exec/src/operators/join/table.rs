@@ -9,6 +9,8 @@ use super::sorted::SortedKeys;
 use crate::rows::Rows;
 
 pub(super) const NO_ROW: u32 = u32::MAX;
+/// About what a table adds to each built row.
+pub(super) const TABLE_BYTES_PER_ROW: usize = 24;
 
 #[derive(Clone, Copy)]
 pub(super) struct TableKey {
@@ -50,6 +52,14 @@ impl Matches {
         Matches::Many { starts, rows }
     }
 
+    /// The rows of the fullest slot.
+    pub fn most(&self) -> usize {
+        match self {
+            Matches::Unique(_) => 1,
+            Matches::Many { starts, .. } => starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0) as usize,
+        }
+    }
+
     #[inline]
     pub fn of(&self, slot: u32) -> &[u32] {
         let slot = slot as usize;
@@ -63,10 +73,8 @@ impl Matches {
 impl JoinTable {
     /// A `sorted` table has its rows, and is probed, in the order of the keys.
     pub fn new(mut rows: Rows, keys: &[TableKey], sorted: bool) -> Result<JoinTable> {
-        // About what the index and the matches take, claimed before they are made.
-        let expected = rows.count * (16 + 8 * keys.len());
         let mut scratch = rows.memory.another();
-        scratch.resize(expected)?;
+        scratch.claim(rows.count * TABLE_BYTES_PER_ROW)?;
         let values: Vec<Vector> = keys.iter().map(|key| rows.vector(key.column)).collect();
         let (index, mut slots) = if sorted {
             let (keys, slots) = SortedKeys::new(&values, rows.count);
@@ -77,7 +85,7 @@ impl JoinTable {
         exclude_nulls(keys, &values, &mut slots, index.absent());
         let matches = Matches::new(&slots, index.absent());
         drop(scratch);
-        rows.memory.grow(index.bytes() + (index.absent() as usize + rows.count) * size_of::<u32>())?;
+        rows.memory.claim_more(index.bytes() + (index.absent() as usize + rows.count) * size_of::<u32>())?;
         Ok(JoinTable { rows, matches, keys: keys.to_vec(), index })
     }
 
@@ -85,6 +93,11 @@ impl JoinTable {
         let mut slots = self.index.slots(keys, rows);
         exclude_nulls(&self.keys, keys, &mut slots, self.index.absent());
         slots
+    }
+
+    /// A slot without rows.
+    pub fn absent(&self) -> u32 {
+        self.index.absent()
     }
 
     pub fn bitmap(&self) -> Option<&Arc<KeyBitmap>> {

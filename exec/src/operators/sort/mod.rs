@@ -1,5 +1,6 @@
-//! ORDER BY, whole or for the top rows only.
+//! ORDER BY: whole, for the top rows only, or on disk.
 
+mod external;
 mod order;
 
 use std::sync::Arc;
@@ -8,11 +9,15 @@ use std::time::Instant;
 pub use order::{SortColumn, sort_rows, sorted_rows};
 use veer_expr::{Batch, Buffer, Column, Comparison, Result, SortOrder, Vector, compare, true_flags, true_positions};
 use veer_planner::PhysicalPlan;
+use veer_planner::physical::Metrics;
 use veer_planner::plan::SortKey;
 
+use self::external::Runs;
 use crate::context::Context;
-use crate::flow::{Flow, Sink, charge};
-use crate::rows::{Collector, Job, Layout, concatenate};
+use crate::flow::{Flow, Morsel, Sink, charge};
+use crate::memory::Need;
+use crate::rows::{Collector, Held, Layout, concatenate};
+use crate::spill::Store;
 
 /// The working memory of a sort, per row.
 pub const SORT_BYTES_PER_ROW: usize = 32;
@@ -22,41 +27,72 @@ const TOP_SLACK: usize = 1024;
 /// Each key's position in the collected rows, and its direction.
 type Keys = Arc<[(usize, SortOrder)]>;
 
-pub async fn open(plan: &PhysicalPlan, keys: &[SortKey], top: Option<u64>, context: &Context) -> Result<Flow> {
+/// The columns of `plan` from its input's rows in order, which are counted in `output`.
+pub async fn sorted(
+    plan: &PhysicalPlan,
+    keys: &[SortKey],
+    top: Option<u64>,
+    output: &Arc<Metrics>,
+    context: &Context,
+) -> Result<Flow> {
     let mut layout = Layout::default();
     let outputs: Vec<usize> = plan.columns.iter().map(|column| layout.place(&column.into())).collect();
     let keys: Keys = keys.iter().map(|key| (layout.place(&key.expr), key.order)).collect();
     let wanted = top.map_or(usize::MAX, |top| top.try_into().unwrap_or(usize::MAX));
-    let job = Job { purpose: "a sort", metrics: &plan.metrics };
-    let sink = || {
-        let rows = layout.collector(context.reservation(job.purpose));
-        Best { rows, keys: keys.clone(), wanted, worst: None }
+    let memory = context.reservation("a sort", plan);
+    let store = Store::new(&memory);
+    let sink = || Sorter {
+        held: Held { rows: Collector::new(layout.types()), memory: memory.another() },
+        runs: Runs::new(layout.types()),
+        store: store.clone(),
+        keys: keys.clone(),
+        wanted,
+        worst: None,
     };
     let parts = layout.open(&plan.inputs[0], context).await?.drain(context, &plan.metrics, sink).await?;
-    let mut rows = concatenate(parts.into_iter().map(|part| part.rows).collect(), context, job).await?;
-
-    rows.memory.grow(rows.count * SORT_BYTES_PER_ROW)?;
+    if parts.iter().any(|part| !part.runs.is_empty()) {
+        let runs = context.map(parts, |mut part| part.spill().map(|()| part.runs)).await?;
+        let runs = runs.into_iter().fold(Runs::new(layout.types()), Runs::appended);
+        let merged: Morsel = Box::new(runs.merged(keys, memory).map(move |batch| Ok(batch?.project(&outputs))));
+        return Ok(Flow::of_morsels([merged], 0, output).ordered());
+    }
+    let mut rows = concatenate(parts.into_iter().map(|part| part.held).collect(), memory, context).await?;
+    let mut scratch = rows.memory.another();
+    scratch.claim(rows.count * SORT_BYTES_PER_ROW)?;
     let mut clock = Instant::now();
-    let columns = keys.iter().map(|&(column, order)| SortColumn { values: rows.vector(column), order }).collect();
-    let mut order = sorted_rows(columns, rows.count, context).await?;
+    let mut order = sorted_rows(key_columns(&rows.all(), &keys), rows.count, context).await?;
     order.truncate(wanted);
     charge(&plan.metrics, &mut clock);
+    drop(scratch);
+    rows.memory.claim_more(size_of_val(&order[..]))?;
 
     let order = Buffer::from(order);
     let sorted = Batch::new(outputs.iter().map(|&column| rows.picked(column, &order)).collect(), order.len());
-    Ok(Flow::of_batch(sorted, &plan.metrics).ordered().holding(rows))
+    Ok(Flow::of_batch(sorted, output).ordered().holding(rows))
 }
 
-/// Collects rows, but drops those that cannot be among the first `wanted`.
-struct Best {
-    rows: Collector,
+fn key_columns(all: &Batch, keys: &Keys) -> Vec<SortColumn> {
+    keys.iter().map(|&(column, order)| SortColumn { values: all.columns[column].flatten(), order }).collect()
+}
+
+fn order_of(all: &Batch, keys: &Keys) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..all.rows as u32).collect();
+    sort_rows(&key_columns(all, keys), &mut order);
+    order
+}
+
+/// One driver's rows, without those that cannot be among the first `wanted`.
+struct Sorter {
+    held: Held,
+    runs: Runs,
+    store: Arc<Store>,
     keys: Keys,
     wanted: usize,
     /// The first key of the last row that was kept, unless that is NULL.
     worst: Option<Vector>,
 }
 
-impl Best {
+impl Sorter {
     fn contenders(&self, batch: Batch) -> Batch {
         let (Some(worst), (column, order)) = (&self.worst, self.keys[0]) else {
             return batch;
@@ -70,24 +106,36 @@ impl Best {
         batch.retain(true_positions(&passing))
     }
 
-    fn drop_the_worst(&mut self) -> Result<()> {
-        let all = self.rows.take();
-        let key = |&(column, order): &(usize, SortOrder)| SortColumn { values: all.columns[column].flatten(), order };
-        let keys: Vec<SortColumn> = self.keys.iter().map(key).collect();
-        let mut order: Vec<u32> = (0..all.rows as u32).collect();
-        sort_rows(&keys, &mut order);
+    /// Takes the held rows, and gives them with the order of the wanted ones.
+    fn take_sorted(&mut self) -> (Batch, Vec<u32>) {
+        let all = self.held.rows.take();
+        let mut order = order_of(&all, &self.keys);
+        if let Some(&last) = self.wanted.checked_sub(1).and_then(|last| order.get(last)) {
+            self.worst = Some(all.columns[self.keys[0].0].flatten().gather(&[last])).filter(|worst| worst.is_valid(0));
+        }
         order.truncate(self.wanted);
-        self.worst = order.last().map(|&row| keys[0].values.gather(&[row])).filter(|worst| worst.is_valid(0));
-        self.rows.push(all.select(&order.into()))
+        (all, order)
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let (all, order) = self.take_sorted();
+        self.runs.write(&all, &order, &self.store)?;
+        self.held.memory.claim(0)
     }
 }
 
-impl Sink for Best {
+impl Sink for Sorter {
     fn push(&mut self, batch: Batch) -> Result<()> {
-        self.rows.push(self.contenders(batch))?;
-        if self.rows.count > self.wanted.saturating_mul(2).saturating_add(TOP_SLACK) {
-            self.drop_the_worst()?;
+        let contenders = self.contenders(batch);
+        self.held.rows.append(&contenders);
+        if self.held.rows.count > self.wanted.saturating_mul(2).saturating_add(TOP_SLACK) {
+            let (all, order) = self.take_sorted();
+            self.held.rows.append(&all.select(&order.into()));
         }
-        Ok(())
+        let Held { rows, memory } = &mut self.held;
+        // A sort that has spilled gains little from long runs, so it leaves the pool to others.
+        let needed = rows.bytes() + rows.count * SORT_BYTES_PER_ROW;
+        let keeps = (self.runs.is_empty() || needed <= 4 * memory.allowance()) && memory.ask(needed, Need::Working);
+        if keeps { Ok(()) } else { self.spill() }
     }
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use veer_expr::{Data, SortOrder, Vector, float_order_key};
 
 use crate::context::Context;
-use crate::shuffle::bucket_order;
+use crate::partition::bucket_order;
 
 /// The bytes of a string in one word. The last byte holds how many are left, so that a prefix sorts first.
 const STRING_BYTES: usize = 7;

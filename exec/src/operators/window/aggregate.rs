@@ -42,10 +42,10 @@ pub(super) fn over_frames(function: &AggregateFunction, call: &WindowCall, bucke
         tree.build(bucket.len())?;
     }
     let mut results = VectorBuilder::new(function.ty.physical());
-    let mut memory = bucket.window.rows.memory.another();
+    let mut memory = bucket.input.memory.another();
     for chunk in firsts.chunks(FRAMES_AT_ONCE) {
         results.extend(&tree.query(&chunk.iter().map(|&row| frames.of(row as usize)).collect::<Vec<_>>())?.into());
-        memory.resize(results.allocated_bytes())?;
+        memory.claim(results.allocated_bytes())?;
     }
     Ok(Column::Indexed { indices: indices.into(), entries: Arc::new(results.finish()) })
 }

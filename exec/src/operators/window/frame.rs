@@ -50,7 +50,7 @@ fn edges(bound: &FrameBound, units: FrameUnits, is_end: bool, bucket: &Bucket) -
         FrameBound::Following(offset) => (bucket.values(offset), 1),
         FrameBound::Value { key, limit } => {
             let (keys, limits) = (bucket.values(key).flatten(), bucket.values(limit));
-            let order = bucket.window.keys[bucket.window.partition_keys].order;
+            let order = bucket.window.keys[bucket.window.partition_keys].1;
             let search = |row: usize| {
                 let limit = limits.get(row);
                 if !keys.is_valid(row) {

@@ -13,18 +13,16 @@ use veer_planner::plan::{SortKey, WindowCall};
 
 use super::sort::{SORT_BYTES_PER_ROW, SortColumn, sort_rows, sorted_rows};
 use crate::context::Context;
-use crate::flow::{Flow, deferred};
-use crate::rows::{Job, Layout, Rows};
-use crate::shuffle::{Shuffle, default_partitions};
+use crate::flow::{Flow, Morsel, in_batches_holding, lazy};
+use crate::partition::{Partition, Shuffle, Sizing};
+use crate::rows::{Layout, Rows};
 
-/// A window operator's definition and its collected input.
 struct Window {
-    rows: Rows,
-    /// The partition keys, and then the order keys.
-    keys: Vec<SortColumn>,
+    /// The partition keys, and then the order keys, by their places in the collected rows.
+    keys: Vec<(usize, SortOrder)>,
     partition_keys: usize,
     calls: Vec<WindowCall>,
-    /// Where each expression of the calls lies in `rows`.
+    /// Where each expression of the calls lies in the collected rows.
     places: Vec<(Expr, usize)>,
     outputs: Vec<Origin>,
 }
@@ -54,28 +52,29 @@ pub async fn open(
     let varying = calls.iter().flat_map(WindowCall::expressions).filter(|expr| expr.as_literal().is_none());
     let places = varying.map(|expr| (expr.clone(), layout.place(expr))).collect();
 
-    let input = layout.open(&plan.inputs[0], context).await?;
-    let mut rows = layout.collect(input, context, Job { purpose: "a window", metrics: &plan.metrics }).await?;
-    let count = rows.count;
-    rows.memory.grow(count * SORT_BYTES_PER_ROW)?;
-    let keys = keys.into_iter().map(|(column, order)| SortColumn { values: rows.vector(column), order }).collect();
-    let window = Arc::new(Window { rows, keys, partition_keys: partition.len(), calls, places, outputs });
-    let buckets = default_partitions(count * 4);
-    if partition.is_empty() || buckets == 1 {
-        let sorted = sorted_rows(window.keys.clone(), count, context).await?;
-        return Ok(Flow::of_morsels([deferred(move || window.compute(sorted))], count, &plan.metrics).ordered());
+    let window = Arc::new(Window { keys, partition_keys: partition.len(), calls, places, outputs });
+    let (input, memory) = (layout.open(&plan.inputs[0], context).await?, context.reservation("a window", plan));
+    if partition.is_empty() {
+        let mut rows = layout.collect(input, memory, context).await?;
+        rows.memory.claim_more(rows.count * SORT_BYTES_PER_ROW)?;
+        let (count, sorted) = (rows.count, sorted_rows(window.keys_of(&rows), rows.count, context).await?);
+        return Ok(Flow::of_morsels([lazy(move || window.results(rows, sorted))], count, &plan.metrics).ordered());
     }
-    let keys = window.keys[..partition.len()].iter().map(|key| key.values.clone()).collect();
-    let shuffle = Arc::new(Shuffle::new(&window.rows, keys, buckets, context).await?);
-    let morsel = |bucket: usize| {
-        let (window, shuffle) = (window.clone(), shuffle.clone());
-        deferred(move || {
-            let mut rows = shuffle.rows_of(bucket);
-            sort_rows(&window.keys, &mut rows);
-            window.compute(rows)
+    let places = window.keys[..partition.len()].iter().map(|(place, _)| *place).collect();
+    let shuffle = Shuffle::new(places, Sizing::initial_count(&plan.options), &memory);
+    let buckets = Sizing::new(plan, context.threads, &memory).tasks(&layout.shuffle(input, shuffle, context).await?);
+    let count = buckets.iter().map(Partition::rows).sum();
+    let morsel = |bucket: Partition| {
+        let (window, types, memory) = (window.clone(), layout.types(), memory.another());
+        lazy(move || {
+            let mut rows = Rows::load(&bucket, &types, memory)?;
+            rows.memory.claim_more(rows.count * SORT_BYTES_PER_ROW)?;
+            let mut sorted: Vec<u32> = (0..rows.count as u32).collect();
+            sort_rows(&window.keys_of(&rows), &mut sorted);
+            window.results(rows, sorted)
         })
     };
-    Ok(Flow::of_morsels((0..buckets).map(morsel), count, &plan.metrics))
+    Ok(Flow::of_morsels(buckets.into_iter().map(morsel), count, &plan.metrics))
 }
 
 /// The arguments are computed for all rows ahead, so those that can fail must skip the rows that the FILTER drops.
@@ -88,28 +87,34 @@ fn guarded(call: &WindowCall) -> WindowCall {
 }
 
 impl Window {
-    /// `sorted` holds whole partitions.
-    fn compute(&self, sorted: Vec<u32>) -> Result<Batch> {
+    fn keys_of(&self, rows: &Rows) -> Vec<SortColumn> {
+        self.keys.iter().map(|&(column, order)| SortColumn { values: rows.vector(column), order }).collect()
+    }
+
+    /// `input` holds whole partitions, and `sorted` is their order.
+    fn results(&self, input: Rows, sorted: Vec<u32>) -> Result<Morsel> {
         if sorted.is_empty() {
-            return Ok(Batch::default());
+            return Ok(Box::new(std::iter::empty()));
         }
-        let rows = Buffer::from(sorted);
+        let (rows, keys) = (Buffer::from(sorted), self.keys_of(&input));
         let mut starts = vec![false; rows.len()];
-        let (partition_keys, order_keys) = self.keys.split_at(self.partition_keys);
+        let (partition_keys, order_keys) = keys.split_at(self.partition_keys);
         let partitions = Stretches::new(partition_keys, &rows, &mut starts);
         let peers = Stretches::new(order_keys, &rows, &mut starts);
-        let bucket = Bucket { window: self, rows, partitions, peers };
+        let bucket = Bucket { window: self, input: &input, rows, partitions, peers };
         let column = |origin: &Origin| match *origin {
-            Origin::Input(column) => Ok(self.rows.picked(column, &bucket.rows)),
+            Origin::Input(column) => Ok(input.picked(column, &bucket.rows)),
             Origin::Call(call) => functions::compute(&self.calls[call], &bucket),
         };
-        Ok(Batch::new(self.outputs.iter().map(column).collect::<Result<_>>()?, bucket.rows.len()))
+        let all = Batch::new(self.outputs.iter().map(column).collect::<Result<_>>()?, input.count);
+        Ok(in_batches_holding(all, input.memory))
     }
 }
 
 /// Some partitions, sorted. Within it a row is known by its position.
 struct Bucket<'a> {
     window: &'a Window,
+    input: &'a Rows,
     rows: Buffer<u32>,
     partitions: Stretches,
     /// The rows of a partition that tie in the order.
@@ -123,7 +128,7 @@ impl Bucket<'_> {
 
     fn values(&self, expr: &Expr) -> Column {
         match self.window.places.iter().find(|(known, _)| known == expr) {
-            Some((_, column)) => self.window.rows.picked(*column, &self.rows),
+            Some((_, column)) => self.input.picked(*column, &self.rows),
             None => {
                 Column::constant(expr.as_literal().expect("the rest have places"), expr.ty().physical(), self.len())
             }

@@ -7,6 +7,7 @@ mod graph;
 mod search;
 
 use self::graph::Graph;
+pub use self::search::BUILD_COST;
 use super::Rule;
 use super::driver::Rewrite;
 use crate::estimate::Estimator;
@@ -19,7 +20,7 @@ pub(super) const RULE: Rule = Rule {
     rewrite: Rewrite::Whole(|plan| reorder(plan, &mut Estimator::default())),
 };
 
-fn reorder(plan: &Plan, estimator: &mut Estimator) -> Option<Plan> {
+pub fn reorder(plan: &Plan, estimator: &mut Estimator) -> Option<Plan> {
     if let Node::With { definition, body, .. } = plan.node() {
         // The readers' estimates must come from the ordered definition, not from its cross joins.
         let definition =

@@ -9,7 +9,7 @@ use crate::plan::{Join, Plan};
 /// The exhaustive search takes 3 to the power of this many steps.
 const MAX_EXHAUSTIVE: usize = 9;
 /// Putting a row into a hash table costs this many lookups.
-const BUILD_COST: f64 = 3.0;
+pub const BUILD_COST: f64 = 3.0;
 
 pub(super) fn cheapest(graph: &Graph, estimator: &mut Estimator) -> Tree {
     let mut model = Model::new(graph, estimator);

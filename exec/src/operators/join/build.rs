@@ -1,0 +1,149 @@
+//! The stage that ends with a join's built side, and what is decided from its measured size.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytesize::ByteSize;
+use veer_expr::{Batch, KeyFilter, Result};
+use veer_planner::PhysicalPlan;
+use veer_planner::physical::PhysicalJoin;
+use veer_planner::plan::JoinAlgorithm;
+
+use super::table::{JoinTable, TABLE_BYTES_PER_ROW};
+use super::{Join, Misses, Spec};
+use crate::context::Context;
+use crate::flow::{Sink, charge};
+use crate::memory::Need;
+use crate::partition::{CHUNK_ROWS, Partition, Partitioner, Shuffle, Sizing};
+use crate::rows::{Collector, Held, Layout, Rows, batch_bytes, concatenate};
+use crate::spill::ranges;
+
+/// A Bloom filter of more keys misses the cache as often as the table does.
+const MAX_BLOOM_KEYS: usize = 1 << 22;
+
+pub(super) struct Built {
+    pub form: Form,
+    pub rows: usize,
+    pub misses: Misses,
+    /// For each key, its runtime filter if one is wanted and likely to pay.
+    pub filters: Vec<Option<Arc<KeyFilter>>>,
+}
+
+pub(super) enum Form {
+    Shared(Arc<Join>),
+    Partitioned { partitions: Vec<Partition>, sorts: bool },
+}
+
+/// Collects rows for one table while memory lasts, and then shuffles them.
+struct Intake {
+    held: Held,
+    overflow: Partitioner,
+    overflowed: bool,
+    first_key: Option<usize>,
+    has_null_key: bool,
+}
+
+impl Intake {
+    fn overflow(&mut self) -> Result<()> {
+        self.overflowed = true;
+        let all = self.held.rows.take();
+        crate::flow::in_batches(all).try_for_each(|batch| self.overflow.push(batch?))?;
+        self.held.memory.claim(0)
+    }
+}
+
+impl Sink for Intake {
+    fn push(&mut self, batch: Batch) -> Result<()> {
+        self.has_null_key |=
+            self.first_key.is_some_and(|key| batch.columns[key].flatten().valid.is_some_and(|v| v.contains(&false)));
+        if self.overflowed {
+            return self.overflow.push(batch);
+        }
+        let Held { rows, memory } = &mut self.held;
+        rows.append(&batch);
+        if memory.ask(rows.bytes() + rows.count * TABLE_BYTES_PER_ROW, Need::Working) {
+            Ok(())
+        } else {
+            self.overflow()
+        }
+    }
+}
+
+pub(super) async fn build(plan: PhysicalPlan, layout: Layout, spec: Arc<Spec>, context: Context) -> Result<Arc<Built>> {
+    let join = super::operator(&plan);
+    let memory = context.reservation("a join", &plan);
+    let count = if join.keys.is_empty() { 1 } else { Sizing::initial_count(&plan.options) };
+    let shuffle = Shuffle::new(spec.keys.iter().map(|key| key.column).collect(), count, &memory);
+    let intake = || Intake {
+        held: Held { rows: Collector::new(layout.types()), memory: memory.another() },
+        overflow: shuffle.partitioner(layout.types()),
+        overflowed: false,
+        first_key: spec.keys.first().filter(|_| spec.null_aware).map(|key| key.column),
+        has_null_key: false,
+    };
+    let parts = layout.open(&plan.inputs[1], &context).await?.drain(&context, &plan.metrics, intake).await?;
+    let has_null_key = parts.iter().any(|part| part.has_null_key);
+    let sorts = join.algorithm == JoinAlgorithm::SortMerge;
+
+    if parts.iter().any(|part| part.overflowed) {
+        let rest = |mut part: Intake| {
+            part.overflow().and_then(|()| part.overflow.finish()).map(|()| part.overflow.into_divided())
+        };
+        let partitions = shuffle.partitions(context.map(parts, rest).await?);
+        if join.algorithm == JoinAlgorithm::BroadcastHash {
+            let bytes = partitions.iter().map(Partition::bytes).sum();
+            report_switch(&plan, join, JoinAlgorithm::ShuffledHash, bytes);
+        }
+        let rows = partitions.iter().map(Partition::rows).sum();
+        let (form, filters) = (Form::Partitioned { partitions, sorts }, vec![None; join.keys.len()]);
+        return Ok(Arc::new(Built { form, rows, misses: spec.misses(rows, has_null_key), filters }));
+    }
+
+    let rows = concatenate(parts.into_iter().map(|part| part.held).collect(), memory, &context).await?;
+    if let Some(region) = &context.region {
+        region.stage_finished(&plan, &rows).await;
+    }
+    let (count, misses) = (rows.count, spec.misses(rows.count, has_null_key));
+    let algorithm = measured_algorithm(&plan, join, &rows);
+    if matches!(algorithm, JoinAlgorithm::ShuffledHash | JoinAlgorithm::SortMerge) {
+        let filters = filters(join, &spec, &rows, None);
+        let (all, divider) = (rows.all(), shuffle.clone());
+        let divide = move |range| divider.divide(all.slice(range), None);
+        let partitions = shuffle.partitions(context.map(ranges(count, CHUNK_ROWS).collect(), divide).await?);
+        let form = Form::Partitioned { partitions, sorts: algorithm == JoinAlgorithm::SortMerge };
+        return Ok(Arc::new(Built { form, rows: count, misses, filters }));
+    }
+    let mut clock = Instant::now();
+    let table = JoinTable::new(rows, &spec.keys, false)?;
+    let filters = filters(join, &spec, &table.rows, Some(&table));
+    charge(&plan.metrics, &mut clock);
+    let form = Form::Shared(Join::new(spec, table, misses, plan.options.skew_join));
+    Ok(Arc::new(Built { form, rows: count, misses, filters }))
+}
+
+fn filters(join: &PhysicalJoin, spec: &Spec, rows: &Rows, table: Option<&JoinTable>) -> Vec<Option<Arc<KeyFilter>>> {
+    let filter = |column: usize| match table.and_then(JoinTable::bitmap) {
+        Some(bitmap) => Some(Arc::new(bitmap.clone().into())),
+        None => (rows.count <= MAX_BLOOM_KEYS).then(|| Arc::new(KeyFilter::new(&rows.columns[column]))),
+    };
+    join.keys.iter().zip(&spec.keys).map(|(key, place)| key.filter.and_then(|_| filter(place.column))).collect()
+}
+
+fn measured_algorithm(plan: &PhysicalPlan, join: &PhysicalJoin, built: &Rows) -> JoinAlgorithm {
+    if join.hinted || join.keys.is_empty() || !plan.options.switch_joins {
+        return join.algorithm;
+    }
+    let measured = batch_bytes(&built.all());
+    let algorithm = plan.options.algorithm_for(measured as f64);
+    if algorithm != join.algorithm {
+        report_switch(plan, join, algorithm, measured);
+    }
+    algorithm
+}
+
+fn report_switch(plan: &PhysicalPlan, join: &PhysicalJoin, algorithm: JoinAlgorithm, measured: usize) {
+    let [from, to] = [join.algorithm, algorithm].map(JoinAlgorithm::operator_name);
+    let [estimated, measured] =
+        [join.estimated_build_bytes as u64, measured as u64].map(|b| ByteSize(b).display().si());
+    plan.metrics.decided(format!("switched {from} to {to} (estimated {estimated:.0}, measured {measured:.0})"));
+}

@@ -1,0 +1,73 @@
+//! Spreads the work of a hot built key over all workers.
+//!
+//! A probing row with very many matches is set aside. When the probing side has ended, each stretch of those matches
+//! is a morsel of its own.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use veer_expr::{BATCH_ROWS, Batch, Result, true_positions};
+use veer_planner::physical::Metrics;
+
+use super::Join;
+use super::probe::Prober;
+use crate::flow::{Flow, Morsel, Source, lazy};
+use crate::rows::Collector;
+use crate::spill::ranges;
+
+/// A key with this many built rows is hot.
+pub(super) const HOT_MATCHES: usize = 1 << 12;
+/// Once this many rows are set aside, they are so common that the workers share them anyway.
+const MAX_ROWS_ASIDE: usize = 4 * BATCH_ROWS;
+const PAIRS_PER_MORSEL: usize = 1 << 18;
+
+/// Probing rows, and the most matches that one of them has.
+#[derive(Default)]
+pub(super) struct Aside(Mutex<Vec<(Batch, usize)>>);
+
+impl Aside {
+    /// Takes the rows with hot keys, if there is room, and says which those are.
+    pub fn take_hot(&self, join: &Join, batch: &Batch, slots: &[u32]) -> Vec<u32> {
+        let matches = |slot: u32| join.table.matches.of(slot).len();
+        let hot = true_positions(&slots.iter().map(|&slot| matches(slot) >= HOT_MATCHES).collect::<Vec<_>>());
+        let Some(most) = hot.iter().map(|&row| matches(slots[row as usize])).max() else { return hot };
+        let mut aside = self.0.lock();
+        if aside.iter().map(|(batch, _)| batch.rows).sum::<usize>() >= MAX_ROWS_ASIDE {
+            return Vec::new();
+        }
+        let mut copy = Collector::new(batch.columns.iter().map(|column| column.vector().physical()).collect());
+        copy.append(&batch.select(&hot.clone().into()));
+        aside.push((copy.take(), most));
+        hot
+    }
+}
+
+/// The results of the rows that were set aside, to be read once all others have been probed.
+pub(super) fn hot_rows(join: Arc<Join>, metrics: &Arc<Metrics>) -> Flow {
+    let rows = (MAX_ROWS_ASIDE * HOT_MATCHES) as u64;
+    Flow::new(HotRows { join, metrics: metrics.clone(), morsels: Mutex::default() }, rows, metrics)
+}
+
+struct HotRows {
+    join: Arc<Join>,
+    metrics: Arc<Metrics>,
+    morsels: Mutex<VecDeque<Morsel>>,
+}
+
+impl Source for HotRows {
+    fn next_morsel(&self) -> BoxFuture<'_, Result<Option<Morsel>>> {
+        let mut morsels = self.morsels.lock();
+        let next_rows = || self.join.aside.as_ref()?.0.lock().pop();
+        if let Some((rows, most)) = morsels.is_empty().then(next_rows).flatten() {
+            self.metrics.decided("spread the matches of hot keys over the workers".into());
+            morsels.extend(ranges(most, (PAIRS_PER_MORSEL / rows.rows).max(256)).map(|stretch| {
+                let (join, rows) = (self.join.clone(), rows.clone());
+                lazy(move || Ok(Prober::of_stretch(join, stretch).results(Box::new(std::iter::once(Ok(rows))))))
+            }));
+        }
+        std::future::ready(Ok(morsels.pop_front())).boxed()
+    }
+}

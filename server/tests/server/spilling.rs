@@ -1,0 +1,80 @@
+//! Queries whose data exceeds the memory limit.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use arrow_array::StringArray;
+use tempfile::TempDir;
+
+use crate::adaptive::numbers;
+use crate::files::write;
+use crate::support::{Server, veer};
+
+const ROWS: i32 = 200_000;
+
+const QUERIES: [&str; 8] = [
+    "SELECT id, name FROM t ORDER BY name DESC OFFSET 199998",
+    "SELECT count(*), sum(c), max(m) FROM (SELECT name, count(*) AS c, min(id) AS m FROM t GROUP BY name) g",
+    "SELECT count(DISTINCT name) FROM t",
+    "SELECT count(*), max(a.name || b.name) FROM t a JOIN t b ON a.id = b.shuffled",
+    "SELECT count(*), max(a.name), min(b.name) FROM t a FULL JOIN t b ON a.id = b.shuffled AND a.name < b.name",
+    "SELECT count(*) FROM t WHERE name NOT IN (SELECT name FROM t WHERE id % 7 > 0)",
+    "SELECT sum(r * id::int8) FROM (SELECT id, rank() OVER (PARTITION BY id % 999 ORDER BY name) AS r FROM t) w",
+    "WITH s AS MATERIALIZED (SELECT name, id FROM t) SELECT max(name) FROM s UNION ALL SELECT min(name) FROM s ORDER BY 1",
+];
+
+fn lake() -> TempDir {
+    let lake = tempfile::tempdir().unwrap();
+    let names =
+        StringArray::from_iter_values((0..ROWS).map(|row| format!("a rather long name {}", row * 7919 % 200_003)));
+    let ids = [("id", numbers(ROWS, |row| row)), ("shuffled", numbers(ROWS, |row| row * 31 % 200_003))];
+    write(&lake.path().join("t.parquet"), ids.into_iter().chain([("name", Arc::new(names) as _)]).collect());
+    lake
+}
+
+fn confined(command: &mut Command, lake: &Path, spill: &Path) -> Server {
+    command.args(["serve", "--threads", "2", "--memory-limit", "8MiB"]);
+    Server::start(command.arg("--data").arg(lake).arg("--spill-dir").arg(spill))
+}
+
+#[test]
+fn operators_spill_and_share_the_limit() {
+    let (lake, spill) = (lake(), tempfile::tempdir().unwrap());
+    let (roomy, tight) = (Server::serve(lake.path()), confined(&mut veer(), lake.path(), spill.path()));
+    std::thread::scope(|scope| {
+        for sql in QUERIES {
+            let (expected, mut client) = (roomy.connect().answer(sql), tight.connect());
+            scope.spawn(move || {
+                assert_eq!(client.answer(sql), expected, "{sql}");
+                let plan = client.answer(&format!("EXPLAIN ANALYZE {sql}"));
+                assert!(plan.contains("· Spilled: "), "{plan}");
+            });
+        }
+    });
+    // The files have no names, so not even `kill -9` leaves one behind.
+    assert_eq!(spill.path().read_dir().unwrap().count(), 0);
+    for open in std::fs::read_dir(format!("/proc/{}/fd", tight.process.id())).into_iter().flatten().flatten() {
+        assert!(!open.path().read_link().is_ok_and(|file| file.starts_with(spill.path())));
+    }
+}
+
+#[test]
+fn a_full_disk_fails_only_that_query() {
+    let (lake, spill) = (lake(), tempfile::tempdir().unwrap());
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "trap '' XFSZ; ulimit -f 100; exec \"$@\"", "sh"]).arg(veer().get_program());
+    let server = confined(&mut shell, lake.path(), spill.path());
+    let mut client = server.connect();
+    let failure = client.answer(QUERIES[0]);
+    assert!(failure.starts_with("53100 could not spill a sort"), "{failure}");
+    assert_eq!(client.answer("SELECT max(id % 5) FROM t"), "4");
+}
+
+#[test]
+fn what_cannot_spill_is_refused() {
+    let (lake, spill) = (lake(), tempfile::tempdir().unwrap());
+    let server = confined(&mut veer(), lake.path(), spill.path());
+    let failure = server.connect().answer("SELECT array_agg(name || name || name) IS NULL FROM t");
+    assert!(failure.starts_with("53200 out of memory for an aggregation"), "{failure}");
+}
