@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use veer_expr::{AttributeSet, Expr};
 
+use super::verify::Verifier;
 use crate::plan::{Node, Plan};
 
 /// A node is left as it is after this many rewrites, so that rules that undo each other cannot hang a query.
@@ -46,12 +47,13 @@ pub(super) fn run(plan: &Plan, batches: &[Batch], disabled: &[String], trace: &m
     let mut plan = plan.clone();
     // Batches with the same rules share their knowledge of the subplans that those leave alone.
     let mut settled_by_rules: HashMap<Vec<&str>, HashMap<usize, Plan>> = HashMap::default();
+    let verifier = &mut Verifier::default();
     for batch in batches {
         let enabled = |rule: &&Rule| rule.required || !disabled.iter().any(|name| name.eq_ignore_ascii_case(rule.name));
         let (whole, local): (Vec<&Rule>, Vec<&Rule>) =
             batch.rules.iter().copied().filter(enabled).partition(|rule| matches!(rule.rewrite, Rewrite::Whole(_)));
         let settled = settled_by_rules.entry(local.iter().map(|rule| rule.name).collect()).or_default();
-        let mut pass = Pass { batch: batch.name, rules: local, settled, trace };
+        let mut pass = Pass { batch: batch.name, rules: local, settled, verifier, trace };
         for rule in whole {
             let Rewrite::Whole(rewrite) = rule.rewrite else { continue };
             let before = plan.select(columns);
@@ -69,6 +71,7 @@ struct Pass<'a> {
     rules: Vec<&'static Rule>,
     /// By address. Holding the plan keeps its address from being used again.
     settled: &'a mut HashMap<usize, Plan>,
+    verifier: &'a mut Verifier,
     trace: &'a mut dyn FnMut(Change),
 }
 
@@ -101,6 +104,7 @@ impl Pass<'_> {
         Some(self.record(rule, plan, after))
     }
 
+    /// Applies the first rule that fires, and no other, so that each change has one author.
     fn rewrite_expressions(&mut self, plan: &Plan) -> Option<Plan> {
         let is_leaf = |expr: &&Expr| expr.args().is_empty() && !matches!(expr.op(), veer_expr::Op::Call(_));
         if plan.node().expressions().iter().all(is_leaf) {
@@ -110,25 +114,27 @@ impl Pass<'_> {
             Node::Join(join) => join.left.non_null() | join.right.non_null(),
             node => node.inputs().first().map(|input| input.non_null().clone()).unwrap_or_default(),
         };
-        let mut fired: Vec<&Rule> = Vec::new();
+        let mut fired: Option<&Rule> = None;
         let after = plan.map_expressions(|expr| {
             expr.rewrite_up(&mut |part| {
-                let (rule, new) = self.rules.iter().find_map(|rule| match rule.rewrite {
+                let candidates = if fired.is_some() { fired.as_slice() } else { &self.rules };
+                let (rule, new) = candidates.iter().find_map(|rule| match rule.rewrite {
                     Rewrite::Expression(rewrite) => Some((*rule, rewrite(part, &non_null)?)),
                     _ => None,
                 })?;
-                if !fired.iter().any(|known| known.name == rule.name) {
-                    fired.push(rule);
-                }
+                fired = Some(rule);
                 Some(new)
             })
         })?;
-        Some(fired.into_iter().fold(after, |after, rule| self.record(rule, plan, after)))
+        Some(self.record(fired?, plan, after))
     }
 
     fn record(&mut self, rule: &Rule, before: &Plan, after: Plan) -> Plan {
-        debug_assert!(before.column_set().is_subset(after.column_set()), "{} lost a column", rule.name);
-        debug_assert!(after.outer_references().is_subset(before.outer_references()), "{} broke a reference", rule.name);
+        if cfg!(debug_assertions)
+            && let Err(fault) = self.verifier.check_change(before, &after)
+        {
+            panic!("{} {fault}", rule.name);
+        }
         (self.trace)(Change { batch: self.batch, rule: rule.name, before: before.clone(), after: after.clone() });
         after
     }

@@ -10,6 +10,7 @@ mod decorrelate;
 mod driver;
 mod join_order;
 mod rules;
+mod verify;
 
 pub use driver::{Batch, Change, Rule};
 pub(crate) use join_order::{BUILD_COST, reorder as reorder_joins};
@@ -24,6 +25,7 @@ const SIMPLIFY: &[&Rule] = &[
     &simplify_conditionals::RULE,
     &simplify_casts::RULE,
     &unwrap_cast_in_comparison::RULE,
+    &combine_equalities::RULE,
     &optimize_rand::RULE,
     &prune_filters::RULE,
     &propagate_empty_relation::RULE,
@@ -59,19 +61,21 @@ pub const BATCHES: &[Batch] = &[
     Batch { name: "Simplify joins", rules: SIMPLIFY },
     Batch { name: "Filter shared plans", rules: &[&column_pruning::RULE, &push_filters_into_shared::RULE] },
     Batch { name: "Push shared filters", rules: SIMPLIFY },
-    Batch { name: "Infer filters", rules: &[&infer_filters::RULE] },
+    Batch { name: "Infer filters", rules: &[&infer_filters::RULE, &prefilter_fallible::RULE] },
     Batch { name: "Push inferred filters", rules: SIMPLIFY },
     Batch {
         name: "Aggregates",
         rules: &[
             &merge_scalar_aggregates::RULE,
             &count_from_footers::RULE,
+            &reduce_group_keys::RULE,
             &case_to_aggregate_filter::RULE,
             &rewrite_distinct_aggregates::RULE,
             &cascade_grouping_sets::RULE,
         ],
     },
     Batch { name: "Order joins", rules: &[&remove_redundant_aliases::RULE, &column_pruning::RULE, &join_order::RULE] },
+    Batch { name: "Aggregate early", rules: &[&aggregate_before_join::RULE] },
 ];
 
 /// Each rule once, with the first batch that runs it.

@@ -60,10 +60,10 @@ impl PhysicalJoin {
         let null_aware_key = null_aware_key.filter(|_| keyed);
         let built = match hint {
             _ if null_aware_key.is_some() => JoinSide::Right,
-            Some((JoinAlgorithm::BroadcastHash | JoinAlgorithm::ShuffledHash, side)) => side,
+            Some((algorithm, side)) if builds_named_side(algorithm) => side,
             _ => smaller,
         };
-        if hint.is_some_and(|(algorithm, side)| side != built && algorithm == JoinAlgorithm::BroadcastHash) {
+        if hint.is_some_and(|(algorithm, side)| side != built && builds_named_side(algorithm)) {
             notices
                 .push("the hinted side is not built: IN and NOT IN build their subquery, to learn of its NULLs".into());
         }
@@ -109,6 +109,10 @@ impl PhysicalJoin {
             _ => self.built == JoinSide::Left,
         }
     }
+}
+
+fn builds_named_side(hinted: JoinAlgorithm) -> bool {
+    matches!(hinted, JoinAlgorithm::BroadcastHash | JoinAlgorithm::ShuffledHash)
 }
 
 fn smaller_side(join: &Join, sizes: [Size; 2]) -> JoinSide {

@@ -9,7 +9,7 @@ use super::replan::{History, Replanner};
 use super::runtime_filter::{through_join, through_outputs};
 use super::{JoinSide, Operator, PhysicalJoin, PhysicalPlan, RuntimeFilter, Step};
 use crate::estimate::Estimator;
-use crate::plan::{Branch, Join, Node, Plan, Repartition, Scan};
+use crate::plan::{Branch, Join, Node, Partitioning, Plan, Repartition, Scan};
 use crate::{Optimized, PlanOptions};
 
 /// The plan has no correlations.
@@ -76,6 +76,12 @@ impl Planner {
             Node::Project { outputs, input } if request.columns.iter().all(|c| input.column_set().contains(c)) => {
                 let request = Request { filters: through_outputs(&request.filters, outputs), ..request.clone() };
                 return with_stack(|| self.plan(input, &request));
+            }
+            Node::Repartition(Repartition { scheme: Partitioning::Rebalance, input, .. })
+                if !self.options.switch_joins =>
+            {
+                self.notices.push("hint REBALANCE is not used: veer.adaptive is off".into());
+                return with_stack(|| self.plan(input, request));
             }
             Node::JoinHint(hint) => {
                 // A hint that covers a whole block need only reach one join.

@@ -62,6 +62,17 @@ fn diff(before: &[String], after: &[String]) -> Vec<String> {
     lines
 }
 
+/// The input of a projection that gives the same columns under the same names, and so would tell a reader nothing.
+fn unchanged_input(plan: &Plan) -> Option<&Plan> {
+    let Node::Project { outputs, input } = plan.node() else {
+        return None;
+    };
+    let mut pairs = outputs.iter().zip(input.columns());
+    let same =
+        pairs.all(|((column, expr), source)| expr.as_attribute() == Some(source) && column.name() == source.name());
+    (same && outputs.len() == input.columns().len()).then_some(input)
+}
+
 impl Names {
     fn of(plan: &Plan) -> Names {
         let mut names = Names::default();
@@ -80,6 +91,9 @@ impl Names {
     }
 
     fn add_lines(&self, plan: &Plan, depth: usize, lines: &mut Vec<String>) {
+        if let Some(input) = unchanged_input(plan) {
+            return with_stack(|| self.add_lines(input, depth, lines));
+        }
         lines.push("  ".repeat(depth) + &self.title(plan));
         plan.inputs().into_iter().for_each(|input| with_stack(|| self.add_lines(input, depth + 1, lines)));
     }

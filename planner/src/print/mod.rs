@@ -6,7 +6,9 @@ use foldhash::HashMap;
 pub use logical::{explain_logical, explain_rules};
 use veer_expr::{Attribute, Environment, Expr, Op, Physical, SqlType, Value, format, with_stack};
 
-use crate::plan::{AggregateCall, GroupingSets, JoinKind, Output, Partitioning, Scan, SetCall, SortKey, WindowCall};
+use crate::plan::{
+    AggregateCall, GroupingSets, JoinKind, Output, Partitioning, Scan, SetCall, SortKey, WindowCall, WindowFunction,
+};
 
 /// A longer IN list is cut short.
 const MAX_LISTED_VALUES: usize = 20;
@@ -74,7 +76,7 @@ impl Names {
             (Op::Call(function), [_, _]) if is_operator(&function.name) => joined(&format!(" {} ", function.name)),
             (Op::Call(function), [arg]) if is_operator(&function.name) => format!("{}{}", function.name, operand(arg)),
             (Op::Call(function), args) => format!("{}({})", function.name, with_stack(|| self.exprs(args))),
-            (Op::Cast(_), _) => format!("{}::{}", joined(""), expr.ty()),
+            (Op::Cast(_), _) => format!("{}::{}", joined(""), type_name(expr.ty())),
             (Op::Compare(comparison), _) => joined(&format!(" {} ", comparison.symbol())),
             (Op::InList(values), args) => {
                 let shown = &values[..values.len().min(MAX_LISTED_VALUES)];
@@ -83,6 +85,9 @@ impl Names {
             }
             (Op::And, _) => joined(" AND "),
             (Op::Or, _) => joined(" OR "),
+            (Op::Not, [test]) if *test.op() == Op::IsNull => {
+                with_stack(|| self.expr(test)).trim_end_matches("NULL").to_owned() + "NOT NULL"
+            }
             (Op::Not, _) => format!("NOT {}", joined("")),
             (Op::IsNull, _) => format!("{} IS NULL", joined("")),
             (Op::Coalesce, args) => format!("coalesce({})", with_stack(|| self.exprs(args))),
@@ -139,7 +144,9 @@ impl Names {
     }
 
     pub fn window_call(&self, call: &WindowCall) -> String {
-        format!("{}({}){}", call.function.name(), self.exprs(&call.args), self.call_filter(&call.filter))
+        let counts_rows = call.args.is_empty() && matches!(call.function, WindowFunction::Aggregate(_));
+        let args = if counts_rows { "*".into() } else { self.exprs(&call.args) };
+        format!("{}({args}){}", call.function.name(), self.call_filter(&call.filter))
     }
 
     pub fn set_calls(&self, calls: &[SetCall]) -> String {
@@ -158,6 +165,14 @@ impl Names {
 
     fn call_filter(&self, filter: &Expr) -> String {
         if filter.conjuncts().is_empty() { String::new() } else { format!(" FILTER (WHERE {})", self.expr(filter)) }
+    }
+}
+
+fn type_name(ty: &SqlType) -> String {
+    match ty {
+        SqlType::Decimal { precision, scale } => format!("{ty}({precision}, {scale})"),
+        SqlType::Varchar(Some(length)) | SqlType::Bpchar(Some(length)) => format!("{ty}({length})"),
+        _ => ty.to_string(),
     }
 }
 

@@ -201,11 +201,28 @@ fn numbered(plan: &Plan, partition: Vec<Expr>, order: Vec<SortKey>) -> (Plan, At
 /// The rows whose position among those of their outer value compares so with `bound`.
 fn ranked(input: &Plan, carried: &[Attribute], comparison: Comparison, bound: u64) -> Plan {
     let partition = carried.iter().map(Expr::from).collect();
-    let (plan, number) = match input.node() {
-        Node::Sort { keys, input } => numbered(input, partition, keys.clone()),
-        _ => numbered(input, partition, Vec::new()),
-    };
+    let (input, order) = without_order(input).unwrap_or((input.clone(), Vec::new()));
+    let (plan, number) = numbered(&input, partition, order);
     let kept = plan.filter(Expr::from(&number).compare(comparison, Expr::int8(bound.try_into().unwrap_or(i64::MAX))));
     // An aggregate or another limit above may rely on the order.
     kept.sort(vec![SortKey { expr: Expr::from(&number), order: SortOrder::default() }])
+}
+
+/// The rows of `plan` unsorted, and the keys that it is sorted by, whose columns are kept.
+fn without_order(plan: &Plan) -> Option<(Plan, Vec<SortKey>)> {
+    if let Node::Sort { keys, input } = plan.node() {
+        return Some((input.clone(), keys.clone()));
+    }
+    let (Node::Project { input, .. } | Node::Filter { input, .. }) = plan.node() else {
+        return None;
+    };
+    let (input, keys) = with_stack(|| without_order(input))?;
+    let unsorted = match plan.node() {
+        Node::Project { outputs, .. } => {
+            let hidden = input.columns().iter().filter(|column| !plan.column_set().contains(column));
+            input.project(outputs.iter().cloned().chain(hidden.map(pass_through)).collect())
+        }
+        _ => plan.with_inputs([input]),
+    };
+    Some((unsorted, keys))
 }

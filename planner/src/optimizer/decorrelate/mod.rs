@@ -78,9 +78,15 @@ fn join_groups(left: &Plan, groups: &Aggregate, terms: Vec<Expr>) -> Plan {
         let empty = empty_value(&call.function);
         if empty.as_literal() != Some(&Value::Null) {
             let result: Attribute = std::mem::replace(column, column.fresh());
-            results.push((result, Expr::case([(Expr::from(&rows.0).null_test(), empty)], Expr::from(&*column))));
+            // A group's count is never NULL, so it needs no other to tell whether there is a group.
+            let value = match &*call.function.name {
+                "count" => Expr::coalesce(vec![Expr::from(&*column), empty]),
+                _ => Expr::case([(Expr::from(&rows.0).null_test(), empty)], Expr::from(&*column)),
+            };
+            results.push((result, value));
         }
     }
-    calls.extend((!results.is_empty()).then_some(rows));
+    let reads_rows = results.iter().any(|(_, value)| value.attributes().contains(&rows.0));
+    calls.extend(reads_rows.then_some(rows));
     left.join(JoinKind::Left, &groups.input.aggregate(groups.keys.clone(), calls), Expr::and(terms)).extend(results)
 }

@@ -95,13 +95,14 @@ impl Graph {
 
     fn add(&mut self, plan: &Plan, terms: &mut Vec<Expr>, room: usize) {
         // Any other term that can fail must keep seeing just the rows that it sees now.
-        let free = |term: &Expr| is_movable(term) || !term.is_volatile() && equated(term).is_some();
+        let free = |join: &Join, term: &Expr| is_movable(term) || join.as_equality(term).is_some();
         with_stack(|| match plan.node() {
             Node::Join(join)
                 if room >= 2
                     && join.kind != JoinKind::Full
                     && !plan.node().expressions().iter().any(|expr| expr.is_volatile())
-                    && (join.kind != JoinKind::Inner || join.condition.conjuncts().iter().all(free)) =>
+                    && (join.kind != JoinKind::Inner
+                        || join.condition.conjuncts().iter().all(|term| free(join, term))) =>
             {
                 self.add_join(join, terms, room);
             }
@@ -127,16 +128,7 @@ impl Graph {
             let reads = self.reads(&term);
             if let Some(pair) = self.as_class_pair(&term) {
                 self.equate(pair);
-            } else if is_movable(&term) && reads != 0 {
-                self.conditions.push(Condition { term, reads });
-            } else if self.is_fallible_key(&term) {
-                // The key is computed for every row of its relation, so the terms that guard it go there too.
-                let last = std::mem::take(&mut self.last).into_iter().map(|term| (self.reads(&term), term));
-                let guards =
-                    |(own, term): &(Set, Expr)| own.count_ones() == 1 && own & reads != 0 && !term.is_volatile();
-                let (guards, rest): (Vec<_>, Vec<_>) = last.partition(guards);
-                self.conditions.extend(guards.into_iter().map(|(reads, term)| Condition { term, reads }));
-                self.last = rest.into_iter().map(|(_, term)| term).collect();
+            } else if is_movable(&term) && reads != 0 || self.key_sides(&term).is_some() {
                 self.conditions.push(Condition { term, reads });
             } else {
                 self.last.push(term);
@@ -148,10 +140,14 @@ impl Graph {
         set.count_ones() == 1 && self.relations[set.trailing_zeros() as usize].dependence.is_none()
     }
 
-    fn is_fallible_key(&self, term: &Expr) -> bool {
-        equated(term)
-            .map(|sides| sides.map(|side| self.reads(side)))
-            .is_some_and(|[a, b]| a != b && self.is_inner(a) && self.is_inner(b) && !term.is_volatile())
+    /// The relations that the two sides of an equality read, if some order makes it the key of a join.
+    pub fn key_sides(&self, term: &Expr) -> Option<[Set; 2]> {
+        let [a, b] = equated(term).filter(|_| !term.is_volatile())?.map(|side| self.reads(side));
+        let with_needs = |set: Set| {
+            let needs = members(set).filter_map(|number| self.relations[number].dependence.as_ref());
+            needs.fold(set, |set, dependence| set | dependence.needs)
+        };
+        (a != 0 && b != 0 && with_needs(a) & with_needs(b) == 0).then_some([a, b])
     }
 
     fn as_class_pair(&self, term: &Expr) -> Option<[(usize, Attribute); 2]> {
@@ -197,8 +193,13 @@ impl Graph {
             terms.extend(within.filter(|_| self.is_inner(set)).map(|condition| condition.term.clone()));
             return self.relations[number].plan.filter(Expr::and(terms));
         };
-        let [left, right] = [0, 1].map(|side| with_stack(|| self.plan_for(&sides[side])));
-        let [in_left, in_right] = [0, 1].map(|side| sides[side].set());
+        // The sides of an inner join stay in written order, so that EXPLAIN's left and right are the user's.
+        let mut sides = [&sides[0], &sides[1]];
+        if self.dependence(sides[1].set()).is_none() {
+            sides.sort_by_key(|side| side.set().trailing_zeros());
+        }
+        let [left, right] = sides.map(|side| with_stack(|| self.plan_for(side)));
+        let [in_left, in_right] = sides.map(Tree::set);
         let pending = within.filter(|condition| condition.reads & !in_left != 0);
         if let Some(Dependence { join, .. }) = self.dependence(in_right) {
             let filter = Expr::and(pending.map(|condition| condition.term.clone()));
@@ -219,4 +220,12 @@ pub(super) fn equated(term: &Expr) -> Option<[&Expr; 2]> {
         (a, Comparison::Eq | Comparison::NotDistinct, b) if !a.is_constant() && !b.is_constant() => Some([a, b]),
         _ => None,
     }
+}
+
+pub(super) fn members(mut set: Set) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let number = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        number
+    })
 }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::graph::{Graph, Set, Tree, equated};
+use super::graph::{Graph, Set, Tree, equated, members};
 use crate::estimate::{Estimator, Spread, composite_key_correction, match_probability};
 use crate::plan::{Join, Plan};
 
@@ -42,6 +42,8 @@ struct Model<'a> {
     classes: Vec<(Set, Vec<(usize, Spread)>)>,
     /// For each relation, those with which it shares a key.
     neighbours: Vec<Set>,
+    /// The sides of the keys that are computed from several relations.
+    wide_keys: Vec<[Set; 2]>,
     known_rows: HashMap<Set, f64>,
 }
 
@@ -94,7 +96,9 @@ impl Model<'_> {
             }
         }
         factors.extend(corrected);
-        Model { graph, relation_rows, factors, classes, neighbours, known_rows: HashMap::default() }
+        let keys = graph.conditions.iter().filter_map(|condition| graph.key_sides(&condition.term));
+        let wide_keys = keys.filter(|[a, b]| (a | b).count_ones() > 2).flat_map(|[a, b]| [[a, b], [b, a]]).collect();
+        Model { graph, relation_rows, factors, classes, neighbours, wide_keys, known_rows: HashMap::default() }
     }
 
     fn rows(&mut self, set: Set) -> f64 {
@@ -119,7 +123,9 @@ impl Model<'_> {
         if self.graph.dependence(left).is_some() || dependence.is_some_and(|dependence| dependence.needs & !left != 0) {
             return None;
         }
-        let keyed = dependence.is_some() || members(right).any(|number| self.neighbours[number] & left != 0);
+        let keyed = dependence.is_some()
+            || members(right).any(|number| self.neighbours[number] & left != 0)
+            || self.wide_keys.iter().any(|[a, b]| a & !left == 0 && b & !right == 0);
         let (left_rows, right_rows) = (self.rows(left), self.rows(right));
         let (small, large) = (left_rows.min(right_rows), left_rows.max(right_rows));
         if keyed {
@@ -169,14 +175,6 @@ impl Model<'_> {
         }
         costs[count - 1].is_finite().then_some(splits)
     }
-}
-
-fn members(mut set: Set) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let number = (set != 0).then(|| set.trailing_zeros() as usize);
-        set &= set.wrapping_sub(1);
-        number
-    })
 }
 
 /// A plan with the columns of all of `set`, for estimates only.

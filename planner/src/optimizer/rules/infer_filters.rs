@@ -97,7 +97,7 @@ fn constraints(plan: &Plan, column: &Attribute) -> Vec<Expr> {
         }
         Node::Project { outputs, input } => through(input, definition(column, outputs)),
         Node::Aggregate(aggregate) => through(&aggregate.input, definition(column, &aggregate.keys)),
-        Node::Join(_) | Node::Window(_) | Node::Sort { .. } | Node::Limit { .. } => {
+        Node::Join(_) | Node::Window(_) | Node::Sort { .. } | Node::Limit { .. } | Node::JoinHint(_) => {
             let inputs = plan.inputs();
             let source = inputs.iter().find(|input| input.column_set().contains(column));
             source.map_or(Vec::new(), |input| through(input, Some(&same)))

@@ -16,6 +16,7 @@ macro_rules! rule {
     };
 }
 
+pub mod aggregate_before_join;
 pub mod boolean_simplification;
 pub mod cascade_grouping_sets;
 pub mod case_to_aggregate_filter;
@@ -23,6 +24,7 @@ pub mod collapse_project;
 pub mod collapse_repartition;
 pub mod collapse_window;
 pub mod column_pruning;
+pub mod combine_equalities;
 pub mod combine_unions;
 pub mod constant_folding;
 pub mod constant_propagation;
@@ -43,12 +45,14 @@ pub mod optimize_join_condition;
 pub mod optimize_rand;
 pub mod optimize_repartition;
 pub mod optimize_window_functions;
+pub mod prefilter_fallible;
 pub mod propagate_empty_relation;
 pub mod prune_filters;
 pub mod push_down_predicates;
 pub mod push_filters_into_shared;
 pub mod push_projection_through_limit;
 pub mod push_projection_through_union;
+pub mod reduce_group_keys;
 pub mod remove_redundant_aggregates;
 pub mod remove_redundant_aliases;
 pub mod rewrite_distinct_aggregates;

@@ -1,4 +1,4 @@
-use veer_expr::{Comparison, Expr};
+use veer_expr::{Comparison, Expr, Op};
 
 use crate::plan::{Node, Plan};
 
@@ -28,7 +28,19 @@ fn null_safe(term: &Expr) -> Option<Expr> {
             return None;
         };
         let tests = nulls.conjuncts();
-        let both = tests.len() == 2 && [a, b].iter().all(|&side| tests.contains(&side.clone().null_test()));
-        (both && a != b && !term.is_volatile()).then(|| a.clone().compare(Comparison::NotDistinct, b.clone()))
+        let both = tests.len() == 2
+            && [a, b]
+                .iter()
+                .all(|&side| tests.contains(&uncast(side).null_test()) || tests.contains(&side.clone().null_test()));
+        (both && uncast(a) != uncast(b) && !term.is_volatile())
+            .then(|| a.clone().compare(Comparison::NotDistinct, b.clone()))
     })
+}
+
+/// The operand of a cast that is NULL just when its operand is, as where the two sides' types differ.
+fn uncast(expr: &Expr) -> Expr {
+    match expr.op() {
+        Op::Cast(cast) if cast.properties.preserves_non_null && !cast.properties.can_fail => expr.args()[0].clone(),
+        _ => expr.clone(),
+    }
 }

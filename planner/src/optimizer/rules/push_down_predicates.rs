@@ -98,11 +98,9 @@ fn below_aggregate(term: &Expr, aggregate: &Aggregate) -> Option<Expr> {
 fn out_of_condition(join: &Join) -> Option<Plan> {
     let Join { kind, left, right, condition } = join;
     let terms = condition.conjuncts();
-    // A key is computed for every row, so the terms written before one that can fail go down to guard it.
-    let guards = terms.iter().rposition(|term| term.can_fail() && join.as_equality(term).is_some()).unwrap_or(0);
     let (mut to_left, mut to_right, mut kept) = (Vec::new(), Vec::new(), Vec::new());
-    for (position, term) in terms.iter().enumerate() {
-        let moves = *kind != JoinKind::Full && !term.is_volatile() && (!term.can_fail() || position < guards);
+    for term in terms {
+        let moves = *kind != JoinKind::Full && is_movable(term);
         if moves && matches!(kind, JoinKind::Inner | JoinKind::Semi) && !term.reads_any(right.column_set()) {
             to_left.push(term.clone());
         } else if moves && !term.reads_any(left.column_set()) {
