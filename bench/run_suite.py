@@ -38,9 +38,7 @@ def tables(suite: str, scale: str) -> Path:
         command = [sys.executable, BENCH / "adaptive" / "generate.py", "--scale", scale]
     else:
         command = [Path(sys.executable).with_name("tpcgen-cli"), suite, "parquet", "-s", scale, "-o"]
-    return made_once(
-        DATA / f"{suite}-sf{scale}", lambda folder: subprocess.run([*command, folder], check=True)
-    )
+    return made_once(DATA / f"{suite}-sf{scale}", lambda folder: subprocess.run([*command, folder], check=True))
 
 
 def queries(suite: str) -> Path:
@@ -78,12 +76,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__, allow_abbrev=False)
     parser.add_argument("suite", choices=["tpch", "tpcds", "adaptive"])
     parser.add_argument("--scale", default="1", help="scale factor (default: %(default)s)")
-    parser.add_argument(
-        "--threads", type=int, default=os.cpu_count(), help="per engine (default: all cores)"
-    )
+    parser.add_argument("--threads", type=int, default=os.cpu_count(), help="per engine (default: all cores)")
+    parser.add_argument("--planning", action="store_true", help="run planning.py in place of compare.py")
     args, rest = parser.parse_known_args()
     data, suite = tables(args.suite, args.scale), queries(args.suite)
     with server(data, args.threads) as url:
+        if args.planning:
+            return subprocess.call([sys.executable, str(BENCH / "planning.py"), str(suite), url, *rest])
         compare = [sys.executable, BENCH / "compare.py", suite, data, url]
         return subprocess.call([*map(str, compare), "--threads", str(args.threads), *rest])
 
