@@ -1,42 +1,34 @@
-//! Runs each `sql-tests/SUITE/*.slt` against a server over `sql-tests/SUITE/data`. See `sql-tests/README.md`.
-
-mod support;
+//! Runs an `.slt` file: queries with their expected answers.
 
 use std::cmp::Ordering;
 use std::path::Path;
 
-use sqllogictest::harness::{Arguments, Failed, Trial, glob, run};
-use sqllogictest::{ColumnType, ExpectedError, QueryExpect, Record, SortMode, StatementExpect};
-use support::{Client, Reply, Server, sql_tests};
-use veer_expr::{Numeric, SqlType};
+use sqllogictest::harness::Failed;
+use sqllogictest::{ColumnType, Condition, ExpectedError, QueryExpect, Record, SortMode, StatementExpect};
+use veer_expr::Numeric;
 
-/// The address of a PostgreSQL to run the cases against instead.
-const REFERENCE: &str = "SQL_TESTS_POSTGRES";
+use crate::answer::Answer;
+use crate::configurations::Configuration;
+use crate::support::Client;
+
 const RELATIVE_TOLERANCE: f64 = 1e-11;
 
-fn main() {
-    let root = sql_tests();
-    // Only Veer refuses the writes in its own files, so no other server may be sent them.
-    let only_veer = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("veer_"));
-    let files = glob(&format!("{}/*/*.slt", root.display())).unwrap().map(Result::unwrap);
-    let files = files.filter(|path| !only_veer(path) || std::env::var_os(REFERENCE).is_none());
-    let trials: Vec<_> = files
-        .map(|path| Trial::test(path.strip_prefix(&root).unwrap().display().to_string(), move || run_file(&path)))
-        .collect();
-    assert!(!trials.is_empty(), "no cases in {}", root.display());
-    run(&Arguments::from_args(), trials).exit();
+pub fn run_on_veer(path: &Path, configuration: &Configuration) -> Result<(), Failed> {
+    let server = configuration.serve(&path.with_file_name("data"));
+    run(path, &mut configuration.connect(&server), configuration)
 }
 
-fn run_file(path: &Path) -> Result<(), Failed> {
-    let reference = std::env::var(REFERENCE).ok();
-    let server = reference.is_none().then(|| Server::serve(&path.with_file_name("data")));
-    let mut client =
-        server.as_ref().map_or_else(|| Client::connect(reference.unwrap().parse().unwrap()), Server::connect);
+pub fn run(path: &Path, client: &mut Client, configuration: &Configuration) -> Result<(), Failed> {
+    let mut skipped = false;
     let (mut columns, mut failures) = (None, Vec::new());
     for record in sqllogictest::parse_file::<Kind>(path)? {
         let (location, sql, expected) = match record {
             Record::Comment(lines) => {
                 columns = lines.iter().find_map(|line| line.strip_prefix(" columns: ")).map(str::to_owned);
+                continue;
+            }
+            Record::Condition(Condition::SkipIf { label }) => {
+                skipped |= label == configuration.name;
                 continue;
             }
             Record::Newline => continue,
@@ -47,48 +39,14 @@ fn run_file(path: &Path) -> Result<(), Failed> {
             }
             other => return Err(format!("unsupported record: {other}").into()),
         };
-        client.send_query(&sql);
-        if let Err(difference) = check(expected, columns.take(), Answer::new(client.replies())?) {
+        let columns = columns.take();
+        if !std::mem::take(&mut skipped)
+            && let Err(difference) = check(expected, columns, Answer::to(&configuration.hinted(&sql), client))
+        {
             failures.push(format!("{location}: {difference}\n    {sql}"));
         }
     }
-    if failures.is_empty() { Ok(()) } else { Err(failures.join("\n").into()) }
-}
-
-#[derive(Default)]
-struct Answer {
-    columns: Vec<(String, u32)>,
-    rows: Vec<Vec<String>>,
-    /// The SQLSTATE and the message.
-    error: Option<(String, String)>,
-}
-
-impl Answer {
-    /// That of the last statement.
-    fn new(replies: Vec<Reply>) -> Result<Answer, &'static str> {
-        let mut answer = Answer::default();
-        for reply in replies {
-            match reply {
-                Reply::Columns(columns) => answer = Answer { columns, ..Answer::default() },
-                Reply::Row(row) => answer.rows.push(row),
-                Reply::Report { severity, state, message, .. } if severity == "ERROR" => {
-                    answer.error = Some((state, message))
-                }
-                Reply::Other(text) if text.starts_with("Ready ") => return Ok(answer),
-                _ => {}
-            }
-        }
-        Err("the connection was lost")
-    }
-
-    fn describe_columns(&self) -> String {
-        let columns = self.columns.iter().map(|(name, oid)| match SqlType::from_oid(*oid) {
-            Some(ty) => format!("\"{name}\" {}{}", ty.catalog_name(), if ty.element().is_some() { "[]" } else { "" }),
-            None if *oid == 2249 => format!("\"{name}\" record"),
-            None => format!("\"{name}\" oid{oid}"),
-        });
-        columns.collect::<Vec<_>>().join(", ")
-    }
+    crate::verdict(failures)
 }
 
 fn check(expected: Option<QueryExpect<Kind>>, columns: Option<String>, mut answer: Answer) -> Result<(), String> {

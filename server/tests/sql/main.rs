@@ -1,0 +1,72 @@
+//! Runs the files of `sql-tests`, and generated queries, against the real server. See `sql-tests/README.md`.
+
+mod answer;
+mod cases;
+mod configurations;
+mod docs;
+mod generate;
+mod plans;
+mod rules_on_and_off;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::path::{Path, PathBuf};
+
+use configurations::CONFIGURATIONS;
+use sqllogictest::harness::{Arguments, Failed, Trial, glob, run};
+use support::{Client, sql_tests};
+
+fn main() {
+    let mut trials = Vec::new();
+    // Only Veer refuses the writes in its own files, so no other server may be sent them.
+    let only_veer = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("veer_"));
+    for (name, path) in files("*/*.slt") {
+        if reference_address().is_none() {
+            trials.extend(CONFIGURATIONS.iter().map(|configuration| {
+                let path = path.clone();
+                Trial::test(format!("{name}:{}", configuration.name), move || cases::run_on_veer(&path, configuration))
+            }));
+        } else if !only_veer(&path) {
+            trials.push(Trial::test(name, move || cases::run(&path, &mut reference().unwrap(), &CONFIGURATIONS[0])));
+        }
+    }
+    trials.extend(files("plans/*.plan").into_iter().map(|(name, path)| Trial::test(name, move || plans::run(&path))));
+    trials.push(Trial::test("plans/rule_reference", docs::rule_reference));
+    trials.push(Trial::test("plans/explain_examples", docs::explain_examples));
+    trials.push(Trial::test("generated/rules_on_and_off", rules_on_and_off::run));
+    run(&Arguments::from_args(), trials).exit();
+}
+
+/// Each with its name below `sql-tests`.
+fn files(pattern: &str) -> Vec<(String, PathBuf)> {
+    let root = sql_tests();
+    let paths = glob(&format!("{}/{pattern}", root.display())).unwrap().map(Result::unwrap);
+    let files: Vec<_> = paths.map(|path| (path.strip_prefix(&root).unwrap().display().to_string(), path)).collect();
+    assert!(!files.is_empty(), "no {pattern} in {}", root.display());
+    files
+}
+
+fn reference_address() -> Option<String> {
+    std::env::var("SQL_TESTS_POSTGRES").ok()
+}
+
+/// The PostgreSQL to check the cases against, if one is named.
+fn reference() -> Option<Client> {
+    reference_address().map(|address| Client::connect(address.parse().unwrap()))
+}
+
+fn verdict(failures: Vec<String>) -> Result<(), Failed> {
+    if failures.is_empty() { Ok(()) } else { Err(failures.join("\n").into()) }
+}
+
+/// Compares a file with what it should hold, or rewrites it if asked to.
+fn check_generated(path: &Path, wanted: &str) -> Result<(), Failed> {
+    let found = std::fs::read_to_string(path)?;
+    if found == wanted {
+        return Ok(());
+    } else if std::env::var_os("SQL_TESTS_UPDATE").is_some() {
+        return Ok(std::fs::write(path, wanted)?);
+    }
+    let diff = similar::TextDiff::from_lines(found.as_str(), wanted).unified_diff().context_radius(6).to_string();
+    Err(format!("{} differs; SQL_TESTS_UPDATE=1 rewrites it\n{diff}", path.display()).into())
+}
