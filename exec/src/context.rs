@@ -8,6 +8,7 @@ use veer_expr::{KeyFilter, Result};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::FilterId;
 use veer_planner::plan::SharedId;
+use veer_storage::ColumnCache;
 
 use crate::flow::Flow;
 use crate::memory::{MemoryPool, Reservation};
@@ -57,6 +58,10 @@ impl Context {
         };
         let tasks: Vec<_> = items.into_iter().map(start).collect();
         futures::future::try_join_all(tasks).await
+    }
+
+    pub fn cache(&self) -> &Arc<ColumnCache> {
+        &self.memory.cache
     }
 
     /// Memory for the operator `plan`. `purpose` completes "out of memory for …".

@@ -2,6 +2,7 @@
 //!
 //! An operator that can spill *asks* for memory, and is refused once the pool is partly full. The rest of the pool is
 //! kept for what must be in memory at once, such as one partition's table, which is *claimed*.
+//! The column cache has whatever queries leave.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use bytesize::ByteSize;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use veer_expr::{Result, error};
 use veer_planner::physical::Metrics;
+use veer_storage::ColumnCache;
 
 /// This many large queries run their stages at once. Later ones wait.
 const LARGE_QUERIES: usize = 4;
@@ -24,6 +26,7 @@ pub struct MemoryPool {
     used: AtomicUsize,
     admission: Semaphore,
     spill_dir: PathBuf,
+    pub cache: Arc<ColumnCache>,
 }
 
 /// What memory is asked for, by how much is lost without it.
@@ -35,6 +38,11 @@ pub enum Need {
     Working,
 }
 
+/// The cache gives way faster than queries grow, since the allocator cannot reuse all that it frees.
+fn cache_capacity(limit: usize, used: usize) -> usize {
+    (limit / 3 * 2).saturating_sub(used + used / 2)
+}
+
 impl MemoryPool {
     pub fn new(limit: usize, threads: usize, spill_dir: PathBuf) -> Arc<MemoryPool> {
         Arc::new(MemoryPool {
@@ -43,6 +51,7 @@ impl MemoryPool {
             used: AtomicUsize::new(0),
             admission: Semaphore::new(ADMISSION_UNITS),
             spill_dir,
+            cache: Arc::new(ColumnCache::new(cache_capacity(limit, 0))),
         })
     }
 
@@ -144,7 +153,9 @@ impl Reservation {
         if bytes != self.bytes {
             let fits = |total: &usize| *total <= ceiling || bytes < self.bytes;
             let resized = |used: usize| (used - self.bytes).checked_add(bytes).filter(fits);
-            self.owner.pool.used.fetch_update(Relaxed, Relaxed, resized)?;
+            let pool = &self.owner.pool;
+            let used = pool.used.fetch_update(Relaxed, Relaxed, resized)? - self.bytes + bytes;
+            pool.cache.set_capacity(cache_capacity(pool.limit, used));
             let (metrics, change) = (&self.owner.metrics, bytes.wrapping_sub(self.bytes) as u64);
             metrics.peak_memory.fetch_max(metrics.memory.fetch_add(change, Relaxed).wrapping_add(change), Relaxed);
             self.bytes = bytes;

@@ -5,6 +5,7 @@
 pub mod aggregate;
 pub mod cast;
 mod column;
+mod cpu;
 mod environment;
 mod error;
 mod evaluate;
@@ -19,6 +20,7 @@ mod types;
 mod value;
 
 pub use column::*;
+pub use cpu::*;
 pub use environment::Environment;
 pub use error::*;
 pub use evaluate::*;

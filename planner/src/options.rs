@@ -18,6 +18,8 @@ pub struct PlanOptions {
     pub skew_threshold: Option<u64>,
     /// The bytes beyond which an operator spills, however much memory is free.
     pub work_memory: Option<u64>,
+    /// Whether scans use and fill the column cache.
+    pub cache: bool,
     // What measurements may change.
     pub switch_joins: bool,
     pub coalesce_partitions: bool,

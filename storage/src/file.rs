@@ -9,6 +9,7 @@ use object_store::{GetOptions, GetResultPayload, ObjectMeta, ObjectStore};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use veer_expr::{Error, Result, SqlState, bail, error};
 
+use crate::cache::Slots;
 use crate::corrupt;
 use crate::schema::{FileColumn, file_columns};
 use crate::thrift::{LIST, Thrift};
@@ -22,6 +23,7 @@ pub struct ParquetFile {
     pub object: ObjectMeta,
     pub metadata: Arc<ParquetMetaData>,
     pub columns: Vec<FileColumn>,
+    pub(crate) cached: Slots,
 }
 
 impl ParquetFile {
@@ -34,7 +36,12 @@ impl ParquetFile {
             }
             let metadata = read_footer(&file)?;
             let columns = file_columns(metadata.file_metadata().schema_descr());
-            Ok(Some(ParquetFile { object: object.clone(), metadata: Arc::new(metadata), columns }))
+            Ok(Some(ParquetFile {
+                object: object.clone(),
+                metadata: Arc::new(metadata),
+                columns,
+                cached: Slots::default(),
+            }))
         };
         let file = OpenFile::open(store, object, Arc::default()).await?;
         guarded(object, || parse(file))

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Veer: its API may change in any release.
 
+mod cache;
 mod decode;
 mod file;
 mod lake;
@@ -12,6 +13,7 @@ mod statistics;
 mod table;
 mod thrift;
 
+pub use cache::ColumnCache;
 pub use lake::Lake;
 pub use scan::{Morsel, Scan, ScanCounters, ScanRequest};
 pub use statistics::ColumnStatistics;

@@ -14,7 +14,7 @@ use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterProperties, WriterVersion};
 use rand::prelude::*;
 use veer_expr::{Attribute, Comparison, Expr, KeyFilter, Result, Value, Vector};
-use veer_storage::{Lake, ScanCounters, ScanRequest, Table};
+use veer_storage::{ColumnCache, Lake, ScanCounters, ScanRequest, Table};
 
 /// The first column counts the rows, so that statistics can prune.
 fn random_batch(random: &mut StdRng, rows: usize) -> RecordBatch {
@@ -140,6 +140,7 @@ async fn filtered_scans_agree_with_the_crates_reader() {
             (folder.path().join("t.parquet"), random.random_range(1..if seed % 4 == 0 { 15_000 } else { 2000 }));
         write_random_file(&mut random, &path, rows);
         let (all, table) = (read_with_the_crate(&path), open(folder.path()).await.unwrap());
+        let cache = Arc::new(ColumnCache::new(if seed % 3 == 0 { rows * 30 } else { 1 << 30 }));
         for filters in [0, 1, 1, 1, 2, 2, 3, 4] {
             let (mut request, mut expected) = (everything(&table), Vec::from_iter(&all));
             for _ in 0..filters {
@@ -153,8 +154,10 @@ async fn filtered_scans_agree_with_the_crates_reader() {
                 let known = |own: &Value| comparison == NotDistinct || !own.is_null() && !value.is_null();
                 expected.retain(|row| known(&row[column]) && comparison.holds(row[column].cmp(&value)) != negated);
             }
-            let (found, _) = scan(&table, request).await.unwrap();
-            assert!(found.iter().eq(expected), "seed {seed}, {filters} filters");
+            for cache in [None, Some(cache.clone())] {
+                let (found, _) = scan(&table, ScanRequest { cache, ..request.clone() }).await.unwrap();
+                assert!(found.iter().eq(expected.iter().copied()), "seed {seed}, {filters} filters");
+            }
         }
         for (column, _) in table.columns().iter().enumerate() {
             let (numbers, sample) = (table.sample(0).await.unwrap(), table.sample(column).await.unwrap());
@@ -188,6 +191,23 @@ async fn a_key_filter_prunes_row_groups_and_skips_pages() {
     assert_eq!(found, keys.map(|key| vec![Value::int(key), Value::text(&format!("{key:050}"))]));
     assert_eq!((counters.row_groups, counters.row_groups_pruned), (3, 2));
     assert!(counters.bytes_read < table.statistics(1).uncompressed_bytes / 6, "{counters:?}");
+}
+
+#[tokio::test]
+async fn the_cache_keeps_what_fits_and_ends_with_its_file() {
+    let (mut random, folder) = (StdRng::seed_from_u64(1), tempfile::tempdir().unwrap());
+    write_random_file(&mut random, &folder.path().join("t.parquet"), 3000);
+    let (table, cache) = (open(folder.path()).await.unwrap(), Arc::new(ColumnCache::new(usize::MAX)));
+    let request = ScanRequest { cache: Some(cache.clone()), ..everything(&table) };
+    let bytes_read = async || scan(&table, request.clone()).await.unwrap().1.bytes_read;
+    let (cold, whole) = (bytes_read().await, cache.bytes());
+    assert_eq!(bytes_read().await, 0);
+    cache.set_capacity(whole / 2);
+    for _ in 0..3 {
+        assert!((1..cold).contains(&bytes_read().await) && cache.bytes() <= whole / 2);
+    }
+    drop(table);
+    assert_eq!(cache.bytes(), 0);
 }
 
 #[tokio::test]

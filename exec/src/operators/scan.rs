@@ -37,6 +37,7 @@ pub async fn open(
         output: plan.columns.clone(),
         filters: filter.conjuncts().to_vec(),
         key_filters,
+        cache: plan.options.cache.then(|| context.cache().clone()),
     };
     let table: &dyn Any = &*scan.table;
     if let Some(table) = table.downcast_ref::<MemoryTable>() {

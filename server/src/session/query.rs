@@ -105,6 +105,7 @@ fn plan_options(settings: &Settings) -> PlanOptions {
         skew_factor: settings.get(Setting::SkewFactor).parse().expect("the setting was checked"),
         skew_threshold: size(Setting::SkewThreshold),
         work_memory: size(Setting::WorkMemory),
+        cache: settings.is_on(Setting::Cache),
         switch_joins: adapts(Setting::Adaptive),
         coalesce_partitions: adapts(Setting::CoalescePartitions),
         skew_join: adapts(Setting::SkewJoin),

@@ -96,7 +96,7 @@ settings! {
     BroadcastThreshold "veer.broadcast_threshold" = "auto", Kind::Custom(kind::size_limit), QUIET,
         "The largest side of a join that is built into one shared table, such as '10MB'. auto is any that fits in memory; -1 is none.";
     Cache "veer.cache" = "on", Kind::Bool, QUIET,
-        "Whether file data may be kept between queries. Veer keeps only footers and statistics, on or off.";
+        "Whether decoded columns are kept between queries. Footers and statistics are, on or off.";
     CoalescePartitions "veer.coalesce_partitions" = "on", Kind::Bool, QUIET,
         "Whether a shuffle's small partitions are merged.";
     DisabledRules "veer.disabled_rules" = "", Kind::Custom(kind::rule_names), QUIET,

@@ -67,7 +67,7 @@ fn each_query_sees_the_files_as_they_are() {
     let sum = "SELECT sum(x) FROM t";
     assert!(client.answer(sum).starts_with("42P01"));
     write(&lake.path().join("t/a.parquet"), vec![("x", integers(&[1]))]);
-    assert_eq!(repeatable.answer(&format!("BEGIN ISOLATION LEVEL REPEATABLE READ; {sum}")), "1");
+    assert_eq!(repeatable.answer(&format!("SET veer.cache = off; BEGIN ISOLATION LEVEL REPEATABLE READ; {sum}")), "1");
     write(&lake.path().join("t/b.parquet"), vec![("x", integers(&[10]))]);
     assert_eq!((client.answer(sum), repeatable.answer(sum)), ("11".into(), "1".into()));
     write(&lake.path().join("t/a.parquet"), vec![("x", integers(&[100, 200]))]);

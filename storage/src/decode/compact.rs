@@ -4,7 +4,7 @@
 pub fn compact(codes: &[u32], rows: &[u32], first: u32, out: &mut Vec<u32>) {
     let mut rows = rows;
     #[cfg(target_arch = "x86_64")]
-    if rows.len() * 3 > codes.len() * 2 && super::cpu::has_avx2() {
+    if rows.len() * 3 > codes.len() * 2 && veer_expr::has_avx2() {
         let (groups, rest) = rows.as_chunks();
         let start = out.len();
         out.resize(start + groups.len() * 8, 0);

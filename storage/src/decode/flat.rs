@@ -10,7 +10,6 @@ use parquet::schema::types::ColumnDescPtr;
 use veer_expr::{Buffer, Column, Data, Physical, Result, SqlType, Strings, Vector, VectorBuilder, View, all_true};
 
 use super::compact::compact;
-use super::cpu::accelerated;
 use super::hybrid::Hybrid;
 use super::levels::Presence;
 use super::page::{Header, PageKind, Pages};
@@ -20,6 +19,7 @@ use super::{Decoded, Leaf, Rows, Take};
 use crate::corrupt;
 use crate::file::OpenFile;
 use crate::schema::widen;
+use veer_expr::accelerated;
 
 /// When fewer than one row in this many is wanted, picking out their codes beats unpacking all.
 const SPARSE: usize = 8;

@@ -81,7 +81,7 @@ impl Hybrid {
     /// Appends the values at `range`.
     pub fn read(&mut self, range: Range<usize>, out: &mut Vec<u32>) -> Result<()> {
         #[cfg(target_arch = "x86_64")]
-        if super::cpu::has_avx2() && self.width <= avx2::MAX_WIDTH {
+        if veer_expr::has_avx2() && self.width <= avx2::MAX_WIDTH {
             // SAFETY: the features were just detected.
             return unsafe { avx2::read(self, range, out) }.ok_or_else(truncated);
         }
@@ -132,7 +132,7 @@ impl Hybrid {
         let (bytes, width, mut run) = (&*self.bytes, self.width, self.run);
         let start = out.len();
         out.resize(start + positions.len(), 0);
-        super::cpu::accelerated(
+        veer_expr::accelerated(
             #[inline(always)]
             || {
                 for (slot, &position) in out[start..].iter_mut().zip(positions) {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::cpu::accelerated;
 use super::hybrid::bits_at;
 use crate::thrift::varint;
+use veer_expr::accelerated;
 
 /// Rows count from the start of the page.
 pub struct Presence {
@@ -126,7 +126,7 @@ static SOURCES: [[i8; 8]; 256] = {
 fn spread_group(codes: [u32; 8], present: u8, null: u32) -> [u32; 8] {
     let sources = SOURCES[usize::from(present)];
     #[cfg(target_arch = "x86_64")]
-    if super::cpu::has_avx2() {
+    if veer_expr::has_avx2() {
         use std::arch::x86_64::*;
         use std::mem::transmute;
         // SAFETY: AVX2 was just detected, and the transmuted types have one size and no invalid bits.

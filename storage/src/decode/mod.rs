@@ -4,7 +4,6 @@
 //! The `parquet` crate decodes the rarer value encodings, and assembles nested columns.
 
 mod compact;
-mod cpu;
 mod flat;
 mod hybrid;
 mod json;
@@ -24,7 +23,7 @@ pub use json::to_json;
 pub use leaf::{Layout, Leaf};
 pub use nested::Nested;
 pub use plain::Take;
-use veer_expr::{Buffer, Column, Error, Result, SqlType, Value, Vector};
+use veer_expr::{Buffer, Column, Error, Field, Result, SqlType, Value, Vector};
 
 use crate::Table;
 use crate::file::OpenFile;
@@ -105,12 +104,18 @@ enum Kind {
 }
 
 impl ColumnReader {
+    pub fn constant(value: &Value, field: &Field) -> ColumnReader {
+        ColumnReader {
+            kind: Kind::Constant(Vector::from_values(field.ty.physical(), [value])),
+            name: field.name.clone(),
+        }
+    }
+
     /// Reads nothing yet.
     pub fn new(table: &Table, group: RowGroup, column: usize, file: Arc<OpenFile>) -> Result<ColumnReader> {
         let field = &table.columns()[column];
-        let constant = |value: &Value| Kind::Constant(Vector::from_values(field.ty.physical(), [value]));
         let kind = || match table.source(group, column) {
-            Source::Constant(value) => Ok(constant(value)),
+            Source::Constant(value) => Ok(ColumnReader::constant(value, field).kind),
             Source::Unreadable(cause) => Err(cause.clone()),
             Source::Stored(number) => {
                 let parquet = table.parquet(group);

@@ -2,6 +2,7 @@
 
 mod morsel;
 mod prune;
+mod reader;
 mod sieve;
 
 use std::ops::Range;
@@ -12,11 +13,12 @@ pub use morsel::Morsel;
 use parking_lot::Mutex;
 use veer_expr::{Attribute, Error, Expr, KeyFilter, Result};
 
-use crate::Table;
 use crate::file::{OpenFile, chunk_range};
 use crate::schema::Source;
 use crate::table::RowGroup;
+use crate::{ColumnCache, Table};
 use prune::{Pruner, Verdict};
+use reader::Reader;
 use sieve::{Condition, Sieve, Test};
 
 /// A larger row group is split among workers, although each then decodes the dictionaries again.
@@ -32,6 +34,7 @@ pub struct ScanRequest {
     pub filters: Vec<Expr>,
     /// These only save work: a row that one rejects may still be given.
     pub key_filters: Vec<(Attribute, Arc<KeyFilter>)>,
+    pub cache: Option<Arc<ColumnCache>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,6 +67,7 @@ struct Shared {
     columns: Vec<(usize, Attribute)>,
     output_slots: Vec<usize>,
     tests: Vec<Test>,
+    cache: Option<Arc<ColumnCache>>,
     /// Finished morsels leave theirs here, with what they have learned.
     idle_sieves: Mutex<Vec<Sieve>>,
 }
@@ -111,8 +115,14 @@ impl Scan {
         }
         (pruning.row_groups, pruning.partitions) = (table.groups.len() as u64, table.partitions as u64);
         pruning.partitions_pruned_by_keys = passing.iter().filter(|&&passes| passes == [true, false]).count() as u64;
-        let shared =
-            Arc::new(Shared { table, columns: request.columns, output_slots, tests, idle_sieves: Mutex::default() });
+        let shared = Arc::new(Shared {
+            table,
+            columns: request.columns,
+            output_slots,
+            tests,
+            cache: request.cache,
+            idle_sieves: Mutex::default(),
+        });
         Ok(Scan {
             shared,
             parts,
@@ -130,8 +140,16 @@ impl Scan {
         let Some(part) = self.parts.get(number) else {
             return Ok(None);
         };
+        let readers = self.shared.columns.iter().map(|(column, _)| Reader::at_hand(&self.shared, part, *column));
+        let readers: Vec<_> = readers.collect();
+        let file = if readers.iter().all(Option::is_some) { None } else { Some(self.file_of(part).await?) };
+        file.iter().for_each(|file| self.read_ahead(number, file));
+        Ok(Some(Morsel::new(self.shared.clone(), number, part.clone(), readers, file)))
+    }
+
+    async fn file_of(&self, part: &Part) -> Result<Arc<OpenFile>> {
         let open = self.open.lock().clone().filter(|(file, _)| *file == part.group.file);
-        let file = match open {
+        Ok(match open {
             Some((_, file)) => file,
             None => {
                 let table = &self.shared.table;
@@ -140,9 +158,7 @@ impl Scan {
                 *self.open.lock() = Some((part.group.file, file.clone()));
                 file
             }
-        };
-        self.read_ahead(number, &file);
-        Ok(Some(Morsel::new(self.shared.clone(), number, part.clone(), file)))
+        })
     }
 
     /// Keeps the disk busy with the next morsels of the same file while part `number` is decoded.

@@ -4,32 +4,43 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use veer_expr::{BATCH_ROWS, Batch, Column, Physical, Result, Value, Vector};
+use veer_expr::{BATCH_ROWS, Batch, Column, Physical, Result, Value, Vector, true_positions};
 
+use super::reader::Reader;
 use super::sieve::Sieve;
 use super::{Part, Shared};
-use crate::decode::{ColumnReader, Decoded, Rows};
+use crate::cache::{Chunk, Passing};
+use crate::decode::{Decoded, Rows};
 use crate::file::{OpenFile, guarded};
 
 /// The most rows that are scanned at once, when few survive or none is decoded.
 const WIDEST_WINDOW: usize = 8 * BATCH_ROWS;
+/// A column is read sparsely if fewer than one row in this many is wanted.
+const SPARSE: usize = 16;
 
 pub struct Morsel {
     scan: Arc<Shared>,
     number: usize,
-    /// Its rows are those not yet scanned.
     part: Part,
-    file: Arc<OpenFile>,
+    next_row: u32,
+    /// Absent if every column has its reader.
+    file: Option<Arc<OpenFile>>,
     /// By slot, made when first needed.
-    readers: Vec<Option<ColumnReader>>,
+    readers: Vec<Option<Reader>>,
     sieve: Sieve,
 }
 
 impl Morsel {
-    pub(super) fn new(scan: Arc<Shared>, number: usize, part: Part, file: Arc<OpenFile>) -> Morsel {
+    pub(super) fn new(
+        scan: Arc<Shared>,
+        number: usize,
+        part: Part,
+        readers: Vec<Option<Reader>>,
+        file: Option<Arc<OpenFile>>,
+    ) -> Morsel {
         let idle = scan.idle_sieves.lock().pop();
         let sieve = idle.unwrap_or_else(|| Sieve::new(&scan.tests));
-        Morsel { readers: scan.columns.iter().map(|_| None).collect(), scan, number, part, file, sieve }
+        Morsel { next_row: part.rows.start, readers, scan, number, part, file, sieve }
     }
 
     /// Its place in file order among the scan's morsels, from 0 and without gaps.
@@ -39,8 +50,8 @@ impl Morsel {
 
     /// The survivors of the next few thousand rows, which may be none.
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        let Morsel { scan, part, file, readers, sieve, .. } = self;
-        if part.rows.is_empty() {
+        let Morsel { scan, part, next_row, file, readers, sieve, .. } = self;
+        if *next_row == part.rows.end {
             return Ok(None);
         }
         let size = match sieve.pass_rate {
@@ -48,7 +59,7 @@ impl Morsel {
             Some(rate) if rate < 0.5 => WIDEST_WINDOW.min((BATCH_ROWS as f64 / rate) as usize).next_multiple_of(8),
             _ => BATCH_ROWS,
         };
-        let span = part.rows.start..part.rows.end.min(part.rows.start + size as u32);
+        let span = *next_row..part.rows.end.min(*next_row + size as u32);
         let decoded = vec![None; readers.len()];
         let mut window = Window { scan, part, file, readers, span: span.clone(), survivors: None, decoded };
         sieve.apply(&mut window, &scan.tests, &part.proven, &scan.output_slots)?;
@@ -57,7 +68,7 @@ impl Morsel {
             _ => window.column(slot),
         });
         let batch = Batch::new(columns.collect::<Result<_>>()?, window.len());
-        part.rows.start = span.end;
+        *next_row = span.end;
         Ok(Some(batch))
     }
 }
@@ -78,8 +89,8 @@ impl Drop for Morsel {
 pub struct Window<'a> {
     scan: &'a Shared,
     part: &'a Part,
-    file: &'a Arc<OpenFile>,
-    readers: &'a mut [Option<ColumnReader>],
+    file: &'a Option<Arc<OpenFile>>,
+    readers: &'a mut [Option<Reader>],
     span: Range<u32>,
     /// Absent while all survive.
     survivors: Option<Vec<u32>>,
@@ -93,15 +104,18 @@ impl Window<'_> {
 
     /// How many rows of the rest of the morsel will get this far, if it goes on like this.
     pub fn expected_rows(&self) -> usize {
-        self.part.rows.len() * self.len() / self.span.len()
+        (self.part.rows.end - self.span.start) as usize * self.len() / self.span.len()
     }
 
-    fn with_reader<T>(&mut self, slot: usize, act: impl FnOnce(&mut ColumnReader, Rows) -> Result<T>) -> Result<T> {
-        let (table, group) = (&self.scan.table, self.part.group);
-        guarded(&table.parquet(group).object, || {
+    fn with_reader<T>(&mut self, slot: usize, act: impl FnOnce(&mut Reader, Rows) -> Result<T>) -> Result<T> {
+        let sparse = self.len() * SPARSE < self.span.len();
+        guarded(&self.scan.table.parquet(self.part.group).object, || {
             let reader = match &mut self.readers[slot] {
                 Some(reader) => reader,
-                absent => absent.insert(ColumnReader::new(table, group, self.scan.columns[slot].0, self.file.clone())?),
+                absent => {
+                    let file = self.file.as_ref().expect("a missing reader has a file");
+                    absent.insert(Reader::open(self.scan, self.part, self.scan.columns[slot].0, file, sparse)?)
+                }
             };
             act(reader, self.survivors.as_deref().map_or(Rows::All(self.span.clone()), Rows::Some))
         })
@@ -129,12 +143,38 @@ impl Window<'_> {
         self.with_reader(slot, |reader, _| reader.dictionary())
     }
 
-    pub fn dictionary_len(&self, slot: usize) -> usize {
-        self.readers[slot].as_ref().map_or(0, ColumnReader::dictionary_len)
+    fn chunk(&self, slot: usize) -> Option<&Chunk> {
+        if let Some(Reader::Cached(chunk, _)) = &self.readers[slot] { Some(chunk) } else { None }
+    }
+
+    /// Bounds of a column's values here, if they are known without reading it.
+    pub fn bounds(&self, slot: usize) -> Option<(Value, Value)> {
+        self.chunk(slot)?.bounds(&self.span)
+    }
+
+    /// The length of [`Window::dictionary`], if the column is held as codes here.
+    pub fn entry_count(&mut self, slot: usize) -> Result<Option<usize>> {
+        let is_coded = self.chunk(slot).is_none() && matches!(self.decoded(slot)?, Decoded::Codes(_));
+        self.with_reader(slot, |reader, _| match reader {
+            Reader::File(reader) => Ok(is_coded.then(|| reader.dictionary_len())),
+            Reader::Cached(chunk, _) => Ok(chunk.entry_count()),
+        })
+    }
+
+    /// The positions of the rows whose entry of the dictionary passes.
+    pub fn select(&mut self, slot: usize, passing: &Passing) -> Result<Vec<u32>> {
+        if let Some(chunk) = self.chunk(slot) {
+            return Ok(
+                chunk.select(&self.survivors.as_deref().map_or(Rows::All(self.span.clone()), Rows::Some), passing)
+            );
+        }
+        let Decoded::Codes(codes) = self.decoded(slot)? else { unreachable!("a column with entries has codes") };
+        let (passes, last) = (&passing.entries[..], passing.entries.len() - 1);
+        Ok(true_positions(&codes.iter().map(move |&code| passes[last.min(code as usize)]).collect::<Vec<_>>()))
     }
 
     pub fn loading_time(&self, slots: &[usize]) -> Duration {
-        slots.iter().filter_map(|&slot| self.readers[slot].as_ref()).map(ColumnReader::loading_time).sum()
+        slots.iter().filter_map(|&slot| self.readers[slot].as_ref()).map(Reader::loading_time).sum()
     }
 
     /// Keeps the survivors at `positions`, and the decoded columns that are still `wanted`.

@@ -82,7 +82,11 @@ impl<'a> Pruner<'a> {
         if let Some(passes) = self.evaluate_on_constants(test, expr) {
             return if passes { Verdict::EveryRow } else { Verdict::NoRow };
         }
-        let possible = self.possible(expr);
+        let column = |attribute: &Attribute| {
+            let slot = self.columns.iter().position(|(_, column)| column == attribute);
+            slot.map_or(Possible::ANYTHING, |slot| self.column(slot))
+        };
+        let possible = Columns(&column).possible(expr);
         match (possible.may_be(true), possible.may_be(false) || possible.null || expr.can_fail()) {
             (false, _) => Verdict::NoRow,
             (true, false) => Verdict::EveryRow,
@@ -114,16 +118,29 @@ impl<'a> Pruner<'a> {
         };
         Possible { null: known.nulls != Some(0), values }
     }
+}
 
+/// Whether no row passes a test of one column, whose values are NULL or lie between the two.
+pub fn rules_out(condition: &Condition, low: Value, high: Value) -> bool {
+    match condition {
+        Condition::Key(filter) => !filter.may_contain_range(&low, &high),
+        Condition::Filter(expr) => {
+            let possible = Possible { null: true, values: Values::Between(low, high) };
+            !expr.is_volatile() && !Columns(&|_| possible.clone()).possible(expr).may_be(true)
+        }
+    }
+}
+
+/// What each column may be.
+struct Columns<'a>(&'a dyn Fn(&Attribute) -> Possible);
+
+impl Columns<'_> {
     fn possible(&self, expr: &Expr) -> Possible {
         let arg = |number: usize| with_stack(|| self.possible(&expr.args()[number]));
         // Trailing spaces don't count in `char(n)`, nor do nested values compare as `Value`s do.
         let comparable = |ty: &SqlType| !matches!(ty, SqlType::Bpchar(_) | SqlType::Array(_) | SqlType::Record(_));
         match expr.op() {
-            Op::Attribute(attribute) => {
-                let slot = self.columns.iter().position(|(_, column)| column == attribute);
-                slot.map_or(Possible::ANYTHING, |slot| self.column(slot))
-            }
+            Op::Attribute(attribute) => self.0(attribute),
             Op::Literal(Value::Null) => Possible { null: true, values: Values::None },
             Op::Literal(value) => Possible { null: false, values: Values::Between(value.clone(), value.clone()) },
             Op::Compare(comparison) if comparable(expr.args()[0].ty()) => compare(&arg(0), *comparison, &arg(1)),

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use veer_expr::{Batch, Column, Expr, KeyFilter, Predicate, Result, true_positions};
 
 use super::morsel::Window;
+use super::prune::rules_out;
 use super::{ScanRequest, slots};
-use crate::decode::Decoded;
+use crate::cache::Passing;
 
 /// A key filter that passes more than this share of rows costs more than it saves the join.
 const USEFUL_PASS_RATE: f64 = 0.75;
@@ -77,11 +78,6 @@ enum Check {
     Key(Arc<KeyFilter>),
 }
 
-struct Passing {
-    entries: Vec<bool>,
-    count: usize,
-}
-
 impl Sieve {
     pub fn new(tests: &[Test]) -> Sieve {
         let steps = tests.iter().enumerate().map(|(test, Test { condition, .. })| Step {
@@ -139,12 +135,16 @@ impl Sieve {
 impl Step {
     /// The positions in the window that pass, or `None` if all are known to.
     fn run(&mut self, test: &Test, window: &mut Window, once_per_morsel: &mut Duration) -> Result<Option<Vec<u32>>> {
-        if let ([slot], false) = (&test.slots[..], test.ordered)
-            && let Decoded::Codes(codes) = window.decoded(*slot)?
+        if let [slot] = test.slots[..]
+            && window.bounds(slot).is_some_and(|(low, high)| rules_out(&test.condition, low, high))
         {
-            let entries = window.dictionary_len(*slot);
+            return Ok(Some(Vec::new()));
+        }
+        if let ([slot], false) = (&test.slots[..], test.ordered)
+            && let Some(entries) = window.entry_count(*slot)?
+        {
             self.passing.take_if(|passing| passing.entries.len() != entries);
-            if self.passing.is_none() && entries <= window.expected_rows() / 2 {
+            if self.passing.is_none() && entries <= window.expected_rows() / 3 {
                 let started = Instant::now();
                 self.passing = Some(self.check.on_entries((*window.dictionary(*slot)?).clone().into())?);
                 *once_per_morsel = started.elapsed();
@@ -152,8 +152,8 @@ impl Step {
             match &self.passing {
                 Some(passing) if passing.count == entries => return Ok(None),
                 Some(passing) if passing.count == 0 => return Ok(Some(Vec::new())),
-                Some(passing) => return Ok(Some(passing_positions(&codes, &passing.entries))),
-                None => return self.check.select(vec![window.column(*slot)?.unindexed()], codes.len()).map(Some),
+                Some(passing) => return window.select(*slot, passing).map(Some),
+                None => return self.check.select(vec![window.column(*slot)?.unindexed()], window.len()).map(Some),
             }
         }
         let columns = test.slots.iter().map(|&slot| window.column(slot)).collect::<Result<_>>()?;
@@ -189,14 +189,7 @@ impl Check {
     }
 
     fn on_entries(&mut self, dictionary: Column) -> Result<Passing> {
-        let mut entries = vec![false; dictionary.len()];
-        let passing = self.select(vec![dictionary], entries.len())?;
-        passing.iter().for_each(|&entry| entries[entry as usize] = true);
-        Ok(Passing { entries, count: passing.len() })
+        let count = dictionary.len();
+        Ok(Passing::new(&self.select(vec![dictionary], count)?, count))
     }
-}
-
-fn passing_positions(codes: &[u32], passes: &[bool]) -> Vec<u32> {
-    let last = passes.len().checked_sub(1).expect("a code has an entry");
-    true_positions(&codes.iter().map(move |&code| passes[last.min(code as usize)]).collect::<Vec<_>>())
 }

@@ -14,9 +14,8 @@ const MOST_ELEMENTS: usize = STRETCH / 2;
 const UNKNOWN: u8 = 127;
 
 pub fn detect() -> Option<Bulk> {
-    let present = is_x86_feature_detected!("avx512vbmi")
-        && is_x86_feature_detected!("avx512bw")
-        && crate::decode::cpu::has_avx2();
+    let present =
+        is_x86_feature_detected!("avx512vbmi") && is_x86_feature_detected!("avx512bw") && veer_expr::has_avx2();
     // SAFETY: the features were just detected.
     present.then_some(|input, out, size| unsafe { bulk(input, out, size) })
 }

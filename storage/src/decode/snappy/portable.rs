@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 
 use super::{Move, STRETCH, Stretch, append, copy_common, element};
-use crate::decode::cpu::accelerated;
+use veer_expr::accelerated;
 
 pub fn bulk(input: &[u8], out: &mut Vec<u8>, size: usize) -> Option<usize> {
     accelerated(

@@ -1,0 +1,123 @@
+//! Keeps decoded columns between queries, in a compact form that is ready to scan.
+//!
+//! Chunks hang off the version of the file that they came from, so they go when it does. A full cache takes a chunk
+//! only in place of one that has lain unused since that chunk was last asked for. So repeated scans of more than fits
+//! keep hitting what does, where least-recently-used would miss every time.
+
+mod chunk;
+mod codes;
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+pub use chunk::Chunk;
+pub use codes::Passing;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+/// The chunks that are looked at in search of an idle one.
+const CANDIDATES: usize = 16;
+
+pub struct ColumnCache {
+    capacity: AtomicUsize,
+    bytes: Arc<AtomicUsize>,
+    /// Counts the uses of slots.
+    clock: AtomicU64,
+    /// The slots that were filled, next to be emptied first.
+    filled: Mutex<VecDeque<Weak<Slot>>>,
+}
+
+/// A file's slots, by row group, first row and column.
+#[derive(Default)]
+pub(crate) struct Slots(Mutex<HashMap<(usize, u32, usize), Arc<Slot>>>);
+
+#[derive(Default)]
+pub(crate) struct Slot {
+    held: Mutex<Option<Held>>,
+    /// By the cache's clock. 0 is never.
+    last_use: AtomicU64,
+}
+
+struct Held {
+    chunk: Arc<Chunk>,
+    total_bytes: Arc<AtomicUsize>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.total_bytes.fetch_sub(self.chunk.bytes, Relaxed);
+    }
+}
+
+impl Slots {
+    pub fn get(&self, group: usize, first_row: u32, column: usize) -> Arc<Slot> {
+        self.0.lock().entry((group, first_row, column)).or_default().clone()
+    }
+}
+
+impl Slot {
+    pub fn chunk(&self) -> Option<Arc<Chunk>> {
+        self.held.lock().as_ref().map(|held| held.chunk.clone())
+    }
+}
+
+impl ColumnCache {
+    pub fn new(capacity: usize) -> ColumnCache {
+        ColumnCache { capacity: capacity.into(), bytes: Arc::default(), clock: 1.into(), filled: Mutex::default() }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    /// Gives up whatever no longer fits.
+    pub fn set_capacity(&self, capacity: usize) {
+        self.capacity.store(capacity, Relaxed);
+        self.trim();
+    }
+
+    fn trim(&self) {
+        while !self.has_room(0) {
+            let Some(slot) = self.filled.lock().pop_front() else { return };
+            slot.upgrade().iter().for_each(|slot| *slot.held.lock() = None);
+        }
+    }
+
+    fn has_room(&self, bytes: usize) -> bool {
+        self.bytes() + bytes <= self.capacity.load(Relaxed)
+    }
+
+    /// Notes a use, and gives the time of the one before.
+    pub(crate) fn touch(&self, slot: &Slot) -> u64 {
+        slot.last_use.swap(self.clock.fetch_add(1, Relaxed), Relaxed)
+    }
+
+    /// Tries to make room by emptying slots that were last used before `time`.
+    pub(crate) fn make_room(&self, bytes: usize, time: u64) -> bool {
+        let mut filled = self.filled.lock();
+        for _ in 0..CANDIDATES {
+            let Some(candidate) = filled.pop_front_if(|_| !self.has_room(bytes)) else { break };
+            match candidate.upgrade() {
+                Some(slot) if slot.last_use.load(Relaxed) < time => *slot.held.lock() = None,
+                Some(_) => filled.push_back(candidate),
+                None => {}
+            }
+        }
+        self.has_room(bytes)
+    }
+
+    pub(crate) fn fill(&self, slot: &Arc<Slot>, chunk: Arc<Chunk>) {
+        self.bytes.fetch_add(chunk.bytes, Relaxed);
+        if slot.held.lock().replace(Held { chunk, total_bytes: self.bytes.clone() }).is_none() {
+            let mut filled = self.filled.lock();
+            if filled.len() == filled.capacity() {
+                filled.retain(|slot| slot.strong_count() > 0);
+                let live = filled.len();
+                filled.reserve(live);
+            }
+            filled.push_back(Arc::downgrade(slot));
+        }
+        self.trim();
+    }
+}
