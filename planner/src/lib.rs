@@ -30,5 +30,10 @@ pub struct Optimized {
 
 /// May block, to sample tables.
 pub fn optimize(plan: &Plan, options: &PlanOptions) -> Optimized {
-    physical::choose_operators(&optimizer::rewrite(plan, &options.disabled_rules, &mut drop), options)
+    let rewritten = optimizer::rewrite(plan, &options.disabled_rules, &mut drop);
+    let mut optimized = physical::choose_operators(&rewritten, options);
+    for hint in plan.join_hints().difference(&rewritten.join_hints()) {
+        optimized.notices.push(format!("hint {hint} is not used: the query need not read what it names"));
+    }
+    optimized
 }

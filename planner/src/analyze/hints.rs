@@ -65,6 +65,9 @@ impl<'a> Analyzer<'a> {
                 let text: Arc<str> = hint.name.as_str().into();
                 targets.extend(ranges.iter().filter(|range| range.name.is_some()).map(|range| (text.clone(), range)));
             }
+            if hint.args.is_empty() && targets.is_empty() {
+                self.notice(format!("hint {hint} is not used: this SELECT has no table or alias"));
+            }
             for arg in &hint.args {
                 let name = qualified_name(arg).ok_or_else(|| bad_argument(hint, "takes the names of tables")).at(at)?;
                 let text: Arc<str> = format!("{}({})", hint.name, name.join(".")).into();
@@ -76,9 +79,15 @@ impl<'a> Analyzer<'a> {
             }
             for (text, range) in targets {
                 let columns = range.columns.iter().map(|(_, column)| column.clone()).collect();
-                let hinted =
-                    |input: &Plan| Node::JoinHint(JoinHint { algorithm, text: text.clone(), input: input.clone() });
-                plan = wrapped(&plan, &columns, &hinted).unwrap_or(plan);
+                let hinted = |input: &Plan| {
+                    Node::JoinHint(JoinHint {
+                        algorithm,
+                        text: text.clone(),
+                        whole_block: hint.args.is_empty(),
+                        input: input.clone(),
+                    })
+                };
+                plan = wrapped(&plan, &columns, &hinted);
             }
         }
         Ok(plan)
@@ -133,12 +142,10 @@ fn is_named(range: &Range, name: &[&str]) -> bool {
     whole.ends_with(name)
 }
 
-/// `plan` with `wrap` applied to its part that has exactly these columns.
-fn wrapped(plan: &Plan, columns: &AttributeSet, wrap: &dyn Fn(&Plan) -> Node) -> Option<Plan> {
-    if plan.column_set() == columns {
-        return Some(wrap(plan).into());
-    }
-    plan.map_inputs(|input| columns.is_subset(input.column_set()).then(|| wrapped(input, columns, wrap))?)
+/// `plan` with `wrap` applied to the part that gives these columns. The alias of a join may hide some of its own.
+fn wrapped(plan: &Plan, columns: &AttributeSet, wrap: &dyn Fn(&Plan) -> Node) -> Plan {
+    let deeper = |input: &Plan| plan.column_set() != columns && columns.is_subset(input.column_set());
+    plan.map_inputs(|input| deeper(input).then(|| wrapped(input, columns, wrap))).unwrap_or_else(|| wrap(plan).into())
 }
 
 fn count_and_columns(hint: &Hint, scheme: Partitioning) -> Result<(Option<u32>, Vec<Vec<&str>>)> {

@@ -132,6 +132,9 @@ pub(super) fn hints_on(mut side: &Plan) -> Vec<&JoinHint> {
         }
         side = input;
     }
+    if let Node::Join(join) = side.node() {
+        hints.extend(veer_expr::with_stack(|| hints_on(&join.left)).into_iter().filter(|hint| hint.whole_block));
+    }
     hints
 }
 

@@ -1,8 +1,10 @@
 //! What optimizer hints leave in a plan. They change how a query runs, never its rows.
 
+use std::collections::BTreeSet;
+
 use veer_expr::Expr;
 
-use super::{Plan, SortKey};
+use super::{Node, Plan, SortKey};
 
 /// In order of precedence, where the two sides of a join disagree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +32,22 @@ pub struct JoinHint {
     pub algorithm: JoinAlgorithm,
     /// As the user wrote it, for notices.
     pub text: std::sync::Arc<str>,
+    /// It names no table, so it asks the same of the joins further up.
+    pub whole_block: bool,
     pub input: Plan,
+}
+
+impl Plan {
+    /// The texts of the join hints in it.
+    pub fn join_hints(&self) -> BTreeSet<&str> {
+        let mut texts = BTreeSet::new();
+        self.walk(&mut |plan| {
+            if let Node::JoinHint(hint) = plan.node() {
+                texts.insert(&*hint.text);
+            }
+        });
+        texts
+    }
 }
 
 #[derive(Clone)]

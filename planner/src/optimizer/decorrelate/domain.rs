@@ -13,7 +13,11 @@ use crate::plan::*;
 
 pub(super) fn unnest(Join { kind, left, right, condition }: &Join) -> Plan {
     let mut outer: Vec<Attribute> = right.outer_references().iter().cloned().collect();
-    let mut left = left.clone();
+    // A hint on the outer rows is meant for the join that reads them, not for their shared plan.
+    let (hinted, mut left) = match left.node() {
+        Node::JoinHint(hint) => (Some(left), hint.input.clone()),
+        _ => (None, left.clone()),
+    };
     // Rows whose values are equal must not share a result if the subquery could tell them apart.
     if right.is_volatile() || !outer.iter().all(|column| column.ty().equal_means_identical()) {
         let number;
@@ -24,6 +28,7 @@ pub(super) fn unnest(Join { kind, left, right, condition }: &Join) -> Plan {
     let positions = outer.iter().map(|column| veer_expr::position_of(column, left.columns())).collect();
     let (right, carried) = Domain { id, outer: outer.clone(), positions }.push(right);
     let rows = shared_scan(id, left.columns().iter().cloned().enumerate().collect());
+    let rows = hinted.map_or(rows.clone(), |hinted| hinted.with_inputs([rows]));
     let body = rows.join(kind.clone(), &right, Expr::and(same(&outer, &carried).chain([condition.clone()])));
     Node::With { id, definition: left.into(), body }.into()
 }

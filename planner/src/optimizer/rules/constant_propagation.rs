@@ -24,6 +24,10 @@ fn constant_propagation(plan: &Plan) -> Option<Plan> {
     }
     let mut changed = false;
     let terms = terms.iter().enumerate().map(|(position, term)| {
+        // The key of a join stays, for hints and for the order of joins. `InferFilters` carries the constant across.
+        if matches!(input.node(), Node::Join(_)) && equates_columns(term) {
+            return term.clone();
+        }
         term.substitute(|column| {
             let (_, constant) = constants.get(column).filter(|(source, _)| *source != position)?;
             changed = true;
@@ -32,6 +36,10 @@ fn constant_propagation(plan: &Plan) -> Option<Plan> {
     });
     let condition = Expr::and(terms);
     changed.then(|| input.filter(condition))
+}
+
+fn equates_columns(term: &Expr) -> bool {
+    matches!(term.as_comparison(), Some((a, Comparison::Eq, b)) if a.as_attribute().and(b.as_attribute()).is_some())
 }
 
 /// `x = 0.0` does not make `x::text` '0': it may be '-0'.

@@ -34,6 +34,9 @@ fn ranking_only(plan: &Plan, count: u64) -> Option<Plan> {
     match plan.node() {
         Node::Project { .. } => plan.map_inputs(|input| ranking_only(input, count)),
         Node::Offset { skip, .. } => plan.map_inputs(|input| ranking_only(input, count.checked_add(*skip)?)),
+        Node::Sort { keys, input } if matches!(input.node(), Node::Window(window) if window.order.starts_with(keys)) => {
+            plan.map_inputs(|input| ranking_only(input, count))
+        }
         // These three depend only on the rows before; `count(*) OVER ()` would see too few.
         Node::Window(window)
             if window.partition.is_empty()

@@ -51,9 +51,9 @@ fn counts(plan: &Plan) -> Option<Plan> {
             let always = |arg: &Expr| !arg.can_fail() && is_non_null(arg, aggregate.input.non_null());
             !call.distinct && call.order.is_empty() && counted(call).is_some_and(always)
         };
-        let position = aggregate.calls.iter().position(counts_all)?;
+        aggregate.calls.iter().find(|call| counts_all(call))?;
         let mut calls = aggregate.calls.clone();
-        calls[position].1.args.clear();
+        calls.iter_mut().filter(|call| counts_all(call)).for_each(|(_, call)| call.args.clear());
         Some(Node::Aggregate(Aggregate { calls, ..aggregate.clone() }).into())
     })
 }

@@ -1,7 +1,7 @@
 use veer_expr::{Attribute, Expr};
 
 use super::{definition, inline, is_movable, is_within, renamed};
-use crate::plan::{Aggregate, Join, JoinKind, Node, Plan};
+use crate::plan::{Aggregate, Join, JoinKind, Node, Output, Plan};
 
 rule!(
     PushDownPredicates,
@@ -39,15 +39,13 @@ fn below(condition: &Expr, plan: &Plan) -> Option<Plan> {
             plan.map_inputs(|input| Some(input.filter(condition.clone())))
         }
         Node::Project { outputs, .. } => {
-            let inlinable = |term: &Expr| {
-                let mut definitions = term.attributes().iter().filter_map(|column| definition(column, outputs));
-                definitions.all(|expr| !expr.is_volatile() && is_within(expr, MAX_INLINED_PARTS))
-            };
-            let whole = whole && inlinable(condition);
+            let whole = whole && condition.conjuncts().iter().all(|term| can_inline(term, outputs));
             // Inlining can make a term fallible, and it must still run before those that it guarded.
             let mut terms = condition.conjuncts().to_vec();
             terms.sort_by_key(Expr::can_fail);
-            sink(&terms, plan, |term| (whole || is_movable(term) && inlinable(term)).then(|| inline(term, outputs)))
+            sink(&terms, plan, |term| {
+                (whole || is_movable(term) && can_inline(term, outputs)).then(|| inline(term, outputs))
+            })
         }
         Node::Aggregate(aggregate) => sink(condition.conjuncts(), plan, |term| below_aggregate(term, aggregate)),
         Node::Window(window) => sink(condition.conjuncts(), plan, |term| {
@@ -66,6 +64,19 @@ fn below(condition: &Expr, plan: &Plan) -> Option<Plan> {
         }
         _ => None,
     }
+}
+
+/// A term doubles at each level of `SELECT x + x AS x`, so a large one passes only what reads a column at most once.
+fn can_inline(term: &Expr, outputs: &[Output]) -> bool {
+    let is_small = is_within(term, MAX_INLINED_PARTS);
+    term.attributes().iter().filter_map(|column| definition(column, outputs)).all(|expr| {
+        let mut reads = 0;
+        let mut is_second_read = |part: &Expr| {
+            reads += usize::from(part.as_attribute().is_some());
+            reads > 1
+        };
+        !expr.is_volatile() && is_within(expr, MAX_INLINED_PARTS) && (is_small || !expr.any(&mut is_second_read))
+    })
 }
 
 /// Filters the first input of `plan` by the terms that `translate` can express there, and its output by the rest.
@@ -87,11 +98,12 @@ fn below_aggregate(term: &Expr, aggregate: &Aggregate) -> Option<Expr> {
         return None;
     }
     let is_common_key = |column: &Attribute| {
-        let position = aggregate.keys.iter().position(|(key, expr)| key == column && !expr.is_volatile());
+        let position = aggregate.keys.iter().position(|(key, _)| key == column);
         // `x::text = '0'` tells apart the 0 and -0 that share a group.
         column.ty().equal_means_identical() && position.is_some_and(|key| sets.iter().all(|set| set.contains(&key)))
     };
-    term.attributes().iter().all(is_common_key).then(|| inline(term, &aggregate.keys))
+    (term.attributes().iter().all(is_common_key) && can_inline(term, &aggregate.keys))
+        .then(|| inline(term, &aggregate.keys))
 }
 
 /// A term of one side moves into that side, if that side's rows without a match are dropped anyway.
