@@ -7,7 +7,7 @@ use veer_expr::{Batch, Buffer, Column, Expr, Physical, Result, Vector, VectorBui
 use veer_planner::PhysicalPlan;
 
 use crate::context::Context;
-use crate::flow::{Flow, Sink, charge};
+use crate::flow::{Flow, charge};
 use crate::memory::Reservation;
 use crate::operators::evaluated;
 use crate::partition::{Partition, Partitioner, Shuffle};
@@ -91,13 +91,6 @@ impl Layout {
         evaluated(flow, self.0.clone(), input, None)
     }
 
-    /// For an operator that needs all its rows in memory at once.
-    pub async fn collect(&self, flow: Flow, memory: Reservation, context: &Context) -> Result<Rows> {
-        let sink = || Held { rows: Collector::new(self.types()), memory: memory.another() };
-        let parts = flow.drain(context, memory.metrics(), sink).await?;
-        concatenate(parts, memory, context).await
-    }
-
     pub async fn shuffle(&self, flow: Flow, shuffle: Shuffle, context: &Context) -> Result<Vec<Partition>> {
         let memory = shuffle.store.reservation();
         let parts = flow.drain(context, memory.metrics(), || shuffle.partitioner(self.types())).await?;
@@ -119,6 +112,11 @@ impl Collector {
 
     pub fn with_capacity(types: Vec<Physical>, rows: usize) -> Collector {
         Collector { columns: types.iter().map(|&ty| VectorBuilder::with_capacity(ty, rows)).collect(), types, count: 0 }
+    }
+
+    /// An empty one for batches of the same types.
+    pub fn like(batch: &Batch) -> Collector {
+        Collector::new(batch.columns.iter().map(|column| column.vector().physical()).collect())
     }
 
     /// There is at least one piece.
@@ -152,13 +150,6 @@ impl Collector {
 pub struct Held {
     pub rows: Collector,
     pub memory: Reservation,
-}
-
-impl Sink for Held {
-    fn push(&mut self, batch: Batch) -> Result<()> {
-        self.rows.append(&batch);
-        self.memory.claim(self.rows.bytes())
-    }
 }
 
 /// `parts` is not empty.

@@ -13,7 +13,7 @@ use crate::support::{Server, veer};
 
 const ROWS: i32 = 200_000;
 
-const QUERIES: [&str; 8] = [
+const QUERIES: [&str; 9] = [
     "SELECT id, name FROM t ORDER BY name DESC OFFSET 199998",
     "SELECT count(*), sum(c), max(m) FROM (SELECT name, count(*) AS c, min(id) AS m FROM t GROUP BY name) g",
     "SELECT count(DISTINCT name) FROM t",
@@ -21,6 +21,7 @@ const QUERIES: [&str; 8] = [
     "SELECT count(*), max(a.name), min(b.name) FROM t a FULL JOIN t b ON a.id = b.shuffled AND a.name < b.name",
     "SELECT count(*) FROM t WHERE name NOT IN (SELECT name FROM t WHERE id % 7 > 0)",
     "SELECT sum(r * id::int8) FROM (SELECT id, rank() OVER (PARTITION BY id % 999 ORDER BY name) AS r FROM t) w",
+    "SELECT sum(r % id), max(name) FROM (SELECT *, sum(id) OVER (ORDER BY name) AS r FROM t WHERE id > 0) w",
     "WITH s AS MATERIALIZED (SELECT name, id FROM t) SELECT max(name) FROM s UNION ALL SELECT min(name) FROM s ORDER BY 1",
 ];
 
@@ -77,4 +78,41 @@ fn what_cannot_spill_is_refused() {
     let server = confined(&mut veer(), lake.path(), spill.path());
     let failure = server.connect().answer("SELECT array_agg(name || name || name) IS NULL FROM t");
     assert!(failure.starts_with("53200 out of memory for an aggregation"), "{failure}");
+}
+
+#[test]
+fn a_window_gives_the_same_in_chunks() {
+    let server = Server::with_tables();
+    let (mut whole, mut chunked) = (server.connect(), server.connect());
+    chunked.answer("SET veer.work_memory = '2kB'");
+    let mut check = |calls: &str, window: &str| {
+        let sql = format!("SELECT n, {calls} FROM big WHERE n <= 300 WINDOW w AS ({window}) ORDER BY n");
+        let expected = whole.answer(&sql);
+        assert_eq!(expected.split('|').count(), 300, "{expected}");
+        assert_eq!(chunked.answer(&sql), expected, "{sql}");
+    };
+    for partition in ["", "PARTITION BY n < 20", "PARTITION BY n / 7"] {
+        for order in ["", "ORDER BY g", "ORDER BY h % 40", "ORDER BY least(n, 150)"] {
+            for frame in
+                ["", "RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING", "GROUPS CURRENT ROW", "GROUPS 1 PRECEDING"]
+            {
+                let calls =
+                    "rank() OVER w, dense_rank() OVER w, percent_rank() OVER w, cume_dist() OVER w, sum(h) OVER w";
+                let window = format!("{partition} {order} {}", if order.is_empty() { "" } else { frame });
+                check(&format!("{calls}, max(s) FILTER (WHERE g > 2) OVER w"), &window);
+            }
+        }
+        for (start, end) in [
+            ("UNBOUNDED PRECEDING", "UNBOUNDED FOLLOWING"),
+            ("UNBOUNDED PRECEDING", "15 PRECEDING"),
+            ("3 PRECEDING", "20 FOLLOWING EXCLUDE CURRENT ROW"),
+            ("CURRENT ROW", "UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW"),
+            ("2 FOLLOWING", "UNBOUNDED FOLLOWING"),
+        ] {
+            let picks = "first_value(s) OVER w, last_value(h) OVER w, nth_value(n, 17) OVER w, lag(s, 25, 'x') OVER w";
+            let calls =
+                format!("{picks}, lead(h, g) OVER w, row_number() OVER w, ntile(7) OVER w, array_agg(g) OVER w");
+            check(&calls, &format!("{partition} ORDER BY h, n ROWS BETWEEN {start} AND {end}"));
+        }
+    }
 }

@@ -38,7 +38,7 @@ impl Aside {
         if aside.iter().map(|(batch, _)| batch.rows).sum::<usize>() >= MAX_ROWS_ASIDE {
             return Vec::new();
         }
-        let mut copy = Collector::new(batch.columns.iter().map(|column| column.vector().physical()).collect());
+        let mut copy = Collector::like(batch);
         copy.append(&batch.select(&hot.clone().into()));
         aside.push((copy.take(), most));
         hot

@@ -6,17 +6,20 @@ mod order;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use order::{SortColumn, sort_rows, sorted_rows};
-use veer_expr::{Batch, Buffer, Column, Comparison, Result, SortOrder, Vector, compare, true_flags, true_positions};
+pub use order::{SortColumn, sort_rows};
+use veer_expr::{
+    Batch, Buffer, Column, Comparison, Physical, Result, SortOrder, Vector, compare, true_flags, true_positions,
+};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::Metrics;
 use veer_planner::plan::SortKey;
 
 use self::external::Runs;
+use self::order::sorted_rows;
 use crate::context::Context;
 use crate::flow::{Flow, Morsel, Sink, charge};
-use crate::memory::Need;
-use crate::rows::{Collector, Held, Layout, concatenate};
+use crate::memory::{Need, Reservation};
+use crate::rows::{Collector, Held, Layout, Rows, concatenate};
 use crate::spill::Store;
 
 /// The working memory of a sort, per row.
@@ -25,7 +28,7 @@ pub const SORT_BYTES_PER_ROW: usize = 32;
 const TOP_SLACK: usize = 1024;
 
 /// Each key's position in the collected rows, and its direction.
-type Keys = Arc<[(usize, SortOrder)]>;
+pub type Keys = Arc<[(usize, SortOrder)]>;
 
 /// The columns of `plan` from its input's rows in order, which are counted in `output`.
 pub async fn sorted(
@@ -39,43 +42,67 @@ pub async fn sorted(
     let outputs: Vec<usize> = plan.columns.iter().map(|column| layout.place(&column.into())).collect();
     let keys: Keys = keys.iter().map(|key| (layout.place(&key.expr), key.order)).collect();
     let wanted = top.map_or(usize::MAX, |top| top.try_into().unwrap_or(usize::MAX));
-    let memory = context.reservation("a sort", plan);
-    let store = Store::new(&memory);
+    let (input, memory) = (layout.open(&plan.inputs[0], context).await?, context.reservation("a sort", plan));
+    match sort_flow(input, &layout.types(), &keys, wanted, memory, context).await? {
+        Sorted::InMemory(rows, order) => {
+            let order = Buffer::from(order);
+            let sorted = Batch::new(outputs.iter().map(|&column| rows.picked(column, &order)).collect(), order.len());
+            Ok(Flow::of_batch(sorted, output).ordered().holding(rows))
+        }
+        Sorted::Merged(merged) => {
+            let merged: Morsel = Box::new(merged.map(move |batch| Ok(batch?.project(&outputs))));
+            Ok(Flow::of_morsels([merged], 0, output).ordered())
+        }
+    }
+}
+
+pub enum Sorted {
+    /// With the order of the wanted rows.
+    InMemory(Rows, Vec<u32>),
+    Merged(Morsel),
+}
+
+/// At least the first `wanted` rows of `input`, in order.
+pub async fn sort_flow(
+    input: Flow,
+    types: &[Physical],
+    keys: &Keys,
+    wanted: usize,
+    memory: Reservation,
+    context: &Context,
+) -> Result<Sorted> {
+    let (store, metrics) = (Store::new(&memory), memory.metrics().clone());
     let sink = || Sorter {
-        held: Held { rows: Collector::new(layout.types()), memory: memory.another() },
-        runs: Runs::new(layout.types()),
+        held: Held { rows: Collector::new(types.to_vec()), memory: memory.another() },
+        runs: Runs::new(types.to_vec()),
         store: store.clone(),
         keys: keys.clone(),
         wanted,
         worst: None,
     };
-    let parts = layout.open(&plan.inputs[0], context).await?.drain(context, &plan.metrics, sink).await?;
+    let parts = input.drain(context, &metrics, sink).await?;
     if parts.iter().any(|part| !part.runs.is_empty()) {
         let runs = context.map(parts, |mut part| part.spill().map(|()| part.runs)).await?;
-        let runs = runs.into_iter().fold(Runs::new(layout.types()), Runs::appended);
-        let merged: Morsel = Box::new(runs.merged(keys, memory).map(move |batch| Ok(batch?.project(&outputs))));
-        return Ok(Flow::of_morsels([merged], 0, output).ordered());
+        let runs = runs.into_iter().fold(Runs::new(types.to_vec()), Runs::appended);
+        return Ok(Sorted::Merged(runs.merged(keys.clone(), memory)));
     }
     let mut rows = concatenate(parts.into_iter().map(|part| part.held).collect(), memory, context).await?;
     let mut scratch = rows.memory.another();
     scratch.claim(rows.count * SORT_BYTES_PER_ROW)?;
     let mut clock = Instant::now();
-    let mut order = sorted_rows(key_columns(&rows.all(), &keys), rows.count, context).await?;
+    let mut order = sorted_rows(key_columns(&rows.all(), keys), rows.count, context).await?;
     order.truncate(wanted);
-    charge(&plan.metrics, &mut clock);
+    charge(&metrics, &mut clock);
     drop(scratch);
     rows.memory.claim_more(size_of_val(&order[..]))?;
-
-    let order = Buffer::from(order);
-    let sorted = Batch::new(outputs.iter().map(|&column| rows.picked(column, &order)).collect(), order.len());
-    Ok(Flow::of_batch(sorted, output).ordered().holding(rows))
+    Ok(Sorted::InMemory(rows, order))
 }
 
 fn key_columns(all: &Batch, keys: &Keys) -> Vec<SortColumn> {
     keys.iter().map(|&(column, order)| SortColumn { values: all.columns[column].flatten(), order }).collect()
 }
 
-fn order_of(all: &Batch, keys: &Keys) -> Vec<u32> {
+pub fn order_of(all: &Batch, keys: &Keys) -> Vec<u32> {
     let mut order: Vec<u32> = (0..all.rows as u32).collect();
     sort_rows(&key_columns(all, keys), &mut order);
     order
@@ -94,7 +121,7 @@ struct Sorter {
 
 impl Sorter {
     fn contenders(&self, batch: Batch) -> Batch {
-        let (Some(worst), (column, order)) = (&self.worst, self.keys[0]) else {
+        let (Some(worst), Some(&(column, order))) = (&self.worst, self.keys.first()) else {
             return batch;
         };
         let comparison = if order.descending { Comparison::Ge } else { Comparison::Le };

@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use veer_expr::aggregate::{Accumulator, AggregateFunction, Groups};
-use veer_expr::{BATCH_ROWS, Buffer, Column, Result, Vector, VectorBuilder, true_flags};
+use veer_expr::{BATCH_ROWS, Batch, Buffer, Column, Result, Vector, VectorBuilder, true_flags};
 use veer_planner::plan::WindowCall;
 
-use super::Bucket;
+use super::bucket::Bucket;
 use super::frame::{Frames, Pieces};
 
 const FANOUT: usize = 4;
@@ -18,7 +18,8 @@ const FANOUT: usize = 4;
 const TREE_FACTOR: usize = 16;
 const FRAMES_AT_ONCE: usize = 512;
 
-pub(super) fn over_frames(function: &AggregateFunction, call: &WindowCall, bucket: &Bucket) -> Result<Column> {
+pub(super) fn over_frames(function: &AggregateFunction, number: usize, bucket: &Bucket) -> Result<Column> {
+    let call = &bucket.window.calls[number];
     let frames = Frames::new(&call.frame, bucket)?;
     // The first row of each run of equal frames, and each row's run.
     let (mut firsts, mut indices, mut total) = (Vec::<u32>::new(), Vec::with_capacity(bucket.len()), 0);
@@ -32,12 +33,10 @@ pub(super) fn over_frames(function: &AggregateFunction, call: &WindowCall, bucke
         }
         indices.push(firsts.len() as u32 - 1);
     }
-    let mut tree = Tree {
-        function,
-        args: call.args.iter().map(|arg| bucket.values(arg).flatten()).collect(),
-        passes: (!call.filter.conjuncts().is_empty()).then(|| true_flags(&bucket.values(&call.filter))),
-        levels: Vec::new(),
-    };
+    let mut tree = Tree::new(function, call, bucket);
+    for (side, states) in bucket.beyond.states(number, frames.beyond).into_iter().flatten().enumerate() {
+        tree.beyond[side] = (states.rows > 0).then(|| tree.merged(&states)).transpose()?;
+    }
     if total > bucket.len() * TREE_FACTOR {
         tree.build(bucket.len())?;
     }
@@ -50,6 +49,13 @@ pub(super) fn over_frames(function: &AggregateFunction, call: &WindowCall, bucke
     Ok(Column::Indexed { indices: indices.into(), entries: Arc::new(results.finish()) })
 }
 
+pub(super) fn state_of_all(function: &AggregateFunction, call: &WindowCall, bucket: &Bucket) -> Result<Vec<Vector>> {
+    let tree = Tree::new(function, call, bucket);
+    let mut accumulator = tree.accumulator(1);
+    tree.feed(&mut *accumulator, 0, std::iter::once(0..bucket.len()))?;
+    accumulator.into_states()
+}
+
 /// Level 0 is the rows. Each node of a higher level holds the state of [`FANOUT`] nodes of the one below.
 struct Tree<'a> {
     function: &'a AggregateFunction,
@@ -57,9 +63,33 @@ struct Tree<'a> {
     passes: Option<Buffer<bool>>,
     /// From level 1 up.
     levels: Vec<Vec<Vector>>,
+    /// The state of the rows before the bucket, and of those after it, that are in every frame.
+    beyond: [Option<Vec<Vector>>; 2],
 }
 
 impl Tree<'_> {
+    fn new<'a>(function: &'a AggregateFunction, call: &WindowCall, bucket: &Bucket) -> Tree<'a> {
+        Tree {
+            function,
+            args: call.args.iter().map(|arg| bucket.values(arg).flatten()).collect(),
+            passes: (!call.filter.conjuncts().is_empty()).then(|| true_flags(&bucket.values(&call.filter))),
+            levels: Vec::new(),
+            beyond: [None, None],
+        }
+    }
+
+    fn merged(&self, states: &Batch) -> Result<Vec<Vector>> {
+        let mut accumulator = self.accumulator(1);
+        accumulator.merge(&vec![0; states.rows], &states.columns.iter().map(Column::flatten).collect::<Vec<_>>())?;
+        accumulator.into_states()
+    }
+
+    fn add_beyond(&self, side: usize, into: &mut dyn Accumulator, groups: usize) -> Result<()> {
+        let Some(state) = &self.beyond[side] else { return Ok(()) };
+        let copies: Vec<Vector> = state.iter().map(|vector| vector.gather(&vec![0; groups])).collect();
+        into.merge(&Vec::from_iter(0..groups as u32), &copies)
+    }
+
     fn accumulator(&self, groups: usize) -> Box<dyn Accumulator> {
         let mut accumulator = (self.function.create)();
         accumulator.grow(groups);
@@ -78,6 +108,7 @@ impl Tree<'_> {
 
     fn query(&self, frames: &[Pieces]) -> Result<Vector> {
         let mut accumulator = self.accumulator(frames.len());
+        self.add_beyond(0, &mut *accumulator, frames.len())?;
         for piece in 0..3 {
             let mut rest: Vec<Range<usize>> = frames.iter().map(|frame| frame[piece].clone()).collect();
             // On the way up each range loses its ragged ends: the left ones are fed at once, the right ones last.
@@ -100,6 +131,7 @@ impl Tree<'_> {
                 self.feed(&mut *accumulator, level, ranges.into_iter())?;
             }
         }
+        self.add_beyond(1, &mut *accumulator, frames.len())?;
         accumulator.finish()
     }
 

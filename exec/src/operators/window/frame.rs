@@ -5,7 +5,7 @@ use std::ops::Range;
 use veer_expr::{Result, bail};
 use veer_planner::plan::{Frame, FrameBound, FrameExclusion, FrameUnits};
 
-use super::Bucket;
+use super::bucket::Bucket;
 
 /// A frame in order: the rows before those excluded, the current row where only its ties are, and the rows after.
 pub(super) type Pieces = [Range<usize>; 3];
@@ -15,13 +15,20 @@ pub(super) struct Frames<'a> {
     starts: Vec<u32>,
     ends: Vec<u32>,
     exclusion: FrameExclusion,
+    /// The rows just before and just after the bucket that are in every frame.
+    pub beyond: [usize; 2],
 }
 
 impl Frames<'_> {
     pub fn new<'a>(frame: &Frame, bucket: &'a Bucket) -> Result<Frames<'a>> {
         let starts = edges(&frame.start, frame.units, false, bucket)?;
         let ends = edges(&frame.end, frame.units, true, bucket)?;
-        Ok(Frames { bucket, starts, ends, exclusion: frame.exclusion })
+        let beyond = [(&frame.start, 0), (&frame.end, 1)].map(|(bound, side)| match bound {
+            FrameBound::Unbounded => bucket.beyond.rows[side],
+            FrameBound::CurrentRow if frame.units != FrameUnits::Rows => bucket.beyond.peers[side],
+            _ => 0,
+        });
+        Ok(Frames { bucket, beyond, starts, ends, exclusion: frame.exclusion })
     }
 
     pub fn of(&self, row: usize) -> Pieces {

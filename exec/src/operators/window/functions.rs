@@ -5,40 +5,42 @@ use std::sync::Arc;
 use veer_expr::{Column, Expr, Result, Vector, VectorBuilder, bail};
 use veer_planner::plan::{WindowCall, WindowFunction};
 
+use super::aggregate;
+use super::bucket::Bucket;
 use super::frame::Frames;
-use super::{Bucket, aggregate};
 
-pub(super) fn compute(call: &WindowCall, bucket: &Bucket) -> Result<Column> {
-    let Bucket { partitions, peers, .. } = bucket;
-    let rows = 0..bucket.len();
+/// The values of the window's call of that number.
+pub(super) fn compute(number: usize, bucket: &Bucket) -> Result<Column> {
+    let Bucket { partitions, peers, beyond, .. } = bucket;
+    let (call, rows) = (&bucket.window.calls[number], 0..bucket.len());
     let first = |row: usize| partitions.around(row).start;
+    let total = |row: usize| beyond.rows[0] + partitions.around(row).len() + beyond.rows[1];
+    let before_peers = |row: usize| beyond.rows[0] - beyond.peers[0] + peers.around(row).start - first(row);
+    let through_peers = |row: usize| beyond.rows[0] + beyond.peers[1] + peers.around(row).end - first(row);
     let ranks = |before: &dyn Fn(usize) -> usize| {
         Vector::new((0..bucket.len()).map(|row| before(row) as i64 + 1).collect::<Vec<_>>(), None).into()
     };
-    let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
+    let shares = |share: &dyn Fn(usize) -> (usize, usize)| {
+        let shares = rows.map(share).map(|(part, whole)| part as f64 / whole.max(1) as f64);
+        Vector::new(shares.collect::<Vec<_>>(), None).into()
+    };
     Ok(match &call.function {
-        WindowFunction::RowNumber => ranks(&|row| row - first(row)),
-        WindowFunction::Rank => ranks(&|row| peers.around(row).start - first(row)),
-        WindowFunction::DenseRank => ranks(&|row| peers.number(row) - peers.number(first(row))),
-        WindowFunction::PercentRank => {
-            let shares = rows.map(|row| share(peers.around(row).start - first(row), partitions.around(row).len() - 1));
-            Vector::new(shares.collect::<Vec<_>>(), None).into()
-        }
-        WindowFunction::CumeDist => {
-            let shares = rows.map(|row| share(peers.around(row).end - first(row), partitions.around(row).len()));
-            Vector::new(shares.collect::<Vec<_>>(), None).into()
-        }
+        WindowFunction::RowNumber => ranks(&|row| beyond.rows[0] + row - first(row)),
+        WindowFunction::Rank => ranks(&before_peers),
+        WindowFunction::DenseRank => ranks(&|row| beyond.groups + peers.number(row) - peers.number(first(row))),
+        WindowFunction::PercentRank => shares(&|row| (before_peers(row), total(row) - 1)),
+        WindowFunction::CumeDist => shares(&|row| (through_peers(row), total(row))),
         WindowFunction::Ntile => tiles(&bucket.values(&call.args[0]), bucket)?,
-        WindowFunction::Lag => shifted(call, -1, bucket),
-        WindowFunction::Lead => shifted(call, 1, bucket),
+        WindowFunction::Lag => shifted(call, -1, bucket)?,
+        WindowFunction::Lead => shifted(call, 1, bucket)?,
         WindowFunction::FirstValue | WindowFunction::LastValue | WindowFunction::NthValue => from_frame(call, bucket)?,
-        WindowFunction::Aggregate(function) => aggregate::over_frames(function, call, bucket)?,
+        WindowFunction::Aggregate(function) => aggregate::over_frames(function, number, bucket)?,
     })
 }
 
 /// The first tiles are one row larger where the rows don't divide evenly.
 fn tiles(counts: &Column, bucket: &Bucket) -> Result<Column> {
-    let (mut numbers, mut valid) = (Vec::new(), Vec::new());
+    let (mut numbers, mut valid, [before, after]) = (Vec::new(), Vec::new(), bucket.beyond.rows);
     for row in 0..bucket.len() {
         let partition = bucket.partitions.around(row);
         let count = counts.get(partition.start).as_int();
@@ -46,7 +48,8 @@ fn tiles(counts: &Column, bucket: &Bucket) -> Result<Column> {
             Some(..=0) => bail!(INVALID_ARGUMENT_FOR_NTILE, "argument of ntile must be greater than zero"),
             _ => count.unwrap_or(1) as usize,
         };
-        let (size, larger, position) = (partition.len() / tiles, partition.len() % tiles, row - partition.start);
+        let (total, position) = (before + partition.len() + after, before + row - partition.start);
+        let (size, larger) = (total / tiles, total % tiles);
         let tile = if position < larger * (size + 1) { position / (size + 1) } else { (position - larger) / size };
         numbers.push(tile as i32 + 1);
         valid.push(count.is_some());
@@ -54,22 +57,36 @@ fn tiles(counts: &Column, bucket: &Bucket) -> Result<Column> {
     Ok(Vector::new(numbers, valid.contains(&false).then(|| valid.into())).into())
 }
 
-fn shifted(call: &WindowCall, direction: i128, bucket: &Bucket) -> Column {
-    let offsets = bucket.values(&call.args[1]);
-    let sources = (0..bucket.len()).map(|row| {
-        let target = usize::try_from(row as i128 + offsets.get(row).as_int()? * direction).ok();
-        Some(target.filter(|target| bucket.partitions.around(row).contains(target)).unwrap_or(bucket.len() + row))
-    });
-    picked(&[&call.args[0], &call.args[2]], sources.collect(), bucket)
+/// Where a row's result comes from.
+enum Pick {
+    /// The argument for this row, which may lie beyond the bucket.
+    Row(i128),
+    Default,
+    Null,
+}
+
+fn shifted(call: &WindowCall, direction: i128, bucket: &Bucket) -> Result<Column> {
+    let (offsets, [before, after]) = (bucket.values(&call.args[1]), bucket.beyond.rows);
+    picked(&call.args[0], Some(&call.args[2]), bucket, |row| {
+        let partition = bucket.partitions.around(row);
+        let partition = partition.start as i128 - before as i128..(partition.end + after) as i128;
+        Ok(match offsets.get(row).as_int().map(|offset| row as i128 + offset * direction) {
+            Some(target) if partition.contains(&target) => Pick::Row(target),
+            Some(_) => Pick::Default,
+            None => Pick::Null,
+        })
+    })
 }
 
 fn from_frame(call: &WindowCall, bucket: &Bucket) -> Result<Column> {
     let frames = Frames::new(&call.frame, bucket)?;
     let positions = call.args.get(1).map(|position| bucket.values(position));
-    let source = |row: usize| {
-        let [before, own, after] = frames.of(row);
-        let mut frame = before.chain(own).chain(after);
-        Ok(match positions.as_ref().map(|positions| positions.get(row).as_int()) {
+    let (earlier, later) =
+        (-(frames.beyond[0] as i64)..0, bucket.len() as i64..(bucket.len() + frames.beyond[1]) as i64);
+    picked(&call.args[0], None, bucket, |row| {
+        let [before, own, after] = frames.of(row).map(|rows| rows.start as i64..rows.end as i64);
+        let mut frame = earlier.clone().chain(before).chain(own).chain(after).chain(later.clone());
+        let found = match positions.as_ref().map(|positions| positions.get(row).as_int()) {
             None if call.function == WindowFunction::LastValue => frame.next_back(),
             None => frame.next(),
             Some(None) => None,
@@ -77,17 +94,32 @@ fn from_frame(call: &WindowCall, bucket: &Bucket) -> Result<Column> {
                 bail!(INVALID_ARGUMENT_FOR_NTH_VALUE, "argument of nth_value must be greater than zero")
             }
             Some(Some(position)) => frame.nth(position as usize - 1),
-        })
-    };
-    Ok(picked(&[&call.args[0]], (0..bucket.len()).map(source).collect::<Result<_>>()?, bucket))
+        };
+        Ok(found.map_or(Pick::Null, |row| Pick::Row(row.into())))
+    })
 }
 
-/// Each row's value from the bucket's values of `exprs` laid end to end, or NULL.
-fn picked(exprs: &[&Expr], sources: Vec<Option<usize>>, bucket: &Bucket) -> Column {
-    let mut entries = VectorBuilder::new(exprs[0].ty().physical());
-    exprs.iter().for_each(|expr| entries.extend(&bucket.values(expr)));
+fn picked(
+    value: &Expr,
+    default: Option<&Expr>,
+    bucket: &Bucket,
+    pick: impl Fn(usize) -> Result<Pick>,
+) -> Result<Column> {
+    let mut entries = VectorBuilder::new(value.ty().physical());
+    std::iter::once(value).chain(default).for_each(|expr| entries.extend(&bucket.values(expr)));
     let null = entries.len();
     entries.push_null();
-    let indices = sources.into_iter().map(|source| source.unwrap_or(null) as u32).collect();
-    Column::Indexed { indices, entries: Arc::new(entries.finish()) }
+    let mut indices = Vec::with_capacity(bucket.len());
+    for row in 0..bucket.len() {
+        indices.push(match pick(row)? {
+            Pick::Row(source) if (0..bucket.len() as i128).contains(&source) => source as usize,
+            Pick::Row(source) => {
+                entries.push(&bucket.beyond.value(value, source)?);
+                entries.len() - 1
+            }
+            Pick::Default => bucket.len() + row,
+            Pick::Null => null,
+        } as u32);
+    }
+    Ok(Column::Indexed { indices: indices.into(), entries: Arc::new(entries.finish()) })
 }

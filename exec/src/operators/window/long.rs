@@ -1,0 +1,184 @@
+//! A partition that is too long for memory, computed a chunk at a time.
+//!
+//! Ranks need only count what lies beyond the chunk, `lag` and its like fetch single rows from there, and an aggregate
+//! takes the states of the whole chunks that its frame covers. A frame of some ROWS loads the neighbours that it reaches.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::Arc;
+
+use veer_expr::{Batch, Column, Expr, Result, Value, Vector};
+use veer_planner::plan::{FrameBound, FrameExclusion, FrameUnits, WindowCall, WindowFunction};
+
+use super::bucket::Bucket;
+use super::cut::{Chunk, Opens};
+use super::{Window, aggregate, functions};
+use crate::context::Context;
+use crate::flow::{Morsel, in_batches_holding, lazy};
+use crate::memory::Reservation;
+use crate::operators::sort::SORT_BYTES_PER_ROW;
+use crate::partition::Partition;
+use crate::rows::{Collector, Rows};
+
+pub(super) struct LongPartition {
+    window: Arc<Window>,
+    memory: Reservation,
+    chunks: Vec<Chunk>,
+    /// The rows before each chunk, and then all.
+    starts: Vec<usize>,
+    /// For each call that is an aggregate, its state over each chunk.
+    states: Vec<Batch>,
+}
+
+/// What lies before and after a bucket that is only part of a partition.
+#[derive(Default)]
+pub(super) struct Beyond<'a> {
+    pub rows: [usize; 2],
+    /// The rows of its peer group, if it is part of one.
+    pub peers: [usize; 2],
+    /// The peer groups that end before it.
+    pub groups: usize,
+    partition: Option<&'a LongPartition>,
+    /// The chunk that was last fetched from.
+    fetched: RefCell<Option<(usize, Rows)>>,
+}
+
+/// The rows on either side that a call needs at hand, unless there is no telling.
+fn reach(call: &WindowCall) -> Option<usize> {
+    let of = |bound: &FrameBound| match bound {
+        FrameBound::Unbounded | FrameBound::CurrentRow => Some(0),
+        FrameBound::Preceding(offset) | FrameBound::Following(offset) if call.frame.units == FrameUnits::Rows => {
+            usize::try_from(offset.as_literal()?.as_int()?).ok()?.checked_add(1)
+        }
+        _ => None,
+    };
+    let excludes_peers = matches!(call.frame.exclusion, FrameExclusion::Group | FrameExclusion::Ties);
+    match call.function {
+        WindowFunction::Aggregate(_)
+        | WindowFunction::FirstValue
+        | WindowFunction::LastValue
+        | WindowFunction::NthValue => {
+            Some(of(&call.frame.start)?.max(of(&call.frame.end)?)).filter(|_| !excludes_peers)
+        }
+        WindowFunction::Ntile => call.args[0].as_literal().map(|_| 0),
+        _ => Some(0),
+    }
+}
+
+impl LongPartition {
+    pub fn is_possible(window: &Window) -> bool {
+        window.calls.iter().all(|call| reach(call).is_some())
+    }
+
+    /// One morsel for each chunk.
+    pub async fn morsels(
+        window: Arc<Window>,
+        chunks: Vec<Chunk>,
+        memory: Reservation,
+        context: &Context,
+    ) -> Result<Vec<Morsel>> {
+        let mut starts = vec![0];
+        chunks.iter().for_each(|chunk| starts.push(starts[starts.len() - 1] + chunk.rows.rows()));
+        let count = chunks.len();
+        let partition = Arc::new(LongPartition { window, memory, chunks, starts, states: Vec::new() });
+        let aggregates =
+            partition.window.calls.iter().any(|call| matches!(call.function, WindowFunction::Aggregate(_)));
+        let numbers = (0..count).filter(|_| aggregates).map(|number| (partition.clone(), number)).collect();
+        let by_chunk = context.map(numbers, |(partition, number)| partition.states_of(number)).await?;
+        let mut partition = Arc::into_inner(partition).expect("the tasks have ended");
+        for (call, first) in by_chunk.first().into_iter().flatten().enumerate() {
+            let mut all = Collector::like(first);
+            by_chunk.iter().for_each(|states| all.append(&states[call]));
+            partition.memory.claim_more(all.bytes())?;
+            partition.states.push(all.take());
+        }
+        let partition = Arc::new(partition);
+        let morsel = |(number, partition): (usize, Arc<LongPartition>)| lazy(move || partition.results(number));
+        Ok(std::iter::repeat_n(partition, count).enumerate().map(morsel).collect())
+    }
+
+    fn load(&self, chunks: Range<usize>) -> Result<Rows> {
+        let pieces = self.chunks[chunks].iter().flat_map(|chunk| chunk.rows.0.iter().cloned());
+        let mut rows = Rows::load(&Partition(pieces.collect()), &self.window.types, self.memory.another())?;
+        rows.memory.claim_more(rows.count * SORT_BYTES_PER_ROW)?;
+        Ok(rows)
+    }
+
+    /// `rows` are those of `chunks`.
+    fn bucket<'a>(&'a self, rows: &'a Rows, chunks: Range<usize>) -> Bucket<'a> {
+        let continues = |chunk: &&Chunk| chunk.opens == Opens::Nothing;
+        let first = chunks.start - self.chunks[..=chunks.start].iter().rev().take_while(continues).count();
+        let end = chunks.end + self.chunks[chunks.end..].iter().take_while(continues).count();
+        let around = |first: usize, end: usize| {
+            [self.starts[chunks.start] - self.starts[first], self.starts[end] - self.starts[chunks.end]]
+        };
+        let beyond = Beyond {
+            rows: around(0, self.chunks.len()),
+            peers: around(first, end),
+            groups: self.chunks[..first].iter().map(|chunk| chunk.groups).sum(),
+            partition: Some(self),
+            fetched: RefCell::default(),
+        };
+        Bucket::new(&self.window, rows, (0..rows.count as u32).collect(), beyond)
+    }
+
+    fn states_of(&self, number: usize) -> Result<Vec<Batch>> {
+        let rows = self.load(number..number + 1)?;
+        let bucket = self.bucket(&rows, number..number + 1);
+        let state = |call: &WindowCall| match &call.function {
+            WindowFunction::Aggregate(function) => aggregate::state_of_all(function, call, &bucket),
+            _ => Ok(Vec::new()),
+        };
+        let as_row = |state: Vec<Vector>| Batch::new(state.into_iter().map(Column::from).collect(), 1);
+        self.window.calls.iter().map(|call| state(call).map(as_row)).collect()
+    }
+
+    fn chunk_of(&self, row: usize) -> usize {
+        self.starts.partition_point(|&start| start <= row) - 1
+    }
+
+    fn results(&self, number: usize) -> Result<Morsel> {
+        let rows = self.load(number..number + 1)?;
+        let bucket = self.bucket(&rows, number..number + 1);
+        let all = bucket.output(|call| match reach(&self.window.calls[call]) {
+            None | Some(0) => functions::compute(call, &bucket),
+            Some(reach) => {
+                let [start, end, total] = [number, number + 1, self.chunks.len()].map(|chunk| self.starts[chunk]);
+                let first = self.chunk_of(start.saturating_sub(reach));
+                let chunks = first..self.chunk_of(end.saturating_add(reach).min(total) - 1) + 1;
+                let wider = self.load(chunks.clone())?;
+                let values = functions::compute(call, &self.bucket(&wider, chunks))?;
+                Ok(values.slice(start - self.starts[first]..end - self.starts[first]).unindexed())
+            }
+        })?;
+        drop(bucket);
+        Ok(in_batches_holding(all, rows.memory))
+    }
+}
+
+impl Beyond<'_> {
+    /// The value for a row outside the bucket, counted from the bucket's first.
+    pub fn value(&self, expr: &Expr, row: i128) -> Result<Value> {
+        let partition = self.partition.expect("only a long partition has rows beyond a bucket");
+        let Some(column) = partition.window.place_of(expr) else {
+            return Ok(expr.as_literal().expect("the rest have places").clone());
+        };
+        let row = (self.rows[0] as i128 + row) as usize;
+        let (chunk, mut fetched) = (partition.chunk_of(row), self.fetched.borrow_mut());
+        let rows = match fetched.take().filter(|(known, _)| *known == chunk) {
+            Some((_, rows)) => rows,
+            None => partition.load(chunk..chunk + 1)?,
+        };
+        Ok(fetched.insert((chunk, rows)).1.columns[column].get(row - partition.starts[chunk]))
+    }
+
+    /// A call's states over the chunks of the given numbers of rows just before and just after the bucket.
+    pub fn states(&self, call: usize, [before, after]: [usize; 2]) -> Option<[Batch; 2]> {
+        let partition = self.partition?;
+        let (start, end) = (self.rows[0], partition.starts[partition.chunks.len()] - self.rows[1]);
+        let of = |rows: Range<usize>| {
+            partition.states[call].slice(partition.chunk_of(rows.start)..partition.chunk_of(rows.end))
+        };
+        Some([of(start - before..start), of(end..end + after)])
+    }
+}
