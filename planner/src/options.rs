@@ -16,6 +16,8 @@ pub struct PlanOptions {
     /// A partition is skewed if it is this many times the median, and over the threshold.
     pub skew_factor: f64,
     pub skew_threshold: Option<u64>,
+    /// The rows by which a stage must miss its estimate for the joins to be planned again.
+    pub replan_threshold: f64,
     /// The bytes beyond which an operator spills, however much memory is free.
     pub work_memory: Option<u64>,
     /// Whether scans use and fill the column cache.

@@ -10,5 +10,6 @@ mod protocol;
 mod server;
 mod session;
 mod settings;
+mod views;
 
 pub use cli::run;

@@ -9,9 +9,8 @@ use crate::optimizer::{BUILD_COST, reorder_joins};
 use crate::plan::{Node, Plan, Scan};
 use crate::{PlanOptions, Table};
 
-/// A stage misses if it is this many times larger or smaller than its estimate, by at least this many rows.
+/// A stage misses if it is this many times larger or smaller than its estimate.
 const MISS_FACTOR: f64 = 4.0;
-const MISS_ROWS: f64 = 10_000.0;
 /// A new plan must cost at most this share of the present one, since the work in progress is lost.
 const WORTHWHILE_SHARE: f64 = 0.7;
 /// How often one tree of joins may be planned again.
@@ -71,7 +70,7 @@ impl Replanner {
         let (estimated, measured) = (last.join.inputs[1].estimated_rows, last.table.rows() as f64);
         let (smaller, larger) = (estimated.min(measured), estimated.max(measured));
         let mut hinted = false;
-        if measured == 0.0 || larger < smaller * MISS_FACTOR || larger - smaller < MISS_ROWS {
+        if measured == 0.0 || larger < smaller * MISS_FACTOR || larger - smaller < self.options.replan_threshold {
             return None;
         }
         self.joins.walk(&mut |plan| hinted |= matches!(plan.node(), Node::JoinHint(_)));

@@ -35,7 +35,11 @@ struct Visible {
 
 impl Catalog for Visible {
     fn table(&self, schema: Option<&str>, name: &str) -> Result<Option<Arc<dyn Table>>> {
-        if schema.is_none() && !self.public_in_path { Ok(None) } else { self.tables.table(schema, name) }
+        match schema {
+            Some("veer") => Ok(crate::views::view(name)),
+            None if !self.public_in_path => Ok(None),
+            _ => self.tables.table(schema, name),
+        }
     }
 
     fn table_names(&self) -> Result<Vec<String>> {
@@ -104,6 +108,7 @@ fn plan_options(settings: &Settings) -> PlanOptions {
         partition_size: size(Setting::PartitionSize),
         skew_factor: settings.get(Setting::SkewFactor).parse().expect("the setting was checked"),
         skew_threshold: size(Setting::SkewThreshold),
+        replan_threshold: settings.get(Setting::ReplanThreshold).parse().expect("the setting was checked"),
         work_memory: size(Setting::WorkMemory),
         cache: settings.is_on(Setting::Cache),
         switch_joins: adapts(Setting::Adaptive),

@@ -109,6 +109,8 @@ settings! {
         "Above the broadcast threshold, join by sorting and merging instead of by a shuffled hash.";
     Replan "veer.replan" = "on", Kind::Bool, QUIET,
         "Whether joins are ordered again when a stage is far from its estimate.";
+    ReplanThreshold "veer.replan_threshold" = "10000", Kind::Integer(0, i32::MAX), QUIET,
+        "A stage that is off by fewer rows than this is not worth a new plan.";
     ShufflePartitions "veer.shuffle_partitions" = "0", Kind::Integer(0, 10_000), QUIET,
         "The partitions that a shuffle starts with; 0 leaves it to Veer.";
     SkewFactor "veer.skew_factor" = "5", Kind::Custom(kind::factor), QUIET,

@@ -34,6 +34,24 @@ pub const CONFIGURATIONS: &[Configuration] = &[
         ..DEFAULT
     },
     Configuration { name: "nested_loop", hint: Some("SHUFFLE_REPLICATE_NL"), ..DEFAULT },
+    Configuration {
+        name: "adapting",
+        settings: &[
+            ("veer.broadcast_threshold", "150"),
+            ("veer.shuffle_partitions", "5"),
+            ("veer.partition_size", "40"),
+            ("veer.skew_factor", "1"),
+            ("veer.skew_threshold", "20"),
+            ("veer.replan_threshold", "0"),
+        ],
+        ..DEFAULT
+    },
+    Configuration {
+        name: "spilling",
+        flags: &["--memory-limit", "16MiB"],
+        settings: &[("veer.work_memory", "100"), ("veer.shuffle_partitions", "7"), ("veer.cache", "off")],
+        ..DEFAULT
+    },
 ];
 
 /// What gives too many rows to try every pair of.

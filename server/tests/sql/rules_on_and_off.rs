@@ -1,10 +1,12 @@
 //! Generated queries give the same rows with all optional rules, some and none, and no rule adds an error.
+//! The runs with rules take turns among the configurations.
 
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use sqllogictest::harness::Failed;
 
 use crate::answer::{Answer, Outcome};
+use crate::configurations::CONFIGURATIONS;
 use crate::generate::{Query, generate};
 use crate::support::{Client, Server};
 
@@ -20,9 +22,12 @@ pub fn run() -> Result<(), Failed> {
     let server = Server::with_tables();
     let (client, mut reference) = (&mut server.connect(), crate::reference());
     let (mut failures, mut with_rows) = (Vec::new(), 0);
+    let mut configured: Vec<Client> =
+        CONFIGURATIONS.iter().map(|configuration| configuration.connect(&server)).collect();
     for seed in seeds.clone() {
+        let varied = &mut configured[seed as usize % CONFIGURATIONS.len()];
         let query = generate(seed);
-        match check(&query, seed, client, reference.as_mut()) {
+        match check(&query, seed, [client, varied], reference.as_mut()) {
             Ok(outcome) => with_rows += u64::from(outcome.is_ok_and(|rows| !rows.is_empty())),
             Err(fault) => failures.push(format!("seed {seed}: {fault}\n    {}", query.sql)),
         }
@@ -35,13 +40,18 @@ pub fn run() -> Result<(), Failed> {
     Ok(())
 }
 
-fn check(query: &Query, seed: u64, client: &mut Client, reference: Option<&mut Client>) -> Result<Outcome, String> {
+fn check(
+    query: &Query,
+    seed: u64,
+    [client, varied]: [&mut Client; 2],
+    reference: Option<&mut Client>,
+) -> Result<Outcome, String> {
     let all = veer_planner::rule_names();
     let mut random = StdRng::seed_from_u64(seed);
     let some: Vec<_> = all.iter().copied().filter(|_| random.random_ratio(1, 4)).collect();
     let plain = outcome(&query.sql, &all, client)?;
     for disabled in [&[][..], &some] {
-        let optimized = outcome(&query.sql, disabled, client)?;
+        let optimized = outcome(&query.sql, disabled, varied)?;
         let agrees = match (&plain, &optimized) {
             (Err(_), _) => true,
             // An empty side of a join spares the other from running, and rules may change which side goes first.

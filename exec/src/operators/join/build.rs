@@ -9,6 +9,7 @@ use veer_planner::PhysicalPlan;
 use veer_planner::physical::PhysicalJoin;
 use veer_planner::plan::JoinAlgorithm;
 
+use super::hot_keys::Aside;
 use super::table::{JoinTable, TABLE_BYTES_PER_ROW};
 use super::{Join, Misses, Spec};
 use crate::context::Context;
@@ -117,7 +118,8 @@ pub(super) async fn build(plan: PhysicalPlan, layout: Layout, spec: Arc<Spec>, c
     let table = JoinTable::new(rows, &spec.keys, false)?;
     let filters = filters(join, &spec, &table.rows, Some(&table));
     charge(&plan.metrics, &mut clock);
-    let form = Form::Shared(Join::new(spec, table, misses, plan.options.skew_join));
+    let aside = Aside::new(&spec, &table, &plan.options);
+    let form = Form::Shared(Join::new(spec, table, misses, aside));
     Ok(Arc::new(Built { form, rows: count, misses, filters }))
 }
 

@@ -25,7 +25,7 @@ use veer_planner::physical::{JoinSide, Operator, PhysicalJoin};
 use veer_planner::plan::JoinKind;
 
 use self::build::{Form, build};
-use self::hot_keys::{Aside, HOT_MATCHES, hot_rows};
+use self::hot_keys::{Aside, hot_rows};
 use self::output::{Lone, Shape, UNMATCHED};
 use self::probe::Prober;
 pub use self::region::Region;
@@ -111,16 +111,14 @@ struct Join {
     misses: Misses,
     /// One per built row, if the built side gives rows on its own.
     build_outcomes: Vec<AtomicU8>,
-    /// Present if the table has a hot key whose work is to be spread.
     aside: Option<Aside>,
 }
 
 impl Join {
-    fn new(spec: Arc<Spec>, table: JoinTable, misses: Misses, spreads: bool) -> Arc<Join> {
+    fn new(spec: Arc<Spec>, table: JoinTable, misses: Misses, aside: Option<Aside>) -> Arc<Join> {
         let tracked = if spec.lone_builds == Lone::None { 0 } else { table.rows.count };
-        let is_hot = spreads && spec.pairs_are_independent() && table.matches.most() >= HOT_MATCHES;
         Arc::new(Join {
-            aside: is_hot.then(Aside::default),
+            aside,
             spec,
             table,
             misses,

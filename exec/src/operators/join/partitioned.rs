@@ -117,7 +117,7 @@ impl Method {
             sort(&mut rows, self.spec.keys.iter().map(|key| key.column));
         }
         let table = JoinTable::new(rows, &self.spec.keys, self.sorts)?;
-        Ok(known.insert(Join::new(self.spec.clone(), table, self.misses, false)).clone())
+        Ok(known.insert(Join::new(self.spec.clone(), table, self.misses, None)).clone())
     }
 
     fn run(
