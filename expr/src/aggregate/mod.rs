@@ -4,6 +4,7 @@ mod buffered;
 mod count;
 mod extreme;
 mod seen;
+mod spread;
 mod sum;
 
 use std::fmt;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub use buffered::buffered;
 pub use count::count;
 pub use extreme::{any_value, max, min};
+pub use spread::spread;
 pub use sum::{sum, sum_as};
 
 use crate::{Column, Physical, Result, SqlType, Vector};

@@ -207,11 +207,12 @@ impl Accumulator for NumericSum {
     }
 
     fn update(&mut self, groups: Groups<'_>, args: &[Column]) -> Result<()> {
-        for row in 0..groups.rows() {
-            match (&mut self.0[groups.of(row)], args[0].get(row)) {
-                (_, Value::Null) => {}
-                (Value::Numeric(sum), Value::Numeric(value)) => *sum = sum.add(&value)?,
-                (empty, first) => *empty = first,
+        let vector = args[0].flatten();
+        let Data::Boxed(values) = &vector.data else { panic!("the argument is not a numeric") };
+        for (row, value) in values.iter().enumerate().filter(|&(row, _)| vector.is_valid(row)) {
+            match (&mut self.0[groups.of(row)], value) {
+                (Value::Numeric(sum), Value::Numeric(value)) => *sum = sum.add(value)?,
+                (empty, first) => *empty = first.clone(),
             }
         }
         Ok(())

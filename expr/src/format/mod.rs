@@ -12,8 +12,8 @@ mod temporal;
 pub use binary::{parse_binary, write_binary};
 pub use column::{ColumnWriter, Format};
 pub use interval::{IntervalFields, parse_interval};
-pub use json::{parse_json, write_json, write_json_string};
-pub use scalar::{parse_bool, parse_float, parse_integer, write_float8};
+pub use json::{parse_json, validate as validate_json, write_json, write_json_string};
+pub use scalar::{parse_bool, parse_bytea, parse_float, parse_integer, write_float8};
 pub use temporal::write_offset;
 
 use crate::temporal::{Date, Time, Timestamp, Timestamptz};

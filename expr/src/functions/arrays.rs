@@ -33,10 +33,10 @@ pub fn register(functions: &mut Registry) {
 /// `ARRAY[…]` of one or more items of one type. Items that are arrays become a dimension of the result.
 pub fn array_constructor(items: Vec<Expr>, env: &Environment) -> Result<Expr> {
     let ty = items[0].ty().clone();
-    let values = |Rest(items): Rest| items.into_iter().map(|item| item.value).collect::<Vec<_>>();
+
     let (form, ty) = match ty {
-        SqlType::Array(_) => (rowwise(move |items: Rest| stack(&values(items))), ty),
-        _ => (rowwise(move |items: Rest| Array::list(values(items))), SqlType::array(ty)),
+        SqlType::Array(_) => (rowwise(|items: Rest| stack(&items.values())), ty),
+        _ => (rowwise(|items: Rest| Array::list(items.values())), SqlType::array(ty)),
     };
     form.bind(Call { name: "array", args: items, ty, env })
 }

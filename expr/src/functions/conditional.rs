@@ -28,6 +28,9 @@ pub fn register(functions: &mut Registry) {
         .define("single_value", Kind::Internal, "The value of a scalar subquery, given its count of rows.")
         .overload(rowwise(single_value));
     functions
+        .define("if_present", Kind::Internal, "The second value, unless the first is NULL.")
+        .overload(rowwise(|_: Typed, value: Value| value));
+    functions
         .define("row_count", Kind::Internal, "The argument of LIMIT or OFFSET, which must not be negative.")
         .overload(rowwise(row_count));
 }

@@ -5,29 +5,45 @@
 
 mod adapter;
 mod arithmetic;
+mod array_queries;
 mod arrays;
+mod binary;
 mod bind;
+mod calendar;
+mod combining;
 mod conditional;
 mod datetime;
 mod decimal;
 mod extract;
+mod integers;
+mod json;
 mod like;
+mod mathematics;
 mod ordered_set;
+mod quoting;
 mod records;
+mod regexp;
 mod registry;
+mod regression;
 mod resolve;
 mod series;
 mod statistics;
 mod strings;
 mod system;
+mod templates;
+mod text;
+mod trigonometry;
+mod uuid;
 
 use std::sync::LazyLock;
 
 pub use adapter::single_row;
 pub use arrays::{array_constructor, compare_any};
 pub(crate) use bind::{fold_constants, null_on_error};
+pub use json::json_records;
 pub use records::{record_constructor, record_field};
 pub use registry::{Entry, Kind, Overload, Param, Registry};
+pub use resolve::arrange;
 
 use crate::aggregate::AggregateFunction;
 use crate::{Environment, Expr, Result, SetFunction, error};
@@ -36,14 +52,28 @@ use registry::{Binder, Family};
 const FAMILIES: &[Family] = &[
     ("Mathematics", arithmetic::register),
     ("Mathematics", decimal::register),
+    ("Mathematics", mathematics::register),
+    ("Mathematics", integers::register),
+    ("Mathematics", trigonometry::register),
     ("Conditionals", conditional::register),
     ("Strings", strings::register),
+    ("Strings", text::register),
+    ("Strings", quoting::register),
+    ("Binary strings", binary::register),
     ("Patterns", like::register),
+    ("Patterns", regexp::register),
     ("Dates and times", datetime::register),
     ("Dates and times", extract::register),
+    ("Dates and times", calendar::register),
+    ("Formatting", templates::register),
     ("Arrays", arrays::register),
+    ("Arrays", array_queries::register),
+    ("JSON", json::register),
+    ("UUIDs", uuid::register),
     ("Series", series::register),
     ("Aggregates", statistics::register),
+    ("Aggregates", combining::register),
+    ("Aggregates", regression::register),
     ("Aggregates", ordered_set::register),
     ("System", system::register),
 ];

@@ -58,6 +58,10 @@ pub struct Overload {
     /// The last parameter repeats, once or more.
     pub variadic: bool,
     pub result: Param,
+    /// The names by which arguments may be given, if there are any.
+    pub names: &'static [&'static str],
+    /// The last parameters may be left out, and then stand for these quoted literals.
+    pub defaults: &'static [&'static str],
     pub(super) family: &'static str,
     pub(super) binder: Binder,
 }
@@ -125,15 +129,39 @@ impl Definition<'_> {
         self.0.overloads.push(Overload { family, ..overload.into() });
         self
     }
+
+    /// Gives defaults to the last parameters of the overload just added.
+    pub fn defaults(self, defaults: &'static [&'static str]) -> Self {
+        self.0.overloads.last_mut().expect("an overload comes first").defaults = defaults;
+        self
+    }
+
+    /// Names the parameters of the overload just added.
+    pub fn names(self, names: &'static [&'static str]) -> Self {
+        self.0.overloads.last_mut().expect("an overload comes first").names = names;
+        self
+    }
 }
 
 impl Overload {
     pub(super) fn new(params: Vec<Param>, result: Param, binder: Binder) -> Overload {
-        Overload { params, variadic: false, result, family: "", binder }
+        Overload { params, variadic: false, result, names: &[], defaults: &[], family: "", binder }
     }
 
     pub fn family(&self) -> &'static str {
         self.family
+    }
+
+    /// Binds in another way those calls of an aggregate for which `special` answers.
+    pub(super) fn special(
+        self,
+        special: impl Fn(&Call) -> Option<AggregateFunction> + Send + Sync + 'static,
+    ) -> Overload {
+        let Binder::Aggregate(general) = self.binder else { panic!("the overload is not an aggregate") };
+        Overload {
+            binder: Binder::Aggregate(Box::new(move |call| special(call).map_or_else(|| general(call), Ok))),
+            ..self
+        }
     }
 
     /// Declares the parameters, where the Rust signature doesn't tell them.

@@ -4,15 +4,16 @@ use super::bind::Call;
 use super::registry::Binder;
 use super::{Overload, Param, registry};
 use crate::cast::{CastContext, Category, Scales, cast, coerce, common_type, context_needed};
-use crate::{Environment, Error, Expr, Result, SqlType, error};
+use crate::{Environment, Error, Expr, Result, SqlType, Value, error};
 
-pub fn resolve<'a>(name: &'a str, args: Vec<Expr>, env: &'a Environment) -> Result<(&'static Binder, Call<'a>)> {
+pub fn resolve<'a>(name: &'a str, mut args: Vec<Expr>, env: &'a Environment) -> Result<(&'static Binder, Call<'a>)> {
     let types: Vec<SqlType> = args.iter().map(|arg| arg.ty().unmodified()).collect();
     let overloads = registry().get(name).map_or(&[][..], |entry| &entry.overloads);
     let overload = match candidates(overloads, &types, is_operator(name))[..] {
         [only] => only,
         ref others => return Err(mismatch(name, &types, others.is_empty())),
     };
+    args.extend((args.len()..overload.params.len()).filter_map(|position| default(overload, position)));
     let element = element_type(overload, &args)?;
     let declared = |param: &Param| match param {
         Param::Exact(ty) => ty.clone(),
@@ -34,6 +35,30 @@ pub fn resolve<'a>(name: &'a str, args: Vec<Expr>, env: &'a Environment) -> Resu
         (result, _) => declared(result),
     };
     Ok((&overload.binder, Call { name, args, ty, env }))
+}
+
+fn default(overload: &Overload, position: usize) -> Option<Expr> {
+    let text = overload.defaults.get((position + overload.defaults.len()).checked_sub(overload.params.len())?)?;
+    Some(Expr::literal(Value::text(text), SqlType::Unknown))
+}
+
+/// Puts named arguments in their places after the positional ones, with defaults in the gaps.
+pub fn arrange(name: &str, positional: Vec<Expr>, named: &[(&str, Expr)]) -> Result<Vec<Expr>> {
+    let arranged = |overload: &Overload| {
+        let rest =
+            overload.names.get(positional.len()..).filter(|rest| named.iter().all(|(name, _)| rest.contains(name)))?;
+        let given = |wanted: &&str| named.iter().find(|(name, _)| name == wanted).map(|(_, arg)| arg.clone());
+        let rest = rest
+            .iter()
+            .zip(positional.len()..)
+            .map(|(name, position)| given(name).or_else(|| default(overload, position)));
+        positional.iter().cloned().map(Some).chain(rest).collect()
+    };
+    registry().get(name).and_then(|entry| entry.overloads.iter().find_map(arranged)).ok_or_else(|| {
+        let types = positional.iter().map(|arg| arg.ty().to_string());
+        let types: Vec<_> = types.chain(named.iter().map(|(name, arg)| format!("{name} => {}", arg.ty()))).collect();
+        error!(UNDEFINED_FUNCTION, "function {name}({}) does not exist", types.join(", "))
+    })
 }
 
 fn is_operator(name: &str) -> bool {
@@ -75,7 +100,8 @@ fn accepts(overload: &Overload, types: &[SqlType]) -> bool {
         Param::Element => ty.element().is_none() || !overload.params.contains(&Param::Array),
         Param::Any | Param::Uncast => true,
     };
-    (types.len() == overload.params.len() || overload.variadic && types.len() > overload.params.len())
+    types.len() + overload.defaults.len() >= overload.params.len()
+        && (overload.variadic || types.len() <= overload.params.len())
         && types.iter().enumerate().all(fits)
         && common_type(element_types(overload, types), "", Scales::Kept).is_ok()
 }

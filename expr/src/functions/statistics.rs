@@ -4,7 +4,7 @@ use super::adapter::{Call, Fold, aggregate_overload, fold};
 use super::arithmetic::checked_float;
 use super::{Param, Registry};
 use crate::cast::comparison_key;
-use crate::{Array, Interval, Numeric, Result, SqlType, Value, aggregate, bail};
+use crate::{Array, Interval, Numeric, Physical, Result, SqlType, Value, aggregate, bail};
 
 const INTEGERS: [SqlType; 3] = [SqlType::Int2, SqlType::Int4, SqlType::Int8];
 
@@ -72,7 +72,15 @@ pub fn register(functions: &mut Registry) {
         ("stddev_samp", true, true, "The sample standard deviation."),
         ("stddev_pop", false, true, "The population standard deviation."),
     ] {
-        let exact = || fold(move |sums: PowerSums, _| sums.spread(sample, root));
+        let exact = || {
+            let wide = fold(move |sums: PowerSums, _| sums.spread(sample, root));
+            wide.special(move |call| {
+                let ty = call.args[0].ty();
+                let (_, scale) = ty.decimal_shape().filter(|_| ty.physical() != Physical::I128)?;
+                let finish = move |count, sum, squares| PowerSums { count, sum, squares }.spread(sample, root);
+                Some(aggregate::spread(call.name, scale, finish))
+            })
+        };
         let float = || fold(move |moments: Moments, _| moments.spread(sample, root));
         functions
             .aggregate(name, description)
@@ -211,10 +219,10 @@ impl PowerSums {
 
 /// The count, the sum, and the sum of squared distances from the mean, kept by the method of Youngs and Cramer.
 #[derive(Default)]
-struct Moments {
-    count: f64,
-    sum: f64,
-    scatter: f64,
+pub struct Moments {
+    pub count: f64,
+    pub sum: f64,
+    pub scatter: f64,
 }
 
 impl Fold for Moments {

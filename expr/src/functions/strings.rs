@@ -1,8 +1,6 @@
 //! The basic functions of strings.
 
-use std::borrow::Cow;
-
-use super::adapter::{Call, Rest, TextBytes, rewrite, rowwise};
+use super::adapter::{Call, Rest, TextBytes, Written, rewrite, rowwise};
 use super::{Param, Registry, call};
 use crate::cast::{CastContext, cast};
 use crate::{Environment, Result, SqlType, Value, bail, format};
@@ -14,7 +12,7 @@ pub fn register(functions: &mut Registry) {
     };
     functions
         .scalar("||", "Joins two strings. One operand may be of another type, and is cast to text.")
-        .overload(rowwise(|a: TextBytes, b: TextBytes| [a.0, b.0].concat()).returns(SqlType::Text))
+        .overload(rowwise(concatenate))
         .overload(rowwise(|a: &[u8], b: &[u8]| [a, b].concat()))
         .overload(rewrite([SqlType::Text.into(), Param::NonArray], SqlType::Text, as_text))
         .overload(rewrite([Param::NonArray, SqlType::Text.into()], SqlType::Text, as_text));
@@ -35,7 +33,7 @@ pub fn register(functions: &mut Registry) {
     for name in ["length", "char_length", "character_length"] {
         functions
             .scalar(name, "The number of characters.")
-            .overload(rowwise(|text: TextBytes| text.0.iter().filter(|&&byte| starts_character(byte)).count() as i32));
+            .overload(rowwise(|text: TextBytes| character_count(text.0) as i32));
     }
     functions.more("length").overload(rowwise(|bytes: &[u8]| bytes.len() as i32));
 }
@@ -78,47 +76,61 @@ fn window(start: i32, count: i32) -> Result<(usize, usize)> {
     Ok((start as usize - 1, (end - start).max(0) as usize))
 }
 
-fn substring_from(text: TextBytes<'_>, start: i32) -> TextBytes<'_> {
+pub fn substring_from(text: TextBytes<'_>, start: i32) -> TextBytes<'_> {
     TextBytes(&text.0[character_offset(text.0, start.max(1) as usize - 1)..])
 }
 
 #[inline]
-fn substring(text: TextBytes<'_>, start: i32, count: i32) -> Result<TextBytes<'_>> {
+pub fn substring(text: TextBytes<'_>, start: i32, count: i32) -> Result<TextBytes<'_>> {
     let (skip, take) = window(start, count)?;
     let rest = &text.0[character_offset(text.0, skip)..];
     Ok(TextBytes(&rest[..character_offset(rest, take)]))
 }
 
-fn bytes_from(bytes: &[u8], start: i32) -> &[u8] {
+pub fn bytes_from(bytes: &[u8], start: i32) -> &[u8] {
     &bytes[bytes.len().min(start.max(1) as usize - 1)..]
 }
 
-fn bytes_between(bytes: &[u8], start: i32, count: i32) -> Result<&[u8]> {
+pub fn bytes_between(bytes: &[u8], start: i32, count: i32) -> Result<&[u8]> {
     let rest = bytes_from(bytes, start);
     Ok(&rest[..rest.len().min(window(start, count)?.1)])
 }
 
-/// Maps each character to one other, as PostgreSQL does under `C.UTF-8`: `ß` has no such upper case, and stays.
-fn map_case<I: ExactSizeIterator<Item = char>>(text: &str, map: fn(char) -> I) -> String {
-    text.chars()
-        .map(|own| {
-            Some(map(own)).filter(|mapped| mapped.len() == 1).and_then(|mut mapped| mapped.next()).unwrap_or(own)
-        })
-        .collect()
+/// Maps a character to one other, as PostgreSQL does under `C.UTF-8`: `ß` has no such upper case, and stays.
+pub fn upper_character(own: char) -> char {
+    let mut mapped = own.to_uppercase();
+    if mapped.len() == 1 { mapped.next().unwrap_or(own) } else { own }
 }
 
-pub fn upper(text: &str) -> Cow<'_, str> {
-    match text.is_ascii() {
-        true if !text.bytes().any(|byte| byte.is_ascii_lowercase()) => text.into(),
-        true => text.to_ascii_uppercase().into(),
-        false => map_case(text, char::to_uppercase).into(),
+pub fn lower_character(own: char) -> char {
+    own.to_lowercase().next().unwrap_or(own)
+}
+
+#[inline]
+fn map_case(text: &[u8], ascii: impl Fn(&u8) -> u8, other: fn(char) -> char, out: &mut Vec<u8>) {
+    if text.is_ascii() {
+        return out.extend(text.iter().map(ascii));
+    }
+    for own in String::from_utf8_lossy(text).chars() {
+        out.extend_from_slice(other(own).encode_utf8(&mut [0; 4]).as_bytes());
     }
 }
 
-pub fn lower(text: &str) -> Cow<'_, str> {
-    match text.is_ascii() {
-        true if !text.bytes().any(|byte| byte.is_ascii_uppercase()) => text.into(),
-        true => text.to_ascii_lowercase().into(),
-        false => text.chars().filter_map(|own| own.to_lowercase().next()).collect::<String>().into(),
-    }
+fn upper(text: TextBytes<'_>) -> Written<impl FnOnce(&mut Vec<u8>)> {
+    Written(move |out: &mut Vec<u8>| map_case(text.0, u8::to_ascii_uppercase, upper_character, out))
+}
+
+pub fn lower(text: TextBytes<'_>) -> Written<impl FnOnce(&mut Vec<u8>)> {
+    Written(move |out: &mut Vec<u8>| map_case(text.0, u8::to_ascii_lowercase, lower_character, out))
+}
+
+fn concatenate(a: TextBytes<'_>, b: TextBytes<'_>) -> Written<impl FnOnce(&mut Vec<u8>)> {
+    Written(move |out: &mut Vec<u8>| {
+        out.extend_from_slice(a.0);
+        out.extend_from_slice(b.0);
+    })
+}
+
+pub fn character_count(text: &[u8]) -> usize {
+    text.iter().filter(|&&byte| starts_character(byte)).count()
 }

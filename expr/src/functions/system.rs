@@ -1,8 +1,12 @@
-//! Facts about the server and the session, and random numbers.
+//! Facts about the server, the session and values.
 
-use super::adapter::{rewrite, rowwise};
+use std::time::{Duration, Instant};
+
+use super::adapter::{Context, Rest, rewrite, rowwise, set_of};
 use super::{Param, Registry};
-use crate::{Environment, Expr, SqlType, Value};
+use crate::{Environment, Error, Expr, Numeric, Result, SqlType, Value, error, format};
+
+const SIZE_UNITS: [&str; 6] = ["bytes", "kB", "MB", "GB", "TB", "PB"];
 
 pub fn register(functions: &mut Registry) {
     functions
@@ -22,6 +26,81 @@ pub fn register(functions: &mut Registry) {
         |call| Ok(Expr::literal(Value::int(call.args[0].ty().oid()), SqlType::Regtype)),
     ));
     functions
-        .scalar("random", "A random number from 0 up to, but not including, 1.")
-        .overload(rowwise(rand::random::<f64>).volatile());
+        .scalar("pg_size_pretty", "A number of bytes in the largest fitting unit, such as `12 MB`.")
+        .overload(rowwise(pretty_size).safe_when(|_| true))
+        .overload(rowwise(pretty_size).takes([SqlType::Int8]).safe_when(|_| true));
+    functions.scalar("pg_size_bytes", "Reads a size such as `1.5 GB`.").overload(rowwise(size_in_bytes));
+    let is_valid = |env: &Environment, text: &str, ty: &str| {
+        let ty = format::parse_text(ty, &SqlType::Regtype, env)?
+            .as_int()
+            .and_then(|oid| SqlType::from_oid(oid as u32))
+            .filter(|_| !ty.contains('('));
+        Ok(format::parse_text(text, &ty.ok_or_else(|| Error::unsupported("pg_input_is_valid with this type"))?, env)
+            .is_ok())
+    };
+    functions
+        .scalar("pg_input_is_valid", "Whether text is a value of a type, which has no modifiers.")
+        .overload(rowwise(is_valid));
+    // The analyzer makes a call of these a subquery over their rows.
+    functions.scalar("pg_sleep", "Waits for a number of seconds.").overload(set_of(
+        [SqlType::Float8],
+        SqlType::Void,
+        ticks,
+    ));
+    functions.scalar("pg_sleep_for", "Waits for an interval.").overload(set_of(
+        [SqlType::Interval],
+        SqlType::Void,
+        ticks,
+    ));
+    let nulls = |Rest(args): &Rest| args.iter().filter(|arg| arg.value.is_null()).count() as i32;
+    functions
+        .scalar("num_nulls", "The number of arguments that are NULL.")
+        .overload(rowwise(move |args: Rest| nulls(&args)));
+    functions
+        .scalar("num_nonnulls", "The number of arguments that are not NULL.")
+        .overload(rowwise(move |args: Rest| args.0.len() as i32 - nulls(&args)));
+}
+
+fn pretty_size(bytes: Numeric) -> Result<String> {
+    let (mut size, mut unit) = (bytes.clone(), 0);
+    while unit + 1 < SIZE_UNITS.len() && size.abs() >= 10_240.into() {
+        unit += 1;
+        size = bytes.div_to_scale(&(1i128 << (10 * unit)).into(), 0)?;
+    }
+    Ok(format!("{size} {}", SIZE_UNITS[unit]))
+}
+
+fn size_in_bytes(text: &str) -> Result<i64> {
+    let number = text.trim_end().trim_end_matches(char::is_alphabetic);
+    let unit = text[number.len()..].trim_end();
+    let power = SIZE_UNITS
+        .iter()
+        .position(|known| known.eq_ignore_ascii_case(unit))
+        .or(matches!(unit, "" | "b" | "B").then_some(0));
+    let (number, power) = Numeric::parse(number)
+        .ok()
+        .zip(power)
+        .ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "invalid size: \"{text}\""))?;
+    let bytes = number.mul(&(1i128 << (10 * power)).into())?.to_units(0).and_then(|bytes| bytes.try_into().ok());
+    bytes.ok_or_else(|| Error::out_of_range("bigint"))
+}
+
+/// Rows that come slowly until the time is up. A worker yields between batches, so it serves other queries meanwhile,
+/// and the wait can be cancelled.
+fn ticks(args: &[Value], _: &Context) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
+    let seconds = if let Value::Interval(span) = args[0] {
+        span.nominal_micros() as f64 / 1e6
+    } else {
+        args[0].as_float().unwrap_or(0.0)
+    };
+    let (start, void) = (Instant::now(), Value::text(""));
+    let goes_on = move |&tick: &usize| {
+        let naps = tick % crate::BATCH_ROWS == 1;
+        let left = if naps { seconds - start.elapsed().as_secs_f64() } else { 0.0 };
+        if left > 0.0 {
+            std::thread::sleep(Duration::from_secs_f64(left.min(0.002)));
+        }
+        !naps || left > 0.0
+    };
+    Ok((0..).take_while(goes_on).map(move |_| Ok(void.clone())))
 }

@@ -5,7 +5,7 @@ use sqlparser::ast::{
 };
 use veer_expr::cast::{CastContext, coerce, context_needed, unify};
 use veer_expr::functions::{self, Kind, registry};
-use veer_expr::{Attribute, Error, Evaluator, Expr, Op, Result, SqlType, Value, bail, error};
+use veer_expr::{Attribute, Error, Evaluator, Expr, Field, Op, Result, SqlType, Value, bail, error};
 
 use super::deferred::Deferred;
 use super::names::nearest;
@@ -103,9 +103,20 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn arguments(&mut self, call: &Call<'a>) -> Result<Vec<Expr>> {
-        let mut args = Vec::new();
-        for arg in call.args {
+        self.arguments_of(call.name, call.args)
+    }
+
+    pub fn arguments_of(&mut self, function: &str, written: &'a [FunctionArg]) -> Result<Vec<Expr>> {
+        let (mut args, mut named) = (Vec::new(), Vec::<(&str, Expr)>::new());
+        for arg in written {
             match arg {
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), .. } => {
+                    if named.iter().any(|(earlier, _)| *earlier == name.value) {
+                        bail!(SYNTAX_ERROR, "argument name \"{}\" used more than once", name.value);
+                    }
+                    named.push((&name.value, self.expr(expr)?));
+                }
+                _ if !named.is_empty() => bail!(SYNTAX_ERROR, "positional argument cannot follow named argument"),
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => match Form::Variadic.args_of(expr).as_deref() {
                     Some(&[array]) => args.extend(self.spread(array)?),
                     _ => args.push(self.expr(expr)?),
@@ -113,11 +124,10 @@ impl<'a> Analyzer<'a> {
                 FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(name)) => {
                     args.push(self.whole_row(&idents(name))?)
                 }
-                FunctionArg::Unnamed(_) => bail!(SYNTAX_ERROR, "syntax error at or near \"*\""),
-                _ => return Err(Error::unsupported("a named argument")),
+                _ => bail!(SYNTAX_ERROR, "syntax error at or near \"*\""),
             }
         }
-        Ok(args)
+        if named.is_empty() { Ok(args) } else { functions::arrange(function, args, &named) }
     }
 
     /// The arguments that a VARIADIC array stands for.
@@ -148,6 +158,7 @@ impl<'a> Analyzer<'a> {
             ("current_timestamp" | "localtime" | "localtimestamp", _, 1) => {
                 self.function("round_seconds", vec![self.function(name, Vec::new())?, args.remove(0)])
             }
+            ("pg_sleep" | "pg_sleep_for", ..) => self.sleep(name, args),
             ("current_time", None, _) => Err(Error::unsupported("type time with time zone")),
             // A type's name serves as a cast, as in `date(x)`.
             (_, None, 1)
@@ -165,7 +176,20 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn set_call(&self, name: &str, args: Vec<Expr>) -> Result<SetCall> {
-        let (function, args) = functions::set_returning(name, args, self.env)?;
+        self.defined_set_call(name, args, Vec::new())
+    }
+
+    /// `defined` is the column definition list, which the functions that return any record need.
+    pub fn defined_set_call(&self, name: &str, args: Vec<Expr>, defined: Vec<Field>) -> Result<SetCall> {
+        let (mut function, args) = functions::set_returning(name, args, self.env)?;
+        match (function.columns[0].ty == SqlType::Record([].into()), defined.is_empty()) {
+            (true, false) => function = functions::json_records(name, defined, self.env),
+            (true, true) => {
+                bail!(SYNTAX_ERROR, "a column definition list is required for functions returning \"record\"")
+            }
+            (false, false) => return Err(needless_definitions()),
+            (false, true) => {}
+        }
         let columns = function.columns.iter().map(|field| Attribute::new(&field.name, field.ty.clone())).collect();
         Ok(SetCall { function, args, columns })
     }
@@ -201,4 +225,8 @@ pub fn unknown_function(name: &str, args: &[Expr]) -> Error {
             .to_owned(),
     };
     error!(UNDEFINED_FUNCTION, "function {name}({}) does not exist", types.join(", ")).with_hint(hint)
+}
+
+pub fn needless_definitions() -> Error {
+    error!(SYNTAX_ERROR, "a column definition list is only allowed for functions returning \"record\"")
 }

@@ -8,7 +8,7 @@ use veer_expr::{Array, Comparison, Error, Expr, Numeric, Result, SqlType, Value,
 use super::names::column_name;
 use super::scope::Clause;
 use super::{Analyzer, At};
-use crate::parse::syntax::{Callee, Form, callee, idents, name_position, operands, position, start_of};
+use crate::parse::syntax::{Callee, Form, callee, idents, name_position, operands, position, start_of, string_value};
 
 impl<'a> Analyzer<'a> {
     pub fn expr(&mut self, expr: &'a ast::Expr) -> Result<Expr> {
@@ -102,6 +102,11 @@ impl<'a> Analyzer<'a> {
             }
             (Form::Row, _) => self.record(args),
             (Form::ArrayOf, [ast::Expr::Subquery(subquery)]) => self.array_subquery(subquery),
+            (Form::Builtin, [_, name, value]) if string_value(name).is_empty() => self.expr(value),
+            (Form::Builtin, [_, name, args @ ..]) => {
+                let args = args.iter().map(|arg| self.expr(arg)).collect::<Result<_>>()?;
+                self.function(string_value(name), args)
+            }
             (Form::Expand, [record]) => self.expr(record),
             (Form::Variadic, _) => Err(Error::unsupported("VARIADIC here")),
             _ => bail!(SYNTAX_ERROR, "syntax error: this is not an expression"),

@@ -1,22 +1,24 @@
 //! The items of FROM: tables, subqueries and functions.
 
 use sqlparser::ast::{
-    self, FunctionArg, FunctionArgExpr, ObjectName, TableAlias, TableFactor, TableSampleKind, TableSampleMethod,
+    self, FunctionArg, FunctionArgExpr, FunctionArguments, ObjectName, TableAlias, TableFactor, TableSampleKind,
+    TableSampleMethod,
 };
 use veer_expr::functions::{Kind, registry};
-use veer_expr::{Attribute, Comparison, Error, Evaluator, Expr, Result, SqlType, Value, bail, error};
+use veer_expr::{Attribute, Comparison, Error, Evaluator, Expr, Field, Result, SqlType, Value, bail, error};
 
+use super::calls::needless_definitions;
 use super::names::nearest;
 use super::query::named_columns;
 use super::scope::{Clause, Range, visible_columns};
 use super::{Analyzer, At, output};
 use crate::Plan;
-use crate::parse::is_reserved;
-use crate::parse::syntax::{Callee, Form, callee, idents, name_position, operands, position, start_of};
+use crate::parse::syntax::{Callee, Form, callee, idents, name_position, position};
+use crate::parse::{is_reserved, parse_type};
 use crate::plan::{JoinKind, Node, ProjectSet, Scan, SetCall};
 
 /// A function in FROM, and its arguments.
-type Call<'a> = (&'a ObjectName, Vec<&'a ast::Expr>);
+type Call<'a> = (&'a ObjectName, &'a [FunctionArg]);
 
 impl<'a> Analyzer<'a> {
     /// Plans FROM, and leaves its items in this block's scope.
@@ -68,6 +70,10 @@ impl<'a> Analyzer<'a> {
             }
             _ => bail!(SYNTAX_ERROR, "syntax error in FROM"),
         };
+        let is_function = matches!(factor, TableFactor::Function { .. } | TableFactor::Table { args: Some(_), .. });
+        if !is_function && alias.iter().flat_map(|alias| &alias.columns).any(|column| column.data_type.is_some()) {
+            return Err(needless_definitions());
+        }
         let range = aliased(range, alias.as_ref())?;
         self.level().inputs.extend(plan.columns().iter().cloned());
         self.level().ranges.push(range);
@@ -142,17 +148,27 @@ impl<'a> Analyzer<'a> {
     ) -> Result<(Plan, Range)> {
         let (mut sets, mut args_read) = (Vec::new(), Vec::new());
         let first_name = idents(calls[0].0).pop().map(|name| name.value.clone());
+        let mut defined = Vec::new();
+        for column in alias.iter().flat_map(|alias| &alias.columns) {
+            if let Some(ty) = &column.data_type {
+                let ty = self.column_type(&parse_type(&ty.to_string())?).at(position(column.name.span))?;
+                defined.push(Field { name: column.name.value.clone(), ty });
+            }
+        }
+        let has_definitions = !defined.is_empty();
         for (name, args) in calls {
             let at = name_position(name);
             let function = self.function_name(name)?;
-            let args = args.into_iter().map(|arg| self.expr(arg)).collect::<Result<Vec<_>>>()?;
+            let args = self.arguments_of(function, args).at(at)?;
             if self.holds_set_call(&args) {
                 return Err(
                     error!(FEATURE_NOT_SUPPORTED, "set-returning functions must appear at top level of FROM").at(at)
                 );
             }
             args_read.extend(args.iter().cloned());
-            if function == "unnest" && args.len() > 1 {
+            if !defined.is_empty() {
+                sets.push(self.defined_set_call(function, args, std::mem::take(&mut defined)).at(at)?);
+            } else if function == "unnest" && args.len() > 1 {
                 for arg in args {
                     sets.push(self.set_call(function, vec![arg]).at(at)?);
                 }
@@ -166,6 +182,7 @@ impl<'a> Analyzer<'a> {
         let ordinality = with_ordinality.then(|| Attribute::new("ordinality", SqlType::Int8));
         let results: Vec<Attribute> = sets.iter().flat_map(|call| call.columns.clone()).collect();
         let is_scalar = matches!(&results[..], [only] if only.ty().fields().is_empty());
+        let is_scalar = is_scalar && !has_definitions;
         let named_after_itself = is_scalar && Some(results[0].name()) == first_name.as_deref();
 
         let mut outputs = Vec::new();
@@ -194,32 +211,24 @@ fn single_row(name: &str, value: Expr) -> SetCall {
 
 /// One function, or those of ROWS FROM.
 fn function_calls<'a>(name: &'a ObjectName, args: &'a [FunctionArg]) -> Result<Vec<Call<'a>>> {
-    let plain = |arg: &'a FunctionArg| match arg {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
-        _ => Err(Error::unsupported("this kind of argument for a function in FROM")),
-    };
-    let args = args.iter().map(plain).collect::<Result<Vec<_>>>()?;
     if !matches!(callee(name), Callee::Form(Form::RowsFrom)) {
         return Ok(vec![(name, args)]);
     }
-    let call = |arg: &'a ast::Expr| match arg {
-        ast::Expr::Function(function) if matches!(callee(&function.name), Callee::Function) => {
-            Ok((&function.name, operands(function)))
-        }
-        _ => Err(error!(SYNTAX_ERROR, "ROWS FROM takes function calls").at(start_of(arg))),
+    let call = |arg: &'a FunctionArg| match arg {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Function(ast::Function {
+            name,
+            args: FunctionArguments::List(list),
+            ..
+        }))) if matches!(callee(name), Callee::Function) => Some((name, &list.args[..])),
+        _ => None,
     };
-    if args.is_empty() {
-        Err(error!(SYNTAX_ERROR, "ROWS FROM takes function calls"))
-    } else {
-        args.into_iter().map(call).collect()
-    }
+    let calls = args.iter().map(call).collect::<Option<_>>().filter(|_| !args.is_empty());
+    calls.ok_or_else(|| error!(SYNTAX_ERROR, "ROWS FROM takes function calls"))
 }
 
 fn aliased(mut range: Range, alias: Option<&TableAlias>) -> Result<Range> {
     let Some(TableAlias { name, columns, .. }) = alias else { return Ok(range) };
-    if columns.iter().any(|column| column.data_type.is_some()) {
-        return Err(Error::unsupported("a column definition list").at(position(name.span)));
-    }
+
     if columns.len() > range.columns.len() {
         let problem = format!("has {} columns available but {} columns specified", range.columns.len(), columns.len());
         return Err(error!(INVALID_COLUMN_REFERENCE, "table \"{}\" {problem}", name.value).at(position(name.span)));

@@ -3,7 +3,7 @@
 use sqlparser::ast::{self, AccessExpr, ArrayElemTypeDef, DataType, SelectItem, SetExpr};
 use veer_expr::with_stack;
 
-use crate::parse::syntax::{Callee, Form, callee, idents};
+use crate::parse::syntax::{Callee, Form, callee, idents, operands, string_value};
 
 pub const UNNAMED: &str = "?column?";
 
@@ -49,6 +49,7 @@ fn figure(expr: &ast::Expr) -> Option<(&str, bool)> {
         }
         ast::Expr::Function(function) => match callee(&function.name) {
             Callee::Function => strong(&idents(&function.name).pop()?.value),
+            Callee::Form(Form::Builtin) => strong(string_value(operands(function)[0])),
             Callee::Form(Form::Row) => strong("row"),
             Callee::Form(Form::ArrayOf) => strong("array"),
             _ => None,

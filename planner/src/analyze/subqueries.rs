@@ -7,7 +7,7 @@ use super::Analyzer;
 use super::comparison::Operand;
 use super::deferred::Deferred;
 use crate::Plan;
-use crate::plan::{AggregateCall, JoinKind, Node, SortKey};
+use crate::plan::{AggregateCall, JoinKind, Node, ProjectSet, SortKey};
 
 impl<'a> Analyzer<'a> {
     pub fn mark(&mut self, right: Plan, test: Expr) -> Expr {
@@ -62,6 +62,15 @@ impl<'a> Analyzer<'a> {
             .iter()
             .map(|value| self.function("single_value", vec![(&results[0]).into(), value.into()]))
             .collect()
+    }
+
+    /// A function that waits gives rows for as long, which are read to their end.
+    pub fn sleep(&mut self, name: &str, args: Vec<Expr>) -> Result<Expr> {
+        let ticks = self.set_call(name, args)?;
+        let last = AggregateCall::new(aggregate::max(&SqlType::Void), vec![(&ticks.columns[0]).into()]).named();
+        let rows =
+            Plan::new(Node::ProjectSet(ProjectSet { calls: vec![ticks], ordinality: None, input: Plan::one_row() }));
+        Ok(self.single_row(rows.aggregate(Vec::new(), vec![last]))?.remove(0))
     }
 
     pub fn array_subquery(&mut self, query: &'a ast::Query) -> Result<Expr> {

@@ -31,7 +31,15 @@ struct Target<'a> {
 }
 
 impl<'a> Analyzer<'a> {
-    fn target(&self, written: &'a DataType) -> Result<Target<'a>> {
+    /// The type of a column in a definition list.
+    pub fn column_type(&self, written: &DataType) -> Result<SqlType> {
+        match self.target(written)? {
+            Target { ty, fields, numbers } if fields.is_empty() && numbers.is_empty() => Ok(ty),
+            Target { ty, .. } => Err(Error::unsupported(format_args!("a column of type {ty} with these modifiers"))),
+        }
+    }
+
+    fn target<'t>(&self, written: &'t DataType) -> Result<Target<'t>> {
         let (name, modifiers) = match written {
             DataType::Custom(name, modifiers) => (name, modifiers),
             DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => {

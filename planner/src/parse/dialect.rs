@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use sqlparser::ast::Expr;
+use sqlparser::ast::{DataType, Expr};
 use sqlparser::dialect::{Dialect, PostgreSqlDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -17,7 +17,7 @@ use super::hints::find_hints;
 use super::keywords::{is_reserved, needs_as};
 use super::rewrite::{MAX_NESTING, Rewritten, rewrite, too_deep};
 use super::syntax::{position, word};
-use super::tokens::syntax_error;
+use super::tokens::{syntax_error, tokenize};
 use super::{Query, Tree};
 
 #[derive(Debug, Default)]
@@ -73,6 +73,16 @@ pub fn parse_query(tokens: &[TokenWithSpan], text: &str) -> Result<Query> {
         (Err(ParserError::RecursionLimitExceeded), _) => Err(too_deep()),
         (Err(error), _) => Err(syntax_error(tokens, locate(error), text)),
     }
+}
+
+/// Reads a type's name again that sqlparser has read by its own rules.
+pub fn parse_type(text: &str) -> Result<DataType> {
+    let dialect = Veer::default();
+    let mut parser = Parser::new(&dialect).with_tokens_with_locations(tokenize(text)?);
+    let parsed = Expressions { parser: &mut parser, dialect: &dialect }.type_name().ok();
+    parsed
+        .filter(|_| parser.peek_token_ref().token == Token::EOF)
+        .ok_or_else(|| Error::unsupported(format_args!("type {text}")))
 }
 
 /// sqlparser gives a position only in its message, and none at the end of the input.

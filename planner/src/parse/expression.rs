@@ -302,8 +302,14 @@ impl Expressions<'_, '_> {
         } else if self.eat("distinct from") {
             let same = Expr::IsNotDistinctFrom(operand, Box::new(self.above(Level::Is)?));
             return Ok(if negated { same } else { Form::Not.call(span, vec![same]) });
-        } else if matches!(self.word_at(0), "json" | "document" | "normalized" | "nfc" | "nfd" | "nfkc" | "nfkd") {
-            return self.refuse(Error::unsupported(format_args!("IS {}", self.word_at(0).to_uppercase())));
+        } else if self.eat("json") {
+            self.json_test(*operand, span)
+        } else if self.word_at(0) == "normalized" || self.word_at(1) == "normalized" {
+            let args = [*operand].into_iter().chain(self.normal_form()).collect();
+            self.expect("normalized")?;
+            function("is_normalized", span, args)
+        } else if self.word_at(0) == "document" {
+            return self.refuse(Error::unsupported("IS DOCUMENT"));
         } else {
             return self.unexpected();
         };

@@ -11,7 +11,7 @@ use super::syntax::{Form, function};
 /// The protocol counts parameters in 16 bits.
 const MAX_PARAMETERS: usize = u16::MAX as usize;
 
-fn string(text: &str, span: Span) -> Expr {
+pub fn string(text: &str, span: Span) -> Expr {
     Expr::Value(Value::SingleQuotedString(text.to_owned()).with_span(span))
 }
 
@@ -95,6 +95,8 @@ impl Expressions<'_, '_> {
             "substring" => |this, name, span| Ok(function(name, span, this.parenthesized(Self::substring)?)),
             "overlay" => |this, name, span| Ok(function(name, span, this.parenthesized(Self::overlay)?)),
             "trim" => |this, _, span| this.parenthesized(|this| this.trim(span)),
+            "normalize" => |this, name, span| Ok(function(name, span, this.parenthesized(Self::normalize)?)),
+            _ if let Some(form) = Self::json_form(&name) => form,
             _ => return Ok(None),
         };
         self.parser.advance_token();
@@ -154,6 +156,19 @@ impl Expressions<'_, '_> {
         let first = || count.is_some().then(|| Expr::Value(Value::Number("1".to_owned(), false).with_empty_span()));
         args.extend(start.or_else(first));
         args.extend(count);
+        Ok(args)
+    }
+
+    pub fn normal_form(&mut self) -> Option<Expr> {
+        let span = self.span();
+        ["nfc", "nfd", "nfkc", "nfkd"].into_iter().find(|form| self.eat(form)).map(|form| string(form, span))
+    }
+
+    fn normalize(&mut self) -> Parsed<Vec<Expr>> {
+        let mut args = vec![self.expression()?];
+        if self.parser.consume_token(&Token::Comma) {
+            args.push(self.normal_form().map_or_else(|| self.unexpected(), Ok)?);
+        }
         Ok(args)
     }
 

@@ -8,6 +8,7 @@ mod dialect;
 mod expression;
 mod forms;
 pub(crate) mod hints;
+mod json_forms;
 mod keywords;
 mod rewrite;
 mod statement;
@@ -17,6 +18,7 @@ mod type_name;
 
 use std::sync::Arc;
 
+pub(crate) use dialect::parse_type;
 pub use keywords::is_reserved;
 use sqlparser::ast;
 use sqlparser::tokenizer::Token;

@@ -63,6 +63,8 @@ forms! {
     /// The first item of `GROUP BY DISTINCT`.
     DistinctSets,
     RowsFrom,
+    /// A call of any function, internal ones too: the name of its result, its own name, and its arguments.
+    Builtin,
     /// An argument marked VARIADIC.
     Variadic,
     /// These three name a WITH query that stands for a clause of the one before it.
@@ -203,4 +205,12 @@ pub fn start_of(mut expr: &Expr) -> Option<usize> {
 /// The text of an unquoted word, which is in lower case; and otherwise nothing.
 pub fn word(token: &TokenWithSpan) -> &str {
     if let Token::Word(Word { value, quote_style: None, .. }) = &token.token { value } else { "" }
+}
+
+/// The text of a quoted literal, and otherwise nothing.
+pub fn string_value(expr: &Expr) -> &str {
+    match expr {
+        Expr::Value(literal) if let sqlparser::ast::Value::SingleQuotedString(text) = &literal.value => text,
+        _ => "",
+    }
 }

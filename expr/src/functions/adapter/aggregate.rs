@@ -130,6 +130,16 @@ packed! {
     Interval, Value::Interval, Value::Interval(value) => *value;
 }
 
+impl Packed for Vec<u8> {
+    fn pack(self) -> Value {
+        Value::Bytes(self.into())
+    }
+
+    fn unpack(value: &Value) -> Vec<u8> {
+        value.as_bytes().unwrap_or_default().to_vec()
+    }
+}
+
 impl Packed for Value {
     fn pack(self) -> Value {
         self

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::{Context, validity};
 use crate::functions::Param;
+use crate::functions::json::Node;
 use crate::temporal::{Date, Time, Timestamp, Timestamptz};
 use crate::{
     Array, Buffer, Column, Data, Environment, Interval, Json, Numeric, Result, SqlType, Strings, Value, Vector,
@@ -133,6 +134,27 @@ bytes_arg! {
     &[u8], &'a [u8], Bytea, std::convert::identity;
 }
 
+impl Arg for Node<'_> {
+    type Item<'a> = Node<'a>;
+    type Reader<'a> = Input<'a>;
+
+    fn params() -> Vec<Param> {
+        vec![SqlType::Jsonb.into()]
+    }
+
+    fn open<'a>(inputs: &mut Inputs<'a>) -> Input<'a> {
+        inputs.take()
+    }
+
+    fn read<'a>(input: &Self::Reader<'a>, row: usize) -> Self::Item<'a> {
+        match &input.vector.data {
+            Data::Bytes(strings) => Node::of_text(strings.get(row & input.mask)),
+            Data::Boxed(values) => Node::of(&values[row & input.mask]),
+            _ => mistyped(),
+        }
+    }
+}
+
 /// A decimal as it is stored. The function knows its scale.
 #[derive(Clone, Copy)]
 pub struct Units(pub i128);
@@ -199,6 +221,12 @@ value_arg! {
 
 /// All the remaining arguments, NULLs included.
 pub struct Rest<'a>(pub Vec<Typed<'a>>);
+
+impl Rest<'_> {
+    pub fn values(self) -> Vec<Value> {
+        self.0.into_iter().map(|typed| typed.value).collect()
+    }
+}
 
 impl Arg for Rest<'_> {
     type Item<'a> = Rest<'a>;

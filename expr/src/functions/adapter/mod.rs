@@ -14,8 +14,8 @@ use std::sync::{Arc, OnceLock};
 
 pub use aggregate::{Fold, aggregate_overload, fold};
 pub use args::{Arg, Inputs, Prepare, Prepared, Rest, TextBytes, Typed, Units};
-pub use output::{Output, Results};
-pub use set::{set_of, single_row};
+pub use output::{Output, Results, TryWritten, Written};
+pub use set::{set_function, set_of, set_of_nullable, single_row};
 
 pub use super::bind::Call;
 use super::bind::{Adapted, Options, Scalar};

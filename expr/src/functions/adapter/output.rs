@@ -29,6 +29,7 @@ pub struct Results {
     /// Empty until a NULL comes.
     valid: Vec<bool>,
     string_count: usize,
+    scratch: Vec<u8>,
 }
 
 impl Results {
@@ -47,6 +48,7 @@ impl Results {
             values: Vec::with_capacity(room(Physical::Boxed)),
             valid: Vec::new(),
             string_count: 0,
+            scratch: Vec::new(),
         }
     }
 
@@ -198,5 +200,40 @@ impl<T: Output> Output for Result<T> {
     #[inline]
     fn push(self, results: &mut Results) -> Result<()> {
         self?.push(results)
+    }
+}
+
+/// A `text` that its function appends to a buffer, which all rows share.
+pub struct Written<F>(pub F);
+
+impl<F: FnOnce(&mut Vec<u8>)> Output for Written<F> {
+    fn declared() -> Param {
+        SqlType::Text.into()
+    }
+
+    #[inline]
+    fn push(self, results: &mut Results) -> Result<()> {
+        results.scratch.clear();
+        self.0(&mut results.scratch);
+        results.strings.push(&results.scratch);
+        results.string_count += 1;
+        Ok(())
+    }
+}
+
+/// Like [`Written`], for a function that can fail.
+pub struct TryWritten<F>(pub F);
+
+impl<F: FnOnce(&mut Vec<u8>) -> Result<()>> Output for TryWritten<F> {
+    const FALLIBLE: bool = true;
+
+    fn declared() -> Param {
+        SqlType::Text.into()
+    }
+
+    #[inline]
+    fn push(self, results: &mut Results) -> Result<()> {
+        let mut outcome = Ok(());
+        Written(|out: &mut Vec<u8>| outcome = self.0(out)).push(results).and(outcome)
     }
 }

@@ -17,22 +17,53 @@ pub fn set_of<P: Into<Param>, I>(
 where
     I: Iterator<Item = Result<Value>> + Send + 'static,
 {
-    let result = result.into();
+    adapt(params, result.into(), open, true)
+}
+
+/// Like [`set_of`], for a function that takes NULLs.
+pub fn set_of_nullable<P: Into<Param>, I>(
+    params: impl IntoIterator<Item = P>,
+    result: impl Into<Param>,
+    open: fn(&[Value], &Context) -> Result<I>,
+) -> Overload
+where
+    I: Iterator<Item = Result<Value>> + Send + 'static,
+{
+    adapt(params, result.into(), open, false)
+}
+
+fn adapt<P: Into<Param>, I>(
+    params: impl IntoIterator<Item = P>,
+    result: Param,
+    open: fn(&[Value], &Context) -> Result<I>,
+    strict: bool,
+) -> Overload
+where
+    I: Iterator<Item = Result<Value>> + Send + 'static,
+{
     let spread = matches!(&result, Param::Exact(ty) if !ty.fields().is_empty());
-    let bind = move |call: &Call| {
-        let context = Context::new(call);
-        let columns = if spread {
-            call.ty.fields().to_vec()
-        } else {
-            vec![Field { name: call.name.into(), ty: call.ty.clone() }]
-        };
-        let open: SetKernel = Arc::new(move |args| {
-            let rows = (!args.iter().any(Value::is_null)).then(|| open(args, &context)).transpose()?;
-            Ok(Box::new(Rows { rows: rows.into_iter().flatten(), spread }))
-        });
-        Ok(SetFunction { name: call.name.into(), columns, open })
-    };
+    let bind = move |call: &Call| Ok(set_function(call, spread, strict, open));
     Overload::new(params.into_iter().map(Into::into).collect(), result, Binder::Set(Box::new(bind)))
+}
+
+/// `spread` gives a column for each field of the result, and `strict` no rows for a NULL argument.
+pub fn set_function<I>(
+    call: &Call,
+    spread: bool,
+    strict: bool,
+    open: fn(&[Value], &Context) -> Result<I>,
+) -> SetFunction
+where
+    I: Iterator<Item = Result<Value>> + Send + 'static,
+{
+    let context = Context::new(call);
+    let columns =
+        if spread { call.ty.fields().to_vec() } else { vec![Field { name: call.name.into(), ty: call.ty.clone() }] };
+    let open: SetKernel = Arc::new(move |args| {
+        let rows = (!strict || !args.iter().any(Value::is_null)).then(|| open(args, &context)).transpose()?;
+        Ok(Box::new(Rows { rows: rows.into_iter().flatten(), spread }))
+    });
+    SetFunction { name: call.name.into(), columns, open }
 }
 
 /// Gives its argument as one row, so that a scalar function can stand in FROM.

@@ -88,6 +88,17 @@ impl Numeric {
         if self.is_zero() || !self.is_finite() {
             return (0, 0);
         }
+        if let Some((units, scale)) = self.parts()
+            && let Some(mut first) = u64::try_from(units.unsigned_abs())
+                .ok()
+                .and_then(|units| units.checked_mul([1, 1000, 100, 10][usize::from(scale % 4)]))
+        {
+            let mut weight = -i32::from(scale.div_ceil(4));
+            while first >= 10_000 {
+                (first, weight) = (first / 10_000, weight + 1);
+            }
+            return (weight, first as u32);
+        }
         let weight = (self.digits() as i32 - i32::from(self.scale()) - 1).div_euclid(4);
         let below = i32::from(self.scale()) + weight * 4;
         let first = match self.parts() {
@@ -119,6 +130,10 @@ impl Numeric {
     /// The square root of a finite value that is not negative, rounded to `scale` places.
     pub fn sqrt_to_scale(&self, scale: u16) -> Numeric {
         let shift = 2 * (i32::from(scale) + 1) - i32::from(self.scale());
+        if let Some(root) = self.parts().and_then(|(units, _)| small_root(units.unsigned_abs(), shift.try_into().ok()?))
+        {
+            return Numeric::new((root + 5) / 10, scale);
+        }
         let square = self.abs().big_units() * big_power_of_ten(shift.max(0).unsigned_abs())
             / big_power_of_ten(shift.min(0).unsigned_abs());
         Numeric::of_any_size(square.sqrt(), scale + 1).round(scale.into())
@@ -185,7 +200,12 @@ impl Numeric {
 /// `a / b`, with halves rounded away from zero.
 #[inline]
 fn divide_rounding(a: i128, b: i128) -> i128 {
-    let quotient = a / b;
+    // Dividing 64 bits is one instruction, and halving is common.
+    let quotient = match (i64::try_from(a), i64::try_from(b)) {
+        (_, Ok(2)) => a / 2,
+        (Ok(a), Ok(b @ 1..)) => (a / b).into(),
+        _ => a / b,
+    };
     let rest = (a - quotient * b).unsigned_abs();
     if rest >= b.unsigned_abs() - rest { quotient + a.signum() * b.signum() } else { quotient }
 }
@@ -194,4 +214,19 @@ fn divide_big(a: &BigInt, b: &BigInt, round: bool) -> BigInt {
     let half = if round { b.magnitude() >> 1u8 } else { Default::default() };
     let sign = if a.sign() == b.sign() { Sign::Plus } else { Sign::Minus };
     BigInt::from_biguint(sign, (a.magnitude() + half) / b.magnitude())
+}
+
+/// The whole part of the root of `units` × 10^`shift`, if it is below 2^85.
+///
+/// The square may pass 128 bits, but its distance from that of a float's estimate does not, so wrapping is exact.
+fn small_root(units: u128, shift: u32) -> Option<i128> {
+    let estimate =
+        Some((units as f64 * 10f64.powi(shift as i32)).sqrt()).filter(|root| (1.0..2f64.powi(85)).contains(root))?;
+    let square = (units as i128).wrapping_mul(10i128.wrapping_pow(shift));
+    let excess = |root: i128| square.wrapping_sub(root.wrapping_mul(root));
+    let mut root = estimate as i128 + (excess(estimate as i128) as f64 / (2.0 * estimate)) as i128 + 2;
+    while excess(root) < 0 {
+        root -= 1;
+    }
+    Some(root)
 }

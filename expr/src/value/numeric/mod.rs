@@ -1,6 +1,7 @@
 //! A `numeric` that carries its own scale.
 
 mod arithmetic;
+mod powers;
 mod text;
 
 use std::cmp::Ordering;

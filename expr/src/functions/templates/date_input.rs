@@ -1,0 +1,260 @@
+//! Reads dates and times by a template.
+
+use super::date_template::{DateTemplate, Field, Item, Part};
+use super::roman;
+use crate::temporal::{Civil, DAY_NAMES, Date, JULIAN_EPOCH, MICROS_PER_SECOND, MONTH_NAMES, Time, Zone};
+use crate::{Error, Result, bail, error};
+
+pub struct Reading {
+    pub date: Date,
+    pub time: Time,
+    pub zone: Option<Zone>,
+}
+
+pub fn read(text: &str, template: &DateTemplate) -> Result<Reading> {
+    let mut reader = Reader { rest: text, ..Reader::default() };
+    for (position, item) in template.0.iter().enumerate() {
+        if reader.rest.is_empty() {
+            break;
+        }
+        if position == 0 || matches!(item, Item::Field(_)) {
+            reader.exact |= matches!(item, Item::Field(Field { part: Part::Exact, .. }));
+            reader.skip_spaces();
+        }
+        match item {
+            Item::Field(field) => {
+                let adjoined = match template.0.get(position + 1) {
+                    Some(Item::Field(next)) => next.part < Part::Meridiem,
+                    Some(Item::Text(next)) => next.is_ascii_digit(),
+                    _ => false,
+                };
+                reader.field(field, adjoined && !field.tight && field.ordinal.is_none(), text)?;
+                reader.surplus = 0;
+                reader.skip_spaces();
+            }
+            Item::Separator(_) if !reader.exact => {
+                match reader.rest.strip_prefix(|next: char| next.is_ascii_punctuation() || next.is_ascii_whitespace()) {
+                    Some(rest) => reader.rest = rest,
+                    None => reader.surplus -= 1,
+                }
+            }
+            _ if !reader.exact && reader.surplus > 0 => reader.surplus -= 1,
+            _ => reader.skip(1),
+        }
+    }
+    let overflow = || error!(DATETIME_FIELD_OVERFLOW, "date/time field value out of range: \"{text}\"");
+    let time = reader.time()?.ok_or_else(overflow)?;
+    let date = Date::checked(reader.days()?.ok_or_else(overflow)?)?;
+    let (hours, minutes) = (reader.get(Part::ZoneHours), reader.get(Part::ZoneMinutes));
+    if !(0..=15).contains(&hours) || !(0..60).contains(&minutes) {
+        bail!(INVALID_TIME_ZONE_DISPLACEMENT_VALUE, "time zone displacement out of range: \"{text}\"");
+    }
+    let offset = reader.zone_sign.map(|sign| Zone::fixed((sign * (hours * 60 + minutes) * 60) as i32));
+    Ok(Reading { date, time, zone: offset.or(reader.zone) })
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    rest: &'a str,
+    exact: bool,
+    /// How many more characters were skipped since the last field than the template has there.
+    surplus: i32,
+    /// By [`Part`]. Zero stands for a part that is not given.
+    values: [i64; Part::Exact as usize],
+    year_digits: usize,
+    twelve_hours: bool,
+    /// Whether the date is given by ISO weeks, once a field has told.
+    iso: Option<bool>,
+    zone_sign: Option<i64>,
+    zone: Option<Zone>,
+}
+
+impl Reader<'_> {
+    fn skip(&mut self, characters: usize) {
+        self.rest = &self.rest[self.rest.char_indices().nth(characters).map_or(self.rest.len(), |(at, _)| at)..];
+    }
+
+    fn skip_spaces(&mut self) {
+        if !self.exact {
+            self.surplus += (self.rest.len() - self.rest.trim_ascii_start().len()) as i32;
+            self.rest = self.rest.trim_ascii_start();
+        }
+    }
+
+    fn get(&self, part: Part) -> i64 {
+        self.values[part as usize]
+    }
+
+    fn bad(&self, field: &Field) -> Error {
+        let value: String = self.rest.chars().take(field.keyword.len()).collect();
+        error!(INVALID_DATETIME_FORMAT, "invalid value \"{value}\" for \"{}\"", field.keyword)
+    }
+
+    /// A number, and its length. One that another adjoins takes exactly its field's width.
+    fn number(&mut self, field: &Field, adjoined: bool) -> Result<(i64, usize)> {
+        let text = self.rest.trim_ascii_start();
+        if adjoined && text.len() < field.width {
+            bail!(INVALID_DATETIME_FORMAT, "source string too short for \"{}\" formatting field", field.keyword);
+        }
+        let sign = usize::from(text.starts_with(['+', '-']));
+        let digits = text.bytes().skip(sign).take_while(u8::is_ascii_digit).count();
+        let length = if adjoined { field.width } else { sign + digits };
+        if length <= sign || length > sign + digits {
+            return Err(self.bad(field));
+        }
+        let Ok(value) = text[..length].parse::<i32>() else {
+            bail!(DATETIME_FIELD_OVERFLOW, "value for \"{}\" in source string is out of range", field.keyword)
+        };
+        self.rest = &text[length..];
+        Ok((value.into(), length))
+    }
+
+    /// The position of the longest of `names` that comes next, each cut to the field's width.
+    fn name(&mut self, field: &Field, names: &[impl AsRef<str>]) -> Result<i64> {
+        let cut = names.iter().map(|name| name.as_ref().get(..field.width).unwrap_or(name.as_ref())).zip(0..);
+        let next = cut.filter(|(name, _)| self.rest.get(..name.len()).is_some_and(|it| it.eq_ignore_ascii_case(name)));
+        let (name, position) = next.max_by_key(|(name, _)| name.len()).ok_or_else(|| self.bad(field))?;
+        self.rest = &self.rest[name.len()..];
+        Ok(position)
+    }
+
+    fn field(&mut self, field: &Field, adjoined: bool, whole: &str) -> Result<()> {
+        use Part::*;
+        let iso = matches!(field.part, IsoYear | IsoDayOfYear | IsoDayOfWeek | IsoWeek);
+        let gregorian = matches!(
+            field.part,
+            Year | YearWithComma | Month | Day | DayOfYear | DayOfWeek | WeekOfMonth | Week | MonthName | RomanMonth
+        );
+        if (iso || gregorian) && *self.iso.get_or_insert(iso) != iso {
+            return Err(error!(INVALID_DATETIME_FORMAT, "invalid combination of date conventions")
+                .with_hint("Do not mix Gregorian and ISO week date conventions in a formatting template."));
+        }
+        self.twelve_hours |= matches!(field.part, Hour12 | Meridiem);
+        let dotted = field.width == 4;
+        let (part, value) = match field.part {
+            Exact => return Ok(()),
+            Meridiem => (Meridiem, self.name(field, &if dotted { ["A.M.", "P.M."] } else { ["AM", "PM"] })?),
+            Era => (Era, self.name(field, &if dotted { ["A.D.", "B.C."] } else { ["AD", "BC"] })?),
+            MonthName => (Month, self.name(field, &MONTH_NAMES)? + 1),
+            RomanMonth => (Month, self.name(field, &(1..=12).map(roman).collect::<Vec<_>>())? + 1),
+            DayName => (IsoDayOfWeek, (self.name(field, &DAY_NAMES)? + 6) % 7 + 1),
+            ZoneName if self.rest.starts_with(char::is_alphabetic) => {
+                let name = &self.rest[..self.rest.bytes().take_while(u8::is_ascii_alphabetic).count()];
+                self.zone = Some(Zone::named(name).map_err(|_| self.bad(field))?);
+                self.skip(name.len());
+                return Ok(());
+            }
+            ZoneName | ZoneHours | Offset => (ZoneHours, self.offset(field, adjoined, whole)?),
+            YearWithComma => {
+                let thousands = self.number(field, false)?.0;
+                self.rest = self.rest.strip_prefix(',').ok_or_else(|| self.bad(field))?;
+                self.year_digits = 4;
+                (Year, thousands * 1000 + self.number(&Field { width: 3, ..*field }, true)?.0)
+            }
+            part => match (part, self.number(field, adjoined)?) {
+                (Fraction, (value, length)) => (Fraction, value * 10i64.pow(6 - length.min(field.width) as u32)),
+                (Year | IsoYear, (value, length)) => {
+                    self.year_digits = field.width;
+                    // A short year is the one nearest to 2020.
+                    let omitted = match value {
+                        _ if field.width == 4 || length >= 4 => 0,
+                        70..100 => 1900,
+                        ..520 => 2000,
+                        _ => 1000,
+                    };
+                    (Year, value + omitted)
+                }
+                (Hour12, (value, _)) => (Hour24, value),
+                (ZoneMinutes, (value, _)) => {
+                    self.zone_sign.get_or_insert(1);
+                    (ZoneMinutes, value)
+                }
+                (_, (value, _)) => (part, value),
+            },
+        };
+        if ![0, value].contains(&self.get(part)) {
+            bail!(INVALID_DATETIME_FORMAT, "conflicting values for \"{}\" field in formatting string", field.keyword);
+        }
+        self.values[part as usize] = value;
+        self.skip(if field.ordinal.is_some() { 2 } else { 0 });
+        Ok(())
+    }
+
+    /// Gives the hours, and keeps the sign and the minutes.
+    fn offset(&mut self, field: &Field, adjoined: bool, whole: &str) -> Result<i64> {
+        // The minus may have been skipped as a separator.
+        let skipped = self.surplus > 0 && whole[..whole.len() - self.rest.len()].ends_with('-');
+        self.zone_sign = Some(if self.rest.starts_with('-') || skipped { -1 } else { 1 });
+        self.rest = self.rest.strip_prefix(['+', '-', ' ']).unwrap_or(self.rest);
+        let hours = self.number(&Field { width: 2, ..*field }, adjoined)?.0;
+        if let Some(rest) = self.rest.strip_prefix(':').filter(|_| field.part != Part::ZoneHours) {
+            self.rest = rest;
+            self.values[Part::ZoneMinutes as usize] = self.number(field, false)?.0;
+        }
+        Ok(hours)
+    }
+
+    /// `None` if a field is out of range.
+    fn time(&self) -> Result<Option<Time>> {
+        let seconds = self.get(Part::SecondOfDay);
+        let given = |part, otherwise| Some(self.get(part)).filter(|&value| value != 0).unwrap_or(otherwise);
+        let mut hour = given(Part::Hour24, seconds / 3600);
+        if self.twelve_hours {
+            if !(1..=12).contains(&hour) {
+                return Err(error!(INVALID_DATETIME_FORMAT, "hour \"{hour}\" is invalid for the 12-hour clock")
+                    .with_hint("Use the 24-hour clock, or give an hour between 1 and 12."));
+            }
+            hour = hour % 12 + 12 * self.get(Part::Meridiem);
+        }
+        let (minute, second) = (given(Part::Minute, seconds / 60 % 60), given(Part::Second, seconds % 60));
+        let fields = [(hour, 24), (minute, 60), (second, 60), (self.get(Part::Fraction), MICROS_PER_SECOND)];
+        Ok(fields
+            .iter()
+            .try_fold(0, |sum, &(value, size)| (0..size).contains(&value).then(|| sum * size + value))
+            .map(Time))
+    }
+
+    /// Where 1 BC is 0.
+    fn year(&self) -> Option<i64> {
+        let sign = 1 - 2 * self.get(Part::Era);
+        let written = match (self.get(Part::Year), self.get(Part::Century) * sign) {
+            (0, 0) => return None,
+            (0, century @ 1..) => century * 100 - 99,
+            (0, century) => century * 100,
+            (year, century) if century != 0 && self.year_digits <= 2 => {
+                century.signum() * ((century.abs() - 1) * 100 + (year - 1).rem_euclid(100) + 1)
+            }
+            (year, _) => year * sign,
+        };
+        Some(written + i64::from(written < 0))
+    }
+
+    /// Since 1970. `None` if a field is out of range.
+    fn days(&self) -> Result<Option<i64>> {
+        use Part::*;
+        if self.get(Julian) != 0 {
+            return Ok(Some(self.get(Julian) - i64::from(JULIAN_EPOCH)));
+        }
+        if self.year().is_none() && self.get(DayOfYear) + self.get(IsoDayOfYear) != 0 {
+            bail!(INVALID_DATETIME_FORMAT, "cannot calculate day of year without year information");
+        }
+        let Some(year) = Some(self.year().unwrap_or(0)).filter(|year| year.abs() < 6_000_000) else { return Ok(None) };
+        let january = |day| Civil { year: year as i32, month: 1, day }.days();
+        let first_monday = january(4) - (january(4) + 3).rem_euclid(7);
+        let week_start = |part| if self.get(part) == 0 { 0 } else { self.get(part) * 7 - 6 };
+        let or = |first: i64, second: i64| if first == 0 { second } else { first };
+        let (month, day) = (self.get(Month), or(self.get(Day), week_start(WeekOfMonth)));
+        Ok(match or(week_start(Week), self.get(DayOfYear)) {
+            _ if self.get(IsoWeek) != 0 => Some(first_monday + week_start(IsoWeek) + or(self.get(IsoDayOfWeek), 1) - 2),
+            _ if self.get(IsoDayOfYear) != 0 => Some(first_monday + self.get(IsoDayOfYear) - 1),
+            ordinal if ordinal != 0 && (month <= 1 || day <= 1) => {
+                let last = Civil { year: year as i32, month: 12, day: 31 }.days();
+                Some(january(1) + ordinal - 1).filter(|days| (january(1)..=last).contains(days))
+            }
+            _ => {
+                let civil = Civil { year: year as i32, month: or(month, 1) as u32, day: or(day, 1) as u32 };
+                civil.is_valid().then(|| civil.days())
+            }
+        })
+    }
+}
