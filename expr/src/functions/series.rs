@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::Registry;
 use super::adapter::{Context, set_of};
-use crate::temporal::{Timestamp, Timestamptz};
+use crate::temporal::{Timestamp, Timestamptz, Zone};
 use crate::{Interval, Numeric, Result, SqlType, Value, bail};
 
 pub fn register(functions: &mut Registry) {
@@ -19,6 +19,8 @@ pub fn register(functions: &mut Registry) {
     for ty in [SqlType::Timestamp, SqlType::Timestamptz] {
         functions.more(name).overload(set_of([ty.clone(), ty.clone(), SqlType::Interval], ty, times));
     }
+    let zoned = [SqlType::Timestamptz, SqlType::Timestamptz, SqlType::Interval, SqlType::Text];
+    functions.more(name).overload(set_of(zoned, SqlType::Timestamptz, times));
 }
 
 /// Goes from `start` for as long as `stop` is not passed. `direction` is the step compared with zero.
@@ -60,7 +62,8 @@ fn times(args: &[Value], context: &Context) -> Result<impl Iterator<Item = Resul
     if !step.is_finite() {
         bail!(INVALID_PARAMETER_VALUE, "step size cannot be infinite");
     }
-    let zone = (context.ty == SqlType::Timestamptz).then(|| context.env.time_zone.clone());
+    let named = args.get(3).and_then(Value::as_text).map(Zone::named).transpose()?;
+    let zone = named.or_else(|| (context.ty == SqlType::Timestamptz).then(|| context.env.time_zone.clone()));
     let next = move |&last: &i64| match &zone {
         Some(zone) => Ok(Timestamptz(last).plus(step, zone)?.0),
         None => Ok(Timestamp(last).plus(step)?.0),

@@ -20,6 +20,9 @@ pub fn register(functions: &mut Registry) {
         let database = rowwise(|env: &Environment| env.database.to_string());
         functions.scalar(name, "The database that the session named.").overload(database.returns(SqlType::Name));
     }
+    functions
+        .scalar("current_schema", "The schema of the lake's tables.")
+        .overload(rowwise(|| "public").returns(SqlType::Name));
     functions.scalar("pg_typeof", "The type of a value.").overload(rewrite(
         [Param::Uncast],
         SqlType::Regtype,

@@ -213,7 +213,16 @@ impl<'a> Analyzer<'a> {
     }
 }
 
+/// Functions of PostgreSQL that Veer lacks, most because it lacks their types.
+const MISSING_FUNCTIONS: &str = "\
+    daterange hashtext int4range int8range json_populate_record json_populate_recordset jsonb_populate_record \
+    jsonb_populate_recordset numrange parse_ident phraseto_tsquery plainto_tsquery range_agg setseed timeofday \
+    to_ascii to_tsquery to_tsvector tsrange tstzrange txid_current websearch_to_tsquery xmlagg xpath";
+
 pub fn unknown_function(name: &str, args: &[Expr]) -> Error {
+    if MISSING_FUNCTIONS.split(' ').any(|missing| missing == name) {
+        return Error::unsupported(format_args!("function {name}"));
+    }
     let types: Vec<_> = args.iter().map(|arg| arg.ty().to_string()).collect();
     let known = registry().entries().filter(|entry| entry.kind != Kind::Internal).map(|entry| entry.name);
     let known = known

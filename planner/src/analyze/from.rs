@@ -5,7 +5,7 @@ use sqlparser::ast::{
     TableSampleMethod,
 };
 use veer_expr::functions::{Kind, registry};
-use veer_expr::{Attribute, Comparison, Error, Evaluator, Expr, Field, Result, SqlType, Value, bail, error};
+use veer_expr::{Attribute, Comparison, Evaluator, Expr, Field, Result, SqlType, Value, bail, error};
 
 use super::calls::needless_definitions;
 use super::names::nearest;
@@ -127,16 +127,29 @@ impl<'a> Analyzer<'a> {
         }
         let percent = self.row_independent(&quantity.value, "TABLESAMPLE")?;
         let percent = self.assigned(percent, &SqlType::Float8, "TABLESAMPLE")?;
-        let certain = match percent.is_constant().then(|| Evaluator::constant(&percent)).transpose()? {
-            Some(Value::Float(percent @ 0.0..=100.0)) => percent == 0.0 || percent == 100.0,
-            Some(_) => bail!(INVALID_TABLESAMPLE_ARGUMENT, "sample percentage must be between 0 and 100"),
-            None => false,
-        };
-        if sample.seed.is_some() && !certain {
-            return Err(Error::unsupported("TABLESAMPLE with REPEATABLE"));
+        let known = percent.is_constant().then(|| Evaluator::constant(&percent)).transpose()?;
+        if !matches!(known, None | Some(Value::Float(0.0..=100.0))) {
+            bail!(INVALID_TABLESAMPLE_ARGUMENT, "sample percentage must be between 0 and 100");
         }
+        let point = match &sample.seed {
+            None => self.function("random", Vec::new())?,
+            // Rows have no stable order or address, so their values decide.
+            Some(seed) => {
+                let seed = match &seed.value.value {
+                    ast::Value::Number(digits, _) => digits.parse().ok(),
+                    _ => None,
+                };
+                let seed =
+                    seed.ok_or_else(|| error!(INVALID_TABLESAMPLE_REPEAT, "TABLESAMPLE REPEATABLE takes a number"))?;
+                let seed = Expr::literal(Value::Float(seed), SqlType::Float8);
+                self.function(
+                    "sample_point",
+                    [seed].into_iter().chain(plan.columns().iter().map(Expr::from)).collect(),
+                )?
+            }
+        };
         let share = self.function("/", vec![percent, Expr::literal(Value::Float(100.0), SqlType::Float8)])?;
-        self.filter(plan, self.function("random", Vec::new())?.compare(Comparison::Lt, share))
+        self.filter(plan, point.compare(Comparison::Lt, share))
     }
 
     /// Runs functions in step. They may read the items before them.

@@ -4,6 +4,7 @@
 //! normalizes what it is given, [`expression`] parses operators with PostgreSQL's precedence through its dialect hook,
 //! and [`statement`] parses the session statements on its token methods.
 
+mod byte_escapes;
 mod dialect;
 mod expression;
 mod forms;

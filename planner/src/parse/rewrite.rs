@@ -8,6 +8,7 @@ use super::statement::read_only;
 use super::syntax::{EXCLUSION_MARK, Form, position, word};
 
 pub const MAX_NESTING: usize = 1000;
+const RECORD_FUNCTIONS: [&str; 4] = ["json_to_record", "json_to_recordset", "jsonb_to_record", "jsonb_to_recordset"];
 
 pub struct Rewritten {
     pub tokens: Vec<TokenWithSpan>,
@@ -21,6 +22,10 @@ pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
     let mut tokens: Vec<TokenWithSpan> = Vec::with_capacity(source.len());
     // For each open parenthesis, its place in `tokens`; and the depth of each FETCH whose count is being read.
     let (mut open, mut fetching) = (Vec::<usize>::new(), Vec::new());
+    // For each JOIN that awaits its ON: its depth, and where its right side starts unless that has been enclosed.
+    let mut joining = Vec::<(usize, Option<usize>)>::new();
+    // Where the parenthesis that closed last had opened.
+    let mut closed = 0;
     let (mut deepest, mut links) = (0, 0);
     let mut index = 0;
     while let Some(token) = source.get(index) {
@@ -40,6 +45,39 @@ pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
             ["insert" | "merge", "into", ..] | ["delete", "from", ..] | ["update", _, "set", _] if after_paren => {
                 return refuse(read_only(&words[0].to_uppercase()));
             }
+            // sqlparser takes any other join as part of a right side, but not these.
+            ["cross" | "natural", ..]
+                if let Some((_, start)) = joining.last_mut().filter(|(depth, _)| *depth == open.len()) =>
+            {
+                if let Some(start) = start.take() {
+                    tokens.insert(start, TokenWithSpan::new(Token::LParen, token.span));
+                }
+                (1, vec![token.clone()])
+            }
+            ["join", ..] => {
+                let mut before = tokens
+                    .iter()
+                    .rev()
+                    .map(word)
+                    .skip_while(|it| matches!(*it, "inner" | "outer" | "left" | "right" | "full"));
+                if !matches!(before.next(), Some("cross" | "natural")) {
+                    joining.push((open.len(), Some(tokens.len() + 1)));
+                }
+                (1, vec![token.clone()])
+            }
+            ["on" | "using", ..] if let Some((_, start)) = joining.pop_if(|(depth, _)| *depth == open.len()) => {
+                (1, start.is_none().then(|| made(Token::RParen)).into_iter().chain([token.clone()]).collect())
+            }
+            // A column definition list needs no alias.
+            ["as", ..]
+                if after_paren
+                    && ahead(1) == Some(&Token::LParen)
+                    && closed > 0
+                    && RECORD_FUNCTIONS.contains(&word(&tokens[closed - 1])) =>
+            {
+                (1, vec![token.clone(), tokens[closed - 1].clone()])
+            }
+            ["json_table", ..] if ahead(1) == Some(&Token::LParen) => return refuse(Error::unsupported("JSON_TABLE")),
             ["into", ..] => return refuse(read_only("SELECT INTO")),
             ["for", "update" | "share", ..] | ["for", "no", "key", _] | ["for", "key", "share", _] => {
                 return refuse(read_only("SELECT with a row lock"));
@@ -98,7 +136,7 @@ pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
             _ => {
                 match token.token {
                     Token::LParen | Token::LBracket => open.push(tokens.len()),
-                    Token::RParen | Token::RBracket => drop(open.pop()),
+                    Token::RParen | Token::RBracket => closed = open.pop().unwrap_or(0),
                     _ => {}
                 }
                 tokens.push(token.clone());

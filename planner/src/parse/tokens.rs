@@ -15,6 +15,7 @@ const OPERATOR_CHARACTERS: &str = "+-*/<>=~!@#%^&|`?";
 /// Gives no whitespace. Strings are all [`Token::EscapedStringLiteral`], and operators other than `*` and `=>` all
 /// [`Token::CustomBinaryOperator`].
 pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
+    let text = &*super::byte_escapes::written_out(text)?;
     let characters: Vec<char> = text.chars().collect();
     let newlines = characters.iter().enumerate().filter(|(_, character)| **character == '\n');
     let line_starts: Vec<usize> = [0].into_iter().chain(newlines.map(|(index, _)| index + 1)).collect();

@@ -147,9 +147,7 @@ fn apply(json: &mut Json, path: &[Value], edit: Edit) -> Result<()> {
 type Child<'a> = (Option<std::borrow::Cow<'a, str>>, Node<'a>);
 
 /// The brackets of an array or an object, and what is in it.
-fn children(
-    of: Node<'_>,
-) -> Option<(&'static [u8; 2], impl Iterator<Item = Child<'_>>)> {
+fn children(of: Node<'_>) -> Option<(&'static [u8; 2], impl Iterator<Item = Child<'_>>)> {
     let all = of.items().map(|item| (None, item)).chain(of.members().map(|(key, value)| (Some(key), value)));
     (!is_kind(of, "scalar")).then_some((if of.kind() == "array" { b"[]" } else { b"{}" }, all))
 }

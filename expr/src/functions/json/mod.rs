@@ -4,6 +4,7 @@ mod building;
 mod editing;
 mod expanding;
 mod node;
+mod path;
 
 use std::borrow::Cow;
 
@@ -99,6 +100,7 @@ pub fn register(functions: &mut Registry) {
     building::register(functions);
     editing::register(functions);
     expanding::register(functions);
+    path::register(functions);
 }
 
 /// A `jsonb` scalar counts as an array of itself.

@@ -11,8 +11,9 @@ use super::strings::{character_count, character_offset};
 use super::text::check_length;
 use super::{Registry, call};
 use crate::{Array, Expr, Result, SqlType, Value, bail};
-use engine::{Found, Pattern, Program};
-use syntax::Flags;
+pub use engine::Pattern;
+use engine::{Found, Program};
+pub use syntax::Flags;
 
 pub fn register(functions: &mut Registry) {
     for (name, negation, ignore_case, description) in [

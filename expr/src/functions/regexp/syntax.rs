@@ -1,7 +1,5 @@
 //! Translates PostgreSQL's regular expressions.
 
-use std::fmt::Write;
-
 use crate::functions::adapter::Prepare;
 use crate::{Error, Result, bail, error};
 
@@ -132,7 +130,7 @@ impl<'a> Reader<'a> {
     }
 
     fn literal(&mut self, character: char) {
-        let _ = write!(self.out.text, "\\x{{{:x}}}", u32::from(character));
+        self.out.text += &regex::escape(character.encode_utf8(&mut [0; 4]));
     }
 
     /// A director, and options such as `(?i)`.
