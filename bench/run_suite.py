@@ -16,9 +16,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import tpc_queries
+from writers import WRITERS, rewrite
 
 BENCH = Path(__file__).resolve().parent
 DATA = BENCH / "data"
+OWN_SUITES = ["adaptive", "dashboards"]
 
 
 def made_once(folder: Path, make: Callable[[Path], object]) -> Path:
@@ -34,16 +36,16 @@ def made_once(folder: Path, make: Callable[[Path], object]) -> Path:
 
 def tables(suite: str, scale: str) -> Path:
     command: list[str | Path]
-    if suite == "adaptive":
-        command = [sys.executable, BENCH / "adaptive" / "generate.py", "--scale", scale]
+    if suite in OWN_SUITES:
+        command = [sys.executable, BENCH / suite / "generate.py", "--scale", scale]
     else:
         command = [Path(sys.executable).with_name("tpcgen-cli"), suite, "parquet", "-s", scale, "-o"]
     return made_once(DATA / f"{suite}-sf{scale}", lambda folder: subprocess.run([*command, folder], check=True))
 
 
 def queries(suite: str) -> Path:
-    if suite == "adaptive":
-        return BENCH / "adaptive"
+    if suite in OWN_SUITES:
+        return BENCH / suite
     write = tpc_queries.write_tpch if suite == "tpch" else tpc_queries.write_tpcds
     return made_once(DATA / f"{suite}-queries", write)
 
@@ -74,12 +76,16 @@ def accepts(host: str, port: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__, allow_abbrev=False)
-    parser.add_argument("suite", choices=["tpch", "tpcds", "adaptive"])
+    parser.add_argument("suite", choices=["tpch", "tpcds", *OWN_SUITES])
     parser.add_argument("--scale", default="1", help="scale factor (default: %(default)s)")
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="per engine (default: all cores)")
+    parser.add_argument("--writer", choices=WRITERS, help="rewrite the files with another writer first")
     parser.add_argument("--planning", action="store_true", help="run planning.py in place of compare.py")
     args, rest = parser.parse_known_args()
     data, suite = tables(args.suite, args.scale), queries(args.suite)
+    if args.writer:
+        source = data
+        data = made_once(DATA / f"{source.name}-{args.writer}", lambda folder: rewrite(source, folder, args.writer))
     with server(data, args.threads) as url:
         if args.planning:
             return subprocess.call([sys.executable, str(BENCH / "planning.py"), str(suite), url, *rest])

@@ -40,7 +40,7 @@ pub enum Need {
 
 /// The cache gives way faster than queries grow, since the allocator cannot reuse all that it frees.
 fn cache_capacity(limit: usize, used: usize) -> usize {
-    (limit / 3 * 2).saturating_sub(used + used / 2)
+    (limit / 2).saturating_sub(used + used / 2)
 }
 
 impl MemoryPool {

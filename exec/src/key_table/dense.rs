@@ -27,6 +27,12 @@ impl Dense {
         Dense { spans: vec![Span::default(); keys], entries: vec![0], limit, widenings: 0 }
     }
 
+    /// Numbers the distinct `keys`, which are in range, by their positions.
+    pub(super) fn filled(mut self, keys: &[Vector]) -> Dense {
+        self.positions(keys).into_iter().zip(1..).for_each(|(position, entry)| self.entries[position as usize] = entry);
+        self
+    }
+
     pub(super) fn bytes(&self) -> usize {
         size_of_val(&self.entries[..])
     }
@@ -38,7 +44,8 @@ impl Dense {
             return None;
         }
         let (entries, first_new) = (&mut self.entries[..], known.count as u32);
-        if numbers.iter().all(|&position| entries[position as usize] != 0) {
+        // No early exit, so that the cache misses overlap.
+        if numbers.iter().fold(true, |all, &position| all & (entries[position as usize] != 0)) {
             numbers.iter_mut().for_each(|number| *number = entries[*number as usize] - 1);
             return Some(numbers);
         }

@@ -18,25 +18,34 @@ fn home(hash: u64, mask: usize) -> usize {
 }
 
 impl Hashed {
-    pub(super) fn bytes(&self) -> usize {
-        size_of_val(&self.slots[..])
+    /// Numbers the keys by their positions.
+    pub(super) fn of_distinct(hashes: &[u64], expected: usize) -> Hashed {
+        let slots = hashes.iter().zip(1..).map(|(hash, number)| hash & TAG | number);
+        Hashed::of_slots(slots, hashes.len().max(expected))
     }
 
-    /// Keeps at least half of the slots free.
-    pub(super) fn reserve(&mut self, keys: usize) {
-        if keys * 2 < self.slots.len() {
-            return;
-        }
+    fn of_slots(taken: impl Iterator<Item = u64>, keys: usize) -> Hashed {
         let mut slots = vec![0; (keys * 2 + 1).next_power_of_two()];
         let mask = slots.len() - 1;
-        for &slot in self.slots.iter().filter(|&&slot| slot != 0) {
+        for slot in taken {
             let mut position = home(slot, mask);
             while slots[position] != 0 {
                 position = (position + 1) & mask;
             }
             slots[position] = slot;
         }
-        self.slots = slots;
+        Hashed { slots }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&self.slots[..])
+    }
+
+    /// Keeps at least half of the slots free.
+    pub(super) fn reserve(&mut self, keys: usize) {
+        if keys * 2 >= self.slots.len() {
+            *self = Hashed::of_slots(self.slots.iter().copied().filter(|&slot| slot != 0), keys);
+        }
     }
 
     pub(super) fn insert(&mut self, known: &mut Keys, keys: &[Vector], hashes: &[u64]) -> Vec<u32> {

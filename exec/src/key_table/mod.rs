@@ -1,4 +1,6 @@
-//! Numbers the distinct rows of some key columns, in order of first appearance. NULL equals NULL.
+//! Numbers the distinct rows of some key columns. NULL equals NULL.
+//!
+//! A batch's new rows get the next numbers, but not always in the order of those rows.
 
 mod dense;
 mod hashed;
@@ -93,19 +95,24 @@ impl KeyTable {
                     Some(numbers) => return numbers,
                     None => {
                         let wider = dense.widened(keys);
-                        self.rebuild(wider.map_or_else(|| Index::Hashed(Hashed::default()), Index::Dense), keys);
+                        self.rebuild(wider);
                     }
                 },
             }
         }
     }
 
-    fn rebuild(&mut self, index: Index, like: &[Vector]) {
-        let columns = like.iter().map(|key| VectorBuilder::new(key.physical())).collect();
-        let old = std::mem::replace(self, KeyTable { keys: Keys { columns, count: 0 }, index, expected: 0 });
-        self.reserve(old.expected);
-        if old.len() > 0 {
-            self.insert(&old.into_keys());
+    /// The known keys keep their numbers.
+    fn rebuild(&mut self, wider: Option<Dense>) {
+        let take = |column: &mut VectorBuilder| std::mem::replace(column, VectorBuilder::new(Physical::I32)).finish();
+        let known: Vec<Vector> = self.keys.columns.iter_mut().map(take).collect();
+        self.index = match wider {
+            Some(dense) => Index::Dense(dense.filled(&known)),
+            None => Index::Hashed(Hashed::of_distinct(&hash_rows(&known, self.len()), self.expected)),
+        };
+        for (column, values) in self.keys.columns.iter_mut().zip(known) {
+            *column = VectorBuilder::with_capacity(values.physical(), values.len());
+            column.extend(&values.into());
         }
     }
 
@@ -119,5 +126,21 @@ impl KeyTable {
 
     pub fn into_keys(self) -> Vec<Vector> {
         self.keys.columns.into_iter().map(VectorBuilder::finish).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// There are enough keys for some to share the half of their hash that the index keeps.
+    #[test]
+    fn keys_keep_their_numbers_when_the_index_changes() {
+        let mut table = KeyTable::new([Physical::I64], 1 << 20);
+        let keys = [Vector::new(Vec::from_iter(0..400_000_i64), None)];
+        let numbers = table.insert(&keys);
+        table.insert(&[Vector::new(vec![i64::MAX], None)]);
+        assert!(!table.is_dense());
+        assert!(table.find(&keys) == numbers);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::Mutex;
-use veer_expr::{Batch, Column, Error, Result};
+use veer_expr::{Batch, Column, Error, Result, true_positions};
 use veer_planner::PhysicalPlan;
 use veer_planner::plan::SharedId;
 
@@ -91,13 +91,12 @@ impl Recursion {
     }
 }
 
-/// New rows are numbered in the order in which they first appear.
 fn unseen(batch: Batch, seen: &mut KeyTable) -> Batch {
-    let mut next = seen.len() as u32;
+    let first_new = seen.len();
     let numbers = seen.insert(&batch.columns.iter().map(Column::flatten).collect::<Vec<_>>());
-    let firsts =
-        (0..).zip(numbers).filter(|&(_, number)| number == next && std::mem::replace(&mut next, number + 1) == number);
-    batch.retain(firsts.map(|(row, _)| row).collect())
+    let mut pending = vec![true; seen.len() - first_new];
+    let is_first = |number: u32| (number as usize).checked_sub(first_new).is_some_and(|new| std::mem::take(&mut pending[new]));
+    batch.retain(true_positions(&numbers.into_iter().map(is_first).collect::<Vec<_>>()))
 }
 
 impl Source for Mutex<Recursion> {

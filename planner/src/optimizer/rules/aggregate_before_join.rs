@@ -12,6 +12,8 @@ rule!(
 
 /// The side must shrink this many times, since its groups are aggregated again.
 const MIN_REDUCTION: f64 = 8.0;
+/// More groups than this miss the cache, so they cost more per row than a join does.
+const CACHED_GROUPS: f64 = 250_000.0;
 /// A join that drops more of the side than this is better done first.
 const MIN_SURVIVING_SHARE: f64 = 0.5;
 
@@ -50,6 +52,10 @@ fn split(aggregate: &Aggregate, join: &Join, side: &Plan, estimator: &mut Estima
     let groups = side.aggregate(keys.iter().map(pass_through).collect(), partials);
     let rows = estimator.rows(side);
     if estimator.rows(&groups) * MIN_REDUCTION > rows || estimator.rows(&aggregate.input) < rows * MIN_SURVIVING_SHARE {
+        return None;
+    }
+    let final_groups = estimator.rows(&aggregate.input.aggregate(aggregate.keys.clone(), Vec::new()));
+    if estimator.rows(&groups) > CACHED_GROUPS.max(2.0 * final_groups) {
         return None;
     }
     let joined = aggregate.input.map_inputs(|input| (input.address() == side.address()).then(|| groups.clone()))?;

@@ -1,0 +1,2 @@
+-- A look-up by a sorted key.
+select * from events where event_id = 7654321;
