@@ -10,7 +10,7 @@ use crate::configurations::CONFIGURATIONS;
 use crate::generate::{Query, generate};
 use crate::support::{Client, Server};
 
-const DEFAULT_SEEDS: &str = "0..400";
+const DEFAULT_SEEDS: &str = "0..1000";
 const MAX_FAILURES: usize = 12;
 /// Division by zero, and a scalar subquery with several rows.
 const PROVOKED_ERRORS: [&str; 2] = ["22012", "21000"];

@@ -1,6 +1,6 @@
 //! Numbers and conditions.
 
-use super::{Generator, Scope};
+use super::{Generator, Scope, Theme};
 
 const CONSTANTS: [&str; 9] = ["1", "2", "3", "0", "5", "10", "20", "40", "NULL::int"];
 const COMPARISONS: [&str; 9] = ["=", "=", "<", "<=", ">", ">=", "<>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM"];
@@ -31,14 +31,14 @@ impl Generator {
             5 => format!("nullif({operand}, {})", self.constant()),
             6 => format!("({operand})::bigint"),
             7 | 8 if self.has_room(depth) => self.scalar_subquery(scope, depth),
-            9 | 10 if self.fallible => self.remainder(scope).1,
+            9 | 10 if self.theme == Theme::Fallible => self.remainder(scope).1,
             _ => format!("({operand} + {})", self.constant()),
         }
     }
 
     /// A condition under which it is safe, and an expression that divides by zero for some value of a column.
     fn remainder(&mut self, scope: &Scope) -> (String, String) {
-        let (column, pole) = (self.column(scope), self.constant());
+        let (column, pole) = (self.column(scope), self.pick(&["1", "4", "0", "10", "40"]));
         (format!("{column} <> {pole}"), format!("(47 % ({column} - {pole}))"))
     }
 
@@ -46,7 +46,7 @@ impl Generator {
         let scope = self.subquery_scope(scope);
         match self.below(4) {
             0 => format!("(({}) ORDER BY 1 LIMIT 1)", self.block(1, &scope, depth)),
-            1 if self.fallible => format!("({})", self.query(1, &scope, depth)),
+            1 if self.theme == Theme::Fallible => format!("({})", self.query(1, &scope, depth)),
             _ => format!("({})", self.total(&scope, depth)),
         }
     }
@@ -70,16 +70,27 @@ impl Generator {
             7 | 8 => format!("({} OR {})", self.condition(scope, below), self.condition(scope, below)),
             9 => format!("NOT ({})", self.condition(scope, below)),
             10 => self.redundant_condition(scope),
-            11 | 12 if self.fallible => {
-                let (guard, remainder) = self.remainder(scope);
-                let test = format!("{remainder} {} 2", self.pick(&["<", ">=", "="]));
-                if self.chance(50) { format!("({guard} AND {test})") } else { test }
-            }
+            11 | 12 if self.theme == Theme::Fallible => self.fallible_condition(scope),
             13..=16 if self.has_room(depth) => self.subquery_test(scope, below),
             _ => {
                 format!("{} {} {}", self.number(scope, depth), self.pick(&["<=", ">", "<>"]), self.number(scope, below))
             }
         }
+    }
+
+    pub(super) fn themed_condition(&mut self, scope: &Scope, depth: usize) -> Option<String> {
+        match self.theme {
+            Theme::Redundant => Some(self.redundant_condition(scope)),
+            Theme::Subqueries if self.has_room(depth) => Some(self.subquery_test(scope, depth - 1)),
+            Theme::Fallible => Some(self.fallible_condition(scope)),
+            _ => None,
+        }
+    }
+
+    fn fallible_condition(&mut self, scope: &Scope) -> String {
+        let (guard, remainder) = self.remainder(scope);
+        let test = format!("{remainder} {} 2", self.pick(&["<", ">=", "<>"]));
+        if self.chance(25) { format!("({guard} AND {test})") } else { test }
     }
 
     /// The shapes that simplify, which chance alone would hardly make.
@@ -100,7 +111,7 @@ impl Generator {
     fn subquery_test(&mut self, scope: &Scope, depth: usize) -> String {
         let inner = self.subquery_scope(scope);
         let subquery = self.query(1, &inner, depth);
-        match self.pick(&["EXISTS", "NOT EXISTS", "IN", "NOT IN", "IN", "< ANY", ">= ALL"]) {
+        match self.pick(&["EXISTS", "NOT EXISTS", "NOT EXISTS", "IN", "NOT IN", "IN", "< ANY", ">= ALL"]) {
             test if test.ends_with("EXISTS") => format!("{test} ({subquery})"),
             test => format!("{} {test} ({subquery})", self.column(scope)),
         }

@@ -27,7 +27,7 @@ impl Generator {
     pub(super) fn from(&mut self, scope: &Scope, depth: usize) -> From {
         let mut from = self.relation(scope, depth);
         let commas = self.chance(20);
-        while self.has_room(1) && from.aliases.len() < 3 && self.chance(45) {
+        while self.has_room(1) && from.aliases.len() < 3 && self.chance(if from.aliases.len() == 1 { 55 } else { 35 }) {
             let kind = if commas {
                 ","
             } else {

@@ -23,8 +23,8 @@ pub struct Query {
 
 pub fn generate(seed: u64) -> Query {
     let random = StdRng::seed_from_u64(seed);
-    let mut generator = Generator { random, names: 0, tables: 0, fallible: false, shared: None, parts: Vec::new() };
-    generator.fallible = generator.chance(40);
+    let mut generator = Generator { random, names: 0, tables: 0, theme: Theme::Plain, shared: None, parts: Vec::new() };
+    generator.theme = generator.pick(&[Theme::Plain, Theme::Redundant, Theme::Subqueries, Theme::Fallible]);
     let mut with = String::new();
     if generator.chance(15) {
         let definition = generator.query(2, &Scope::default(), MAX_DEPTH - 1);
@@ -33,7 +33,9 @@ pub fn generate(seed: u64) -> Query {
         generator.shared = Some("shared");
     }
     let width = 1 + generator.below(3);
-    let sql = generator.query(width, &Scope::default(), MAX_DEPTH);
+    // A deep query often hides what goes wrong inside it, so many are shallow.
+    let depth = 1 + generator.below(MAX_DEPTH);
+    let sql = generator.query(width, &Scope::default(), depth);
     let parts = generator.parts.iter().filter(|part| **part != sql).map(|part| format!("{with}{part}")).collect();
     Query { sql: with + &sql, parts }
 }
@@ -43,11 +45,19 @@ struct Generator {
     /// How many aliases have been given out, and how many tables read.
     names: usize,
     tables: usize,
-    /// Whether this query may hold expressions that raise.
-    fallible: bool,
+    theme: Theme,
     /// A common table expression, with the columns `c0` and `c1`.
     shared: Option<&'static str>,
     parts: Vec<String>,
+}
+
+/// The kind of condition that a query is rich in. Only `Fallible` queries can raise.
+#[derive(Clone, Copy, PartialEq)]
+enum Theme {
+    Plain,
+    Redundant,
+    Subqueries,
+    Fallible,
 }
 
 /// The columns that an expression may read.

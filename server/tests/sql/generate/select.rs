@@ -64,7 +64,13 @@ impl Generator {
         if !scope.outer.is_empty() && self.chance(60) {
             conditions.push(format!("{} = {}", self.pick(&scope.own), self.pick(&scope.outer)));
         }
-        while conditions.len() < 3 && self.chance(40) {
+        if !scope.outer.is_empty() && self.chance(25) {
+            conditions.push(self.condition(&scope.with(&[]), 0));
+        }
+        if self.chance(60) {
+            conditions.extend(self.themed_condition(&scope, depth));
+        }
+        while conditions.len() < 3 && self.chance(35) {
             conditions.push(self.condition(&scope, depth.clamp(1, 2)));
         }
         let hint = match self.below(16) {
