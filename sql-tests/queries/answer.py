@@ -43,7 +43,7 @@ def answered(conn: psycopg.Connection, record: str) -> str:
     """A record keeps its comments, its `rowsort` and its letters."""
     lines = record.split("\n")
     comments = []
-    while lines and lines[0].startswith("#"):
+    while lines and lines[0].startswith(("#", "skipif ")):
         comments.append(lines.pop(0))
     if not lines:
         return record
@@ -58,6 +58,8 @@ def answered(conn: psycopg.Connection, record: str) -> str:
         return "\n".join([*notes, f"{header[0] if header else 'query'} error ({error.sqlstate})", sql])
     if result is None or result.status != psycopg.pq.ExecStatus.TUPLES_OK or header[:1] == ["statement"]:
         return "\n".join([*notes, "statement ok", sql])
+    if not result.nfields:
+        raise ValueError(f"the format cannot hold a result without columns: {sql}")
     fields = range(result.nfields)
     rows = ["\t".join(cell(result.get_value(row, field)) for field in fields) for row in range(result.ntuples)]
     is_new = len(header) < 2 or header[1] == "error" or len(header[1]) != len(fields)
@@ -66,7 +68,7 @@ def answered(conn: psycopg.Connection, record: str) -> str:
         header = ["query", letters] + ["rowsort"] * (len(rows) > 1 and not is_ordered(sql))
     if is_new or notes != comments:
         names = (f'"{(result.fname(field) or b"").decode()}" {type_name(result.ftype(field))}' for field in fields)
-        notes.append(COLUMNS + ", ".join(names))
+        notes.insert(sum(note.startswith("#") for note in notes), COLUMNS + ", ".join(names))
     return "\n".join([*notes, " ".join(header), sql, "----", *(sorted(rows) if "rowsort" in header else rows)])
 
 

@@ -25,6 +25,7 @@ pub fn convert(value: &Value, from: &SqlType, to: &SqlType, explicit: bool, env:
             )
         }
         (Value::Bool(value), _, Int4) => Value::int(*value),
+        (Value::Bool(value), _, Name) => Value::text(if *value { "t" } else { "f" }),
         (Value::Bool(value), ..) => from_text(if *value { "true" } else { "false" }, to, explicit, env)?,
         (Value::Bytes(bytes), Char, Int4) => Value::int(bytes.first().map_or(0, |&byte| byte as i8)),
         (Value::Bytes(bytes), Bytea, Int2 | Int4 | Int8) => {

@@ -22,7 +22,18 @@ pub fn register(functions: &mut Registry) {
             values.reduce(|best, value| if value.cmp(&best) == wanted { value } else { best })
         });
         let ordered = |call: &Call| comparison_key(call.args[0].clone(), call.env).err().map(Err);
-        functions.scalar(name, description).overload(extreme.takes([Param::Element]).special(ordered));
+        let of_two = rowwise(move |a: Option<Value>, b: Option<Value>| match (a, b) {
+            (Some(a), Some(b)) => Some(if b.cmp(&a) == wanted { b } else { a }),
+            (a, b) => a.or(b),
+        });
+        // The usual call has two arguments, and needs no list for each row.
+        let special = move |call: &Call| {
+            ordered(call).or_else(|| {
+                (call.args.len() == 2)
+                    .then(|| of_two.bind(Call { args: call.args.clone(), ty: call.ty.clone(), ..*call }))
+            })
+        };
+        functions.scalar(name, description).overload(extreme.takes([Param::Element]).special(special));
     }
     functions
         .define("single_value", Kind::Internal, "The value of a scalar subquery, given its count of rows.")
@@ -59,7 +70,9 @@ fn null_if(call: &Call) -> Result<Expr> {
         }
         (own, SqlType::Float4 | SqlType::Float8) if *own != SqlType::Float4 => left.clone(),
         (SqlType::Unknown, _) => left.clone(),
-        (SqlType::Varchar(_), _) => cast(call.args[0].clone(), &SqlType::Text, CastContext::Implicit, call.env)?,
+        (SqlType::Varchar(_), _) | (SqlType::Bpchar(_), SqlType::Text) => {
+            cast(call.args[0].clone(), &SqlType::Text, CastContext::Implicit, call.env)?
+        }
         _ => call.args[0].clone(),
     };
     let ty = value.ty().clone();

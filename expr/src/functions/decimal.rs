@@ -5,7 +5,9 @@ use super::adapter::{Call, Units, rowwise};
 use super::arithmetic::{add_i64, divisor_is_positive, multiply_i64, second_is_constant, subtract_i64};
 use super::bind::Adapted;
 use crate::cast::{CastContext, cast};
-use crate::{Error, Expr, MAX_DECIMAL_DIGITS, Numeric, POWERS_OF_TEN, Result, SqlType, Value, error};
+use crate::{
+    Error, Expr, MAX_DECIMAL_DIGITS, NARROW_DECIMAL_DIGITS, Numeric, POWERS_OF_TEN, Result, SqlType, Value, error,
+};
 
 /// A product that may pass 38 digits stays a decimal only up to this scale, which leaves room for its whole part.
 const MAX_CHECKED_SCALE: u8 = 12;
@@ -129,9 +131,13 @@ fn decimal_sum(call: &Call, form: &Adapted) -> Option<Result<Expr>> {
 }
 
 fn decimal_product(call: &Call, form: &Adapted) -> Option<Result<Expr>> {
-    let [(_, a_scale), (_, b_scale)] = shapes(call)?;
+    let [(a_precision, a_scale), (b_precision, b_scale)] = shapes(call)?;
     let (digits, scale) = (product_digits(call)?, a_scale + b_scale);
-    if digits > MAX_DECIMAL_DIGITS && (scale > MAX_CHECKED_SCALE || call.args.iter().all(Expr::is_constant)) {
+    // Two wide operands may well fill their types.
+    let both_wide = a_precision.min(b_precision) > NARROW_DECIMAL_DIGITS;
+    if digits > MAX_DECIMAL_DIGITS
+        && (both_wide || scale > MAX_CHECKED_SCALE || call.args.iter().all(Expr::is_constant))
+    {
         return None;
     }
     let ty = SqlType::Decimal { precision: digits.min(MAX_DECIMAL_DIGITS), scale };

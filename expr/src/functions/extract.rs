@@ -56,7 +56,7 @@ pub fn register(functions: &mut Registry) {
         .overload(rowwise(|name: Prepared<Field>, span: Interval| {
             let name = name.get()?;
             let unit = name.unit.filter(|&unit| unit <= Unit::Millennium && unit != Unit::Week);
-            Ok(span.truncated(unit.ok_or_else(|| name.refused(&SqlType::Interval))?))
+            Ok(span.truncated(unit.ok_or_else(|| name.not_a_length(&SqlType::Interval))?))
         }));
 }
 
@@ -74,6 +74,12 @@ impl Prepare for Field {
 }
 
 impl Field {
+    /// `date_trunc` does not know the names of the fields that only `extract` has.
+    fn not_a_length(&self, ty: &SqlType) -> Error {
+        let unit = self.unit.filter(|unit| !(Unit::DayOfWeek..=Unit::Epoch).contains(unit));
+        Field { unit, ..self.clone() }.refused(ty)
+    }
+
     fn refused(&self, ty: &SqlType) -> Error {
         match self.unit {
             Some(_) => error!(FEATURE_NOT_SUPPORTED, "unit \"{}\" not supported for type {ty}", self.name),
@@ -105,7 +111,7 @@ impl Field {
 
     #[inline]
     fn truncate(&self, at: Timestamp, ty: &SqlType) -> Result<Timestamp> {
-        let unit = self.unit.filter(|&unit| unit <= Unit::Millennium).ok_or_else(|| self.refused(ty))?;
+        let unit = self.unit.filter(|&unit| unit <= Unit::Millennium).ok_or_else(|| self.not_a_length(ty))?;
         if !at.is_finite() {
             return Ok(at);
         }

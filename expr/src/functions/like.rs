@@ -25,6 +25,12 @@ pub fn register(functions: &mut Registry) {
             .overload(rewrite([SqlType::Text, SqlType::Text], SqlType::Bool, derived))
             .overload(rewrite(padded.clone(), SqlType::Bool, derived));
     }
+    // Each byte stands for the character of the same number.
+    let widened = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
+    let of_bytes =
+        move |bytes: &[u8], pattern: &[u8]| Ok(Pattern::prepare(&widened(pattern))?.matches(widened(bytes).as_bytes()));
+    functions.more("~~").overload(rowwise(of_bytes).safe_when(pattern_is_valid));
+    functions.more("!~~").overload(rewrite([SqlType::Bytea, SqlType::Bytea], SqlType::Bool, derived));
     functions
         .scalar("like_escape", "Turns a pattern with its own escape character into one that uses a backslash.")
         .overload(rowwise(like_escape));

@@ -22,6 +22,8 @@ mod mathematics;
 mod ordered_set;
 mod quoting;
 mod records;
+#[cfg(test)]
+mod reference;
 mod regexp;
 mod registry;
 mod regression;

@@ -73,9 +73,7 @@ pub fn register(functions: &mut Registry) {
         .overload(rowwise(|text: TextBytes, new: TextBytes, start: i32| {
             overlay(text, new, start, character_count(new.0) as i32)
         }));
-    functions.scalar("repeat", "Repeats a string.").overload(rowwise(|text: &str, count: i32| {
-        check_length(text.len() * count.max(0) as usize).map(|()| text.repeat(count.max(0) as usize))
-    }));
+    functions.scalar("repeat", "Repeats a string.").overload(rowwise(repeat).safe_when(count_is_modest));
     functions
         .scalar("reverse", "Reverses the characters.")
         .overload(rowwise(|text: &str| text.chars().rev().collect::<String>()));
@@ -127,7 +125,7 @@ pub fn check_length(bytes: usize) -> Result<()> {
 }
 
 fn count_is_modest(call: &Call) -> bool {
-    call.literal(1).and_then(Value::as_int).is_some_and(|count| count <= MAX_BYTES as i128 / 4)
+    call.literal(1).and_then(Value::as_int).is_some_and(|count| count <= 1000)
 }
 
 fn trim<'a, const START: bool, const END: bool>(text: &'a str, characters: &str) -> &'a str {
@@ -155,6 +153,17 @@ fn pad<const LEFT: bool>(
     }))
 }
 
+fn repeat(TextBytes(text): TextBytes<'_>, count: i32) -> Result<Written<impl FnOnce(&mut Vec<u8>)>> {
+    let bytes = text.len() * count.max(0) as usize;
+    check_length(bytes)?;
+    Ok(Written(move |out: &mut Vec<u8>| {
+        out.extend_from_slice(&text[..text.len().min(bytes)]);
+        while out.len() < bytes {
+            out.extend_from_within(..out.len().min(bytes - out.len()));
+        }
+    }))
+}
+
 fn from_end(text: &[u8], count: i32) -> usize {
     character_count(text).saturating_sub(count.unsigned_abs() as usize)
 }
@@ -175,7 +184,7 @@ fn replace(
     new: TextBytes<'_>,
 ) -> Written<impl FnOnce(&mut Vec<u8>)> {
     Written(move |out: &mut Vec<u8>| {
-        while let Some(offset) = memmem::find(text, old.0).filter(|_| !old.0.is_empty()) {
+        while let Some(offset) = memmem::find(text, old.0).filter(|_| !old.0.is_empty() && out.len() <= MAX_BYTES) {
             out.extend_from_slice(&text[..offset]);
             out.extend_from_slice(new.0);
             text = &text[offset + old.0.len()..];

@@ -59,8 +59,9 @@ impl<'a> Analyzer<'a> {
         Ok((&calls[known].0).into())
     }
 
-    pub fn aggregate_function(&self, call: &Call, args: Vec<Expr>) -> Result<(AggregateFunction, Vec<Expr>)> {
+    pub fn aggregate_function(&mut self, call: &Call, args: Vec<Expr>) -> Result<(AggregateFunction, Vec<Expr>)> {
         let bound = functions::aggregate(call.name, args, self.env)?;
+        self.note_scales(call.name, &bound.1, &bound.0.ty);
         if bound.1.is_empty() && !call.star {
             bail!(WRONG_OBJECT_TYPE, "{}(*) must be used to call a parameterless aggregate function", call.name);
         }

@@ -205,10 +205,13 @@ impl<'a> Analyzer<'a> {
         self.defer(&columns, Deferred::Set(call));
         match &columns[..] {
             [only] => Ok(only.into()),
-            _ => functions::record_constructor(
-                columns.iter().map(|column| (column.name().to_owned(), column.into())).collect(),
-                self.env,
-            ),
+            _ => {
+                let fields = columns.iter().map(|column| (column.name().to_owned(), column.into()));
+                let record = functions::record_constructor(fields.collect(), self.env)?;
+                // Past its last row, beside a longer call, it is NULL as a whole.
+                let ended = Expr::and(columns.iter().map(|column| Expr::from(column).null_test()));
+                Ok(Expr::case([(ended, Expr::null(record.ty().clone()))], record))
+            }
         }
     }
 }

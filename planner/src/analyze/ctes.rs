@@ -136,19 +136,19 @@ impl<'a> Analyzer<'a> {
     fn recursive_union(&mut self, index: usize, left: &'a SetExpr, right: &'a SetExpr, distinct: bool) -> Result<Plan> {
         let Cte { syntax, traversals, .. } = self.ctes[index];
         let (name, at) = (&syntax.alias.name.value, position(syntax.alias.name.span));
-        let anchor = self.body(left, Tail::default(), Scales::Widest)?;
+        let anchor = self.body(left, Tail::default(), self.inner_scales)?;
         // Later rounds aren't bound by the anchor's length, precision or scale.
         let column = |(name, column): (&str, &Attribute)| Attribute::new(name, column.ty().unmodified());
         let columns: Vec<_> =
             column_names(syntax, &anchor.plan)?.into_iter().zip(anchor.plan.columns()).map(column).collect();
         let id = next_id();
         self.ctes[index].state = State::Open { working: Some((id, columns.clone())) };
-        let step = self.body(right, Tail::default(), Scales::Widest)?;
+        let step = self.body(right, Tail::default(), self.inner_scales)?;
         match count_reads(&step.plan, id, name).at(at)? {
             0 if !traversals.is_empty() => return not_recursive(),
             0 => {
                 return self
-                    .body(&syntax.query.body, Tail::of(&syntax.query)?, Scales::Widest)
+                    .body(&syntax.query.body, Tail::of(&syntax.query)?, self.inner_scales)
                     .map(|relation| relation.plan);
             }
             1 => {}

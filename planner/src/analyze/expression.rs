@@ -3,7 +3,7 @@
 use sqlparser::ast::{self, AccessExpr, Subscript};
 use veer_expr::cast::{CastContext, Scales, cast, context_needed, number_literal, unify};
 use veer_expr::functions::{array_constructor, record_constructor, record_field};
-use veer_expr::{Array, Comparison, Error, Expr, Numeric, Result, SqlType, Value, bail, error};
+use veer_expr::{Array, Comparison, Error, Expr, Numeric, Op, Result, SqlType, Value, bail, error};
 
 use super::names::column_name;
 use super::scope::Clause;
@@ -21,6 +21,9 @@ impl<'a> Analyzer<'a> {
             None => error.at(start_of(expr)),
             Some(_) => error,
         })?;
+        if let Op::Call(function) | Op::Cast(function) = bound.op() {
+            self.note_scales(&function.name, bound.args(), bound.ty());
+        }
         if repeatable {
             self.level().repeatable.push((expr, bound.clone()));
         }

@@ -1,7 +1,7 @@
 //! JOIN, with ON, USING and NATURAL.
 
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
-use veer_expr::cast::{Scales, unify};
+use veer_expr::cast::unify;
 use veer_expr::{Attribute, Comparison, Error, Expr, Result, bail, error};
 
 use super::scope::{Clause, Presence, Range, visible_columns};
@@ -151,7 +151,7 @@ impl<'a> Analyzer<'a> {
                 take(&mut left_columns, &name, "left").at(at)?,
                 take(&mut right_columns, &right_name, "right").at(at)?,
             ];
-            let mut values = unify(pair.clone(), "JOIN/USING", Scales::Widest, self.env).at(at)?;
+            let mut values = unify(pair.clone(), "JOIN/USING", self.inner_scales, self.env).at(at)?;
             conditions.push(self.compare(pair[0].clone(), Comparison::Eq, pair[1].clone()).at(at)?);
             let value = match kept {
                 Kept::Both => Expr::coalesce(values),

@@ -28,7 +28,7 @@ mod types;
 mod windows;
 
 use foldhash::HashMap;
-use veer_expr::cast::{CastContext, cast, number_literal};
+use veer_expr::cast::{CastContext, Scales, cast, number_literal};
 use veer_expr::{Attribute, Environment, Expr, Field, Op, Result, SqlType, Value, bail, with_stack};
 
 use self::ctes::Cte;
@@ -65,7 +65,7 @@ pub struct Analyzed {
 }
 
 pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, parameters: Parameters) -> Result<Analyzed> {
-    let attempt = |parameters: &[Expr], marks_presence: bool| {
+    let attempt = |parameters: &[Expr], marks_presence: bool, inner_scales: Scales| {
         let mut analyzer = Analyzer {
             catalog,
             env,
@@ -80,14 +80,18 @@ pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, paramete
             notices: Vec::new(),
             marks_presence,
             lacks_presence: false,
+            inner_scales,
+            shows_scales: false,
         };
-        analyzer
-            .query(query.root(), veer_expr::cast::Scales::Kept)
-            .map(|relation| (relation.plan, analyzer.notices, analyzer.lacks_presence))
+        let plan = analyzer.query(query.root(), Scales::Kept)?.plan;
+        Result::Ok((plan, analyzer.notices, analyzer.lacks_presence, analyzer.shows_scales))
     };
-    let run = |parameters: &[Expr]| match attempt(parameters, false)? {
-        (plan, notices, false) => Ok((plan, notices)),
-        (.., true) => attempt(parameters, true).map(|(plan, notices, _)| (plan, notices)),
+    let run = |parameters: &[Expr]| match attempt(parameters, false, Scales::Widest)? {
+        (plan, notices, false, false) => Ok((plan, notices)),
+        (.., lacks_presence, shows_scales) => {
+            let scales = if shows_scales { Scales::Kept } else { Scales::Widest };
+            attempt(parameters, lacks_presence, scales).map(|(plan, notices, ..)| (plan, notices))
+        }
     };
     let placeholders = |types: &[SqlType]| -> Vec<Expr> {
         types
@@ -162,6 +166,10 @@ struct Analyzer<'a> {
     /// See [`scope::Presence`]. A query that lacks the marks is analyzed again with them.
     marks_presence: bool,
     lacks_presence: bool,
+    /// What becomes of decimals of different scales where they are computed with. One scale for all is far faster.
+    inner_scales: Scales,
+    /// Whether a `numeric` becomes part of a text, an array or the like, where added zeros would be a wrong answer.
+    shows_scales: bool,
 }
 
 /// An analyzed query. Its plan's columns bear the result's names.

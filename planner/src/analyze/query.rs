@@ -47,7 +47,7 @@ impl<'a> Analyzer<'a> {
 
     /// A query whose result is read by another.
     pub fn inner_query(&mut self, query: &'a ast::Query) -> Result<Plan> {
-        Ok(self.query(query, Scales::Widest)?.plan)
+        Ok(self.query(query, self.inner_scales)?.plan)
     }
 
     pub fn body(&mut self, body: &'a SetExpr, tail: Tail<'a>, scales: Scales) -> Result<Relation> {

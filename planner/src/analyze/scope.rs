@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use sqlparser::ast::{self, Ident};
 use veer_expr::cast::Scales;
 use veer_expr::functions::{record_constructor, record_field};
-use veer_expr::{Attribute, AttributeSet, Error, Expr, Result, bail, error};
+use veer_expr::{Attribute, AttributeSet, Error, Expr, Op, Result, SqlType, bail, error};
 
 use super::names::nearest;
 use super::{Analyzer, At};
@@ -149,8 +149,19 @@ impl<'a> Analyzer<'a> {
 
     /// What becomes of decimals of different scales here.
     pub fn scales(&mut self) -> Scales {
-        let level = self.level();
-        if level.clause.follows_grouping() || level.clause == Clause::GroupBy { level.scales } else { Scales::Widest }
+        let (inner, level) = (self.inner_scales, self.level());
+        if level.clause.follows_grouping() || level.clause == Clause::GroupBy { level.scales } else { inner }
+    }
+
+    /// Notes a call or a cast that shows the scale of a `numeric` argument.
+    pub fn note_scales(&mut self, name: &str, args: &[Expr], result: &SqlType) {
+        let shows = result.is_string()
+            || matches!(result, SqlType::Json | SqlType::Jsonb | SqlType::Array(_) | SqlType::Record(_));
+        let is_numeric = |arg: &Expr| !arg.is_constant() && arg.ty().unmodified() == SqlType::Numeric;
+        // `||` casts its operands itself.
+        let holds_numeric =
+            |arg: &Expr| is_numeric(arg) || matches!(arg.op(), Op::Cast(_)) && is_numeric(&arg.args()[0]);
+        self.shows_scales |= (shows && name != "to_char" || name == "scale") && args.iter().any(holds_numeric);
     }
 
     /// `column`, `table.column` or `schema.table.column`, perhaps after the database's name.

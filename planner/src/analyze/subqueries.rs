@@ -76,6 +76,7 @@ impl<'a> Analyzer<'a> {
     pub fn array_subquery(&mut self, query: &'a ast::Query) -> Result<Expr> {
         let plan = one_column(self.inner_query(query)?)?;
         let (function, args) = functions::aggregate("array_agg", vec![(&plan.columns()[0]).into()], self.env)?;
+        self.note_scales("array", &args, &function.ty);
         let (plan, order) = exposing_order(&plan).unwrap_or((plan, Vec::new()));
         let (array, call) = AggregateCall { order, ..AggregateCall::new(function, args) }.named();
         let right = plan.aggregate(Vec::new(), vec![(array.clone(), call)]);

@@ -10,6 +10,7 @@ mod expression;
 mod forms;
 pub(crate) mod hints;
 mod json_forms;
+mod json_table;
 mod keywords;
 mod rewrite;
 mod statement;

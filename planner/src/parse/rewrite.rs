@@ -1,9 +1,11 @@
 //! Rewrites the clauses of a query that sqlparser lacks into ones that it has, token by token.
 
 use foldhash::HashSet;
-use sqlparser::tokenizer::{Token, TokenWithSpan};
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 use veer_expr::{Error, Result, error};
 
+use super::keywords::is_reserved;
 use super::statement::read_only;
 use super::syntax::{EXCLUSION_MARK, Form, position, word};
 
@@ -19,6 +21,7 @@ pub struct Rewritten {
 }
 
 pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
+    let source = &*super::json_table::expand(source)?;
     let mut tokens: Vec<TokenWithSpan> = Vec::with_capacity(source.len());
     // For each open parenthesis, its place in `tokens`; and the depth of each FETCH whose count is being read.
     let (mut open, mut fetching) = (Vec::<usize>::new(), Vec::new());
@@ -39,7 +42,7 @@ pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
         let keyword = |name| made(Token::make_keyword(name));
         let refuse = |error: Error| Err(error.at(position(token.span)));
         links += usize::from(!matches!(token.token, Token::Comma | Token::Number(..) | Token::EscapedStringLiteral(_)));
-        let may_traverse = previous.is_some_and(|it| it.token == Token::RParen);
+        let after_close = previous.is_some_and(|it| it.token == Token::RParen);
         let (taken, replacement) = match words {
             _ if is_label && !words[0].is_empty() => (1, vec![token.clone()]),
             ["insert" | "merge", "into", ..] | ["delete", "from", ..] | ["update", _, "set", _] if after_paren => {
@@ -68,21 +71,19 @@ pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
             ["on" | "using", ..] if let Some((_, start)) = joining.pop_if(|(depth, _)| *depth == open.len()) => {
                 (1, start.is_none().then(|| made(Token::RParen)).into_iter().chain([token.clone()]).collect())
             }
-            // A column definition list needs no alias.
-            ["as", ..]
-                if after_paren
-                    && ahead(1) == Some(&Token::LParen)
-                    && closed > 0
-                    && RECORD_FUNCTIONS.contains(&word(&tokens[closed - 1])) =>
+            _ if after_close
+                && closed > 0
+                && let Some(list) = column_definitions(&tokens[closed - 1], &source[index..]) =>
             {
-                (1, vec![token.clone(), tokens[closed - 1].clone()])
+                closed = 0;
+                list
             }
-            ["json_table", ..] if ahead(1) == Some(&Token::LParen) => return refuse(Error::unsupported("JSON_TABLE")),
+
             ["into", ..] => return refuse(read_only("SELECT INTO")),
             ["for", "update" | "share", ..] | ["for", "no", "key", _] | ["for", "key", "share", _] => {
                 return refuse(read_only("SELECT with a row lock"));
             }
-            ["search" | "cycle", ..] if may_traverse && let Some(clause) = traversal(&source[index..]) => clause,
+            ["search" | "cycle", ..] if after_close && let Some(clause) = traversal(&source[index..]) => clause,
             ["table", ..] => (1, vec![keyword("select"), made(Token::Mul), keyword("from")]),
             ["grouping", "sets", ..] if ahead(2) == Some(&Token::LParen) => {
                 (2, vec![Form::GroupingSets.token(token.span)])
@@ -189,6 +190,35 @@ fn traversal(clause: &[TokenWithSpan]) -> Option<(usize, Vec<TokenWithSpan>)> {
     let name = [made(Token::Comma), form.token(clause[0].span), open.clone()];
     let between = [close.clone(), keyword("as"), open.clone(), keyword("values"), open];
     Some((length, [&name[..], &added, &clause[start..set], &between, &marks, &[close.clone(), close]].concat()))
+}
+
+/// Gives `AS (column type, …)` after a call the alias that sqlparser needs, and makes each type one word, to be read
+/// later by [`super::parse_type`]. Also gives the number of tokens that it replaces.
+fn column_definitions(function: &TokenWithSpan, rest: &[TokenWithSpan]) -> Option<(usize, Vec<TokenWithSpan>)> {
+    let alias = usize::from(RECORD_FUNCTIONS.contains(&word(function)).then(|| word(&rest[0]))? == "as");
+    let named = matches!(rest.get(alias)?.token, Token::Word(_)) && !is_reserved(word(&rest[alias]));
+    let start = alias + usize::from(named);
+    let open = rest.get(start).filter(|open| start > 0 && open.token == Token::LParen)?;
+    let mut tokens = vec![if named { &rest[alias] } else { function }.clone(), open.clone()];
+    let (mut depth, mut column) = (0, start + 1);
+    for (index, token) in rest.iter().enumerate().skip(column) {
+        match token.token {
+            Token::Comma | Token::RParen if depth == 0 => {
+                let (name, ty) = rest[column..index].split_first()?;
+                let text = ty.iter().map(|part| part.token.to_string()).collect::<Vec<_>>().join(" ");
+                let ty = Token::Word(Word { value: text, quote_style: None, keyword: Keyword::NoKeyword });
+                tokens.extend([name.clone(), TokenWithSpan::new(ty, name.span), token.clone()]);
+                column = index + 1;
+                if token.token == Token::RParen {
+                    return Some((column, tokens));
+                }
+            }
+            Token::LParen => depth += 1,
+            Token::RParen => depth -= 1,
+            _ => {}
+        }
+    }
+    None
 }
 
 pub fn too_deep() -> Error {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::{TextBytes, Units};
 use crate::functions::Param;
+use crate::functions::text::check_length;
 use crate::temporal::{Date, Time, Timestamp, Timestamptz};
 use crate::{Array, Data, Interval, Json, Numeric, Physical, Result, SqlType, StringsBuilder, Value, Vector};
 
@@ -29,6 +30,8 @@ pub struct Results {
     /// Empty until a NULL comes.
     valid: Vec<bool>,
     string_count: usize,
+    /// The bytes of the strings that were made, and not just copied from an argument.
+    made_bytes: usize,
     scratch: Vec<u8>,
 }
 
@@ -48,6 +51,7 @@ impl Results {
             values: Vec::with_capacity(room(Physical::Boxed)),
             valid: Vec::new(),
             string_count: 0,
+            made_bytes: 0,
             scratch: Vec::new(),
         }
     }
@@ -203,7 +207,11 @@ impl<T: Output> Output for Result<T> {
     }
 }
 
-/// A `text` that its function appends to a buffer, which all rows share.
+/// A batch may hold as many bytes as this many of the longest strings.
+const MAX_BATCH_STRINGS: usize = 2;
+
+/// A `text` that its function appends to a buffer, which all rows share. Like running out of memory, passing the limit
+/// on its size does not count as a failure of the function.
 pub struct Written<F>(pub F);
 
 impl<F: FnOnce(&mut Vec<u8>)> Output for Written<F> {
@@ -215,6 +223,8 @@ impl<F: FnOnce(&mut Vec<u8>)> Output for Written<F> {
     fn push(self, results: &mut Results) -> Result<()> {
         results.scratch.clear();
         self.0(&mut results.scratch);
+        results.made_bytes += results.scratch.len();
+        check_length(results.scratch.len().max(results.made_bytes / MAX_BATCH_STRINGS))?;
         results.strings.push(&results.scratch);
         results.string_count += 1;
         Ok(())

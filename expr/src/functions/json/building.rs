@@ -5,24 +5,33 @@ use crate::format::{parse_json, to_text, write_json_string, write_text};
 use crate::functions::adapter::{Call, Context, Fold, Rest, Typed, fold, rowwise};
 use crate::functions::statistics::Collected;
 use crate::functions::{Kind, Param, Registry};
-use crate::{Array, Dimension, Environment, Error, Result, SqlState, SqlType, Value, bail, with_stack};
+use crate::{Array, Dimension, Environment, Error, Result, SqlState, SqlType, Value, bail, error, with_stack};
 
 pub fn register(functions: &mut Registry) {
+    let untyped = |call: &Call| {
+        let problem =
+            || error!(DATATYPE_MISMATCH, "could not determine polymorphic type because input has type unknown");
+        (*call.args[0].ty() == SqlType::Unknown && call.name != "json_scalar").then(|| Err(problem()))
+    };
     let convert = || rowwise(|context: &Context, of: Typed| document(context, |out| out.value(&of.value, of.ty)));
     for (ty, name) in [(SqlType::Json, "to_json"), (SqlType::Jsonb, "to_jsonb"), (SqlType::Json, "json_scalar")] {
         functions
             .scalar(name, "Converts a value. Arrays become arrays, and records objects.")
-            .overload(convert().returns(ty).safe_when(reads_no_json));
+            .overload(convert().takes([Param::Uncast]).returns(ty).safe_when(reads_no_json).special(untyped));
     }
     let spread = |context: &Context, of: Typed, pretty: bool| {
-        if context.types[0].element().is_none() && !matches!(of.ty, SqlType::Record(_)) {
-            bail!(UNDEFINED_FUNCTION, "function row_to_json({}) does not exist", of.ty);
-        }
         document(context, |out| out.separated(&of.value, of.ty, if pretty { ",\n " } else { "," }))
     };
     for (name, param) in [("array_to_json", Param::Array), ("row_to_json", Param::NonArray)] {
-        let is_nested = |call: &Call| matches!(call.args[0].ty(), SqlType::Array(_) | SqlType::Record(_));
-        let spread = rowwise(spread).takes([param, SqlType::Bool.into()]).returns(SqlType::Json).safe_when(is_nested);
+        let flat = |call: &Call| match call.args[0].ty() {
+            SqlType::Array(_) | SqlType::Record(_) => None,
+            ty => Some(Err(error!(UNDEFINED_FUNCTION, "function {}({ty}) does not exist", call.name))),
+        };
+        let spread = rowwise(spread)
+            .takes([param, SqlType::Bool.into()])
+            .returns(SqlType::Json)
+            .safe_when(reads_no_json)
+            .special(flat);
         functions
             .scalar(name, "Like `to_json`, optionally with a line for each item.")
             .overload(spread)

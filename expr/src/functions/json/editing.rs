@@ -102,6 +102,9 @@ fn edited(of: &Json, path: &[Value], edit: Edit) -> Result<Json> {
         );
     }
     let mut json = of.clone();
+    if json == Json::Array(Vec::new()) && matches!(edit, Edit::Delete | Edit::Set { create: false, .. }) {
+        return Ok(json);
+    }
     apply(&mut json, path, edit).map(|()| json)
 }
 

@@ -265,7 +265,7 @@ fn replace(
             seen != wanted && check_length(out.len()).is_ok()
         })?;
         out.extend_from_slice(&text.as_bytes()[done..]);
-        check_length(out.len())
+        Ok(())
     })
 }
 
@@ -280,6 +280,6 @@ fn expand(mut replacement: &[u8], text: &[u8], found: &Found, out: &mut Vec<u8>)
             [b'\\', b'\\', rest @ ..] | [_, rest @ ..] => (&replacement[..1], rest),
         };
         out.extend_from_slice(piece);
-        replacement = rest;
+        replacement = if check_length(out.len()).is_ok() { rest } else { b"" };
     }
 }

@@ -235,7 +235,10 @@ impl Reader<'_> {
         if self.get(Julian) != 0 {
             return Ok(Some(self.get(Julian) - i64::from(JULIAN_EPOCH)));
         }
-        if self.year().is_none() && self.get(DayOfYear) + self.get(IsoDayOfYear) != 0 {
+        if self.year().is_none()
+            && self.get(Month).min(self.get(Day)) <= 1
+            && self.get(DayOfYear) + self.get(IsoDayOfYear) != 0
+        {
             bail!(INVALID_DATETIME_FORMAT, "cannot calculate day of year without year information");
         }
         let Some(year) = Some(self.year().unwrap_or(0)).filter(|year| year.abs() < 6_000_000) else { return Ok(None) };

@@ -121,6 +121,7 @@ impl<'a> Moment<'a> {
             Part::Era => put(either(["AD", "BC", "A.D.", "B.C."], self.date()?.civil().year <= 0)),
             Part::MonthName => put(MONTH_NAMES[self.date()?.civil().month as usize - 1]),
             Part::DayName => put(DAY_NAMES[self.date()?.day_of_week() as usize]),
+            Part::RomanMonth if (self.year, self.month) == (0, 0) => return Ok(()),
             Part::RomanMonth => put(&roman((self.month - i64::from(self.month >= 0)).rem_euclid(12) as usize + 1)),
             Part::ZoneName => {
                 self.date()?;

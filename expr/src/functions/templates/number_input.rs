@@ -2,6 +2,7 @@
 
 use super::number_template::{Anchored, Mark, NumberTemplate};
 use super::roman;
+use crate::cast::field_overflow;
 use crate::{Error, Numeric, Result, error};
 
 pub fn read(text: &str, template: &NumberTemplate) -> Result<Option<Numeric>> {
@@ -34,7 +35,7 @@ pub fn read(text: &str, template: &NumberTemplate) -> Result<Option<Numeric>> {
                 match input.next() {
                     Some(digit @ '0'..='9') if places != Some(template.fraction) => digits.push(digit),
                     Some('.') if places.is_none() && template.has(Mark::Point) => digits.push('.'),
-                    Some('-') if template.sign == Anchored::Nowhere => negative = true,
+                    Some('-') if template.sign == Anchored::Nowhere || template.has(Mark::Plus) => negative = true,
                     _ => continue,
                 }
                 if matches!(template.sign, Anchored::Before | Anchored::After) {
@@ -49,6 +50,9 @@ pub fn read(text: &str, template: &NumberTemplate) -> Result<Option<Numeric>> {
             Mark::Text(_) => drop(input.next()),
             _ => drop(input.next_if(is_filler)),
         }
+    }
+    if digits.trim_start_matches('0').split('.').next().is_some_and(|whole| whole.len() > template.whole) {
+        return Err(field_overflow((template.whole + template.fraction) as i32, template.fraction as i32));
     }
     let value = Numeric::parse(&format!("{}{digits}", if negative { '-' } else { ' ' }))?;
     Ok(Some(if template.shift == 0 {

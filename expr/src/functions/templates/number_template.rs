@@ -48,8 +48,8 @@ pub struct NumberTemplate {
     pub scientific: bool,
 }
 
-const KEYWORDS: [&str; 18] =
-    ["9", "0", ".", "D", ",", "G", "L", "MI", "PL", "SG", "S", "PR", "TH", "RN", "V", "FM", "EEEE", "B"];
+const KEYWORDS: [&str; 19] =
+    ["9", "0", ".", "D", ",", "G", "L", "MI", "PL", "SG", "S", "PR", "TH", "RN", "V", "FM", "EEEE", "B", "C"];
 
 impl NumberTemplate {
     pub fn has(&self, mark: Mark) -> bool {
