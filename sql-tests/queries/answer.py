@@ -16,12 +16,15 @@ from make_data import TABLES, load, parse_rows
 
 COLUMNS = "# columns: "
 FLOATS = {700, 701}
+VOID = 2278
 SETTINGS = "-c TimeZone=UTC -c DateStyle=ISO,MDY -c default_transaction_read_only=on"
 
 
 def type_name(oid: int) -> str:
     info = psycopg.postgres.types.get(oid)
-    return f"oid{oid}" if info is None else info.name + "[]" * (oid == info.array_oid)
+    if info is None:
+        return "void" if oid == VOID else f"oid{oid}"
+    return info.name + "[]" * (oid == info.array_oid)
 
 
 def cell(value: bytes | None) -> str:

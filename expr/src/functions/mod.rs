@@ -20,6 +20,7 @@ mod json;
 mod like;
 mod mathematics;
 mod ordered_set;
+mod quotients;
 mod quoting;
 mod records;
 #[cfg(test)]
@@ -43,6 +44,7 @@ pub use adapter::single_row;
 pub use arrays::{array_constructor, compare_any};
 pub(crate) use bind::{fold_constants, null_on_error};
 pub use json::json_records;
+pub use quotients::{dividend_size, exact_quotient};
 pub use records::{record_constructor, record_field};
 pub use registry::{Entry, Kind, Overload, Param, Registry};
 pub use resolve::arrange;
@@ -55,6 +57,7 @@ const FAMILIES: &[Family] = &[
     ("Mathematics", arithmetic::register),
     ("Mathematics", decimal::register),
     ("Mathematics", mathematics::register),
+    ("Mathematics", quotients::register),
     ("Mathematics", integers::register),
     ("Mathematics", trigonometry::register),
     ("Conditionals", conditional::register),

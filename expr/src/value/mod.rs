@@ -126,7 +126,11 @@ impl Ord for Value {
             (Value::Bytes(a), Value::Bytes(b)) => a.cmp(b),
             (Value::Numeric(a), Value::Numeric(b)) => a.cmp(b),
             (Value::Interval(a), Value::Interval(b)) => a.cmp(b),
-            (Value::Json(a), Value::Json(b)) => a.cmp(b),
+            (Value::Json(a), Value::Json(b)) => {
+                // At the top, and only there, an empty array comes before everything.
+                let key = |json: &Json| !matches!(json, Json::Array(items) if items.is_empty());
+                key(a).cmp(&key(b)).then_with(|| a.cmp(b))
+            }
             (Value::Array(a), Value::Array(b)) => a.cmp(b),
             (Value::Record(a), Value::Record(b)) => a.cmp(b),
             _ => self.variant_rank().cmp(&other.variant_rank()),

@@ -42,6 +42,20 @@ impl<'a> Analyzer<'a> {
         }
         let (function, args) = self.aggregate_function(call, args)?;
         let reached = self.reach(args.iter().chain(order.iter().map(|key| &key.expr)).chain([&filter]));
+        if name == "sum"
+            && !(call.distinct || args[0].is_volatile() || filter.is_volatile())
+            && let Some((dividend, divisor)) = functions::exact_quotient(&args[0])
+        {
+            let mut operands = Vec::new();
+            for (name, arg) in
+                [("sum", dividend.clone()), ("min", functions::dividend_size(dividend.clone(), self.env)?)]
+            {
+                let (function, args) = functions::aggregate(name, vec![arg], self.env)?;
+                let part = AggregateCall { filter: filter.clone(), ..AggregateCall::new(function, args) };
+                operands.push(self.register_aggregate(part, &reached)?);
+            }
+            return self.function("quotient_of_sum", [operands, vec![divisor.clone()]].concat());
+        }
         if !function.order_sensitive {
             order.clear();
         }

@@ -246,7 +246,14 @@ impl<'a> Analyzer<'a> {
                 (_, SqlType::Jsonb) => {
                     subscripts.into_iter().try_fold(value, |document, subscript| match subscript {
                         Subscript::Index { index } => {
-                            self.expr(index).and_then(|index| self.function("->", vec![document, index]))
+                            let index = self.expr(index)?;
+                            if !(index.ty().is_string()
+                                || matches!(index.ty(), SqlType::Unknown | SqlType::Int2 | SqlType::Int4))
+                            {
+                                bail!(DATATYPE_MISMATCH, "subscript type {} is not supported", index.ty());
+                            }
+                            let step = cast(index, &SqlType::Text, CastContext::Explicit, self.env)?;
+                            self.function("#>", vec![document, array_constructor(vec![step], self.env)?])
                         }
                         Subscript::Slice { .. } => bail!(DATATYPE_MISMATCH, "jsonb subscript does not support slices"),
                     })?

@@ -54,6 +54,7 @@ impl Answer {
         let columns = self.columns.iter().map(|(name, oid)| match SqlType::from_oid(*oid) {
             Some(ty) => format!("\"{name}\" {}{}", ty.catalog_name(), if ty.element().is_some() { "[]" } else { "" }),
             None if *oid == 2249 => format!("\"{name}\" record"),
+            None if *oid == 2287 => format!("\"{name}\" record[]"),
             None => format!("\"{name}\" oid{oid}"),
         });
         columns.collect::<Vec<_>>().join(", ")
