@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use veer_expr::{Column, Field, Result};
-use veer_planner::{Catalog, ColumnStatistics, Table};
+use veer_planner::{ColumnStatistics, Table};
 use veer_storage::Lake;
 
 use crate::distinct_count;
@@ -48,13 +48,8 @@ impl Snapshot {
     pub fn new(catalog: Arc<LakeCatalog>) -> Snapshot {
         Snapshot { catalog, seen: Mutex::default() }
     }
-}
 
-impl Catalog for Snapshot {
-    fn table(&self, schema: Option<&str>, name: &str) -> Result<Option<Arc<dyn Table>>> {
-        if schema.is_some_and(|schema| schema != "public") {
-            return Ok(None);
-        }
+    pub fn table(&self, name: &str) -> Result<Option<Arc<dyn Table>>> {
         let mut seen = self.seen.lock();
         if !seen.contains_key(name) {
             seen.insert(name.to_owned(), self.catalog.table(name)?);
@@ -62,7 +57,7 @@ impl Catalog for Snapshot {
         Ok(seen[name].clone().map(|table| table as Arc<dyn Table>))
     }
 
-    fn table_names(&self) -> Result<Vec<String>> {
+    pub fn table_names(&self) -> Result<Vec<String>> {
         self.catalog.runtime.block_on(self.catalog.lake.table_names())
     }
 }
@@ -84,6 +79,10 @@ impl Table for LakeTable {
 
     fn rows(&self) -> u64 {
         self.stored.rows()
+    }
+
+    fn stored_bytes(&self) -> u64 {
+        self.stored.bytes()
     }
 
     fn nullable(&self, column: usize) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use veer_expr::{Batch, Result};
-use veer_planner::{Catalog, PhysicalPlan};
+use veer_planner::PhysicalPlan;
 use veer_storage::Lake;
 
 use crate::catalog::{LakeCatalog, Snapshot};
@@ -45,7 +45,7 @@ impl Engine {
     }
 
     /// One query's view of the tables. Its calls block, so they must not run in an async task.
-    pub fn catalog(&self) -> impl Catalog + Send + Sync + use<> {
+    pub fn catalog(&self) -> Snapshot {
         Snapshot::new(self.catalog.clone())
     }
 

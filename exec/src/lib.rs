@@ -16,5 +16,6 @@ mod pool;
 mod rows;
 mod spill;
 
+pub use catalog::Snapshot;
 pub use engine::{Engine, EngineOptions, Results};
 pub use memory_table::MemoryTable;

@@ -5,13 +5,41 @@ use std::sync::Arc;
 
 use veer_expr::{Column, Field, Result, Value};
 
-/// One query's view of the tables: asking twice gives the same snapshot.
-pub trait Catalog {
-    /// A name without a schema is looked up in `public`.
-    fn table(&self, schema: Option<&str>, name: &str) -> Result<Option<Arc<dyn Table>>>;
+use crate::parse::Query;
 
-    /// The tables that need no schema.
-    fn table_names(&self) -> Result<Vec<String>>;
+/// One query's view of the tables and views: asking twice gives the same snapshot.
+pub trait Catalog {
+    /// A name without a schema is looked up along the search path.
+    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Option<Found>>;
+
+    /// Those in a schema, or else those that need none.
+    fn relation_names(&self, schema: Option<&str>) -> Result<Vec<String>>;
+}
+
+pub struct Found {
+    pub schema: String,
+    pub oid: u32,
+    pub body: Body,
+}
+
+pub enum Body {
+    Table(Arc<dyn Table>),
+    View(View),
+}
+
+pub struct View {
+    pub query: Query,
+    /// Names for its first columns, in place of the query's own.
+    pub columns: Vec<String>,
+    /// Resolves the names within it.
+    pub catalog: Box<dyn Catalog>,
+}
+
+/// A column of a table or view, counted from 1. Both are 0 for a computed one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin {
+    pub relation: u32,
+    pub column: i16,
 }
 
 pub trait Table: Any + Send + Sync {
@@ -19,8 +47,17 @@ pub trait Table: Any + Send + Sync {
 
     fn columns(&self) -> &[Field];
 
-    /// Exact.
+    /// Exact, unless [`Table::rows_are_estimated`].
     fn rows(&self) -> u64;
+
+    fn rows_are_estimated(&self) -> bool {
+        false
+    }
+
+    /// The size of its files, or of its rows in memory.
+    fn stored_bytes(&self) -> u64 {
+        0
+    }
 
     /// False only if the column is proven to hold no NULL.
     fn nullable(&self, column: usize) -> bool;

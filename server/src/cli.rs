@@ -11,8 +11,10 @@ use veer_exec::{Engine, EngineOptions};
 use veer_expr::{Error, Result, error};
 use veer_storage::Lake;
 
+use crate::activity::Sessions;
 use crate::config::{Config, Flags};
 use crate::session::Session;
+use crate::users::User;
 use crate::{demo, print, server};
 
 /// A SQL server for Parquet lakes that speaks PostgreSQL's protocol.
@@ -117,7 +119,8 @@ async fn dispatch(command: Command, config: Config) -> Result<()> {
             server::serve(listener, engine, config.settings, stop).await;
         }
         Command::Query { sql } => {
-            let session = Session::new(open(data()?)?.0, config.settings, "veer", "veer");
+            let registration = Sessions::default().register(User::anonymous("veer").into(), "veer", None, 0);
+            let session = Session::new(open(data()?)?.0, config.settings, registration);
             print::run(session, &sql).await?;
         }
     }

@@ -2,6 +2,9 @@
 //!
 //! The library is internal to Veer: its API may change in any release.
 
+#[allow(dead_code)]
+mod activity;
+mod catalog;
 mod cli;
 mod config;
 mod demo;
@@ -10,6 +13,7 @@ mod protocol;
 mod server;
 mod session;
 mod settings;
+mod users;
 mod views;
 
 pub use cli::run;

@@ -10,7 +10,8 @@ use veer_exec::Engine;
 use veer_expr::{Error, Result, error};
 use veer_storage::Lake;
 
-use crate::protocol::{self, CancelKeys};
+use crate::activity::Sessions;
+use crate::protocol;
 use crate::settings::Settings;
 
 const ANNOUNCED_TABLES: usize = 100;
@@ -21,7 +22,7 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 pub struct Server {
     pub engine: Engine,
     pub settings: Settings,
-    pub cancel_keys: CancelKeys,
+    pub sessions: Sessions,
 }
 
 pub async fn bind(address: &str) -> Result<TcpListener> {
@@ -70,7 +71,7 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 pub async fn serve(listener: TcpListener, engine: Engine, settings: Settings, stop: impl Future<Output = ()>) {
-    let server = Arc::new(Server { engine, settings, cancel_keys: CancelKeys::default() });
+    let server = Arc::new(Server { engine, settings, sessions: Sessions::default() });
     let stopping = watch::Sender::new(false);
     let accept = async {
         loop {

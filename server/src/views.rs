@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use veer_exec::MemoryTable;
-use veer_expr::{Batch, Field, Physical, SqlType, Value, Vector};
+use veer_expr::{Batch, Field, Physical, Result, SqlType, Value, Vector};
 use veer_planner::Table;
 
-pub fn view(name: &str) -> Option<Arc<dyn Table>> {
-    (name == "rules").then(rules)
+use crate::catalog::Visible;
+
+pub const NAMES: &[&str] = &["rules"];
+
+pub fn view(name: &str, _: &Visible) -> Result<Option<Arc<dyn Table>>> {
+    Ok((name == "rules").then(rules))
 }
 
 fn rules() -> Arc<dyn Table> {

@@ -74,6 +74,11 @@ impl Table {
         self.rows
     }
 
+    /// The size of its files.
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.parquet.object.size).sum()
+    }
+
     /// False only if no row can be NULL.
     pub fn nullable(&self, column: usize) -> bool {
         self.summary(column).whole.nulls != Some(0)

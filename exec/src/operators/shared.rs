@@ -95,7 +95,8 @@ fn unseen(batch: Batch, seen: &mut KeyTable) -> Batch {
     let first_new = seen.len();
     let numbers = seen.insert(&batch.columns.iter().map(Column::flatten).collect::<Vec<_>>());
     let mut pending = vec![true; seen.len() - first_new];
-    let is_first = |number: u32| (number as usize).checked_sub(first_new).is_some_and(|new| std::mem::take(&mut pending[new]));
+    let is_first =
+        |number: u32| (number as usize).checked_sub(first_new).is_some_and(|new| std::mem::take(&mut pending[new]));
     batch.retain(true_positions(&numbers.into_iter().map(is_first).collect::<Vec<_>>()))
 }
 

@@ -5,6 +5,7 @@ mod column;
 mod date_input;
 mod interval;
 mod json;
+mod names;
 mod nested;
 mod scalar;
 mod temporal;
@@ -13,6 +14,7 @@ pub use binary::{parse_binary, write_binary};
 pub use column::{ColumnWriter, Format};
 pub use interval::{IntervalFields, parse_interval};
 pub use json::{parse_json, validate as validate_json, write_json, write_json_string};
+pub use names::split_names;
 pub use scalar::{parse_bool, parse_bytea, parse_float, parse_integer, write_float8};
 pub use temporal::write_offset;
 

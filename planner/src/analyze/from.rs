@@ -15,7 +15,7 @@ use super::{Analyzer, At, output};
 use crate::Plan;
 use crate::parse::syntax::{Callee, Form, callee, idents, name_position, position};
 use crate::parse::{is_reserved, parse_type};
-use crate::plan::{JoinKind, Node, ProjectSet, Scan, SetCall};
+use crate::plan::{JoinKind, Node, ProjectSet, SetCall};
 
 /// A function in FROM, and its arguments.
 type Call<'a> = (&'a ObjectName, &'a [FunctionArg]);
@@ -91,24 +91,21 @@ impl<'a> Analyzer<'a> {
         {
             return Ok((plan.clone(), Range::new(Some(name.to_owned()), named_columns(&plan))));
         }
-        let Some(table) = self.stored_table(schema, name, parts[parts.len() - 1].quote_style.is_some())? else {
+        let Some(found) = self.stored_relation(schema, name, parts[parts.len() - 1].quote_style.is_some())? else {
             let error = error!(
                 UNDEFINED_TABLE,
                 "relation \"{}{name}\" does not exist",
                 schema.map_or_else(String::new, |it| format!("{it}."))
             );
-            let tables = self.catalog.table_names()?;
+            let tables = self.catalog.relation_names(schema)?;
             let known = tables.iter().map(String::as_str).chain(self.cte_names());
             return Err(match nearest(name, known.map(|known| (known, known))) {
                 Some(known) => error.with_hint(format!("Perhaps you meant to reference the table \"{known}\".")),
                 None => error,
             });
         };
-        let columns =
-            table.columns().iter().map(|field| Attribute::new(&field.name, field.ty.clone())).enumerate().collect();
-        let plan =
-            Plan::new(Node::Scan(Scan { table, alias: alias.map_or(name, |alias| &alias.name.value).into(), columns }));
-        let schema = Some(schema.unwrap_or("public").to_owned());
+        let plan = self.read_relation(&found, alias.map_or(name, |alias| &alias.name.value))?;
+        let schema = Some(found.schema);
         Ok((plan.clone(), Range { schema, ..Range::new(Some(name.to_owned()), named_columns(&plan)) }))
     }
 

@@ -14,6 +14,7 @@ mod from;
 mod grouping;
 mod hints;
 mod hypothetical;
+mod insert;
 mod joins;
 mod limit;
 mod names;
@@ -25,6 +26,7 @@ mod spelling;
 mod subqueries;
 mod traversal;
 mod types;
+mod views;
 mod windows;
 
 use foldhash::HashMap;
@@ -36,7 +38,7 @@ use self::deferred::Deferred;
 use self::scope::Level;
 use crate::parse::Query;
 use crate::parse::hints::Hints;
-use crate::{Catalog, Plan};
+use crate::{Catalog, Origin, Plan};
 
 /// Limits that are far above real use. Past them, a query is refused with 54001.
 const MAX_DEPTH: usize = 10_000;
@@ -59,38 +61,48 @@ pub struct Analyzed {
     pub plan: Plan,
     /// One for each column of the plan. Binding values keeps each type's OID, but may change its representation.
     pub columns: Vec<Field>,
+    pub origins: Vec<Origin>,
     pub parameters: Vec<SqlType>,
+    /// The OIDs of the tables and views that the query names.
+    pub relations: Vec<u32>,
     /// For the client: the hints that cannot apply.
     pub notices: Vec<String>,
 }
 
 pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, parameters: Parameters) -> Result<Analyzed> {
+    analyze_for(query, None, catalog, env, parameters)
+}
+
+/// With `targets`, the rows are converted as INSERT converts them for those columns.
+pub fn analyze_for(
+    query: &Query,
+    targets: Option<&[Field]>,
+    catalog: &dyn Catalog,
+    env: &Environment,
+    parameters: Parameters,
+) -> Result<Analyzed> {
     let attempt = |parameters: &[Expr], marks_presence: bool, inner_scales: Scales| {
-        let mut analyzer = Analyzer {
-            catalog,
-            env,
-            parameters,
-            levels: Vec::new(),
-            ctes: Vec::new(),
-            capitalized: foldhash::HashSet::default(),
-            deferred: HashMap::default(),
-            depth: 0,
-            blocks: 0,
-            hints: query.hints(),
-            notices: Vec::new(),
-            marks_presence,
-            lacks_presence: false,
-            inner_scales,
-            shows_scales: false,
+        let mut analyzer = Analyzer::new(query, catalog, env, parameters, marks_presence, inner_scales);
+        let plan = match targets {
+            Some(targets) => analyzer.rows_for(query.root(), targets)?,
+            None => analyzer.query(query.root(), Scales::Kept)?.plan,
         };
-        let plan = analyzer.query(query.root(), Scales::Kept)?.plan;
-        Result::Ok((plan, analyzer.notices, analyzer.lacks_presence, analyzer.shows_scales))
+        let field = |column: &Attribute| Field { name: column.name().to_owned(), ty: column.ty().clone() };
+        let analyzed = Analyzed {
+            columns: plan.columns().iter().map(field).collect(),
+            origins: analyzer.origins_of(&plan),
+            plan,
+            parameters: Vec::new(),
+            relations: analyzer.relations,
+            notices: analyzer.notices,
+        };
+        Result::Ok((analyzed, analyzer.lacks_presence, analyzer.shows_scales))
     };
     let run = |parameters: &[Expr]| match attempt(parameters, false, Scales::Widest)? {
-        (plan, notices, false, false) => Ok((plan, notices)),
-        (.., lacks_presence, shows_scales) => {
+        (analyzed, false, false) => Ok(analyzed),
+        (_, lacks_presence, shows_scales) => {
             let scales = if shows_scales { Scales::Kept } else { Scales::Widest };
-            attempt(parameters, lacks_presence, scales).map(|(plan, notices, ..)| (plan, notices))
+            attempt(parameters, lacks_presence, scales).map(|(analyzed, ..)| analyzed)
         }
     };
     let placeholders = |types: &[SqlType]| -> Vec<Expr> {
@@ -100,7 +112,7 @@ pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, paramete
             .map(|(index, ty)| (&Attribute::new(format!("${}", index + 1), ty.clone())).into())
             .collect()
     };
-    let ((plan, notices), parameters) = match parameters {
+    let (analyzed, parameters) = match parameters {
         Parameters::Bound(types, values) => {
             let literal = |(value, ty): (&Value, &SqlType)| match value {
                 Value::Numeric(number) => number_literal(number),
@@ -113,13 +125,12 @@ pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, paramete
             types.resize(types.len().max(query.parameter_count()), SqlType::Unknown);
             if types.contains(&SqlType::Unknown) {
                 let untyped = placeholders(&types);
-                types = inferred_types(&run(&untyped)?.0, &untyped)?;
+                types = inferred_types(&run(&untyped)?.plan, &untyped)?;
             }
             (run(&placeholders(&types))?, types)
         }
     };
-    let columns = plan.columns().iter().map(|column| Field { name: column.name().to_owned(), ty: column.ty().clone() });
-    Ok(Analyzed { columns: columns.collect(), plan, parameters, notices })
+    Ok(Analyzed { parameters, ..analyzed })
 }
 
 /// An untyped parameter has the type that the plan casts it to. Text is also what one gets for want of anything better,
@@ -159,6 +170,10 @@ struct Analyzer<'a> {
     /// The names with capitals among the columns of the tables read so far.
     capitalized: foldhash::HashSet<String>,
     deferred: HashMap<Attribute, Deferred>,
+    relations: Vec<u32>,
+    origins: HashMap<Attribute, Origin>,
+    /// The OIDs of the views that this query lies within.
+    open_views: Vec<u32>,
     depth: usize,
     blocks: usize,
     hints: &'a Hints,
@@ -185,7 +200,37 @@ impl From<Plan> for Relation {
     }
 }
 
-impl Analyzer<'_> {
+impl<'a> Analyzer<'a> {
+    fn new(
+        query: &'a Query,
+        catalog: &'a dyn Catalog,
+        env: &'a Environment,
+        parameters: &'a [Expr],
+        marks_presence: bool,
+        inner_scales: Scales,
+    ) -> Analyzer<'a> {
+        Analyzer {
+            catalog,
+            env,
+            parameters,
+            levels: Vec::new(),
+            ctes: Vec::new(),
+            capitalized: foldhash::HashSet::default(),
+            deferred: HashMap::default(),
+            relations: Vec::new(),
+            origins: HashMap::default(),
+            open_views: Vec::new(),
+            depth: 0,
+            blocks: 0,
+            hints: query.hints(),
+            notices: Vec::new(),
+            marks_presence,
+            lacks_presence: false,
+            inner_scales,
+            shows_scales: false,
+        }
+    }
+
     /// Runs one level of a recursion over the query.
     fn descend<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= MAX_DEPTH || self.blocks >= MAX_QUERY_BLOCKS {

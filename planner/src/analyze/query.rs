@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{self, OrderByExpr, OrderByKind, OrderBySort, SetExpr};
 use veer_expr::cast::{Scales, comparison_key, unify};
-use veer_expr::{Attribute, Error, Expr, Result, SortOrder, SqlType, bail, error};
+use veer_expr::{Attribute, Error, Expr, Field, Result, SortOrder, SqlType, bail, error};
 
 use super::scope::{Clause, Range};
 use super::select::{Item, Selection};
@@ -59,7 +59,7 @@ impl<'a> Analyzer<'a> {
                     return this.with_ctes(inner.with.as_ref(), |this| this.body(&inner.body, tail, scales));
                 }
                 SetExpr::Query(inner) => this.query(inner, scales)?,
-                SetExpr::Values(values) => this.in_block(scales, |this| this.values(values))?.into(),
+                SetExpr::Values(values) => this.in_block(scales, |this| this.values(values, None))?.into(),
                 SetExpr::SetOperation { .. } => this.set_operation(body, scales)?.into(),
                 _ => return Err(Error::unsupported("this kind of query")),
             };
@@ -91,11 +91,14 @@ impl<'a> Analyzer<'a> {
         self.finish(plan, Selection { items, order, distinct: None }, tail)
     }
 
-    fn values(&mut self, values: &'a ast::Values) -> Result<Plan> {
+    pub fn values(&mut self, values: &'a ast::Values, targets: Option<&[Field]>) -> Result<Plan> {
         self.level().clause = Clause::Plain("VALUES");
         let mut columns: Vec<Vec<Expr>> = Vec::new();
         for (number, row) in values.rows.iter().enumerate() {
-            let exprs = self.expanded_list(&row.content)?;
+            let exprs = match targets {
+                Some(targets) => self.stored_row(&row.content, targets)?,
+                None => self.expanded_list(&row.content)?,
+            };
             if number == 0 {
                 columns.resize(exprs.len(), Vec::new());
             } else if exprs.len() != columns.len() {

@@ -1,12 +1,10 @@
 //! Files and their columns often have capitals in their names, which PostgreSQL would make users quote. An unquoted
 //! name that matches nothing exactly matches the one such name that differs from it only by case.
 
-use std::sync::Arc;
-
 use veer_expr::{Attribute, Result};
 
 use super::Analyzer;
-use crate::Table;
+use crate::Found;
 
 fn only<'n>(mut names: impl Iterator<Item = &'n str>) -> Option<&'n str> {
     let first = names.next()?;
@@ -14,17 +12,14 @@ fn only<'n>(mut names: impl Iterator<Item = &'n str>) -> Option<&'n str> {
 }
 
 impl Analyzer<'_> {
-    pub fn stored_table(&mut self, schema: Option<&str>, name: &str, quoted: bool) -> Result<Option<Arc<dyn Table>>> {
-        let mut table = self.catalog.table(schema, name)?;
-        if table.is_none() && !quoted {
-            let names = self.catalog.table_names()?;
-            if let Some(stored) = only(names.iter().map(String::as_str).filter(|own| own.eq_ignore_ascii_case(name))) {
-                table = self.catalog.table(schema, stored)?;
-            }
+    pub fn stored_relation(&self, schema: Option<&str>, name: &str, quoted: bool) -> Result<Option<Found>> {
+        let found = self.catalog.relation(schema, name)?;
+        if found.is_some() || quoted {
+            return Ok(found);
         }
-        let names = table.iter().flat_map(|table| table.columns()).map(|field| &field.name);
-        self.capitalized.extend(names.filter(|name| name.bytes().any(|byte| byte.is_ascii_uppercase())).cloned());
-        Ok(table)
+        let names = self.catalog.relation_names(schema)?;
+        let stored = only(names.iter().map(String::as_str).filter(|own| own.eq_ignore_ascii_case(name)));
+        stored.map_or(Ok(None), |stored| self.catalog.relation(schema, stored))
     }
 
     /// How `name` is spelled among `columns`. Names that the query itself gives match only exactly.

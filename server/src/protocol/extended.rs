@@ -72,7 +72,7 @@ impl Client<'_> {
             _ => SqlType::from_oid(oid).ok_or_else(|| Error::unsupported(format_args!("the type with OID {oid}"))),
         });
         let declared = declared.collect::<Result<_>>()?;
-        let prepared = self.session.describe(statements.pop(), declared).await?;
+        let prepared = self.session.describe(parse.query.into(), statements.pop(), declared).await?;
         self.session.statements.insert(name, Arc::new(prepared));
         self.output.put(ParseComplete::new());
         Ok(())
@@ -86,6 +86,7 @@ impl Client<'_> {
         } else if self.session.portals.contains_key(&name) {
             bail!(DUPLICATE_CURSOR, "cursor \"{name}\" already exists");
         }
+        self.session.registration.live.begin(prepared.text.clone());
         let parameters = self.parameters(&bind, &prepared)?;
         let (columns, state) = match &prepared.statement {
             Some(statement) => {
@@ -105,7 +106,7 @@ impl Client<'_> {
             Some(columns) => formats(&bind.result_column_format_codes, columns.len(), "result")?,
             None => Formats::default(),
         };
-        self.session.portals.insert(name, Portal { columns, formats, state });
+        self.session.portals.insert(name, Portal { text: prepared.text.clone(), columns, formats, state });
         self.output.put(BindComplete::new());
         Ok(())
     }
@@ -151,6 +152,7 @@ impl Client<'_> {
     async fn execute(&mut self, execute: Execute) -> Result<()> {
         let name = execute.name.unwrap_or_default();
         let portal = self.session.portals.get(&name).ok_or_else(|| no_portal(&name))?;
+        self.session.registration.live.begin(portal.text.clone());
         match portal.state {
             PortalState::Empty => {
                 self.output.put(EmptyQueryResponse::new());

@@ -1,6 +1,5 @@
 //! The PostgreSQL protocol: one connection's loop. pgwire supplies the messages.
 
-mod cancel;
 mod extended;
 mod startup;
 mod wire;
@@ -9,7 +8,6 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use cancel::CancelKeys;
 use futures::FutureExt;
 use pgwire::messages::PgWireFrontendMessage as Request;
 use pgwire::messages::extendedquery::PortalSuspended;
@@ -20,10 +18,10 @@ use tokio::sync::watch;
 use veer_expr::{Error, Result, SqlState, error};
 use veer_planner::parse::Statement;
 
+use crate::activity::Peer;
 use crate::server::Server;
 use crate::session::{Block, Formats, Outcome, RowStream, Session};
 use crate::settings::{ALL, Setting, Settings};
-use cancel::Registration;
 use wire::{Frame, Input, Output};
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -32,21 +30,31 @@ const QUICK_PARSE_BYTES: usize = 16 << 10;
 
 pub async fn serve(socket: TcpStream, server: Arc<Server>, mut stopping: watch::Receiver<bool>) {
     let _ = socket.set_nodelay(true);
+    let Ok(address) = socket.peer_addr() else { return };
+    let peer = Peer { address, encrypted: false };
     let (reader, writer) = socket.into_split();
     let (mut input, mut output) = (Input::new(reader), Output::new(writer));
     let converse = async {
-        let started = tokio::time::timeout(STARTUP_TIMEOUT, startup::start(&mut input, &mut output, &server)).await;
+        let started =
+            tokio::time::timeout(STARTUP_TIMEOUT, startup::start(&mut input, &mut output, peer, &server)).await;
         match started.map_err(|_| error!(PROTOCOL_VIOLATION, "no startup packet arrived"))?? {
-            Some((session, registration)) => {
+            Some(session) => {
+                let live = session.registration.live.clone();
                 let client = Client { session, output: &mut output };
-                Connection { input: &mut input, registration, client, reported: None }.run().await
+                let connection =
+                    Connection { input: &mut input, cancels: live.cancel.subscribe(), client, reported: None };
+                tokio::select! {
+                    biased;
+                    () = live.terminate.notified() => Err(terminated()),
+                    outcome = connection.run() => outcome,
+                }
             }
             None => Ok(()),
         }
     };
     let outcome = tokio::select! {
         outcome = converse => outcome,
-        _ = stopping.changed() => Err(error!(ADMIN_SHUTDOWN, "terminating connection due to administrator command")),
+        _ = stopping.changed() => Err(terminated()),
     };
     if let Some(error) = outcome.err().filter(|error| error.state != SqlState::CONNECTION_FAILURE) {
         tracing::info!(state = error.state.code(), reason = error.message, "closing a connection");
@@ -55,9 +63,13 @@ pub async fn serve(socket: TcpStream, server: Arc<Server>, mut stopping: watch::
     }
 }
 
+fn terminated() -> Error {
+    error!(ADMIN_SHUTDOWN, "terminating connection due to administrator command")
+}
+
 struct Connection<'a> {
     input: &'a mut Input,
-    registration: Registration,
+    cancels: watch::Receiver<()>,
     client: Client<'a>,
     /// The settings as the client last heard of them.
     reported: Option<Settings>,
@@ -89,7 +101,7 @@ impl<'a> Connection<'a> {
                 _ => {}
             }
             // A cancel request counts only while something runs.
-            self.registration.requests.mark_unchanged();
+            self.cancels.mark_unchanged();
             let answered = AssertUnwindSafe(self.answer(frame)).catch_unwind().await;
             let ends_exchange = b"QSF".contains(&kind);
             if let Err(error) = answered.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
@@ -107,12 +119,13 @@ impl<'a> Connection<'a> {
     }
 
     async fn answer(&mut self, frame: Frame) -> Result<()> {
-        let Connection { input, registration, client, .. } = self;
+        let Connection { input, cancels, client, .. } = self;
         let request = frame.decode()?;
         let Request::Query(query) = request else {
             let timeout = client.session.statement_timeout();
-            return interruptible(input, registration, timeout, client.extended(request)).await;
+            return interruptible(input, cancels, timeout, client.extended(request)).await;
         };
+        client.session.registration.live.begin(query.query[..].into());
         client.session.statements.remove("");
         client.session.portals.remove("");
         let statements = client.parse(&query.query)?;
@@ -121,7 +134,7 @@ impl<'a> Connection<'a> {
         }
         for statement in &statements {
             client.session.begin_statement(statements.len() > 1);
-            interruptible(input, registration, client.session.statement_timeout(), client.simple(statement)).await?;
+            interruptible(input, cancels, client.session.statement_timeout(), client.simple(statement)).await?;
         }
         Ok(())
     }
@@ -153,11 +166,13 @@ impl<'a> Connection<'a> {
             }
             self.reported = Some(settings.clone());
         }
-        output.put(ReadyForQuery::new(match session.block() {
-            Block::None | Block::Implicit => TransactionStatus::Idle,
-            Block::Explicit => TransactionStatus::Transaction,
-            Block::Failed => TransactionStatus::Error,
-        }));
+        let (status, state) = match session.block() {
+            Block::None | Block::Implicit => (TransactionStatus::Idle, "idle"),
+            Block::Explicit => (TransactionStatus::Transaction, "idle in transaction"),
+            Block::Failed => (TransactionStatus::Error, "idle in transaction (aborted)"),
+        };
+        session.registration.live.rest(state, settings.get(Setting::ApplicationName));
+        output.put(ReadyForQuery::new(status));
         output.flush().await?;
         output.shrink();
         Ok(())
@@ -167,13 +182,13 @@ impl<'a> Connection<'a> {
 /// Drops `work`, and with it the running query, at a cancel request, a timeout or a disconnect.
 async fn interruptible(
     input: &mut Input,
-    registration: &mut Registration,
+    cancels: &mut watch::Receiver<()>,
     timeout: impl Future<Output = Error>,
     work: impl Future<Output = Result<()>>,
 ) -> Result<()> {
     tokio::select! {
         biased;
-        _ = registration.requests.changed() => Err(error!(QUERY_CANCELED, "canceling statement due to user request")),
+        _ = cancels.changed() => Err(error!(QUERY_CANCELED, "canceling statement due to user request")),
         error = timeout => Err(error),
         outcome = work => outcome,
         error = input.closed() => Err(error),

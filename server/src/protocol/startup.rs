@@ -1,29 +1,31 @@
 //! The start of a connection.
 
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-
 use bytes::{Buf, Bytes};
 use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtocolVersion, SecretKey, Startup};
 use pgwire::messages::{DecodeContext, Message};
 use veer_expr::{Error, Result, bail, error};
 
-use super::cancel::Registration;
 use super::wire::{Input, Output};
+use crate::activity::Peer;
 use crate::server::Server;
 use crate::session::Session;
 use crate::settings::Settings;
+use crate::users::User;
 
 const CANCEL_REQUEST: (u16, u16) = (1234, 5678);
 const ENCRYPTION_REQUESTS: [(u16, u16); 2] = [(1234, 5679), (1234, 5680)];
 const NEWEST_MINOR_VERSION: u16 = 2;
 
 /// Gives `None` for a connection that only brought a cancel request.
-pub async fn start(input: &mut Input, output: &mut Output, server: &Server) -> Result<Option<(Session, Registration)>> {
+pub async fn start(input: &mut Input, output: &mut Output, peer: Peer, server: &Server) -> Result<Option<Session>> {
     let startup = loop {
         let mut packet = input.startup_packet().await?;
         match ((&packet[4..]).get_u16(), (&packet[6..]).get_u16()) {
             CANCEL_REQUEST => {
-                server.cancel_keys.cancel(&packet[8..]);
+                let named = packet[8..].split_first_chunk().and_then(|(process_id, secret)| {
+                    server.sessions.get(i32::from_be_bytes(*process_id)).filter(|live| live.secret == secret)
+                });
+                named.inspect(|live| live.cancel.send_replace(()));
                 return Ok(None);
             }
             request if ENCRYPTION_REQUESTS.contains(&request) => {
@@ -46,15 +48,13 @@ pub async fn start(input: &mut Input, output: &mut Output, server: &Server) -> R
     let given = |name: &str| startup.parameters.get(name).filter(|value| !value.is_empty());
     let user = given("user")
         .ok_or_else(|| error!(INVALID_AUTHORIZATION_SPECIFICATION, "no user name specified in startup packet"))?;
-    let session =
-        Session::new(server.engine.clone(), settings(&startup, server)?, user, given("database").unwrap_or(user));
-
-    static SESSIONS: AtomicI32 = AtomicI32::new(1);
-    let process_id = SESSIONS.fetch_add(1, Relaxed) & i32::MAX;
-    let registration = server.cancel_keys.register(process_id, if minor >= 2 { 32 } else { 4 });
+    let (database, secret_bytes) = (given("database").unwrap_or(user), if minor >= 2 { 32 } else { 4 });
+    let registration = server.sessions.register(User::anonymous(user).into(), database, Some(peer), secret_bytes);
+    let live = registration.live.clone();
+    let session = Session::new(server.engine.clone(), settings(&startup, server)?, registration);
     output.put(Authentication::Ok);
-    output.put(BackendKeyData::new(process_id, SecretKey::Bytes(Bytes::copy_from_slice(&registration.key[4..]))));
-    Ok(Some((session, registration)))
+    output.put(BackendKeyData::new(live.process_id, SecretKey::Bytes(Bytes::copy_from_slice(&live.secret))));
+    Ok(Some(session))
 }
 
 fn settings(startup: &Startup, server: &Server) -> Result<Settings> {

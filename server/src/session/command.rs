@@ -100,7 +100,7 @@ impl Session {
     fn set(&mut self, name: &str, value: Option<String>, local: bool) -> Result<()> {
         if matches!(name, "role" | "session_authorization") {
             // There are no other roles, but connection pools go back to the first one before each use.
-            let same = value.as_deref().is_none_or(|role| role == &*self.user || (name, role) == ("role", "none"));
+            let same = value.as_deref().is_none_or(|role| role == self.user().name || (name, role) == ("role", "none"));
             return if same { Ok(()) } else { Err(Error::unsupported("changing the role")) };
         }
         let value = value.unwrap_or_else(|| self.defaults.show(name).map_or("", |(_, default)| default).to_owned());

@@ -18,14 +18,15 @@ use veer_expr::temporal::Zone;
 use veer_expr::{Environment, Error, Field, Result, SqlType, bail, error};
 use veer_planner::parse::{ExplainOptions, Statement};
 
+use crate::activity::Registration;
 use crate::settings::{Setting, Settings};
+use crate::users::User;
 use query::Planned;
 use transaction::Transaction;
 
 pub struct Session {
     engine: Engine,
-    user: Arc<str>,
-    database: Arc<str>,
+    pub registration: Registration,
     /// What RESET goes back to.
     defaults: Settings,
     committed: Settings,
@@ -38,6 +39,7 @@ pub struct Session {
 }
 
 pub struct Prepared {
+    pub text: Arc<str>,
     /// Absent for an empty query.
     pub statement: Option<Statement>,
     pub parameters: Vec<SqlType>,
@@ -45,6 +47,7 @@ pub struct Prepared {
 }
 
 pub struct Portal {
+    pub text: Arc<str>,
     pub columns: Option<Vec<Field>>,
     pub formats: Formats,
     pub state: PortalState,
@@ -86,12 +89,13 @@ impl Bound {
 }
 
 impl Session {
-    pub fn new(engine: Engine, mut settings: Settings, user: &str, database: &str) -> Session {
-        settings.put(Setting::SessionAuthorization, user);
+    pub fn new(engine: Engine, mut settings: Settings, registration: Registration) -> Session {
+        let user = &registration.live.user;
+        settings.put(Setting::SessionAuthorization, &user.name);
+        settings.put(Setting::IsSuperuser, if user.is_admin { "on" } else { "off" });
         Session {
             engine,
-            user: user.into(),
-            database: database.into(),
+            registration,
             committed: settings.clone(),
             defaults: settings,
             transaction: None,
@@ -99,6 +103,10 @@ impl Session {
             portals: HashMap::new(),
             notices: Vec::new(),
         }
+    }
+
+    pub fn user(&self) -> &User {
+        &self.registration.live.user
     }
 
     pub fn settings(&self) -> &Settings {
@@ -112,8 +120,8 @@ impl Session {
             ansi_mode: settings.is_on(Setting::AnsiMode),
             now,
             extra_float_digits: settings.get(Setting::ExtraFloatDigits).parse().map_err(Error::internal)?,
-            user: self.user.clone(),
-            database: self.database.clone(),
+            user: self.user().name[..].into(),
+            database: self.registration.live.database.clone(),
         })
     }
 
@@ -188,7 +196,12 @@ impl Session {
     }
 
     /// Finds the types of the parameters that are `Unknown` or missing in `declared`, and of the result.
-    pub async fn describe(&mut self, statement: Option<Statement>, declared: Vec<SqlType>) -> Result<Prepared> {
+    pub async fn describe(
+        &mut self,
+        text: Arc<str>,
+        statement: Option<Statement>,
+        declared: Vec<SqlType>,
+    ) -> Result<Prepared> {
         if statement.is_some() {
             self.check_runnable(statement.as_ref())?;
         }
@@ -202,7 +215,7 @@ impl Session {
             Some(command) => (declared, self.command_columns(command)?),
             None => (declared, None),
         };
-        Ok(Prepared { statement, parameters, columns })
+        Ok(Prepared { text, statement, parameters, columns })
     }
 
     /// Plans a query, with its parameters as constants so that they prune.

@@ -7,16 +7,14 @@ use bytesize::ByteSize;
 use veer_exec::Engine;
 use veer_expr::{Environment, Error, Field, Result, SqlState, SqlType, Value};
 use veer_planner::parse::Query;
-use veer_planner::{Analyzed, Catalog, Optimized, PhysicalPlan, Plan, PlanOptions, Table};
+use veer_planner::{Analyzed, Optimized, PhysicalPlan, Plan, PlanOptions};
 
 use super::rows::Chunk;
 use super::{Formats, RowStream, Session};
+use crate::catalog::{self, Source, Visible};
 use crate::settings::{Setting, Settings};
 
 pub type Parameters = Vec<(Value, SqlType)>;
-
-/// Each table as it was when first asked for.
-pub type Tables = Arc<dyn Catalog + Send + Sync>;
 
 pub struct Planned {
     pub(super) analyzed: Plan,
@@ -27,38 +25,22 @@ pub struct Planned {
     pub(super) planning_time: Duration,
 }
 
-/// The tables as the session's `search_path` shows them.
-struct Visible {
-    tables: Tables,
-    public_in_path: bool,
-}
-
-impl Catalog for Visible {
-    fn table(&self, schema: Option<&str>, name: &str) -> Result<Option<Arc<dyn Table>>> {
-        match schema {
-            Some("veer") => Ok(crate::views::view(name)),
-            None if !self.public_in_path => Ok(None),
-            _ => self.tables.table(schema, name),
-        }
-    }
-
-    fn table_names(&self) -> Result<Vec<String>> {
-        self.tables.table_names()
-    }
-}
-
 impl Session {
-    fn catalog(&mut self) -> Visible {
-        let is_public = |schema: &str| schema.eq_ignore_ascii_case("public") || schema == "\"public\"";
-        let public_in_path = self.settings().get(Setting::SearchPath).split(',').map(str::trim).any(is_public);
-        let fresh: Tables = Arc::new(self.engine.catalog());
+    /// The catalog for one statement.
+    pub(super) fn catalog(&mut self) -> Visible {
+        let fresh: Arc<dyn Source> = Arc::new(self.engine.catalog());
         let transaction = self.transaction();
         transaction.has_read = true;
-        let tables = match transaction.scope.current.get(Setting::Isolation) {
+        let stored = match transaction.scope.current.get(Setting::Isolation) {
             "repeatable read" | "serializable" => transaction.tables.get_or_insert(fresh).clone(),
             _ => fresh,
         };
-        Visible { tables, public_in_path }
+        Visible::new(catalog::Statement {
+            stored,
+            settings: self.settings().clone(),
+            live: self.registration.live.clone(),
+            sessions: self.registration.sessions.clone(),
+        })
     }
 
     /// The types of the parameters, and the result's columns.

@@ -1,9 +1,11 @@
 //! Transaction state. Nothing is ever written, so what a transaction can roll back is its settings.
 
+use std::sync::Arc;
+
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Result, bail, error};
 
-use super::query::Tables;
+use crate::catalog::Source;
 use crate::settings::{Setting, Settings};
 
 /// Each of a transaction's modes, and the setting that it starts from.
@@ -30,7 +32,7 @@ pub struct Transaction {
     /// Whether a query has run, after which the isolation level is fixed.
     pub has_read: bool,
     /// From repeatable read up, the tables as they were first seen.
-    pub tables: Option<Tables>,
+    pub tables: Option<Arc<dyn Source>>,
     savepoints: Vec<(String, Scope)>,
 }
 

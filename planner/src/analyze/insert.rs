@@ -1,0 +1,48 @@
+//! A query whose rows are to be stored in columns of given types.
+
+use sqlparser::ast::{self, SetExpr};
+use veer_expr::cast::{CastContext, Scales, cast, context_needed};
+use veer_expr::{Error, Expr, Field, Result, error};
+
+use super::query::Tail;
+use super::{Analyzer, At, output};
+use crate::Plan;
+use crate::parse::syntax::start_of;
+
+impl<'a> Analyzer<'a> {
+    /// Gives the first of `targets`, as many as the query has columns.
+    pub fn rows_for(&mut self, query: &'a ast::Query, targets: &[Field]) -> Result<Plan> {
+        if let SetExpr::Values(values) = &*query.body
+            && query.with.is_none()
+            && Tail::of(query)?.is_empty()
+        {
+            return self.in_block(Scales::Kept, |this| this.values(values, Some(targets)));
+        }
+        let relation = self.query(query, Scales::Kept)?;
+        let columns = relation.plan.columns().iter().zip(relation.untyped).enumerate();
+        let outputs = columns.map(|(index, (column, untyped))| {
+            let stored = self.stored_as(untyped.unwrap_or_else(|| column.into()), targets.get(index))?;
+            Ok(output(column.name(), stored))
+        });
+        Ok(relation.plan.project(outputs.collect::<Result<_>>()?))
+    }
+
+    /// A row of VALUES, each item in the type of its column.
+    pub fn stored_row(&mut self, row: &'a [ast::Expr], targets: &[Field]) -> Result<Vec<(String, Expr)>> {
+        let item = |(index, written): (usize, &'a ast::Expr)| {
+            let value = self.expr(written)?;
+            Ok((String::new(), self.stored_as(value, targets.get(index)).at(start_of(written))?))
+        };
+        row.iter().enumerate().map(item).collect()
+    }
+
+    fn stored_as(&self, value: Expr, target: Option<&Field>) -> Result<Expr> {
+        let Field { name, ty } =
+            target.ok_or_else(|| error!(SYNTAX_ERROR, "INSERT has more expressions than target columns"))?;
+        if context_needed(value.ty(), ty).is_none_or(|needed| needed > CastContext::Assignment) {
+            let problem = format!("column \"{name}\" is of type {ty} but expression is of type {}", value.ty());
+            return Err(Error::new(veer_expr::SqlState::DATATYPE_MISMATCH, problem));
+        }
+        cast(value, ty, CastContext::Assignment, self.env)
+    }
+}

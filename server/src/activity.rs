@@ -1,0 +1,115 @@
+//! The live sessions: what each is doing, and how to stop it.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use veer_expr::temporal::Timestamptz;
+
+use crate::users::User;
+
+#[derive(Clone, Default)]
+pub struct Sessions(Arc<Mutex<BTreeMap<i32, Arc<Live>>>>);
+
+/// A session, as others see it.
+pub struct Live {
+    pub process_id: i32,
+    pub user: Arc<User>,
+    pub database: Arc<str>,
+    pub client: Option<Peer>,
+    pub started: Timestamptz,
+    pub activity: Mutex<Activity>,
+    /// What a cancel request must bring.
+    pub secret: Vec<u8>,
+    pub cancel: watch::Sender<()>,
+    pub terminate: Notify,
+}
+
+#[derive(Clone, Copy)]
+pub struct Peer {
+    pub address: SocketAddr,
+    pub encrypted: bool,
+}
+
+#[derive(Clone)]
+pub struct Activity {
+    /// As `pg_stat_activity` words it.
+    pub state: &'static str,
+    pub state_changed: Timestamptz,
+    /// The running statement, or else the last.
+    pub query: Arc<str>,
+    pub query_started: Option<Timestamptz>,
+    pub transaction_started: Option<Timestamptz>,
+    pub application: String,
+}
+
+/// A session's entry, for as long as this lives.
+pub struct Registration {
+    pub sessions: Sessions,
+    pub live: Arc<Live>,
+}
+
+impl Sessions {
+    pub fn register(&self, user: Arc<User>, database: &str, client: Option<Peer>, secret_bytes: usize) -> Registration {
+        static STARTED: AtomicI32 = AtomicI32::new(1);
+        let now = Timestamptz::now();
+        let live = Arc::new(Live {
+            process_id: STARTED.fetch_add(1, Relaxed) & i32::MAX,
+            user,
+            database: database.into(),
+            client,
+            started: now,
+            activity: Mutex::new(Activity {
+                state: "idle",
+                state_changed: now,
+                query: "".into(),
+                query_started: None,
+                transaction_started: None,
+                application: String::new(),
+            }),
+            secret: std::iter::repeat_with(rand::random::<u8>).take(secret_bytes).collect(),
+            cancel: watch::Sender::new(()),
+            terminate: Notify::new(),
+        });
+        self.0.lock().insert(live.process_id, live.clone());
+        Registration { sessions: self.clone(), live }
+    }
+
+    pub fn get(&self, process_id: i32) -> Option<Arc<Live>> {
+        self.0.lock().get(&process_id).cloned()
+    }
+
+    /// An admin sees all, and a reader only their own.
+    pub fn visible_to(&self, user: &User) -> Vec<Arc<Live>> {
+        self.0.lock().values().filter(|live| live.is_visible_to(user)).cloned().collect()
+    }
+}
+
+impl Live {
+    pub fn is_visible_to(&self, user: &User) -> bool {
+        user.is_admin || user.name == self.user.name
+    }
+
+    pub fn begin(&self, query: Arc<str>) {
+        let (now, mut activity) = (Timestamptz::now(), self.activity.lock());
+        (activity.state, activity.state_changed, activity.query) = ("active", now, query);
+        activity.query_started = Some(now);
+        activity.transaction_started.get_or_insert(now);
+    }
+
+    pub fn rest(&self, state: &'static str, application: &str) {
+        let mut activity = self.activity.lock();
+        (activity.state, activity.state_changed) = (state, Timestamptz::now());
+        activity.transaction_started.take_if(|_| state == "idle");
+        application.clone_into(&mut activity.application);
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.sessions.0.lock().remove(&self.live.process_id);
+    }
+}

@@ -1,0 +1,23 @@
+//! OIDs for things that have only names.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+
+/// Above PostgreSQL's own. Some clients read an OID as a signed integer.
+const FIRST: u32 = 1 << 16;
+pub const FIRST_TEMPORARY: u32 = 2_000_000_000;
+
+/// A hash of the name, and so the same after a restart. Of two names with one hash, the later moves to the next number.
+pub fn of(kind: &str, schema: &str, name: &str) -> u32 {
+    static TAKEN: LazyLock<Mutex<HashMap<u32, u64>>> = LazyLock::new(Mutex::default);
+    let bytes = [kind, schema, name].into_iter().flat_map(|part| part.bytes().chain([0]));
+    // FNV-1a, since the standard library's hashes may change between releases.
+    let hash = bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let (mut oid, mut taken) = (FIRST + (hash % u64::from(FIRST_TEMPORARY - 2 * FIRST)) as u32, TAKEN.lock());
+    while *taken.entry(oid).or_insert(hash) != hash {
+        oid += 1;
+    }
+    oid
+}

@@ -1,0 +1,64 @@
+//! The stored schemas and relations, before any user's limits apply.
+
+use std::sync::Arc;
+
+use veer_exec::Snapshot;
+use veer_expr::Result;
+use veer_planner::Table;
+use veer_planner::parse::Query;
+
+/// One snapshot: asking twice gives the same. The calls may block.
+pub trait Source: Send + Sync {
+    fn schemas(&self) -> Result<Vec<Schema>>;
+
+    /// Reads no data file. A schema that doesn't exist has no relations.
+    fn list(&self, schema: &str) -> Result<Vec<Listed>>;
+
+    fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>>;
+}
+
+#[derive(Clone)]
+pub struct Schema {
+    pub name: String,
+    pub comment: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Listed {
+    pub name: String,
+    pub is_view: bool,
+    pub comment: Option<String>,
+    /// By the column's name.
+    pub column_comments: Vec<(String, String)>,
+}
+
+#[derive(Clone)]
+pub enum Definition {
+    Table(Arc<dyn Table>),
+    View(Arc<View>),
+}
+
+pub struct View {
+    pub text: String,
+    pub query: Query,
+    /// Names for its first columns, in place of the query's own.
+    pub columns: Vec<String>,
+    /// The setting at the time when the view was made.
+    pub search_path: String,
+}
+
+/// The lake's tables are in `public`.
+impl Source for Snapshot {
+    fn schemas(&self) -> Result<Vec<Schema>> {
+        Ok(vec![Schema { name: "public".to_owned(), comment: Some("standard public schema".to_owned()) }])
+    }
+
+    fn list(&self, schema: &str) -> Result<Vec<Listed>> {
+        let names = if schema == "public" { self.table_names()? } else { Vec::new() };
+        Ok(names.into_iter().map(|name| Listed { name, ..Listed::default() }).collect())
+    }
+
+    fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>> {
+        Ok(if schema == "public" { self.table(name)?.map(Definition::Table) } else { None })
+    }
+}
