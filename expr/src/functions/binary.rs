@@ -39,7 +39,11 @@ pub fn register(functions: &mut Registry) {
         index(at.into(), bytes.len()).map(|at| [&bytes[..at], &[new as u8], &bytes[at + 1..]].concat())
     }));
     functions.scalar("set_bit", "Replaces a bit.").overload(rowwise(set_bit));
-    functions.scalar("encode", "Writes bytes as text, in `hex`, `base64` or `escape` form.").overload(rowwise(encode));
+    functions.scalar("encode", "Writes bytes as text, in `hex`, `base64` or `escape` form.").overload(
+        rowwise(encode).safe_when(|call| {
+            call.literal(1).and_then(crate::Value::as_text).is_some_and(|form| encode(b"", form).is_ok())
+        }),
+    );
     functions.scalar("decode", "Reads what `encode` writes.").overload(rowwise(decode));
     functions
         .scalar("convert_to", "The bytes of text in UTF8 or LATIN1.")

@@ -31,7 +31,9 @@ pub fn register(functions: &mut Registry) {
     functions.more("/").overload(exact(Numeric::div).safe_when(divides_decimal_safely));
     functions.more("%").overload(exact(Numeric::rem).safe_when(divisor_is_positive));
     functions.more("mod").overload(exact(Numeric::rem).safe_when(divisor_is_positive));
-    functions.scalar("div", "The whole part of a quotient.").overload(exact(Numeric::div_truncated));
+    functions
+        .scalar("div", "The whole part of a quotient.")
+        .overload(exact(Numeric::div_truncated).safe_when(divides_decimal_safely));
 
     let unary = |exact: fn(&Numeric) -> Numeric, decimal: Adapted| {
         rowwise(move |a: Numeric| exact(&a)).special(move |call| {

@@ -14,11 +14,11 @@ pub fn register(functions: &mut Registry) {
     macro_rules! fields_of {
         ($($ty:ty),*) => {$(
             let field = |context: &Context, name: Prepared<Field>, of: $ty| name.get()?.of(of, context);
-            functions.more("extract").overload(rowwise(field).special(whole_field::<$ty>));
+            functions.more("extract").overload(rowwise(field).safe_when(has_field::<$ty>).special(whole_field::<$ty>));
             let float = move |context: &Context, name: Prepared<Field>, of: $ty| {
                 Ok(field(context, name, of)?.map(|value: Numeric| value.to_f64()))
             };
-            functions.more("date_part").overload(rowwise(float).safe_when(is_calendar_field).special(at_midnight));
+            functions.more("date_part").overload(rowwise(float).safe_when(has_field::<$ty>).special(at_midnight));
         )*};
     }
     fields_of!(Date, Time, Timestamp, Timestamptz, Interval);
@@ -50,14 +50,23 @@ pub fn register(functions: &mut Registry) {
             .safe_when(is_length)
             .monotone_when(|call| is_length(call) && call.env.time_zone.is_fixed()),
         )
-        .overload(rowwise(move |name: Prepared<Field>, at: Timestamptz, zone: Prepared<Zone>| {
-            in_zone(name.get()?, at, zone.get()?)
-        }))
-        .overload(rowwise(|name: Prepared<Field>, span: Interval| {
-            let name = name.get()?;
-            let unit = name.unit.filter(|&unit| unit <= Unit::Millennium && unit != Unit::Week);
-            Ok(span.truncated(unit.ok_or_else(|| name.not_a_length(&SqlType::Interval))?))
-        }));
+        .overload(
+            rowwise(move |name: Prepared<Field>, at: Timestamptz, zone: Prepared<Zone>| {
+                in_zone(name.get()?, at, zone.get()?)
+            })
+            .safe_when(|call| {
+                is_length(call)
+                    && call.literal(2).and_then(Value::as_text).is_some_and(|zone| Zone::named(zone).is_ok())
+            }),
+        )
+        .overload(
+            rowwise(|name: Prepared<Field>, span: Interval| {
+                let name = name.get()?;
+                let unit = name.unit.filter(|&unit| unit <= Unit::Millennium && unit != Unit::Week);
+                Ok(span.truncated(unit.ok_or_else(|| name.not_a_length(&SqlType::Interval))?))
+            })
+            .safe_when(|call| is_length(call) && constant_unit(call) != Some(Unit::Week)),
+        );
 }
 
 /// A field as the query names it.
@@ -142,6 +151,10 @@ fn at_midnight(call: &Call) -> Option<Result<Expr>> {
 
 fn constant_unit(call: &Call) -> Option<Unit> {
     Unit::parse(call.literal(0).and_then(Value::as_text)?)
+}
+
+fn has_field<T: Fields>(call: &Call) -> bool {
+    constant_unit(call).is_some_and(|unit| T::ZERO.field(unit, call.env).is_some())
 }
 
 fn is_length(call: &Call) -> bool {

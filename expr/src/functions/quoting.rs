@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::adapter::{Rest, Typed, rewrite, rowwise};
+use super::adapter::{Call, Rest, Typed, rewrite, rowwise};
 use super::text::check_length;
 use super::{Param, Registry, call};
 use crate::cast::{CastContext, cast};
@@ -44,11 +44,19 @@ pub fn register(functions: &mut Registry) {
             "format",
             "Fills in `%s`, `%I` (a name) and `%L` (a literal), each with an optional position and width.",
         )
-        .overload(rowwise(fill))
+        .overload(rowwise(fill).safe_when(only_joins))
         .overload(rowwise(|env: &Environment, template: &str| fill(env, template, Rest(Vec::new()))));
     functions
         .scalar("unistr", "Replaces escapes such as `\\00e9` and `\\+01F600` with their characters.")
         .overload(rowwise(unescape));
+}
+
+/// Whether the template is a constant with only `%s` and `%L`, and has an argument for each.
+fn only_joins(call: &Call) -> bool {
+    call.literal(0).and_then(crate::Value::as_text).is_some_and(|template| {
+        let mut pieces = template.split('%').skip(1);
+        pieces.clone().count() < call.args.len() && pieces.all(|piece| piece.starts_with(['s', 'L']))
+    })
 }
 
 fn quote_identifier(name: &str) -> Cow<'_, str> {

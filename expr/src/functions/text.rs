@@ -85,10 +85,16 @@ pub fn register(functions: &mut Registry) {
         .scalar("ascii", "The code point of the first character.")
         .overload(rowwise(|text: &str| text.chars().next().map_or(0, |first| first as i32)));
     functions.scalar("chr", "The character with a code point.").overload(rowwise(character));
-    functions.scalar("normalize", "Converts to a Unicode normal form.").overload(rowwise(normalize)).defaults(&["NFC"]);
+    functions
+        .scalar("normalize", "Converts to a Unicode normal form.")
+        .overload(rowwise(normalize).safe_when(form_is_known))
+        .defaults(&["NFC"]);
     functions
         .scalar("is_normalized", "IS NORMALIZED: whether a string is in a Unicode normal form.")
-        .overload(rowwise(|text: &str, form: &str| normalize(text, form).map(|normal| normal == text)))
+        .overload(
+            rowwise(|text: &str, form: &str| normalize(text, form).map(|normal| normal == text))
+                .safe_when(form_is_known),
+        )
         .defaults(&["NFC"]);
     functions
         .scalar("split_part", "The nth field between delimiters, or the -nth from the end.")
@@ -122,6 +128,10 @@ pub fn check_length(bytes: usize) -> Result<()> {
         bail!(PROGRAM_LIMIT_EXCEEDED, "requested length too large");
     }
     Ok(())
+}
+
+fn form_is_known(call: &Call) -> bool {
+    call.literal(1).and_then(Value::as_text).is_some_and(|form| normalize("", form).is_ok())
 }
 
 fn count_is_modest(call: &Call) -> bool {

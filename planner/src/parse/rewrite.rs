@@ -79,6 +79,9 @@ pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
                 list
             }
 
+            ["uescape", ..] if matches!(ahead(1), Some(Token::EscapedStringLiteral(_))) => {
+                return refuse(Error::unsupported("UESCAPE"));
+            }
             ["into", ..] => return refuse(read_only("SELECT INTO")),
             ["for", "update" | "share", ..] | ["for", "no", "key", _] | ["for", "key", "share", _] => {
                 return refuse(read_only("SELECT with a row lock"));

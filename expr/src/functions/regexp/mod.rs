@@ -48,7 +48,10 @@ pub fn register(functions: &mut Registry) {
         .defaults(&["1", ""]);
     functions
         .scalar("regexp_instr", "Where the Nth match, or a group of it, starts or ends; or 0.")
-        .overload(rowwise(position))
+        .overload(
+            rowwise(position)
+                .safe_when(|call| is_sound::<5, 2>(call) && matches!(call.literal(4), Some(Value::Int(0 | 1)))),
+        )
         .names(&["string", "pattern", "start", "N", "endoption", "flags", "subexpr"])
         .defaults(&["1", "1", "0", "", "0"]);
     functions
@@ -118,7 +121,8 @@ fn is_sound<const FLAGS: usize, const COUNTS: usize>(call: &Call) -> bool {
         let flags = Flags::prepare(if FLAGS == 0 { "" } else { call.literal(FLAGS)?.as_text()? }).ok()?;
         let pattern = Pattern::prepare(call.literal(1)?.as_text()?).ok()?;
         let at_least = |position: usize, least| call.literal(position).and_then(Value::as_int) >= Some(least);
-        let numbers = (2..2 + COUNTS).all(|at| at_least(at, 1)) && (call.args.len() < 6 || at_least(5, 0));
+        let numbers = (2..2 + COUNTS).all(|at| at_least(at, 1))
+            && (FLAGS == 0 || (FLAGS + 1..call.args.len()).all(|at| at_least(at, 0)));
         Some(numbers && (!flags.global || call.name == "regexp_replace") && !pattern.with(flags).ok()?.backtracks())
     };
     sound() == Some(true)

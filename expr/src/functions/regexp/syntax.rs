@@ -165,10 +165,11 @@ impl<'a> Reader<'a> {
         if depth > 50 {
             return Err(invalid("regular expression is too complex"));
         }
-        let mut preference = None;
+        let (mut preference, start) = (None, self.out.text.len());
         loop {
             self.skip_comments();
             if self.rest.is_empty() || self.rest.starts_with(')') {
+                self.longest_words_first(start);
                 return Ok(preference);
             } else if self.eat("|") {
                 self.out.text.push('|');
@@ -177,6 +178,15 @@ impl<'a> Reader<'a> {
             } else {
                 preference = preference.or(self.piece(depth)?);
             }
+        }
+    }
+
+    /// Where a match can be divided in several ways, an earlier group takes the longest alternative that it can.
+    fn longest_words_first(&mut self, start: usize) {
+        if !self.out.text[start..].contains(['(', '[', '{', '*', '+', '?', '.', '\\']) {
+            let mut words: Vec<_> = self.out.text[start..].split('|').collect();
+            words.sort_by_key(|word| std::cmp::Reverse(word.chars().count()));
+            self.out.text.replace_range(start.., &words.join("|"));
         }
     }
 

@@ -25,7 +25,7 @@ pub fn register(functions: &mut Registry) {
         )
         .overload(rowwise(timestamp_text).safe_when(|_| true))
         .overload(rowwise(timestamptz_text).safe_when(|_| true))
-        .overload(rowwise(interval_text))
+        .overload(rowwise(interval_text).safe_when(suits_intervals))
         .overload(exact())
         .overload(exact().takes([SqlType::Int4, SqlType::Text]))
         .overload(exact().takes([SqlType::Int8, SqlType::Text]))
@@ -46,6 +46,11 @@ pub fn register(functions: &mut Registry) {
 
 fn is_valid<T: Prepare>(call: &Call) -> bool {
     call.literal(1).and_then(Value::as_text).is_some_and(|template| T::prepare(template).is_ok())
+}
+
+fn suits_intervals(call: &Call) -> bool {
+    let template = call.literal(1).and_then(Value::as_text).and_then(|template| DateTemplate::prepare(template).ok());
+    template.is_some_and(|template| Moment::of_interval(Interval::default()).write(&template, &mut Vec::new()).is_ok())
 }
 
 /// An infinite value and an empty template give NULL.

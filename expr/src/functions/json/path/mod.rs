@@ -6,7 +6,7 @@ mod syntax;
 use std::borrow::Cow;
 
 use super::{Node, is_kind, texts};
-use crate::functions::adapter::{Prepare, Prepared, rewrite, rowwise, set_of};
+use crate::functions::adapter::{Call, Prepare, Prepared, rewrite, rowwise, set_of};
 use crate::functions::{Kind, Registry, call};
 use crate::{Array, Expr, Json, Result, SqlType, Value, bail, error};
 use evaluate::{evaluate, silenced};
@@ -22,7 +22,7 @@ pub fn register(functions: &mut Registry) {
     };
     functions
         .scalar("jsonb_path_exists", "Whether a path gives any item.")
-        .overload(rowwise(exists))
+        .overload(rowwise(exists).safe_when(is_silent))
         .names(NAMES)
         .defaults(DEFAULTS);
     let holds = |of: &Json, path: Prepared<Path>, variables: &Json, silent: bool| match query(
@@ -40,7 +40,7 @@ pub fn register(functions: &mut Registry) {
     };
     functions
         .scalar("jsonb_path_match", "The result of a path that is a predicate.")
-        .overload(rowwise(holds))
+        .overload(rowwise(holds).safe_when(is_silent))
         .names(NAMES)
         .defaults(DEFAULTS);
     for (symbol, name, description) in [
@@ -57,7 +57,7 @@ pub fn register(functions: &mut Registry) {
     };
     functions
         .scalar("jsonb_path_query_array", "The items that a path gives, as an array.")
-        .overload(rowwise(all))
+        .overload(rowwise(all).safe_when(is_silent))
         .names(NAMES)
         .defaults(DEFAULTS);
     let first = |of: &Json, path: Prepared<Path>, variables: &Json, silent: bool| {
@@ -65,7 +65,7 @@ pub fn register(functions: &mut Registry) {
     };
     functions
         .scalar("jsonb_path_query_first", "The first item that a path gives.")
-        .overload(rowwise(first))
+        .overload(rowwise(first).safe_when(is_silent))
         .names(NAMES)
         .defaults(DEFAULTS);
     functions
@@ -82,6 +82,12 @@ pub fn register(functions: &mut Registry) {
     functions
         .define("standard_json_query", Kind::Internal, "JSON_EXISTS, JSON_VALUE or JSON_QUERY, as text.")
         .overload(rowwise(standard).takes([Jsonb, Text, Jsonb, Text, Text, texts(), texts()]).returns(Text));
+}
+
+fn is_silent(call: &Call) -> bool {
+    let path = call.literal(1).and_then(Value::as_text).and_then(|path| Path::prepare(path).ok());
+    path.is_some_and(|path| !path.has_variable)
+        && matches!((call.literal(2), call.literal(3)), (Some(Value::Json(variables)), Some(Value::Bool(true))) if variables.kind() == "object")
 }
 
 fn query<'a>(of: &'a Json, path: &'a Path, variables: &'a Json, silent: bool) -> Result<Option<Vec<Cow<'a, Json>>>> {

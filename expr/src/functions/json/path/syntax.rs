@@ -13,6 +13,8 @@ const MAX_TERMS: usize = 1000;
 #[derive(Clone)]
 pub struct Path {
     pub strict: bool,
+    /// A missing variable is an error that is never silenced.
+    pub has_variable: bool,
     pub root: Arc<Term>,
 }
 
@@ -57,16 +59,21 @@ const METHODS: [&str; 11] =
 
 impl Prepare for Path {
     fn prepare(text: &str) -> Result<Path> {
-        let mut reader = Reader { rest: text, terms: 0, filters: 0, subscripts: 0 };
+        let mut reader = Reader { rest: text, terms: 0, has_variable: false, filters: 0, subscripts: 0 };
         let strict = !reader.eat("lax") && reader.eat("strict");
         let root = reader.disjunction()?.into();
-        if reader.rest.trim().is_empty() { Ok(Path { strict, root }) } else { Err(reader.unexpected()) }
+        if reader.rest.trim().is_empty() {
+            Ok(Path { strict, has_variable: reader.has_variable, root })
+        } else {
+            Err(reader.unexpected())
+        }
     }
 }
 
 struct Reader<'a> {
     rest: &'a str,
     terms: usize,
+    has_variable: bool,
     /// How many of each enclose the position.
     filters: usize,
     subscripts: usize,
@@ -219,7 +226,10 @@ impl<'a> Reader<'a> {
         Ok(match words.into_iter().find(|(word, _)| self.eat(word)) {
             Some((_, json)) => Term::Literal(json),
             _ if self.eat("$") => match self.rest.starts_with(|next| is_word_part(next) || next == '"') {
-                true => Term::Variable(self.name()?),
+                true => {
+                    self.has_variable = true;
+                    Term::Variable(self.name()?)
+                }
                 false => Term::Root,
             },
             _ if self.filters > 0 && self.eat("@") => Term::Current,
