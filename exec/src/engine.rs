@@ -1,11 +1,13 @@
 //! The executor's front door.
 
+use std::future::{Ready, ready};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures::future::Either;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
-use veer_expr::{Batch, Result};
+use veer_expr::{BATCH_ROWS, Batch, Result};
 use veer_planner::PhysicalPlan;
 use veer_storage::Lake;
 
@@ -60,45 +62,63 @@ impl Engine {
         let context = Context::new(account.clone(), self.memory.clone(), self.threads);
         let (plan, encode, memory) = (plan.clone(), Arc::new(encode), self.memory.clone());
         let query = account.spawn(async move {
-            let sink = || Delivery { encode: encode.clone(), encoded: None, sender: sender.clone() };
             // Its turn ends with its stages, so a client that stops reading holds up no other query.
             let turn = memory.admit(plan.expected_memory()).await;
             let flow = context.open(&plan).await?;
             drop(turn);
+            let helpers = flow.is_ordered().then(|| context.clone());
+            let sink =
+                || Delivery { encode: encode.clone(), helpers: helpers.clone(), encoded: None, sender: sender.clone() };
             flow.drain(&context, &Arc::default(), sink).await.map(drop)
         });
-        Results { receiver, query: Some(query) }
+        Results { receiver, next: None, query: Some(query) }
     }
 }
 
+type Encoded<T> = Either<Ready<Result<T>>, Task<T>>;
+
 /// A running query. Dropping it cancels the query.
 pub struct Results<T> {
-    receiver: mpsc::Receiver<T>,
+    receiver: mpsc::Receiver<Encoded<T>>,
+    next: Option<Encoded<T>>,
     query: Option<Task<()>>,
 }
 
 impl<T> Results<T> {
     /// `None` at the end. Nothing is lost if the call is dropped unfinished.
     pub async fn next(&mut self) -> Result<Option<T>> {
-        let next = self.receiver.recv().await;
-        if let (None, Some(query)) = (&next, &mut self.query) {
+        if self.next.is_none() {
+            self.next = self.receiver.recv().await;
+        }
+        if let Some(next) = &mut self.next {
+            let encoded = next.await;
+            self.next = None;
+            return encoded.map(Some);
+        }
+        if let Some(query) = &mut self.query {
             let outcome = query.await;
             self.query = None;
             outcome?;
         }
-        Ok(next)
+        Ok(None)
     }
 }
 
 struct Delivery<T, E> {
     encode: Arc<E>,
-    encoded: Option<T>,
-    sender: mpsc::Sender<T>,
+    /// Rows in order come from one driver, so other workers encode them.
+    helpers: Option<Context>,
+    encoded: Option<Encoded<T>>,
+    sender: mpsc::Sender<Encoded<T>>,
 }
 
 impl<T: Send + 'static, E: Fn(Batch) -> Result<T> + Send + Sync + 'static> Sink for Delivery<T, E> {
     fn push(&mut self, batch: Batch) -> Result<()> {
-        self.encoded = Some((self.encode)(batch)?);
+        let encode = self.encode.clone();
+        self.encoded = Some(match self.helpers.as_ref().filter(|_| batch.rows >= BATCH_ROWS / 4) {
+            Some(helpers) => Either::Right(helpers.spawn(async move { encode(batch) })),
+            None => Either::Left(ready(Ok(encode(batch)?))),
+        });
         Ok(())
     }
 

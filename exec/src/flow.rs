@@ -141,6 +141,10 @@ impl Flow {
         self
     }
 
+    pub fn is_ordered(&self) -> bool {
+        self.0.iter().any(|pipeline| pipeline.ordered)
+    }
+
     /// Gives up the order, except where a limit depends on it.
     pub fn unordered(mut self) -> Flow {
         self.0.iter_mut().for_each(|pipeline| pipeline.ordered &= !pipeline.satisfied.is_empty());

@@ -1,13 +1,14 @@
-//! A summary of a join's keys, with which a scan of the other side drops rows that cannot match.
+//! The keys that an operator has any use for, so that a scan below it can drop other rows: a summary of a join's built
+//! side, or a TopN's bound.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use crate::{Value, Vector, hash_rows, true_positions};
+use crate::{Column, Comparison, SortOrder, Value, Vector, compare, hash_rows, true_flags, true_positions};
 
 /// Up to this many keys are also kept as a list, which prunes better than their range.
 const MAX_LISTED_KEYS: usize = 1024;
 
-/// May let through a value that is no key, never the reverse. NULL is no key.
+/// May let through a value that is no key, never the reverse.
 pub struct KeyFilter {
     members: Members,
     /// Sorted, disjoint ranges that cover the keys, where those are known.
@@ -18,6 +19,8 @@ enum Members {
     Exact(Arc<KeyBitmap>),
     /// Each key sets three bits of one word.
     Bloom(Vec<u64>),
+    /// Those that sort no later than the bound, which tightens while the scan runs.
+    Leading(SortOrder, Mutex<Option<Vector>>),
 }
 
 impl KeyFilter {
@@ -45,8 +48,39 @@ impl KeyFilter {
         KeyFilter { members: Members::Bloom(words), ranges }
     }
 
+    /// Passes everything until it is tightened.
+    pub fn leading(order: SortOrder) -> KeyFilter {
+        KeyFilter { members: Members::Leading(order, Mutex::new(None)), ranges: None }
+    }
+
+    /// The order, if it is a [`KeyFilter::leading`] one.
+    pub fn order(&self) -> Option<SortOrder> {
+        if let Members::Leading(order, _) = self.members { Some(order) } else { None }
+    }
+
+    /// Rules out what sorts after the one row of `bound`, unless that is NULL.
+    pub fn tighten(&self, bound: Vector) {
+        if let (Members::Leading(order, known), true) = (&self.members, bound.is_valid(0)) {
+            let mut known = known.lock().expect("no holder panics");
+            known.take_if(|known| order.compare(&bound.get(0), &known.get(0)).is_lt());
+            known.get_or_insert(bound);
+        }
+    }
+
+    fn bound(&self) -> Option<(SortOrder, Vector)> {
+        let Members::Leading(order, bound) = &self.members else { return None };
+        Some((*order, bound.lock().expect("no holder panics").clone()?))
+    }
+
+    pub fn may_contain_null(&self) -> bool {
+        self.order().is_some() && self.bound().is_none_or(|(order, _)| order.nulls_first)
+    }
+
     /// Whether some key may lie between the two, inclusive.
     pub fn may_contain_range(&self, low: &Value, high: &Value) -> bool {
+        if let Some((order, bound)) = self.bound() {
+            return order.compare(if order.descending { high } else { low }, &bound.get(0)).is_le();
+        }
         if let (Members::Exact(bitmap), Value::Int(low), Value::Int(high)) = (&self.members, low, high) {
             return bitmap.any_between(*low, *high);
         }
@@ -63,6 +97,16 @@ impl KeyFilter {
                 crate::Data::I64(values) => values.iter().map(|&value| bitmap.contains(value)).collect(),
                 _ => vec![true; values.len()],
             },
+            Members::Leading(..) => {
+                let Some((order, value)) = self.bound() else { return vec![true; values.len()] };
+                let comparison = if order.descending { Comparison::Ge } else { Comparison::Le };
+                let ahead =
+                    compare(&values.clone().into(), comparison, &Column::Constant { value, rows: values.len() });
+                let mut found = true_flags(&ahead.into()).to_vec();
+                let valid = values.valid.as_deref().filter(|_| order.nulls_first).unwrap_or_default();
+                found.iter_mut().zip(valid).for_each(|(found, valid)| *found |= !valid);
+                return found;
+            }
             Members::Bloom(words) => {
                 let mask = words.len() - 1;
                 let hashes = hash_rows(std::slice::from_ref(values), values.len());
@@ -84,7 +128,11 @@ impl From<Arc<KeyBitmap>> for KeyFilter {
 
 impl std::fmt::Debug for KeyFilter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(if matches!(self.members, Members::Exact(_)) { "bitmap" } else { "Bloom filter" })
+        f.write_str(match self.members {
+            Members::Exact(_) => "bitmap",
+            Members::Bloom(_) => "Bloom filter",
+            Members::Leading(..) => "bound",
+        })
     }
 }
 

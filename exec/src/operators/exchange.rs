@@ -34,7 +34,7 @@ pub async fn open(
         all.split(target)
     };
     let (partitions, outputs) = if scheme == Partitioning::Range {
-        let sorted = sort::sorted(plan, keys, None, &Arc::default(), context).await?;
+        let sorted = sort::sorted(plan, keys, None, None, &Arc::default(), context).await?;
         let all = Layout::of(plan).shuffle(sorted, Shuffle::new(Vec::new(), 1, &memory), context).await?;
         (evenly(Partition::merged(&all)), (0..plan.columns.len()).collect())
     } else {

@@ -76,7 +76,7 @@ pub fn decode(mut bytes: Bytes, rows: usize) -> Result<Batch> {
 
 fn put_header(out: &mut Vec<u8>, tag: u8, number: usize) {
     out.put_u8(tag);
-    out.put_u32_ne(number as u32);
+    out.put_u64_ne(number as u64);
 }
 
 fn put_bytes(out: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
@@ -130,7 +130,7 @@ fn decode_values(bytes: &mut Bytes, count: usize) -> Result<Vec<Value>> {
 }
 
 fn decode_value(bytes: &mut Bytes) -> Result<Value> {
-    let (tag, number) = (bytes.get_u8(), bytes.get_u32_ne() as usize);
+    let (tag, number) = (bytes.get_u8(), bytes.get_u64_ne() as usize);
     Ok(match tag {
         0 => Value::Null,
         1 => Value::Bool(number != 0),

@@ -13,6 +13,9 @@ pub fn buffered(
     order: Vec<SortOrder>,
     distinct: bool,
 ) -> AggregateFunction {
+    if let Some(faster) = super::percentile::of_numbers(function, &arguments, &order) {
+        return faster;
+    }
     let call = Arc::new(Call { function: function.clone(), arguments, order, distinct });
     AggregateFunction {
         state: vec![Physical::Boxed],

@@ -31,11 +31,24 @@ fn keeping(name: &str, ty: &SqlType, better: Option<Ordering>) -> AggregateFunct
         state: vec![physical],
         order_sensitive: false,
         create: Arc::new(move || match physical {
-            Physical::I32 | Physical::I64 => Box::new(IntegerExtreme::<i64>::new(better, physical)),
+            Physical::I32 | Physical::I64 | Physical::F64 => Box::new(IntegerExtreme::<i64>::new(better, physical)),
             Physical::I128 => Box::new(IntegerExtreme::<i128>::new(better, physical)),
             _ => Box::new(ValueExtreme { kept: Vec::new(), better, physical, heap_bytes: 0 }),
         }),
     }
+}
+
+/// A word in the order of floats. Unlike [`crate::float_order_key`], it keeps the sign of zero.
+pub(super) fn word_of_float(value: f64) -> i64 {
+    flip_negative(if value.is_nan() { f64::NAN.abs() } else { value }.to_bits() as i64)
+}
+
+pub(super) fn float_of_word(word: i64) -> f64 {
+    f64::from_bits(flip_negative(word) as u64)
+}
+
+fn flip_negative(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) & i64::MAX)
 }
 
 trait Integer: Copy + Ord + Send + BitXor<Output = Self> + From<i8> + Into<i128> + 'static {
@@ -48,7 +61,10 @@ impl Integer for i64 {
     const MAX: i64 = i64::MAX;
 
     fn values(vector: &Vector) -> Option<Cow<'_, [i64]>> {
-        vector.as_i64()
+        match &vector.data {
+            Data::F64(values) => Some(values.iter().map(|&value| word_of_float(value)).collect()),
+            _ => vector.as_i64(),
+        }
     }
 }
 
@@ -115,6 +131,7 @@ impl<T: Integer> Accumulator for IntegerExtreme<T> {
         });
         let data = match self.physical {
             Physical::I32 => Data::I32(values.map(|value| value as i32).collect()),
+            Physical::F64 => Data::F64(values.map(|word| float_of_word(word as i64)).collect()),
             _ if values.clone().all(|value| i64::try_from(value).is_ok()) => {
                 Data::I64(values.map(|value| value as i64).collect())
             }

@@ -3,6 +3,8 @@
 mod buffered;
 mod count;
 mod extreme;
+mod mean;
+mod percentile;
 mod seen;
 mod spread;
 mod sum;
@@ -13,6 +15,7 @@ use std::sync::Arc;
 pub use buffered::buffered;
 pub use count::count;
 pub use extreme::{any_value, max, min};
+pub use mean::mean;
 pub use spread::spread;
 pub use sum::{sum, sum_as};
 

@@ -2,11 +2,13 @@
 
 use super::Registry;
 use super::adapter::{Call, Context, Prepare, Prepared, Units, rowwise};
+use super::bind::Adapted;
+use super::date_kernels::{by_day, of_dates, of_micros};
 use crate::cast::{CastContext, cast};
 use crate::temporal::{
     Civil, Date, JULIAN_EPOCH, MICROS_PER_DAY, MICROS_PER_HOUR, Time, Timestamp, Timestamptz, Unit, Zone,
 };
-use crate::{Column, Data, Environment, Error, Expr, Interval, Numeric, Result, SqlType, Value, Vector, error};
+use crate::{Column, Environment, Error, Expr, Interval, Numeric, Result, SqlType, Value, error};
 
 pub fn register(functions: &mut Registry) {
     functions.scalar("extract", "A field of a date, time or interval, such as `year`, `dow` or `epoch`.");
@@ -38,17 +40,17 @@ pub fn register(functions: &mut Registry) {
             "date_trunc",
             "Rounds down to the start of a unit, such as `hour` or `month`, in an optional time zone.",
         )
-        .overload(
-            rowwise(|name: Prepared<Field>, at: Timestamp| name.get()?.truncate(at, &SqlType::Timestamp))
-                .safe_when(is_length)
-                .monotone_when(is_length),
-        )
+        .overload(unzoned_truncation())
         .overload(
             rowwise(move |env: &Environment, name: Prepared<Field>, at: Timestamptz| {
                 in_zone(name.get()?, at, &env.time_zone)
             })
             .safe_when(is_length)
-            .monotone_when(|call| is_length(call) && call.env.time_zone.is_fixed()),
+            .monotone_when(|call| is_length(call) && call.env.time_zone.is_fixed())
+            .special(|call| {
+                (is_length(call) && is_unzoned(call))
+                    .then(|| unzoned_truncation().bind(Call { args: call.args.clone(), ty: call.ty.clone(), ..*call }))
+            }),
         )
         .overload(
             rowwise(move |name: Prepared<Field>, at: Timestamptz, zone: Prepared<Zone>| {
@@ -67,6 +69,28 @@ pub fn register(functions: &mut Registry) {
             })
             .safe_when(|call| is_length(call) && constant_unit(call) != Some(Unit::Week)),
         );
+}
+
+fn unzoned_truncation() -> Adapted {
+    let whole_column = |args: &[Column], _| {
+        let Column::Constant { value, .. } = &args[0] else { return None };
+        let name = Field::prepare(value.get(0).as_text()?).ok()?;
+        match name.unit? {
+            Unit::Minute => of_micros(&args[1], |at| at - at.rem_euclid(60_000_000)),
+            Unit::Hour => of_micros(&args[1], |at| at - at.rem_euclid(MICROS_PER_HOUR)),
+            Unit::Day => of_micros(&args[1], |at| at - at.rem_euclid(MICROS_PER_DAY)),
+            unit if unit < Unit::Day => None,
+            _ => by_day(&args[1], |day| Some(name.truncate(day.midnight().ok()?, &SqlType::Timestamp).ok()?.0)),
+        }
+    };
+    let truncate = rowwise(|name: Prepared<Field>, at: Timestamp| name.get()?.truncate(at, &SqlType::Timestamp));
+    truncate.safe_when(is_length).monotone_when(is_length).shortcut(whole_column)
+}
+
+/// Whether the second argument is a timestamp whose fields are those of its stored value.
+fn is_unzoned(call: &Call) -> bool {
+    let (zone, ty) = (&call.env.time_zone, call.args[1].ty());
+    *ty == SqlType::Timestamp || *ty == SqlType::Timestamptz && zone.is_fixed() && zone.offset_at(Timestamptz(0)) == 0
 }
 
 /// A field as the query names it.
@@ -186,18 +210,21 @@ where
     let whole = match (constant_unit(call)?, call.args[1].ty()) {
         (Unit::Year, SqlType::Date) => whole.shortcut(|args, _| of_dates(&args[1], Civil::written_year)),
         (Unit::Month, SqlType::Date) => whole.shortcut(|args, _| of_dates(&args[1], |civil| civil.month as i32)),
+        (Unit::Hour, _) if is_unzoned(call) => {
+            whole.shortcut(|args, _| of_micros(&args[1], |at| at.div_euclid(MICROS_PER_HOUR).rem_euclid(24)))
+        }
+        (Unit::Minute, _) if is_unzoned(call) => {
+            whole.shortcut(|args, _| of_micros(&args[1], |at| at.div_euclid(60_000_000).rem_euclid(60)))
+        }
+        (unit, ty) if unit >= Unit::Day && (is_unzoned(call) || *ty == SqlType::Date) => whole.shortcut(|args, _| {
+            let unit = Unit::parse(args[0].get(0).as_text()?)?;
+            by_day(&args[1], |day| day.calendar_field(unit)?.parts().map(|(units, _)| units as i64))
+        }),
         _ => whole,
     };
     let is_year = |call: &Call| constant_unit(call) == Some(Unit::Year) && *call.args[1].ty() != SqlType::Timestamptz;
     let ty = SqlType::Decimal { precision: 7, scale: 0 };
     Some(whole.safe_when(|_| true).monotone_when(is_year).bind(Call { args: call.args.clone(), ty, ..*call }))
-}
-
-#[inline]
-fn of_dates(dates: &Column, field: impl Fn(Civil) -> i32) -> Option<Column> {
-    let Column::Flat(Vector { data: Data::I32(days), valid }) = dates else { return None };
-    let fields = || days.iter().map(|&day| i64::from(field(Date(day).civil()))).collect::<Vec<_>>();
-    days.iter().fold(true, |all, &day| all & Date(day).is_finite()).then(|| Vector::new(fields(), valid.clone()).into())
 }
 
 trait Fields: Copy {
@@ -223,6 +250,13 @@ impl Fields for Date {
 
     #[inline]
     fn field(self, unit: Unit, _: &Environment) -> Option<Numeric> {
+        self.calendar_field(unit)
+    }
+}
+
+impl Date {
+    #[inline]
+    fn calendar_field(self, unit: Unit) -> Option<Numeric> {
         let civil = self.civil();
         // There is no year, century or millennium zero.
         let ordinal = |year: i32, size: i32| whole((year - 1).div_euclid(size) + i32::from(year > 0));

@@ -49,8 +49,14 @@ pub fn register(functions: &mut Registry) {
         )
         .overload(fold(|all: Collected, _| all.stacked()).takes([Param::Array]));
 
-    let exact_mean =
-        || fold(|total: Total<Numeric>, _| (total.count > 0).then(|| total.sum.div(&i128::from(total.count).into())));
+    let exact_mean = || {
+        let wide =
+            fold(|total: Total<Numeric>, _| (total.count > 0).then(|| total.sum.div(&i128::from(total.count).into())));
+        wide.special(|call| {
+            let ty = call.args[0].ty();
+            Some(aggregate::mean(ty, ty.decimal_shape().filter(|_| ty.physical() != Physical::I128)?.1))
+        })
+    };
     let float_mean = || fold(|total: Total<f64>, _| (total.count > 0).then(|| total.sum / total.count as f64));
     functions
         .aggregate("avg", "The mean of the values that are not NULL.")

@@ -132,5 +132,5 @@ fn concatenate(a: TextBytes<'_>, b: TextBytes<'_>) -> Written<impl FnOnce(&mut V
 }
 
 pub fn character_count(text: &[u8]) -> usize {
-    text.iter().filter(|&&byte| starts_character(byte)).count()
+    if text.is_ascii() { text.len() } else { text.iter().filter(|&&byte| starts_character(byte)).count() }
 }

@@ -256,7 +256,12 @@ fn split_part<'a>(text: &'a str, delimiter: &str, field: i32) -> Result<&'a str>
         1.. => Some(field as usize - 1),
         _ => text.split(delimiter).count().checked_sub(field.unsigned_abs() as usize),
     };
-    Ok(position.and_then(|position| text.split(delimiter).nth(position)).unwrap_or_default())
+    let nth = |position| match delimiter.parse::<char>() {
+        // A search for a string takes longer to set up than this takes to run.
+        Ok(character) => text.split(character).nth(position),
+        Err(_) => text.split(delimiter).nth(position),
+    };
+    Ok(position.and_then(nth).unwrap_or_default())
 }
 
 fn split(text: &str, delimiter: Option<&str>, null: Option<&str>) -> Vec<Value> {

@@ -137,6 +137,7 @@ impl PhysicalPlan {
             }
             Operator::Join(join) => {
                 detail("Keys", join_keys(join, names));
+                detail("Sorted by", list(join.ranges.get(..1).unwrap_or_default(), |range| names.expr(&range.build)));
                 detail("Condition", names.condition(&join.residual));
                 let algorithm = join.algorithm.operator_name();
                 let built = if join.built == JoinSide::Left { "left" } else { "right" };
@@ -153,8 +154,13 @@ impl PhysicalPlan {
                 detail("Order", names.sort_keys(order));
                 format!("Window [{}]", list(calls, |(_, call)| names.window_call(call)))
             }
-            Operator::Sort { keys, top: None } => format!("Sort [{}]", names.sort_keys(keys)),
-            Operator::Sort { keys, top: Some(top) } => format!("TopN {top} [{}]", names.sort_keys(keys)),
+            Operator::Sort { keys, top: None, .. } => format!("Sort [{}]", names.sort_keys(keys)),
+            Operator::Sort { keys, top: Some(top), .. } => {
+                if self.inputs.len() > 1 {
+                    detail("First pass", "the last input finds the bound, so that other columns are read late".into());
+                }
+                format!("TopN {top} [{}]", names.sort_keys(keys))
+            }
             Operator::Limit { skip: 0, count: Some(count) } => format!("Limit {count}"),
             Operator::Limit { skip, count: Some(count) } => format!("Limit {count} Offset {skip}"),
             Operator::Limit { skip, count: None } => format!("Offset {skip}"),

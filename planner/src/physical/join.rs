@@ -1,6 +1,6 @@
 //! How a join is run: its algorithm, its keys, and the side that is built into a table.
 
-use veer_expr::{Comparison, Expr};
+use veer_expr::{Comparison, Expr, Physical};
 
 use super::FilterId;
 use crate::PlanOptions;
@@ -23,6 +23,8 @@ pub struct PhysicalJoin {
     pub estimated_build_bytes: f64,
     /// None for a nested loop.
     pub keys: Vec<JoinKey>,
+    /// For a nested loop, the inequalities of the condition by which the built side can be searched.
+    pub ranges: Vec<JoinRange>,
     /// The rest of the condition.
     pub residual: Expr,
     /// A mark join whose one key is its test, as for `x IN (SELECT y …)`: a miss is NULL if `x` or any `y` is.
@@ -36,6 +38,29 @@ pub struct JoinKey {
     pub null_safe: bool,
     /// The runtime filter to make of the built side's values.
     pub filter: Option<FilterId>,
+}
+
+pub struct JoinRange {
+    pub probe: Expr,
+    pub build: Expr,
+    /// Whether the built value must be at most the probing one, rather than at least.
+    pub build_is_below: bool,
+}
+
+impl JoinRange {
+    fn of(term: &Expr, probe: &Plan, build: &Plan) -> Option<JoinRange> {
+        let (a, comparison, b) = term.as_comparison().filter(|_| !term.can_fail() && !term.is_volatile())?;
+        let a_is_below = match comparison {
+            Comparison::Lt | Comparison::Le => true,
+            Comparison::Gt | Comparison::Ge => false,
+            _ => return None,
+        };
+        let is_number = matches!(a.ty().physical(), Physical::I32 | Physical::I64 | Physical::I128 | Physical::F64);
+        let reads = |expr: &Expr, side: &Plan| !expr.attributes().is_empty() && expr.reads_only(side.column_set());
+        let mut ways = [(a, b, a_is_below), (b, a, !a_is_below)].into_iter();
+        let (build, probe, build_is_below) = ways.find(|(a, b, _)| is_number && reads(a, build) && reads(b, probe))?;
+        Some(JoinRange { probe: probe.clone(), build: build.clone(), build_is_below })
+    }
 }
 
 /// A side's estimated rows, and the bytes per row that it must carry.
@@ -88,10 +113,15 @@ impl PhysicalJoin {
             }
             kind => kind.clone(),
         };
+        let [probed, source] =
+            if built == JoinSide::Right { [&join.left, &join.right] } else { [&join.right, &join.left] };
+        let ranges =
+            join.condition.conjuncts().iter().filter(|_| !keyed).filter_map(|term| JoinRange::of(term, probed, source));
         PhysicalJoin {
+            ranges: ranges.collect(),
             algorithm,
             hinted: hint.is_some(),
-            built_source: [&join.left, &join.right][built as usize].clone(),
+            built_source: source.clone(),
             kind,
             built,
             estimated_build_bytes,

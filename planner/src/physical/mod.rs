@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use explain::ExplainOptions;
-pub use join::{JoinKey, JoinSide, PhysicalJoin};
+pub use join::{JoinKey, JoinRange, JoinSide, PhysicalJoin};
 pub use planning::choose_operators;
 pub use replan::{FinishedStage, Replanner};
 pub use runtime_filter::{FilterId, RuntimeFilter};
@@ -103,6 +103,9 @@ pub enum Operator {
         keys: Vec<SortKey>,
         /// Only this many rows are read.
         top: Option<u64>,
+        /// The runtime filter that tells scans which first keys can still be among those rows. A second input gives
+        /// that key alone, so that the filter is exact before the other columns are read.
+        bound: Option<FilterId>,
     },
     Limit {
         skip: u64,

@@ -9,8 +9,15 @@ use super::replan::{History, Replanner};
 use super::runtime_filter::{through_join, through_outputs};
 use super::{JoinSide, Operator, PhysicalJoin, PhysicalPlan, RuntimeFilter, Step};
 use crate::estimate::Estimator;
-use crate::plan::{Branch, Join, Node, Partitioning, Plan, Repartition, Scan};
+use crate::plan::{Branch, Join, Node, Partitioning, Plan, Repartition, Scan, SortKey};
 use crate::{Optimized, PlanOptions};
+
+/// A TopN passes its bound to the scans if it keeps under one in `FEW` of at least `MANY_ROWS`.
+const FEW: f64 = 16.0;
+const MANY_ROWS: f64 = 10_000.0;
+/// It finds the bound first if its rows are this many times as wide as what that reads, and few enough to miss pages.
+const WIDE: f64 = 6.0;
+const MOST_LATE_ROWS: u64 = 1000;
 
 /// The plan has no correlations.
 pub fn choose_operators(plan: &Plan, options: &PlanOptions) -> Optimized {
@@ -158,8 +165,7 @@ impl Planner {
                 (Operator::Window { partition, order, calls }, &window.input, Request { filters, ..of(&window.input) })
             }
             Node::Sort { keys, input } => {
-                let below = Request { filters: request.filters.clone(), ..of(input) };
-                (Operator::Sort { keys: keys.clone(), top: request.top }, input, below)
+                return self.sort(keys, input, request.top, Request { filters: request.filters.clone(), ..of(input) });
             }
             Node::Limit { count, input } => {
                 let (skip, input) = match input.node() {
@@ -205,6 +211,33 @@ impl Planner {
         self.filters_in_use.extend(request.filters.iter().map(|filter| filter.id));
         let runtime_filters = request.filters.clone();
         (Operator::Scan { scan: scan.clone(), filter: filter.clone(), runtime_filters }, self.history.stages_of(scan))
+    }
+
+    fn sort(
+        &mut self,
+        keys: &[SortKey],
+        input: &Plan,
+        top: Option<u64>,
+        mut below: Request,
+    ) -> (Operator, Vec<PhysicalPlan>) {
+        let rows = self.estimator.rows(input);
+        let is_few = top.is_some_and(|top| self.options.dynamic_pruning && rows >= (top as f64 * FEW).max(MANY_ROWS));
+        let (mut keys, id) = (keys.to_vec(), next_id());
+        let column = keys.first().and_then(|key| key.expr.as_attribute().cloned()).filter(|_| is_few);
+        let Some(column) = column else {
+            return (Operator::Sort { keys, top, bound: None }, vec![self.plan(input, &below)]);
+        };
+        // Statistics can then rule out row groups without counting their NULLs.
+        keys[0].order.nulls_first &= !input.non_null().contains(&column);
+        below.filters.push(RuntimeFilter { id, column: column.clone() });
+        let mut inputs = vec![self.plan(input, &below)];
+        if let Operator::Scan { filter, .. } = &inputs[0].operator {
+            let early = Estimator::width(filter.attributes().iter().chain([&column]));
+            if Estimator::width(&below.columns) >= early * WIDE && top.is_some_and(|top| top <= MOST_LATE_ROWS) {
+                inputs.push(self.plan(input, &Request { columns: vec![column], ..below }));
+            }
+        }
+        (Operator::Sort { keys, top, bound: Some(id) }, inputs)
     }
 
     fn branch(&mut self, columns: &[Attribute], branch: &Branch, request: &Request) -> PhysicalPlan {

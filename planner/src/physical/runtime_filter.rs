@@ -1,4 +1,4 @@
-//! Routes the keys of a join's built side to the scans of its probing side.
+//! Routes the keys of a join's built side to the scans of its probing side, and a TopN's bound to those of its input.
 
 use veer_expr::{Attribute, Expr, Op};
 

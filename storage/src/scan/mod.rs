@@ -56,6 +56,9 @@ pub struct Scan {
     /// How many parts have been read ahead.
     requested_parts: AtomicUsize,
     pruning: ScanCounters,
+    /// The test that tightens while the scan runs, and the row groups that it has ruled out since the start.
+    bounded_test: Option<usize>,
+    pruned_late: AtomicU64,
     /// The file of the latest morsel, by number.
     open: Mutex<Option<(usize, Arc<OpenFile>)>>,
     bytes_read: Arc<AtomicU64>,
@@ -75,6 +78,8 @@ struct Shared {
 #[derive(Clone)]
 struct Part {
     group: RowGroup,
+    /// Among the table's.
+    group_number: usize,
     rows: Range<u32>,
     /// For each test, whether the statistics prove that every row passes.
     proven: Arc<[bool]>,
@@ -109,9 +114,21 @@ impl Scan {
             let starts = (0..group.rows).step_by(size as usize);
             parts.extend(starts.map(|start| Part {
                 group,
+                group_number: number,
                 rows: start..group.rows.min(start + size),
                 proven: proven.clone(),
             }));
+        }
+        let bounded = tests.iter().enumerate().find_map(|(number, test)| match &test.condition {
+            Condition::Key(filter) => Some((number, request.columns[test.slots[0]].0, filter.order()?)),
+            Condition::Filter(_) => None,
+        });
+        if let (Some((_, column, order)), [first, .., last]) = (bounded, &parts[..]) {
+            // Starting at the better end of sorted files makes the bound exact at once.
+            let range = |part: &Part| table.summary(column).groups[part.group_number].range.as_ref();
+            if range(first).zip(range(last)).is_some_and(|(first, last)| order.compare(&last.0, &first.0).is_lt()) {
+                parts.reverse();
+            }
         }
         (pruning.row_groups, pruning.partitions) = (table.groups.len() as u64, table.partitions as u64);
         pruning.partitions_pruned_by_keys = passing.iter().filter(|&&passes| passes == [true, false]).count() as u64;
@@ -129,22 +146,33 @@ impl Scan {
             next_part: AtomicUsize::new(0),
             requested_parts: AtomicUsize::new(0),
             pruning,
+            bounded_test: bounded.map(|(test, ..)| test),
+            pruned_late: AtomicU64::new(0),
             open: Mutex::default(),
             bytes_read: Arc::default(),
         })
     }
 
-    /// Morsels are given out in file order, to any number of callers at once.
+    /// Morsels are given out in file order, or its reverse for a TopN, to any number of callers at once.
     pub async fn next_morsel(&self) -> Result<Option<Morsel>> {
-        let number = self.next_part.fetch_add(1, Relaxed);
-        let Some(part) = self.parts.get(number) else {
+        let numbers = std::iter::repeat_with(|| self.next_part.fetch_add(1, Relaxed));
+        let mut parts = numbers.map_while(|number| Some((number, self.parts.get(number)?)));
+        let Some((number, part)) = parts.find(|(_, part)| !self.is_ruled_out(part)) else {
             return Ok(None);
         };
         let readers = self.shared.columns.iter().map(|(column, _)| Reader::at_hand(&self.shared, part, *column));
         let readers: Vec<_> = readers.collect();
         let file = if readers.iter().all(Option::is_some) { None } else { Some(self.file_of(part).await?) };
         file.iter().for_each(|file| self.read_ahead(number, file));
-        Ok(Some(Morsel::new(self.shared.clone(), number, part.clone(), readers, file)))
+        Ok(Some(Morsel::new(self.shared.clone(), part.clone(), readers, file)))
+    }
+
+    fn is_ruled_out(&self, part: &Part) -> bool {
+        let Shared { table, columns, tests, .. } = &*self.shared;
+        let verdict = self.bounded_test.map(|test| Pruner::new(table, columns, tests).verdict(test, part.group_number));
+        let ruled_out = verdict == Some(Verdict::NoRow);
+        self.pruned_late.fetch_add(u64::from(ruled_out && part.rows.start == 0), Relaxed);
+        ruled_out
     }
 
     async fn file_of(&self, part: &Part) -> Result<Arc<OpenFile>> {
@@ -185,7 +213,8 @@ impl Scan {
     }
 
     pub fn counters(&self) -> ScanCounters {
-        ScanCounters { bytes_read: self.bytes_read.load(Relaxed), ..self.pruning }
+        let row_groups_pruned = self.pruning.row_groups_pruned + self.pruned_late.load(Relaxed);
+        ScanCounters { bytes_read: self.bytes_read.load(Relaxed), row_groups_pruned, ..self.pruning }
     }
 }
 

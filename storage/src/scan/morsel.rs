@@ -20,7 +20,6 @@ const SPARSE: usize = 16;
 
 pub struct Morsel {
     scan: Arc<Shared>,
-    number: usize,
     part: Part,
     next_row: u32,
     /// Absent if every column has its reader.
@@ -33,19 +32,13 @@ pub struct Morsel {
 impl Morsel {
     pub(super) fn new(
         scan: Arc<Shared>,
-        number: usize,
         part: Part,
         readers: Vec<Option<Reader>>,
         file: Option<Arc<OpenFile>>,
     ) -> Morsel {
         let idle = scan.idle_sieves.lock().pop();
         let sieve = idle.unwrap_or_else(|| Sieve::new(&scan.tests));
-        Morsel { next_row: part.rows.start, readers, scan, number, part, file, sieve }
-    }
-
-    /// Its place in file order among the scan's morsels, from 0 and without gaps.
-    pub fn number(&self) -> usize {
-        self.number
+        Morsel { next_row: part.rows.start, readers, scan, part, file, sieve }
     }
 
     /// The survivors of the next few thousand rows, which may be none.

@@ -72,7 +72,9 @@ impl<'a> Pruner<'a> {
             Condition::Filter(expr) if expr.is_volatile() => return Verdict::Unknown,
             Condition::Filter(expr) => expr,
             Condition::Key(filter) => {
-                return match self.column(self.tests[test].slots[0]).values {
+                let possible = self.column(self.tests[test].slots[0]);
+                return match possible.values {
+                    _ if possible.null && filter.may_contain_null() => Verdict::Unknown,
                     Values::None => Verdict::NoRow,
                     Values::Between(low, high) if !filter.may_contain_range(&low, &high) => Verdict::NoRow,
                     _ => Verdict::Unknown,
@@ -123,7 +125,7 @@ impl<'a> Pruner<'a> {
 /// Whether no row passes a test of one column, whose values are NULL or lie between the two.
 pub fn rules_out(condition: &Condition, low: Value, high: Value) -> bool {
     match condition {
-        Condition::Key(filter) => !filter.may_contain_range(&low, &high),
+        Condition::Key(filter) => !filter.may_contain_null() && !filter.may_contain_range(&low, &high),
         Condition::Filter(expr) => {
             let possible = Possible { null: true, values: Values::Between(low, high) };
             !expr.is_volatile() && !Columns(&|_| possible.clone()).possible(expr).may_be(true)

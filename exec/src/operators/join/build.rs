@@ -115,7 +115,7 @@ pub(super) async fn build(plan: PhysicalPlan, layout: Layout, spec: Arc<Spec>, c
         return Ok(Arc::new(Built { form, rows: count, misses, filters }));
     }
     let mut clock = Instant::now();
-    let table = JoinTable::new(rows, &spec.keys, false)?;
+    let table = JoinTable::new(rows, &spec, false)?;
     let filters = filters(join, &spec, &table.rows, Some(&table));
     charge(&plan.metrics, &mut clock);
     let aside = Aside::new(&spec, &table, &plan.options);

@@ -37,7 +37,10 @@ impl Aside {
     pub fn new(spec: &Spec, table: &JoinTable, options: &PlanOptions) -> Option<Aside> {
         let by_threshold = options.skew_threshold.map_or(usize::MAX, |bytes| bytes as usize / TABLE_BYTES_PER_ROW);
         let hot_matches = by_threshold.clamp(2, HOT_MATCHES);
-        let spreads = options.skew_join && spec.pairs_are_independent() && table.matches.most() >= hot_matches;
+        let spreads = options.skew_join
+            && spec.ranges.is_empty()
+            && spec.pairs_are_independent()
+            && table.matches.most() >= hot_matches;
         spreads.then(|| Aside { hot_matches, rows: Mutex::default() })
     }
 

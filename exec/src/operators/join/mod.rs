@@ -10,6 +10,7 @@ mod index;
 mod output;
 mod partitioned;
 mod probe;
+mod ranges;
 mod region;
 mod sorted;
 mod table;
@@ -28,6 +29,7 @@ use self::build::{Form, build};
 use self::hot_keys::{Aside, hot_rows};
 use self::output::{Lone, Shape, UNMATCHED};
 use self::probe::Prober;
+use self::ranges::TableRange;
 pub use self::region::Region;
 use self::table::{JoinTable, TableKey};
 use crate::context::Context;
@@ -37,8 +39,10 @@ use crate::rows::Layout;
 /// What a join does, whatever its algorithm and its data.
 struct Spec {
     keys: Vec<TableKey>,
+    ranges: Vec<TableRange>,
     probe_layout: Vec<Attribute>,
     probe_keys: Vec<Expr>,
+    probe_bounds: Vec<Expr>,
     output: Shape,
     /// The condition beyond the keys, and a mark join's test, each with the columns that it reads.
     residual: Option<(Expr, Shape)>,
@@ -69,6 +73,12 @@ impl Spec {
         let (lone_probes, lone_builds) = if join.built == JoinSide::Right { (left, right) } else { (right, left) };
         Spec {
             keys: keys.collect(),
+            ranges: join
+                .ranges
+                .iter()
+                .map(|r| TableRange { column: layout.place(&r.build), is_below: r.build_is_below })
+                .collect(),
+            probe_bounds: join.ranges.iter().map(|range| range.probe.clone()).collect(),
             probe_layout: plan.inputs[0].columns.clone(),
             probe_keys: join.keys.iter().map(|key| key.probe.clone()).collect(),
             output,

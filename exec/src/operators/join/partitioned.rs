@@ -116,7 +116,7 @@ impl Method {
         if self.sorts {
             sort(&mut rows, self.spec.keys.iter().map(|key| key.column));
         }
-        let table = JoinTable::new(rows, &self.spec.keys, self.sorts)?;
+        let table = JoinTable::new(rows, &self.spec, self.sorts)?;
         Ok(known.insert(Join::new(self.spec.clone(), table, self.misses, None)).clone())
     }
 

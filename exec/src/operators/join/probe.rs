@@ -17,6 +17,7 @@ const FEW_MATCHES: usize = 8;
 pub(super) struct Prober {
     join: Arc<Join>,
     keys: Evaluator,
+    bounds: Evaluator,
     residual: Option<Predicate>,
     test: Option<Evaluator>,
     input: Batch,
@@ -24,6 +25,8 @@ pub(super) struct Prober {
     slots: Vec<u32>,
     /// The input rows whose pairs are to be listed.
     listed: Vec<u32>,
+    /// For each input row, the only ones of its matches that may pass. Empty if nothing narrows them.
+    candidates: Vec<Range<usize>>,
     /// If only these of each row's matches are wanted, and no lone rows.
     stretch: Option<Range<usize>>,
     /// The next pair: a place in `listed`, and how many of that row's matches are done.
@@ -57,6 +60,8 @@ impl Prober {
     pub fn new(join: Arc<Join>) -> Prober {
         Prober {
             keys: Evaluator::new(&join.spec.probe_keys, &join.spec.probe_layout),
+            bounds: Evaluator::new(&join.spec.probe_bounds, &join.spec.probe_layout),
+            candidates: Vec::new(),
             residual: join
                 .spec
                 .residual
@@ -126,11 +131,12 @@ impl Prober {
         if !self.join.spec.gives_pairs && self.outcomes.get(self.listed[place] as usize) == Some(&MATCHED) {
             (place, done) = (place + 1, 0);
         }
-        let wanted = self.stretch.clone().unwrap_or(0..usize::MAX);
+        let stretch = self.stretch.clone().unwrap_or(0..usize::MAX);
         let (mut probe, mut build) = (Vec::with_capacity(BATCH_ROWS), Vec::with_capacity(BATCH_ROWS));
         while let Some(&row) = self.listed.get(place).filter(|_| build.len() < BATCH_ROWS) {
             let all = matches.of(self.slots[row as usize]);
-            let rest = &all[(wanted.start + done).min(all.len())..wanted.end.min(all.len())];
+            let wanted = self.candidates.get(row as usize).unwrap_or(&stretch);
+            let rest = all.get(wanted.start + done..wanted.end.min(all.len())).unwrap_or_default();
             let taken = rest.len().min(BATCH_ROWS - build.len());
             if taken > FEW_MATCHES {
                 probe.resize(probe.len() + taken, row);
@@ -199,6 +205,7 @@ impl Transform for Prober {
                 self.outcomes.get_mut(row as usize).into_iter().for_each(|outcome| *outcome = MATCHED);
             }
         }
+        self.candidates = table.ranges.candidates(&self.bounds.evaluate(&batch)?);
         let by_slot = !spec.gives_pairs && self.residual.is_none() && self.test.is_none();
         self.listed = match &table.matches {
             _ if by_slot => Vec::new(),

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use veer_expr::{KeyBitmap, Result, Vector};
 
+use super::Spec;
 use super::index::Index;
+use super::ranges::RangeIndex;
 use super::sorted::SortedKeys;
 use crate::rows::Rows;
 
@@ -21,6 +23,7 @@ pub(super) struct TableKey {
 pub(super) struct JoinTable {
     pub rows: Rows,
     pub matches: Matches,
+    pub ranges: RangeIndex,
     keys: Vec<TableKey>,
     index: Index,
 }
@@ -72,9 +75,11 @@ impl Matches {
 
 impl JoinTable {
     /// A `sorted` table has its rows, and is probed, in the order of the keys.
-    pub fn new(mut rows: Rows, keys: &[TableKey], sorted: bool) -> Result<JoinTable> {
+    pub fn new(mut rows: Rows, spec: &Spec, sorted: bool) -> Result<JoinTable> {
+        let keys = &spec.keys;
         let mut scratch = rows.memory.another();
         scratch.claim(rows.count * TABLE_BYTES_PER_ROW)?;
+        let ranges = RangeIndex::new(&mut rows, &spec.ranges);
         let values: Vec<Vector> = keys.iter().map(|key| rows.vector(key.column)).collect();
         let (index, mut slots) = if sorted {
             let (keys, slots) = SortedKeys::new(&values, rows.count);
@@ -85,8 +90,9 @@ impl JoinTable {
         exclude_nulls(keys, &values, &mut slots, index.absent());
         let matches = Matches::new(&slots, index.absent());
         drop(scratch);
-        rows.memory.claim_more(index.bytes() + (index.absent() as usize + rows.count) * size_of::<u32>())?;
-        Ok(JoinTable { rows, matches, keys: keys.to_vec(), index })
+        rows.memory
+            .claim_more(index.bytes() + ranges.bytes() + (index.absent() as usize + rows.count) * size_of::<u32>())?;
+        Ok(JoinTable { rows, matches, ranges, keys: keys.to_vec(), index })
     }
 
     pub fn slots(&self, keys: &[Vector], rows: usize) -> Vec<u32> {

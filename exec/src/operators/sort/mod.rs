@@ -6,12 +6,11 @@ mod order;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures::FutureExt;
 pub use order::{SortColumn, sort_rows};
-use veer_expr::{
-    Batch, Buffer, Column, Comparison, Physical, Result, SortOrder, Vector, compare, true_flags, true_positions,
-};
+use veer_expr::{Batch, Buffer, KeyFilter, Physical, Result, SortOrder, true_positions};
 use veer_planner::PhysicalPlan;
-use veer_planner::physical::Metrics;
+use veer_planner::physical::{FilterId, Metrics};
 use veer_planner::plan::SortKey;
 
 use self::external::Runs;
@@ -35,15 +34,25 @@ pub async fn sorted(
     plan: &PhysicalPlan,
     keys: &[SortKey],
     top: Option<u64>,
+    bound: Option<FilterId>,
     output: &Arc<Metrics>,
     context: &Context,
 ) -> Result<Flow> {
     let mut layout = Layout::default();
     let outputs: Vec<usize> = plan.columns.iter().map(|column| layout.place(&column.into())).collect();
     let keys: Keys = keys.iter().map(|key| (layout.place(&key.expr), key.order)).collect();
-    let wanted = top.map_or(usize::MAX, |top| top.try_into().unwrap_or(usize::MAX));
-    let (input, memory) = (layout.open(&plan.inputs[0], context).await?, context.reservation("a sort", plan));
-    match sort_flow(input, &layout.types(), &keys, wanted, memory, context).await? {
+    let top = top.and_then(|top| top.try_into().ok()).zip(keys.first());
+    let top =
+        top.map_or_else(Top::all, |(rows, (_, order))| Top { rows, contenders: Arc::new(KeyFilter::leading(*order)) });
+    let (mut context, memory) = (context.clone(), context.reservation("a sort", plan));
+    let promise = std::future::ready(Ok(Some(top.contenders.clone()))).boxed().shared();
+    context.filters.extend(bound.map(|id| (id, promise)));
+    if let Some(first_pass) = plan.inputs.get(1) {
+        let (flow, key) = (context.open(first_pass).await?, Keys::from([(0, keys[0].1)]));
+        sort_flow(flow, &Layout::of(first_pass).types(), &key, &top, memory.another(), &context).await?;
+    }
+    let input = layout.open(&plan.inputs[0], &context).await?;
+    match sort_flow(input, &layout.types(), &keys, &top, memory, &context).await? {
         Sorted::InMemory(rows, order) => {
             let order = Buffer::from(order);
             let sorted = Batch::new(outputs.iter().map(|&column| rows.picked(column, &order)).collect(), order.len());
@@ -56,18 +65,39 @@ pub async fn sorted(
     }
 }
 
+/// The rows that are wanted, and the first keys that can still be among them.
+#[derive(Clone)]
+pub struct Top {
+    rows: usize,
+    contenders: Arc<KeyFilter>,
+}
+
+impl Top {
+    pub fn all() -> Top {
+        Top { rows: usize::MAX, contenders: Arc::new(KeyFilter::leading(SortOrder::default())) }
+    }
+
+    /// Keeps the wanted ones of some rows in `order`, and learns from the last of them.
+    fn cut(&self, all: &Batch, keys: &Keys, order: &mut Vec<u32>) {
+        if let Some(&last) = self.rows.checked_sub(1).and_then(|last| order.get(last)) {
+            self.contenders.tighten(all.columns[keys[0].0].flatten().gather(&[last]));
+        }
+        order.truncate(self.rows);
+    }
+}
+
 pub enum Sorted {
     /// With the order of the wanted rows.
     InMemory(Rows, Vec<u32>),
     Merged(Morsel),
 }
 
-/// At least the first `wanted` rows of `input`, in order.
+/// At least the wanted rows of `input`, in order.
 pub async fn sort_flow(
     input: Flow,
     types: &[Physical],
     keys: &Keys,
-    wanted: usize,
+    top: &Top,
     memory: Reservation,
     context: &Context,
 ) -> Result<Sorted> {
@@ -77,8 +107,7 @@ pub async fn sort_flow(
         runs: Runs::new(types.to_vec()),
         store: store.clone(),
         keys: keys.clone(),
-        wanted,
-        worst: None,
+        top: top.clone(),
     };
     let parts = input.drain(context, &metrics, sink).await?;
     if parts.iter().any(|part| !part.runs.is_empty()) {
@@ -91,7 +120,7 @@ pub async fn sort_flow(
     scratch.claim(rows.count * SORT_BYTES_PER_ROW)?;
     let mut clock = Instant::now();
     let mut order = sorted_rows(key_columns(&rows.all(), keys), rows.count, context).await?;
-    order.truncate(wanted);
+    top.cut(&rows.all(), keys, &mut order);
     charge(&metrics, &mut clock);
     drop(scratch);
     rows.memory.claim_more(size_of_val(&order[..]))?;
@@ -108,39 +137,21 @@ pub fn order_of(all: &Batch, keys: &Keys) -> Vec<u32> {
     order
 }
 
-/// One driver's rows, without those that cannot be among the first `wanted`.
+/// One driver's rows, without those that cannot be among the top ones.
 struct Sorter {
     held: Held,
     runs: Runs,
     store: Arc<Store>,
     keys: Keys,
-    wanted: usize,
-    /// The first key of the last row that was kept, unless that is NULL.
-    worst: Option<Vector>,
+    top: Top,
 }
 
 impl Sorter {
-    fn contenders(&self, batch: Batch) -> Batch {
-        let (Some(worst), Some(&(column, order))) = (&self.worst, self.keys.first()) else {
-            return batch;
-        };
-        let comparison = if order.descending { Comparison::Ge } else { Comparison::Le };
-        let bound = Column::Constant { value: worst.clone(), rows: batch.rows };
-        let ahead = compare(&batch.columns[column].unindexed(), comparison, &bound);
-        let nulls = ahead.valid.clone().filter(|_| order.nulls_first);
-        let mut passing = true_flags(&ahead.into()).to_vec();
-        nulls.iter().flat_map(|valid| valid.iter()).zip(&mut passing).for_each(|(valid, passes)| *passes |= !valid);
-        batch.retain(true_positions(&passing))
-    }
-
     /// Takes the held rows, and gives them with the order of the wanted ones.
     fn take_sorted(&mut self) -> (Batch, Vec<u32>) {
         let all = self.held.rows.take();
         let mut order = order_of(&all, &self.keys);
-        if let Some(&last) = self.wanted.checked_sub(1).and_then(|last| order.get(last)) {
-            self.worst = Some(all.columns[self.keys[0].0].flatten().gather(&[last])).filter(|worst| worst.is_valid(0));
-        }
-        order.truncate(self.wanted);
+        self.top.cut(&all, &self.keys, &mut order);
         (all, order)
     }
 
@@ -153,9 +164,14 @@ impl Sorter {
 
 impl Sink for Sorter {
     fn push(&mut self, batch: Batch) -> Result<()> {
-        let contenders = self.contenders(batch);
-        self.held.rows.append(&contenders);
-        if self.held.rows.count > self.wanted.saturating_mul(2).saturating_add(TOP_SLACK) {
+        match self.top.rows {
+            usize::MAX => self.held.rows.append(&batch),
+            _ => {
+                let contenders = self.top.contenders.test(&batch.columns[self.keys[0].0].flatten());
+                self.held.rows.append(&batch.retain(true_positions(&contenders)));
+            }
+        }
+        if self.held.rows.count > self.top.rows.saturating_mul(2).saturating_add(TOP_SLACK) {
             let (all, order) = self.take_sorted();
             self.held.rows.append(&all.select(&order.into()));
         }

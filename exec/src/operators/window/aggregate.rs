@@ -12,10 +12,13 @@ use veer_planner::plan::WindowCall;
 
 use super::bucket::Bucket;
 use super::frame::{Frames, Pieces};
+use super::prefix::Prefixes;
 
 const FANOUT: usize = 4;
 /// The tree pays once the frames hold this many times the bucket's rows.
 const TREE_FACTOR: usize = 16;
+/// Running totals pay sooner.
+const PREFIX_FACTOR: usize = 4;
 const FRAMES_AT_ONCE: usize = 512;
 
 pub(super) fn over_frames(function: &AggregateFunction, number: usize, bucket: &Bucket) -> Result<Column> {
@@ -37,7 +40,12 @@ pub(super) fn over_frames(function: &AggregateFunction, number: usize, bucket: &
     for (side, states) in bucket.beyond.states(number, frames.beyond).into_iter().flatten().enumerate() {
         tree.beyond[side] = (states.rows > 0).then(|| tree.merged(&states)).transpose()?;
     }
-    if total > bucket.len() * TREE_FACTOR {
+    if total > bucket.len() * PREFIX_FACTOR && Prefixes::suit(function) {
+        let mut rows = tree.accumulator(bucket.len());
+        tree.feed(&mut *rows, 0, (0..bucket.len()).map(|row| row..row + 1))?;
+        tree.prefixes = Prefixes::new(&rows.into_states()?);
+    }
+    if total > bucket.len() * TREE_FACTOR && tree.prefixes.is_none() {
         tree.build(bucket.len())?;
     }
     let mut results = VectorBuilder::new(function.ty.physical());
@@ -63,6 +71,8 @@ struct Tree<'a> {
     passes: Option<Buffer<bool>>,
     /// From level 1 up.
     levels: Vec<Vec<Vector>>,
+    /// If present, they serve instead of the levels.
+    prefixes: Option<Prefixes>,
     /// The state of the rows before the bucket, and of those after it, that are in every frame.
     beyond: [Option<Vec<Vector>>; 2],
 }
@@ -74,6 +84,7 @@ impl Tree<'_> {
             args: call.args.iter().map(|arg| bucket.values(arg).flatten()).collect(),
             passes: (!call.filter.conjuncts().is_empty()).then(|| true_flags(&bucket.values(&call.filter))),
             levels: Vec::new(),
+            prefixes: None,
             beyond: [None, None],
         }
     }
@@ -109,7 +120,12 @@ impl Tree<'_> {
     fn query(&self, frames: &[Pieces]) -> Result<Vector> {
         let mut accumulator = self.accumulator(frames.len());
         self.add_beyond(0, &mut *accumulator, frames.len())?;
-        for piece in 0..3 {
+        if let Some(prefixes) = &self.prefixes {
+            accumulator.merge(&Vec::from_iter(0..frames.len() as u32), &prefixes.states(frames))?;
+        }
+        for piece in
+            (0..3).filter(|&piece| self.prefixes.is_none() && frames.iter().any(|frame| !frame[piece].is_empty()))
+        {
             let mut rest: Vec<Range<usize>> = frames.iter().map(|frame| frame[piece].clone()).collect();
             // On the way up each range loses its ragged ends: the left ones are fed at once, the right ones last.
             let mut right_ends = Vec::new();

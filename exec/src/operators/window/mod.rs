@@ -6,6 +6,7 @@ mod cut;
 mod frame;
 mod functions;
 mod long;
+mod prefix;
 
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use veer_planner::plan::{SortKey, WindowCall};
 use self::bucket::Bucket;
 use self::cut::{Cutter, Opens};
 use self::long::{Beyond, LongPartition};
-use super::sort::{Keys, SORT_BYTES_PER_ROW, Sorted, order_of, sort_flow};
+use super::sort::{Keys, SORT_BYTES_PER_ROW, Sorted, Top, order_of, sort_flow};
 use crate::context::Context;
 use crate::flow::{Flow, Morsel, in_batches_holding, lazy};
 use crate::memory::Reservation;
@@ -115,11 +116,11 @@ impl Window {
         context: &Context,
     ) -> Result<Vec<Morsel>> {
         let window = self.clone();
-        let merged = match sort_flow(partitions, &self.types, &self.keys, usize::MAX, memory.another(), context).await?
-        {
-            Sorted::InMemory(rows, order) => return Ok(vec![lazy(move || window.results(rows, order))]),
-            Sorted::Merged(merged) => Flow::of_morsels([merged], 0, &Arc::default()),
-        };
+        let merged =
+            match sort_flow(partitions, &self.types, &self.keys, &Top::all(), memory.another(), context).await? {
+                Sorted::InMemory(rows, order) => return Ok(vec![lazy(move || window.results(rows, order))]),
+                Sorted::Merged(merged) => Flow::of_morsels([merged], 0, &Arc::default()),
+            };
         let cutter = || Cutter::new(self.clone(), Store::new(&memory));
         let cutters = merged.drain(context, memory.metrics(), cutter).await?;
         let (mut chunks, mut morsels) = (cutters.into_iter().flat_map(|cutter| cutter.chunks).peekable(), Vec::new());

@@ -1,0 +1,59 @@
+//! `avg` of integers, and of decimals that fit 64 bits.
+
+use std::sync::Arc;
+
+use super::{Accumulator, AggregateFunction, Groups, count, sum};
+use crate::{Column, Numeric, Physical, Result, SqlType, Value, Vector};
+
+pub fn mean(argument: &SqlType, scale: u8) -> AggregateFunction {
+    let (sum, count) = (sum(argument), count());
+    AggregateFunction {
+        name: "avg".into(),
+        ty: SqlType::Numeric,
+        state: vec![Physical::I128, Physical::I64],
+        order_sensitive: false,
+        create: Arc::new(move || Box::new(Mean { sum: (sum.create)(), count: (count.create)(), scale })),
+    }
+}
+
+struct Mean {
+    sum: Box<dyn Accumulator>,
+    count: Box<dyn Accumulator>,
+    scale: u8,
+}
+
+impl Accumulator for Mean {
+    fn grow(&mut self, groups: usize) {
+        self.sum.grow(groups);
+        self.count.grow(groups);
+    }
+
+    fn update(&mut self, groups: Groups<'_>, args: &[Column]) -> Result<()> {
+        self.sum.update(groups, args)?;
+        self.count.update(groups, args)
+    }
+
+    fn merge(&mut self, groups: &[u32], states: &[Vector]) -> Result<()> {
+        self.sum.merge(groups, &states[..1])?;
+        self.count.merge(groups, &states[1..])
+    }
+
+    fn into_states(self: Box<Self>) -> Result<Vec<Vector>> {
+        Ok([self.sum.into_states()?, self.count.into_states()?].concat())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vector> {
+        let (scale, states) = (self.scale.into(), self.into_states()?);
+        let [sums, counts] = [0, 1].map(|state| states[state].as_i128().expect("both are integers"));
+        let mean = |(&sum, &count): (&i128, &i128)| match count {
+            0 => Ok(Value::Null),
+            _ => Numeric::new(sum, scale).div(&count.into()).map(Value::Numeric),
+        };
+        let means: Vec<Value> = sums.iter().zip(counts.iter()).map(mean).collect::<Result<_>>()?;
+        Ok(Vector::new(means, counts.contains(&0).then(|| counts.iter().map(|&count| count > 0).collect())))
+    }
+
+    fn bytes(&self) -> usize {
+        self.sum.bytes() + self.count.bytes()
+    }
+}

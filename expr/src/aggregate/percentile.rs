@@ -1,0 +1,104 @@
+//! Percentiles of numbers, which select among the values instead of sorting them.
+
+use std::sync::Arc;
+
+use super::extreme::{float_of_word, word_of_float};
+use super::{Accumulator, AggregateFunction, Groups};
+use crate::functions::{Percentile, percentiles};
+use crate::{Column, Data, Physical, Result, SortOrder, Value, Vector};
+
+/// What [`super::buffered`] would compute, if `function` is such a percentile.
+pub(super) fn of_numbers(
+    function: &AggregateFunction,
+    arguments: &[Physical],
+    order: &[SortOrder],
+) -> Option<AggregateFunction> {
+    let kind = Percentile::named(&function.name)?;
+    let (&[_, physical @ (Physical::I32 | Physical::I64 | Physical::F64)], [order]) = (arguments, order) else {
+        return None;
+    };
+    let (flip, result) = (-i64::from(order.descending), function.ty.physical());
+    Some(AggregateFunction {
+        state: vec![Physical::Boxed; 2],
+        order_sensitive: false,
+        create: Arc::new(move || Box::new(Numbers { groups: Vec::new(), kept: 0, kind, flip, physical, result })),
+        ..function.clone()
+    })
+}
+
+struct Numbers {
+    /// Each group's fractions, and its values as words in the wanted order.
+    groups: Vec<(Value, Vec<i64>)>,
+    kept: usize,
+    kind: Percentile,
+    flip: i64,
+    physical: Physical,
+    result: Physical,
+}
+
+impl Accumulator for Numbers {
+    fn grow(&mut self, groups: usize) {
+        self.groups.resize_with(groups, Default::default);
+    }
+
+    fn update(&mut self, groups: Groups<'_>, args: &[Column]) -> Result<()> {
+        let values = args[1].flatten();
+        let words = match &values.data {
+            Data::F64(values) => values.iter().map(|&value| word_of_float(value)).collect(),
+            _ => values.as_i64().expect("the rest are integers"),
+        };
+        for (row, &word) in words.iter().enumerate().filter(|&(row, _)| values.is_valid(row)) {
+            let (fractions, kept) = &mut self.groups[groups.of(row)];
+            if kept.is_empty() {
+                *fractions = args[0].get(row);
+            }
+            kept.push(word ^ self.flip);
+        }
+        self.kept += words.len();
+        Ok(())
+    }
+
+    fn merge(&mut self, groups: &[u32], states: &[Vector]) -> Result<()> {
+        for (row, &group) in groups.iter().enumerate() {
+            let (state, (fractions, kept)) = (states[1].get(row), &mut self.groups[group as usize]);
+            let words = state.as_bytes().unwrap_or_default().as_chunks().0;
+            if kept.is_empty() {
+                *fractions = states[0].get(row);
+            }
+            kept.extend(words.iter().map(|&word| i64::from_ne_bytes(word)));
+            self.kept += words.len();
+        }
+        Ok(())
+    }
+
+    fn into_states(self: Box<Self>) -> Result<Vec<Vector>> {
+        let state =
+            |(fractions, words): (Value, Vec<i64>)| (fractions, Value::Bytes(bytemuck::cast_slice(&words).into()));
+        let (fractions, words): (Vec<Value>, Vec<Value>) = self.groups.into_iter().map(state).unzip();
+        Ok(vec![Vector::from_values(Physical::Boxed, &fractions), Vector::new(words, None)])
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vector> {
+        let Numbers { kind, flip, physical, result, .. } = *self;
+        let of_group = |(fractions, mut words): (Value, Vec<i64>)| {
+            // Each selection leaves a place that later ones need not look past.
+            let mut settled = Vec::new();
+            percentiles(kind, &fractions, words.len(), |place| {
+                let next = settled.partition_point(|&known| known < place);
+                if settled.get(next) != Some(&place) {
+                    let start = next.checked_sub(1).map_or(0, |last| settled[last] + 1);
+                    let end = settled.get(next).copied().unwrap_or(words.len());
+                    words[start..end].select_nth_unstable(place - start);
+                    settled.insert(next, place);
+                }
+                let word = words[place] ^ flip;
+                if physical == Physical::F64 { Value::Float(float_of_word(word)) } else { Value::int(word) }
+            })
+        };
+        Ok(Vector::from_values(result, &self.groups.into_iter().map(of_group).collect::<Result<Vec<_>>>()?))
+    }
+
+    fn bytes(&self) -> usize {
+        self.groups.capacity() * size_of::<(Value, Vec<i64>)>() + self.kept * size_of::<i64>() * 3 / 2
+    }
+}
