@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use veer_expr::{KeyFilter, Result};
+use veer_expr::{Attribute, KeyFilter, Result};
 use veer_planner::PhysicalPlan;
-use veer_planner::physical::FilterId;
+use veer_planner::physical::{FilterId, RuntimeFilter};
 use veer_planner::plan::SharedId;
 use veer_storage::ColumnCache;
 
@@ -58,6 +58,17 @@ impl Context {
         };
         let tasks: Vec<_> = items.into_iter().map(start).collect();
         futures::future::try_join_all(tasks).await
+    }
+
+    /// Waits for the filters, and gives those that were made.
+    pub async fn key_filters(&self, wanted: &[RuntimeFilter]) -> Result<Vec<(Attribute, Arc<KeyFilter>)>> {
+        let mut filters = Vec::new();
+        for RuntimeFilter { id, column } in wanted {
+            if let Some((_, promise)) = self.filters.iter().rfind(|(known, _)| known == id) {
+                filters.extend(promise.clone().await?.map(|keys| (column.clone(), keys)));
+            }
+        }
+        Ok(filters)
     }
 
     pub fn cache(&self) -> &Arc<ColumnCache> {

@@ -6,6 +6,8 @@ use veer_expr::{Value, Vector, hash_rows, true_positions};
 const FEWEST_FOR_COVERAGE: usize = 100;
 /// A gap this many times the median is taken for a stretch that lies in other row groups.
 const HOLE_FACTOR: f64 = 100.0;
+/// Frequencies are skewed if this many times more values are seen thrice than even ones would give.
+const SKEW_FACTOR: f64 = 4.0;
 
 pub fn estimate(sample: &Vector, table_rows: u64, range: Option<&(Value, Value)>) -> u64 {
     let values = sample.valid.as_ref().map_or_else(|| sample.clone(), |valid| sample.gather(&true_positions(valid)));
@@ -20,7 +22,14 @@ pub fn estimate(sample: &Vector, table_rows: u64, range: Option<&(Value, Value)>
     if twice == 0.0 && once as usize == values.len() {
         return table_rows;
     }
-    let in_sampled_groups = repeats.len() as f64 + once * (once - 1.0) / (2.0 * (twice + 1.0));
+    let seen = repeats.len() as f64;
+    let mut in_sampled_groups = seen + once * (once - 1.0) / (2.0 * (twice + 1.0));
+    // That is only a lower bound where frequencies are skewed, which shows as too many values seen more often. Assuming
+    // that new values keep coming at the present rate gives an upper one.
+    if seen - once - twice > SKEW_FACTOR * (2.0 * twice * twice / (3.0 * once + 1.0) + 2.0) {
+        let upper = seen * (table_rows as f64 / sample.len() as f64).powf(once / seen);
+        in_sampled_groups = in_sampled_groups.max((in_sampled_groups * upper).sqrt());
+    }
     ((in_sampled_groups / coverage(&values, range).unwrap_or(1.0)) as u64).min(table_rows)
 }
 

@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use veer_expr::{Batch, Column, Expr, Field, Physical, Predicate, Result, Value, position_of, true_positions};
+use veer_expr::{Batch, Column, Expr, Field, Physical, Predicate, Result, Value, position_of};
 use veer_planner::physical::Metrics;
 use veer_planner::{ColumnStatistics, Table};
 use veer_storage::ScanRequest;
 
 use crate::distinct_count;
 use crate::flow::Flow;
+use crate::operators::key_filtered;
 
 const SAMPLE_ROWS: usize = 4096;
 
@@ -27,17 +28,12 @@ impl MemoryTable {
     pub(crate) fn scan(&self, request: ScanRequest, metrics: &Arc<Metrics>) -> Flow {
         let (read, layout): (Vec<usize>, Vec<_>) = request.columns.iter().cloned().unzip();
         let outputs: Vec<usize> = request.output.iter().map(|column| position_of(column, &layout)).collect();
-        let keys: Vec<_> = request.key_filters.into_iter().map(|(c, keys)| (position_of(&c, &layout), keys)).collect();
+        let rows =
+            key_filtered(Flow::of_batch(self.rows.project(&read), &Arc::default()), &layout, request.key_filters);
         let condition = Expr::and(request.filters);
-        Flow::of_batch(self.rows.project(&read), &Arc::default()).through(Some(metrics), move || {
-            let (mut predicate, keys, outputs) = (Predicate::new(&condition, &layout), keys.clone(), outputs.clone());
-            move |mut batch: Batch| {
-                for (column, keys) in &keys {
-                    let found = keys.test(&batch.columns[*column].flatten());
-                    batch = batch.retain(true_positions(&found));
-                }
-                Ok(batch.project(&outputs).retain(predicate.select(&batch)?))
-            }
+        rows.through(Some(metrics), move || {
+            let (mut predicate, outputs) = (Predicate::new(&condition, &layout), outputs.clone());
+            move |batch: Batch| Ok(batch.project(&outputs).retain(predicate.select(&batch)?))
         })
     }
 

@@ -13,7 +13,9 @@ mod window;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use veer_expr::{Attribute, Batch, Evaluator, Expr, Predicate, Result, VectorBuilder, position_of};
+use veer_expr::{
+    Attribute, Batch, Evaluator, Expr, KeyFilter, Predicate, Result, VectorBuilder, position_of, true_positions,
+};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::{Metrics, Operator};
 
@@ -53,7 +55,10 @@ pub async fn open(plan: PhysicalPlan, mut context: Context) -> Result<Flow> {
         Operator::Window { partition, order, calls } => window::open(plan, partition, order, calls, context).await,
         Operator::Exchange { scheme, count, keys } => exchange::open(plan, *scheme, *count, keys, context).await,
         Operator::With { id } => shared::open_with(plan, *id, context).await,
-        Operator::SharedScan { id, positions, .. } => shared::open_scan(plan, *id, positions, context).await,
+        Operator::SharedScan { id, positions, runtime_filters, .. } => {
+            let rows = shared::open_scan(plan, *id, positions, context).await?;
+            Ok(key_filtered(rows, &plan.columns, context.key_filters(runtime_filters).await?))
+        }
         Operator::Recursive { id, distinct } => Ok(shared::recursion(plan, *id, *distinct, context)),
     }
 }
@@ -79,6 +84,20 @@ fn filtered(flow: Flow, condition: Expr, plan: &PhysicalPlan) -> Flow {
     flow.through(Some(&plan.metrics), move || {
         let (mut predicate, outputs) = (Predicate::new(&condition, &layout), outputs.clone());
         move |batch: Batch| Ok(batch.project(&outputs).retain(predicate.select(&batch)?))
+    })
+}
+
+/// Drops the rows that a runtime filter rules out. `layout` names the columns of `flow`.
+pub fn key_filtered(flow: Flow, layout: &[Attribute], filters: Vec<(Attribute, Arc<KeyFilter>)>) -> Flow {
+    filters.into_iter().fold(flow, |flow, (column, keys)| {
+        let column = position_of(&column, layout);
+        flow.through(None, move || {
+            let keys = keys.clone();
+            move |batch: Batch| {
+                let found = keys.test(&batch.columns[column].flatten());
+                Ok(batch.retain(true_positions(&found)))
+            }
+        })
     })
 }
 

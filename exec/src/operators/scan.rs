@@ -24,12 +24,7 @@ pub async fn open(
     runtime_filters: &[RuntimeFilter],
     context: &Context,
 ) -> Result<Flow> {
-    let mut key_filters = Vec::new();
-    for RuntimeFilter { id, column } in runtime_filters {
-        if let Some((_, promise)) = context.filters.iter().rfind(|(known, _)| known == id) {
-            key_filters.extend(promise.clone().await?.map(|keys| (column.clone(), keys)));
-        }
-    }
+    let key_filters = context.key_filters(runtime_filters).await?;
     let tested = filter.attributes().iter().chain(key_filters.iter().map(|(column, _)| column));
     let read: AttributeSet = plan.columns.iter().chain(tested).cloned().collect();
     let request = ScanRequest {

@@ -125,6 +125,8 @@ pub enum Operator {
         id: SharedId,
         name: Arc<str>,
         positions: Vec<usize>,
+        /// On its own columns.
+        runtime_filters: Vec<RuntimeFilter>,
     },
     /// The inputs are the anchor and the step.
     Recursive {

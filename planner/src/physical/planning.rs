@@ -142,7 +142,9 @@ impl Planner {
             }
             Node::SharedScan { id, name, columns } => {
                 let positions = positions().map(|position| columns[position].0).collect();
-                return (Operator::SharedScan { id: *id, name: name.clone(), positions }, Vec::new());
+                let runtime_filters = request.filters_where(|column| request.columns.contains(column));
+                self.filters_in_use.extend(runtime_filters.iter().map(|filter| filter.id));
+                return (Operator::SharedScan { id: *id, name: name.clone(), positions, runtime_filters }, Vec::new());
             }
             Node::Project { outputs, input } => {
                 let exprs: Vec<_> = positions().map(|position| outputs[position].1.clone()).collect();

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytesize::ByteSize;
-use veer_expr::{Batch, KeyFilter, Result};
+use veer_expr::{Batch, KeyFilter, Result, true_positions};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::PhysicalJoin;
 use veer_planner::plan::JoinAlgorithm;
 
 use super::hot_keys::Aside;
+use super::output::Lone;
 use super::table::{JoinTable, TABLE_BYTES_PER_ROW};
 use super::{Join, Misses, Spec};
 use crate::context::Context;
@@ -42,6 +43,8 @@ struct Intake {
     overflowed: bool,
     first_key: Option<usize>,
     has_null_key: bool,
+    /// The keys in which a NULL makes a row useless.
+    required_keys: Vec<usize>,
 }
 
 impl Intake {
@@ -54,7 +57,13 @@ impl Intake {
 }
 
 impl Sink for Intake {
-    fn push(&mut self, batch: Batch) -> Result<()> {
+    fn push(&mut self, mut batch: Batch) -> Result<()> {
+        for &key in &self.required_keys {
+            let column = Some(&batch.columns[key]).filter(|column| column.vector().valid.is_some());
+            if let Some(valid) = column.and_then(|column| column.flatten().valid) {
+                batch = batch.retain(true_positions(&valid));
+            }
+        }
         self.has_null_key |=
             self.first_key.is_some_and(|key| batch.columns[key].flatten().valid.is_some_and(|v| v.contains(&false)));
         if self.overflowed {
@@ -75,12 +84,14 @@ pub(super) async fn build(plan: PhysicalPlan, layout: Layout, spec: Arc<Spec>, c
     let memory = context.reservation("a join", &plan);
     let count = if join.keys.is_empty() { 1 } else { Sizing::initial_count(&plan.options) };
     let shuffle = Shuffle::new(spec.keys.iter().map(|key| key.column).collect(), count, &memory);
+    let drops_unmatched = spec.lone_builds == Lone::None && !spec.null_aware;
     let intake = || Intake {
         held: Held { rows: Collector::new(layout.types()), memory: memory.another() },
         overflow: shuffle.partitioner(layout.types()),
         overflowed: false,
         first_key: spec.keys.first().filter(|_| spec.null_aware).map(|key| key.column),
         has_null_key: false,
+        required_keys: spec.keys.iter().filter(|key| drops_unmatched && !key.null_safe).map(|key| key.column).collect(),
     };
     let parts = layout.open(&plan.inputs[1], &context).await?.drain(&context, &plan.metrics, intake).await?;
     let has_null_key = parts.iter().any(|part| part.has_null_key);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use veer_expr::{KeyBitmap, Result, Vector};
+use veer_expr::{KeyBitmap, Result, Vector, true_positions};
 
 use super::Spec;
 use super::index::Index;
@@ -96,6 +96,16 @@ impl JoinTable {
     }
 
     pub fn slots(&self, keys: &[Vector], rows: usize) -> Vec<u32> {
+        // Looking up whatever lies under a NULL would miss the cache for nothing.
+        if let ([Vector { valid: Some(valid), .. }], [TableKey { null_safe: false, .. }]) = (keys, &self.keys[..])
+            && let present = true_positions(valid)
+            && (1..rows / 2).contains(&present.len())
+        {
+            let (mut slots, found) =
+                (vec![self.absent(); rows], self.index.slots(&[keys[0].gather(&present)], present.len()));
+            present.into_iter().zip(found).for_each(|(row, slot)| slots[row as usize] = slot);
+            return slots;
+        }
         let mut slots = self.index.slots(keys, rows);
         exclude_nulls(&self.keys, keys, &mut slots, self.index.absent());
         slots
