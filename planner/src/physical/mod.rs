@@ -41,14 +41,17 @@ pub struct Step {
 }
 
 impl Step {
+    pub fn estimated_bytes(&self) -> f64 {
+        self.estimated_rows * Estimator::width(&self.columns)
+    }
+
     /// A guess at the bytes that its stages collect.
     pub fn expected_memory(&self) -> f64 {
-        let bytes = |step: &Step| step.estimated_rows * Estimator::width(&step.columns);
         let own = match &self.operator {
             Operator::Join(join) => join.estimated_build_bytes,
-            Operator::Aggregate { .. } => bytes(self),
-            Operator::Sort { top: None, .. } | Operator::Window { .. } => bytes(&self.inputs[0]),
-            Operator::With { .. } | Operator::Exchange { .. } => bytes(&self.inputs[0]),
+            Operator::Aggregate { .. } => self.estimated_bytes(),
+            Operator::Sort { top: None, .. } | Operator::Window { .. } => self.inputs[0].estimated_bytes(),
+            Operator::With { .. } | Operator::Exchange { .. } => self.inputs[0].estimated_bytes(),
             _ => 0.0,
         };
         self.inputs.iter().fold(own, |sum, input| sum + veer_expr::with_stack(|| input.expected_memory()))

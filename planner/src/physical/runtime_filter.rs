@@ -1,5 +1,6 @@
 //! Routes the keys of a join's built side to the scans of its probing side, and a TopN's bound to those of its input.
 
+use veer_expr::SqlType::{Int2, Int4, Int8};
 use veer_expr::{Attribute, Expr, Op};
 
 use crate::plan::{Join, JoinKind, Output};
@@ -18,7 +19,7 @@ impl RuntimeFilter {
     /// A filter on the column that `expr` gives unchanged, if there is one.
     pub(super) fn on(id: FilterId, expr: &Expr) -> Option<RuntimeFilter> {
         let column = match (expr.op(), expr.args()) {
-            (Op::Cast(_), [arg]) if !expr.can_fail() && expr.ty().is_integer() && arg.ty().is_integer() => arg,
+            (Op::Cast(_), [arg]) if matches!((arg.ty(), expr.ty()), (Int2, Int4 | Int8) | (Int4, Int8)) => arg,
             _ => expr,
         };
         Some(RuntimeFilter { id, column: column.as_attribute()?.clone() })
@@ -32,7 +33,7 @@ pub(super) fn through_outputs(filters: &[RuntimeFilter], outputs: &[Output]) -> 
     filters.iter().filter_map(below).collect()
 }
 
-/// The filters for the left and the right side. One on a key holds for the other side's key too.
+/// The filters for the left and the right side. One on a key may hold for the other side's key too.
 pub(super) fn through_join(filters: &[RuntimeFilter], join: &Join) -> [Vec<RuntimeFilter>; 2] {
     let mut sides = [Vec::new(), Vec::new()];
     for filter in filters {
@@ -43,7 +44,9 @@ pub(super) fn through_join(filters: &[RuntimeFilter], join: &Join) -> [Vec<Runti
             _ => continue,
         };
         sides[side].push(filter.clone());
-        let mut keys = join.equalities().map(|(left, _, right)| [left, right]);
+        // A filter may pass a row and yet drop its match, which must not show above as a row without one.
+        let drops_unmatched = matches!(join.kind, JoinKind::Inner | JoinKind::Semi);
+        let mut keys = join.equalities().filter(|_| drops_unmatched).map(|(left, _, right)| [left, right]);
         let keys = keys.find(|keys| keys[side].as_attribute() == Some(&filter.column));
         sides[1 - side].extend(keys.and_then(|keys| RuntimeFilter::on(filter.id, keys[1 - side])));
     }

@@ -51,7 +51,15 @@ fn a_join_switches_by_its_measured_side() {
     let switched = "switched SortMergeJoin to BroadcastHashJoin (estimated 25 MB, measured 8 MB)";
     assert_eq!(decisions(&mut client, &query("", "flag <> 0")), [switched]);
     assert_refrains(&mut client, &query("/*+ MERGE(items) */", "flag <> 0"), "switched");
-    client.answer("RESET veer.prefer_sort_merge");
+    let few = "(SELECT * FROM (SELECT * FROM uses OFFSET 1) rest WHERE id / 100 <> greatest(id / 100, 1)) uses";
+    client.answer("SET veer.broadcast_threshold = '100kB'");
+    for join in ["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"] {
+        let sql = format!(
+            "SELECT count(*), max(a || uses.id) FROM {few} {join} (SELECT * FROM items WHERE id % 3 = 0) i USING (id)"
+        );
+        assert_decides(&mut client, &sql, "swapped the built");
+    }
+    client.answer("RESET veer.prefer_sort_merge; SET veer.broadcast_threshold = '10MB'");
     assert_decides(&mut client, &query("", "flag >= 0"), "switched BroadcastHashJoin to ShuffledHashJoin");
 }
 
@@ -146,4 +154,22 @@ fn a_miss_replans_the_joins() {
     }
     client.answer("SET veer.replan = off");
     assert_refrains(&mut client, &format!("SELECT sum(h) FROM big JOIN {many} USING (n)"), "replanned");
+}
+
+#[test]
+fn a_runtime_filter_changes_no_answer() {
+    let lake = tempfile::tempdir().unwrap();
+    write(&lake.path().join("t.parquet"), vec![("id", numbers(150_000, |row| row))]);
+    write(&lake.path().join("u.parquet"), vec![("id", numbers(150_000, |row| row * 7 % 150_001))]);
+    let server = Server::serve(lake.path());
+    let mut client = server.connect();
+    // A narrowing cast that cannot fail doesn't keep the value.
+    assert_eq!(client.answer("SELECT try_cast(id AS int2) AS x FROM t ORDER BY x NULLS FIRST LIMIT 1"), "NULL");
+    let wrapped = "SET LOCAL veer.ansi_mode = off; SELECT count(*) FROM t JOIN (VALUES (7::int2)) v(k) ON id::int2 = k";
+    assert_eq!(client.answer(wrapped), "3");
+    // Every row has a match, and must not seem to lack it.
+    let groups =
+        "SELECT u.id, sum(1 / coalesce(t.id + 1, 0)) AS s FROM u LEFT JOIN t USING (id) WHERE u.id < 150000 GROUP BY 1";
+    let sql = format!("SELECT sum(s) FROM (SELECT id FROM t WHERE id % 10 <> 1) k JOIN ({groups}) g USING (id)");
+    assert_eq!(client.answer(&sql), "1");
 }

@@ -13,7 +13,7 @@ use crate::support::{Server, veer};
 
 const ROWS: i32 = 200_000;
 
-const QUERIES: [&str; 9] = [
+const QUERIES: [&str; 10] = [
     "SELECT id, name FROM t ORDER BY name DESC OFFSET 199998",
     "SELECT count(*), sum(c), max(m) FROM (SELECT name, count(*) AS c, min(id) AS m FROM t GROUP BY name) g",
     "SELECT count(DISTINCT name) FROM t",
@@ -22,6 +22,7 @@ const QUERIES: [&str; 9] = [
     "SELECT count(*) FROM t WHERE name NOT IN (SELECT name FROM t WHERE id % 7 > 0)",
     "SELECT sum(r * id::int8) FROM (SELECT id, rank() OVER (PARTITION BY id % 999 ORDER BY name) AS r FROM t) w",
     "SELECT sum(r % id), max(name) FROM (SELECT *, sum(id) OVER (ORDER BY name) AS r FROM t WHERE id > 0) w",
+    "SELECT /*+ SHUFFLE_HASH(b) */ count(*), max(name) FROM generate_series(0, 9) a LEFT JOIN t b ON a = b.id / 999999",
     "WITH s AS MATERIALIZED (SELECT name, id FROM t) SELECT max(name) FROM s UNION ALL SELECT min(name) FROM s ORDER BY 1",
 ];
 
@@ -93,9 +94,15 @@ fn a_window_gives_the_same_in_chunks() {
     };
     for partition in ["", "PARTITION BY n < 20", "PARTITION BY n / 7"] {
         for order in ["", "ORDER BY g", "ORDER BY h % 40", "ORDER BY least(n, 150)"] {
-            for frame in
-                ["", "RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING", "GROUPS CURRENT ROW", "GROUPS 1 PRECEDING"]
-            {
+            for frame in [
+                "",
+                "RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING",
+                "GROUPS CURRENT ROW",
+                "GROUPS 1 PRECEDING",
+                "RANGE BETWEEN 9 PRECEDING AND 2 PRECEDING",
+                "RANGE BETWEEN CURRENT ROW AND 5 FOLLOWING EXCLUDE TIES",
+                "RANGE UNBOUNDED PRECEDING EXCLUDE GROUP",
+            ] {
                 let calls =
                     "rank() OVER w, dense_rank() OVER w, percent_rank() OVER w, cume_dist() OVER w, sum(h) OVER w";
                 let window = format!("{partition} {order} {}", if order.is_empty() { "" } else { frame });
@@ -111,7 +118,7 @@ fn a_window_gives_the_same_in_chunks() {
         ] {
             let picks = "first_value(s) OVER w, last_value(h) OVER w, nth_value(n, 17) OVER w, lag(s, 25, 'x') OVER w";
             let calls =
-                format!("{picks}, lead(h, g) OVER w, row_number() OVER w, ntile(7) OVER w, array_agg(g) OVER w");
+                format!("{picks}, lead(h, g) OVER w, row_number() OVER w, ntile(g + 3) OVER w, array_agg(g) OVER w");
             check(&calls, &format!("{partition} ORDER BY h, n ROWS BETWEEN {start} AND {end}"));
         }
     }

@@ -9,16 +9,14 @@ use veer_planner::PhysicalPlan;
 use veer_planner::physical::PhysicalJoin;
 use veer_planner::plan::JoinAlgorithm;
 
-use super::hot_keys::Aside;
 use super::output::Lone;
 use super::table::{JoinTable, TABLE_BYTES_PER_ROW};
 use super::{Join, Misses, Spec};
 use crate::context::Context;
 use crate::flow::{Sink, charge};
 use crate::memory::Need;
-use crate::partition::{CHUNK_ROWS, Partition, Partitioner, Shuffle, Sizing};
+use crate::partition::{Partition, Partitioner};
 use crate::rows::{Collector, Held, Layout, Rows, batch_bytes, concatenate};
-use crate::spill::ranges;
 
 /// A Bloom filter of more keys misses the cache as often as the table does.
 const MAX_BLOOM_KEYS: usize = 1 << 22;
@@ -33,7 +31,13 @@ pub(super) struct Built {
 
 pub(super) enum Form {
     Shared(Arc<Join>),
-    Partitioned { partitions: Vec<Partition>, sorts: bool },
+    Large(Large, JoinAlgorithm),
+}
+
+/// Rows that are not to be one table.
+pub(super) enum Large {
+    Whole(Arc<Rows>),
+    Divided(Vec<Partition>),
 }
 
 /// Collects rows for one table while memory lasts, and then shuffles them.
@@ -82,8 +86,7 @@ impl Sink for Intake {
 pub(super) async fn build(plan: PhysicalPlan, layout: Layout, spec: Arc<Spec>, context: Context) -> Result<Arc<Built>> {
     let join = super::operator(&plan);
     let memory = context.reservation("a join", &plan);
-    let count = if join.keys.is_empty() { 1 } else { Sizing::initial_count(&plan.options) };
-    let shuffle = Shuffle::new(spec.keys.iter().map(|key| key.column).collect(), count, &memory);
+    let shuffle = spec.shuffle(&plan, &memory);
     let drops_unmatched = spec.lone_builds == Lone::None && !spec.null_aware;
     let intake = || Intake {
         held: Held { rows: Collector::new(layout.types()), memory: memory.another() },
@@ -95,19 +98,24 @@ pub(super) async fn build(plan: PhysicalPlan, layout: Layout, spec: Arc<Spec>, c
     };
     let parts = layout.open(&plan.inputs[1], &context).await?.drain(&context, &plan.metrics, intake).await?;
     let has_null_key = parts.iter().any(|part| part.has_null_key);
-    let sorts = join.algorithm == JoinAlgorithm::SortMerge;
 
     if parts.iter().any(|part| part.overflowed) {
         let rest = |mut part: Intake| {
             part.overflow().and_then(|()| part.overflow.finish()).map(|()| part.overflow.into_divided())
         };
         let partitions = shuffle.partitions(context.map(parts, rest).await?);
-        if join.algorithm == JoinAlgorithm::BroadcastHash {
-            let bytes = partitions.iter().map(Partition::bytes).sum();
-            report_switch(&plan, join, JoinAlgorithm::ShuffledHash, bytes);
+        let mut algorithm = join.algorithm;
+        if algorithm == JoinAlgorithm::BroadcastHash {
+            algorithm = JoinAlgorithm::ShuffledHash;
+            report_switch(
+                &plan,
+                [join.algorithm, algorithm],
+                join.estimated_build_bytes,
+                partitions.iter().map(Partition::bytes).sum(),
+            );
         }
         let rows = partitions.iter().map(Partition::rows).sum();
-        let (form, filters) = (Form::Partitioned { partitions, sorts }, vec![None; join.keys.len()]);
+        let (form, filters) = (Form::Large(Large::Divided(partitions), algorithm), vec![None; join.keys.len()]);
         return Ok(Arc::new(Built { form, rows, misses: spec.misses(rows, has_null_key), filters }));
     }
 
@@ -119,18 +127,14 @@ pub(super) async fn build(plan: PhysicalPlan, layout: Layout, spec: Arc<Spec>, c
     let algorithm = measured_algorithm(&plan, join, &rows);
     if matches!(algorithm, JoinAlgorithm::ShuffledHash | JoinAlgorithm::SortMerge) {
         let filters = filters(join, &spec, &rows, None);
-        let (all, divider) = (rows.all(), shuffle.clone());
-        let divide = move |range| divider.divide(all.slice(range), None);
-        let partitions = shuffle.partitions(context.map(ranges(count, CHUNK_ROWS).collect(), divide).await?);
-        let form = Form::Partitioned { partitions, sorts: algorithm == JoinAlgorithm::SortMerge };
+        let form = Form::Large(Large::Whole(Arc::new(rows)), algorithm);
         return Ok(Arc::new(Built { form, rows: count, misses, filters }));
     }
     let mut clock = Instant::now();
-    let table = JoinTable::new(rows, &spec, false)?;
-    let filters = filters(join, &spec, &table.rows, Some(&table));
+    let shared = Join::shared(spec, rows, misses, &plan.options)?;
+    let filters = filters(join, &shared.spec, &shared.table.rows, Some(&shared.table));
     charge(&plan.metrics, &mut clock);
-    let aside = Aside::new(&spec, &table, &plan.options);
-    let form = Form::Shared(Join::new(spec, table, misses, aside));
+    let form = Form::Shared(shared);
     Ok(Arc::new(Built { form, rows: count, misses, filters }))
 }
 
@@ -149,14 +153,13 @@ fn measured_algorithm(plan: &PhysicalPlan, join: &PhysicalJoin, built: &Rows) ->
     let measured = batch_bytes(&built.all());
     let algorithm = plan.options.algorithm_for(measured as f64);
     if algorithm != join.algorithm {
-        report_switch(plan, join, algorithm, measured);
+        report_switch(plan, [join.algorithm, algorithm], join.estimated_build_bytes, measured);
     }
     algorithm
 }
 
-fn report_switch(plan: &PhysicalPlan, join: &PhysicalJoin, algorithm: JoinAlgorithm, measured: usize) {
-    let [from, to] = [join.algorithm, algorithm].map(JoinAlgorithm::operator_name);
-    let [estimated, measured] =
-        [join.estimated_build_bytes as u64, measured as u64].map(|b| ByteSize(b).display().si());
+pub(super) fn report_switch(plan: &PhysicalPlan, change: [JoinAlgorithm; 2], estimated: f64, measured: usize) {
+    let [from, to] = change.map(JoinAlgorithm::operator_name);
+    let [estimated, measured] = [estimated as u64, measured as u64].map(|bytes| ByteSize(bytes).display().si());
     plan.metrics.decided(format!("switched {from} to {to} (estimated {estimated:.0}, measured {measured:.0})"));
 }

@@ -14,6 +14,7 @@ mod ranges;
 mod region;
 mod sorted;
 mod table;
+mod task;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -21,9 +22,9 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use futures::future::{Either, select};
 use futures::{FutureExt, TryFutureExt};
 use veer_expr::{Attribute, BATCH_ROWS, Expr, Result};
-use veer_planner::PhysicalPlan;
-use veer_planner::physical::{JoinSide, Operator, PhysicalJoin};
+use veer_planner::physical::{JoinKey, JoinRange, JoinSide, Metrics, Operator, PhysicalJoin};
 use veer_planner::plan::JoinKind;
+use veer_planner::{PhysicalPlan, PlanOptions};
 
 use self::build::{Form, build};
 use self::hot_keys::{Aside, hot_rows};
@@ -34,7 +35,9 @@ pub use self::region::Region;
 use self::table::{JoinTable, TableKey};
 use crate::context::Context;
 use crate::flow::{Flow, Morsel, deferred};
-use crate::rows::Layout;
+use crate::memory::Reservation;
+use crate::partition::{Shuffle, Sizing};
+use crate::rows::{Layout, Rows};
 
 /// What a join does, whatever its algorithm and its data.
 struct Spec {
@@ -54,15 +57,24 @@ struct Spec {
 }
 
 impl Spec {
-    /// Adds what must be collected of the built side to `layout`.
-    fn new(plan: &PhysicalPlan, join: &PhysicalJoin, layout: &mut Layout) -> Spec {
-        let output = Shape::new(&plan.columns, plan, layout);
+    /// Adds what must be collected of the built side to `layout`. If `mirrored`, that is the side that was to probe.
+    fn new(plan: &PhysicalPlan, mirrored: bool, layout: &mut Layout) -> Spec {
+        let (join, probe, build) = (operator(plan), usize::from(mirrored), usize::from(!mirrored));
+        let inputs = [probe, build].map(|side| &plan.inputs[side].columns[..]);
+        let output = Shape::new(&plan.columns, inputs, layout);
         let mut shaped = |expr: &Expr| {
-            (expr.as_bool() != Some(true)).then(|| (expr.clone(), Shape::new(expr.attributes(), plan, layout)))
+            (expr.as_bool() != Some(true)).then(|| (expr.clone(), Shape::new(expr.attributes(), inputs, layout)))
         };
         let residual = shaped(&join.residual);
         let test = if let JoinKind::Mark { test, .. } = &join.kind { shaped(test) } else { None };
-        let keys = join.keys.iter().map(|key| TableKey { column: layout.place(&key.build), null_safe: key.null_safe });
+        let key = |key: &JoinKey, side: usize| [&key.probe, &key.build][side].clone();
+        let bound = |range: &JoinRange, side: usize| [&range.probe, &range.build][side].clone();
+        let keys = join.keys.iter().map(|k| TableKey { column: layout.place(&key(k, build)), null_safe: k.null_safe });
+        let keys = keys.collect();
+        let ranges = join.ranges.iter().map(|range| TableRange {
+            column: layout.place(&bound(range, build)),
+            is_below: range.build_is_below != mirrored,
+        });
         let [left, right] = match join.kind {
             JoinKind::Inner => [Lone::None; 2],
             JoinKind::Full => [Lone::Unmatched; 2],
@@ -70,17 +82,14 @@ impl Spec {
             JoinKind::Semi => [Lone::Matched, Lone::None],
             JoinKind::Mark { .. } => [Lone::AllMarked, Lone::None],
         };
-        let (lone_probes, lone_builds) = if join.built == JoinSide::Right { (left, right) } else { (right, left) };
+        let (lone_probes, lone_builds) =
+            if (join.built == JoinSide::Right) != mirrored { (left, right) } else { (right, left) };
         Spec {
-            keys: keys.collect(),
-            ranges: join
-                .ranges
-                .iter()
-                .map(|r| TableRange { column: layout.place(&r.build), is_below: r.build_is_below })
-                .collect(),
-            probe_bounds: join.ranges.iter().map(|range| range.probe.clone()).collect(),
-            probe_layout: plan.inputs[0].columns.clone(),
-            probe_keys: join.keys.iter().map(|key| key.probe.clone()).collect(),
+            keys,
+            ranges: ranges.collect(),
+            probe_bounds: join.ranges.iter().map(|range| bound(range, probe)).collect(),
+            probe_layout: inputs[0].to_vec(),
+            probe_keys: join.keys.iter().map(|k| key(k, probe)).collect(),
             output,
             residual,
             test,
@@ -89,6 +98,12 @@ impl Spec {
             lone_probes,
             lone_builds,
         }
+    }
+
+    /// Of the built side, by its keys.
+    fn shuffle(&self, plan: &PhysicalPlan, memory: &Reservation) -> Shuffle {
+        let count = if self.keys.is_empty() { 1 } else { Sizing::initial_count(&plan.options) };
+        Shuffle::new(self.keys.iter().map(|key| key.column).collect(), count, memory)
     }
 
     /// Judged by the whole built side, even where that is partitioned.
@@ -136,6 +151,21 @@ impl Join {
         })
     }
 
+    /// One table for all drivers.
+    fn shared(spec: Arc<Spec>, rows: Rows, misses: Misses, options: &PlanOptions) -> Result<Arc<Join>> {
+        let table = JoinTable::new(rows, &spec, false)?;
+        let aside = Aside::new(&spec, &table, options);
+        Ok(Join::new(spec, table, misses, aside))
+    }
+
+    fn probed_by(self: Arc<Join>, probe: Flow, metrics: &Arc<Metrics>) -> Flow {
+        let tracked = self.build_outcomes.len();
+        let hot = self.aside.is_some().then(|| hot_rows(self.clone(), metrics));
+        let lone = (tracked > 0).then(|| Flow::of_morsels(self.clone().lone_build_rows(), tracked, metrics));
+        let flow = probe.through(Some(metrics), move || Prober::new(self.clone()));
+        hot.into_iter().chain(lone).fold(flow, Flow::followed_by)
+    }
+
     /// To be read once all probing is done.
     fn lone_build_rows(self: Arc<Join>) -> impl Iterator<Item = Morsel> {
         let count = self.build_outcomes.len();
@@ -167,7 +197,7 @@ pub async fn open(plan: &PhysicalPlan, context: &Context) -> Result<Flow> {
 async fn open_as_planned(plan: &PhysicalPlan, context: &Context) -> Result<Flow> {
     let join = operator(plan);
     let mut layout = Layout::of(&plan.inputs[1]);
-    let spec = Arc::new(Spec::new(plan, join, &mut layout));
+    let spec = Arc::new(Spec::new(plan, false, &mut layout));
     let build_types = layout.types();
     let built = context.spawn(build(plan.clone(), layout, spec.clone(), context.clone())).boxed().shared();
 
@@ -182,25 +212,23 @@ async fn open_as_planned(plan: &PhysicalPlan, context: &Context) -> Result<Flow>
         Either::Right((flow, built)) => (built.await?, std::future::ready(flow).boxed()),
     };
     drop(probe_context);
-    if built.rows == 0 && join.drops_unmatched_probes() {
+    if built.rows == 0 && join.drops_unmatched_probes() && plan.options.replan {
         plan.metrics.decided("replanned without the probing side, since the built side is empty".into());
         return Ok(Flow::default());
     }
     let probe = probe.await?.unordered();
     match &built.form {
-        Form::Shared(shared) => {
-            let tracked = shared.build_outcomes.len();
-            let hot = shared.aside.is_some().then(|| hot_rows(shared.clone(), &plan.metrics));
-            let lone =
-                (tracked > 0).then(|| Flow::of_morsels(shared.clone().lone_build_rows(), tracked, &plan.metrics));
-            let shared = shared.clone();
-            let flow = probe.through(Some(&plan.metrics), move || Prober::new(shared.clone()));
-            Ok(hot.into_iter().chain(lone).fold(flow, Flow::followed_by))
-        }
-        Form::Partitioned { partitions, sorts } => {
-            let memory = context.reservation("a join", plan);
-            let method = partitioned::Method { spec, build_types, misses: built.misses, sorts: *sorts, memory };
-            partitioned::open(plan, method, partitions, probe, context).await
+        Form::Shared(shared) => Ok(shared.clone().probed_by(probe, &plan.metrics)),
+        Form::Large(rows, algorithm) => {
+            let sides = partitioned::Sides {
+                spec,
+                built: rows,
+                build_types,
+                misses: built.misses,
+                algorithm: *algorithm,
+                probe,
+            };
+            partitioned::open(plan, sides, context).await
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Which rows a join gives, and how their columns are put together.
 
 use veer_expr::{Attribute, Batch, Buffer, Column, Physical, Value, Vector, true_positions};
-use veer_planner::PhysicalPlan;
 
 use super::table::JoinTable;
 use crate::rows::Layout;
@@ -51,14 +50,14 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub fn new(columns: &[Attribute], plan: &PhysicalPlan, layout: &mut Layout) -> Shape {
+    pub fn new(columns: &[Attribute], [probe, build]: [&[Attribute]; 2], layout: &mut Layout) -> Shape {
         let mut from_probe = Vec::new();
-        let origin = |column: &Attribute| match plan.inputs[0].columns.iter().position(|known| known == column) {
+        let origin = |column: &Attribute| match probe.iter().position(|known| known == column) {
             Some(position) => {
                 from_probe.push(position);
                 Origin::Probe(from_probe.len() - 1, column.ty().physical())
             }
-            None if plan.inputs[1].columns.contains(column) => Origin::Build(layout.place(&column.into())),
+            None if build.contains(column) => Origin::Build(layout.place(&column.into())),
             None => Origin::Mark,
         };
         Shape { origins: columns.iter().map(origin).collect(), from_probe }

@@ -1,145 +1,146 @@
 //! The shuffled hash join and the sort-merge join: both sides are partitioned by key, and each task joins some of
 //! one side's partition with some of the other's.
+//!
+//! By then both sides have been measured, so they may change places: for the whole join, or for one partition.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 
-use parking_lot::Mutex;
-use veer_expr::{Physical, Result, SortOrder};
+use veer_expr::{Physical, Result};
 use veer_planner::PhysicalPlan;
+use veer_planner::plan::JoinAlgorithm;
 
+use super::build::{Large, report_switch};
 use super::output::Lone;
-use super::probe::Prober;
-use super::table::{JoinTable, TABLE_BYTES_PER_ROW};
-use super::{Join, Misses, Spec};
+use super::table::TABLE_BYTES_PER_ROW;
+use super::task::Method;
+use super::{Join, Misses, Spec, operator};
 use crate::context::Context;
-use crate::flow::{Flow, Morsel, in_batches_holding, lazy};
-use crate::memory::Reservation;
-use crate::operators::sort::{SortColumn, sort_rows};
-use crate::partition::{Partition, Shuffle, Sizing};
-use crate::rows::{Layout, Rows};
-use crate::spill::read_pieces;
+use crate::flow::{Flow, Morsel};
+use crate::memory::Need;
+use crate::partition::{CHUNK_ROWS, Partition, Shuffle, Sizing};
+use crate::rows::{Layout, Rows, batch_bytes};
+use crate::spill::{ranges, read_pieces};
 
-/// What all tasks share.
-pub(super) struct Method {
+/// The size of a morsel of rows that were shuffled for nothing.
+const STREAMED_BYTES: usize = 1 << 20;
+
+pub(super) struct Sides<'a> {
     pub spec: Arc<Spec>,
+    pub built: &'a Large,
     pub build_types: Vec<Physical>,
     pub misses: Misses,
-    pub sorts: bool,
-    pub memory: Reservation,
+    pub algorithm: JoinAlgorithm,
+    pub probe: Flow,
 }
 
-/// Built rows, and the table that the first of their tasks makes of them.
-struct Table {
-    rows: Partition,
-    join: Mutex<Option<Arc<Join>>>,
-    unfinished_tasks: AtomicUsize,
-}
-
-pub(super) async fn open(
-    plan: &PhysicalPlan,
-    method: Method,
-    built: &[Partition],
-    probe: Flow,
-    context: &Context,
-) -> Result<Flow> {
+pub(super) async fn open(plan: &PhysicalPlan, sides: Sides<'_>, context: &Context) -> Result<Flow> {
+    let Sides { spec, built, build_types, misses, algorithm, probe } = sides;
+    let (join, mut memory) = (operator(plan), context.reservation("a join", plan));
     let mut layout = Layout::of(&plan.inputs[0]);
-    let keys: Vec<usize> = method.spec.probe_keys.iter().map(|key| layout.place(key)).collect();
-    let shuffle = Shuffle::new(keys.clone(), built.len(), &method.memory);
+    let mirrored = Arc::new(Spec::new(plan, true, &mut layout));
+    let shuffle = mirrored.shuffle(plan, &memory);
     let probes = layout.shuffle(layout.arrange(probe, &plan.inputs[0]), shuffle, context).await?;
+
+    let (all, may_swap) = (Partition::merged(&probes), plan.options.switch_joins && !join.hinted && !join.null_aware);
+    if may_swap
+        && !join.keys.is_empty()
+        && all.bytes() < built.bytes()
+        && plan.options.algorithm_for(all.bytes() as f64) == JoinAlgorithm::BroadcastHash
+        && memory.ask(all.bytes() + all.rows() * TABLE_BYTES_PER_ROW, Need::Working)
+    {
+        report_switch(plan, [algorithm, JoinAlgorithm::BroadcastHash], plan.inputs[0].estimated_bytes(), all.bytes());
+        plan.metrics.decided("swapped the built and the probing side".into());
+        let shared = Join::shared(mirrored, Rows::load(&all, &layout.types(), memory)?, misses, &plan.options)?;
+        return Ok(shared.probed_by(built.flow(), &plan.metrics));
+    }
+
+    let built = built.partitions(spec.shuffle(plan, &memory), context).await?;
     let rows = built.iter().chain(&probes).map(Partition::rows).sum::<usize>();
-    let groups = tasks(plan, &method, built, &probes, context.threads);
-    let shared = Arc::new((method, layout.types(), keys));
-    let morsels = groups.into_iter().flat_map(|(rows, probes)| {
-        let table = Arc::new(Table { rows, join: Mutex::new(None), unfinished_tasks: probes.len().into() });
-        let shared = shared.clone();
-        probes.into_iter().map(move |probe| {
-            let (table, shared) = (table.clone(), shared.clone());
-            lazy(move || shared.0.run(table, probe, &shared.1, &shared.2))
+    let (specs, types) = ([spec, mirrored], [build_types, layout.types()]);
+    let methods = [0, 1].map(|side| {
+        Arc::new(Method {
+            spec: specs[side].clone(),
+            build_types: types[side].clone(),
+            probe_types: types[1 - side].clone(),
+            probe_keys: specs[1 - side].keys.iter().map(|key| key.column).collect(),
+            misses,
+            sorts: algorithm == JoinAlgorithm::SortMerge,
+            memory: memory.another(),
         })
     });
-    Ok(Flow::of_morsels(morsels, rows, &plan.metrics))
+    Ok(Flow::of_morsels(tasks(plan, &methods, [&built, &probes], may_swap, context.threads), rows, &plan.metrics))
 }
 
-/// Each table's rows, with the probing rows of each of its tasks. Those that may take longest come first.
+/// `methods[side]` builds `sides[side]`. The tasks that may take longest come first.
 fn tasks(
     plan: &PhysicalPlan,
-    method: &Method,
-    built: &[Partition],
-    probes: &[Partition],
+    methods: &[Arc<Method>; 2],
+    sides: [&[Partition]; 2],
+    may_swap: bool,
     threads: usize,
-) -> Vec<(Partition, Vec<Partition>)> {
-    let sizing = Sizing::new(plan, threads, &method.memory);
-    let [build_sizes, probe_sizes] = [built, probes].map(|side| side.iter().map(Partition::bytes).collect::<Vec<_>>());
-    let (mut build_cuts, mut probe_cuts) = (sizing.skew(&build_sizes), sizing.skew(&probe_sizes));
-    let limit = method.memory.partition_limit();
-    for (number, partition) in built.iter().enumerate() {
-        let table_bytes = build_sizes[number] + partition.rows() * TABLE_BYTES_PER_ROW;
-        let to_fit = (table_bytes > limit).then(|| build_sizes[number] / table_bytes.div_ceil(limit));
-        // Whether a probing row has no match is known only against the whole table. Built rows note their own matches.
-        build_cuts[number] = build_cuts[number].or(to_fit).filter(|_| method.spec.lone_probes == Lone::None);
-        probe_cuts[number] = probe_cuts[number].or((method.sorts && probe_sizes[number] > limit).then_some(limit));
-    }
-    let apart: Vec<bool> = build_cuts.iter().zip(&probe_cuts).map(|(a, b)| a.or(*b).is_some()).collect();
-    let sizes: Vec<usize> = build_sizes.iter().zip(&probe_sizes).map(|(a, b)| a + b).collect();
-    let mut groups = sizing.coalesce(&sizes, &apart);
+) -> Vec<Morsel> {
+    let Method { spec, sorts, memory, .. } = &*methods[0];
+    let (sizing, limit) = (Sizing::new(plan, threads, memory), memory.partition_limit());
+    let sizes = sides.map(|side| side.iter().map(Partition::bytes).collect::<Vec<_>>());
+    let skewed = [0, 1].map(|side| sizing.skew(&sizes[side]));
+    let table_bytes = |partition: &Partition| partition.bytes() + partition.rows() * TABLE_BYTES_PER_ROW;
+    // Whether a probing row has no match is known only against the whole table. Built rows note their own matches.
+    let divisible = |side: usize| methods[side].spec.lone_probes == Lone::None;
+    let needs_cuts = |number: usize| {
+        let too_large = |side: usize| table_bytes(&sides[side][number]) > limit;
+        skewed[0][number].or(skewed[1][number]).is_some() || too_large(0) || *sorts && too_large(1)
+    };
+    let apart: Vec<bool> = (0..sides[0].len()).map(needs_cuts).collect();
+    let mut groups = sizing.coalesce(&sizes[0].iter().zip(&sizes[1]).map(|(a, b)| a + b).collect::<Vec<_>>(), &apart);
     groups.sort_by_key(|range| !apart[range.start]);
-    let mut tasks = Vec::new();
+
+    let mut morsels = Vec::new();
     for range in groups {
-        let number = range.start;
-        let [tables, parts] = [(built, &build_cuts), (probes, &probe_cuts)].map(|(side, cuts)| {
-            let whole = Partition::merged(&side[range.clone()]);
-            cuts[number].map_or_else(|| vec![whole.clone()], |target| whole.clone().split(target))
-        });
+        let (number, whole) = (range.start, sides.map(|side| Partition::merged(&side[range.clone()])));
+        let bytes = whole.each_ref().map(table_bytes);
+        let must_swap = bytes[0] > limit && !divisible(0) && (divisible(1) || bytes[1] < bytes[0]) && !spec.null_aware;
+        let built = usize::from(must_swap || may_swap && bytes[1] * 2 < bytes[0]);
+        let to_fit = |side: usize| (bytes[side] > limit).then(|| whole[side].bytes() / bytes[side].div_ceil(limit));
+        let cut = |side: usize, size: Option<usize>| {
+            size.map_or_else(|| vec![whole[side].clone()], |size| whole[side].clone().split(size))
+        };
+        let tables = cut(built, skewed[built][number].or(to_fit(built)).filter(|_| divisible(built)));
+        let parts = cut(1 - built, skewed[1 - built][number].or(to_fit(1 - built).filter(|_| *sorts)));
         if tables.len() * parts.len() > 1 {
             plan.metrics.decided(format!("split skewed partition {number} into {}", tables.len() * parts.len()));
         }
-        tasks.extend(tables.into_iter().map(|table| (table, parts.clone())));
+        morsels.extend(tables.into_iter().flat_map(|table| methods[built].tasks(table, parts.clone())));
     }
-    tasks
+    morsels
 }
 
-fn sort(rows: &mut Rows, keys: impl Iterator<Item = usize>) {
-    let keys: Vec<_> = keys.map(|key| SortColumn { values: rows.vector(key), order: SortOrder::default() }).collect();
-    let mut order: Vec<u32> = (0..rows.count as u32).collect();
-    sort_rows(&keys, &mut order);
-    rows.reorder(&order);
-}
-
-impl Method {
-    fn join(&self, table: &Table) -> Result<Arc<Join>> {
-        let mut known = table.join.lock();
-        if let Some(join) = &*known {
-            return Ok(join.clone());
+impl Large {
+    fn bytes(&self) -> usize {
+        match self {
+            Large::Whole(rows) => batch_bytes(&rows.all()),
+            Large::Divided(partitions) => partitions.iter().map(Partition::bytes).sum(),
         }
-        let mut rows = Rows::load(&table.rows, &self.build_types, self.memory.another())?;
-        if self.sorts {
-            sort(&mut rows, self.spec.keys.iter().map(|key| key.column));
-        }
-        let table = JoinTable::new(rows, &self.spec, self.sorts)?;
-        Ok(known.insert(Join::new(self.spec.clone(), table, self.misses, None)).clone())
     }
 
-    fn run(
-        &self,
-        table: Arc<Table>,
-        probe: Partition,
-        probe_types: &[Physical],
-        probe_keys: &[usize],
-    ) -> Result<Morsel> {
-        let join = self.join(&table)?;
-        let batches = if self.sorts {
-            let mut rows = Rows::load(&probe, probe_types, self.memory.another())?;
-            sort(&mut rows, probe_keys.iter().copied());
-            in_batches_holding(rows.all(), rows.memory)
-        } else {
-            read_pieces(probe.0)
-        };
-        let results = Prober::new(join.clone()).results(batches);
-        let lone = lazy(move || {
-            let is_last = table.unfinished_tasks.fetch_sub(1, AcqRel) == 1;
-            Ok(Box::new(is_last.then(|| join.lone_build_rows().flatten()).into_iter().flatten()))
-        });
-        Ok(Box::new(results.chain(lone)))
+    fn flow(&self) -> Flow {
+        match self {
+            Large::Whole(rows) => Flow::of_batch(rows.all(), &Arc::default()).holding(rows.clone()),
+            Large::Divided(partitions) => {
+                let parts = partitions.iter().flat_map(|partition| partition.clone().split(STREAMED_BYTES));
+                let rows = partitions.iter().map(Partition::rows).sum();
+                Flow::of_morsels(parts.map(|part| read_pieces(part.0)), rows, &Arc::default())
+            }
+        }
+    }
+
+    async fn partitions(&self, shuffle: Shuffle, context: &Context) -> Result<Vec<Partition>> {
+        match self {
+            Large::Whole(rows) => {
+                let (all, divider) = (rows.all(), shuffle.clone());
+                let divide = move |range| divider.divide(all.slice(range), None);
+                Ok(shuffle.partitions(context.map(ranges(rows.count, CHUNK_ROWS).collect(), divide).await?))
+            }
+            Large::Divided(partitions) => Ok(partitions.clone()),
+        }
     }
 }

@@ -1,35 +1,49 @@
 //! Sorts more rows than fit in memory.
 //!
-//! Sorted runs are written in small pieces. To merge them, the pieces are read in the order of their first rows, some
-//! at a time. Once those are sorted, all rows up to the first row of the next piece are final.
+//! Sorted runs are written in small pieces. To merge them, the pieces are put in the order of their first rows and dealt
+//! into steps. A step's rows lie from its first piece's first row up to the next step's, so they are in its own pieces
+//! and in the last earlier piece of each run. Steps share nothing, so several workers take them at once.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use tokio::sync::Mutex;
 use veer_expr::{Batch, Buffer, Physical, Result};
+use veer_planner::physical::Metrics;
 
 use super::{Keys, SORT_BYTES_PER_ROW, order_of};
-use crate::flow::{Morsel, in_batches};
-use crate::memory::Reservation;
+use crate::context::Context;
+use crate::flow::{Flow, Morsel, Source, in_batches_holding};
+use crate::memory::{Need, Reservation};
 use crate::partition::flattened;
+use crate::pool::Task;
 use crate::rows::Collector;
 use crate::spill::{Piece, Store, ranges};
 
-/// A merge holds about one piece of each run, so this is how many times less memory it needs than the rows take.
-const PIECES_PER_RUN: usize = 512;
+/// A step reads a few pieces of each run, so it needs a few hundred times less memory than the rows take.
+const PIECES_PER_RUN: usize = 1536;
 const FEWEST_PIECE_ROWS: usize = 64;
 /// The pieces that are encoded at once.
 const WRITTEN_TOGETHER: usize = 16;
-const LEAST_STEP_BYTES: usize = 4 << 20;
+/// A step has this many pieces of its own for each that it reads again.
+const OWN_PIECES: usize = 3;
+const LEAST_STEP_BYTES: usize = 2 << 20;
 
-/// The pieces of some sorted runs, and the first row of each piece.
 pub(super) struct Runs {
-    pieces: Vec<Piece>,
+    /// Each with the number of its run.
+    pieces: Vec<(usize, Piece)>,
+    count: usize,
+    /// The keys of each piece's first row.
     firsts: Collector,
+    keys: Keys,
 }
 
 impl Runs {
-    pub fn new(types: Vec<Physical>) -> Runs {
-        Runs { pieces: Vec::new(), firsts: Collector::new(types) }
+    pub fn new(types: &[Physical], keys: &Keys) -> Runs {
+        let firsts = Collector::new(keys.iter().map(|(column, _)| types[*column]).collect());
+        Runs { pieces: Vec::new(), count: 0, firsts, keys: keys.clone() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -38,57 +52,115 @@ impl Runs {
 
     pub fn write(&mut self, all: &Batch, order: &[u32], store: &Arc<Store>) -> Result<()> {
         let piece_rows = order.len().div_ceil(PIECES_PER_RUN).max(FEWEST_PIECE_ROWS);
+        let keys: Vec<usize> = self.keys.iter().map(|(column, _)| *column).collect();
         for rows in order.chunks(piece_rows * WRITTEN_TOGETHER) {
             let sorted = flattened(&all.select(&rows.to_vec().into()));
-            self.firsts.append(&sorted.select(&(0..rows.len() as u32).step_by(piece_rows).collect()));
-            self.pieces.extend(store.write(&sorted, ranges(rows.len(), piece_rows))?);
+            self.firsts.append(&sorted.project(&keys).select(&(0..rows.len() as u32).step_by(piece_rows).collect()));
+            let pieces = store.write(&sorted, ranges(rows.len(), piece_rows))?;
+            self.pieces.extend(pieces.into_iter().map(|piece| (self.count, piece)));
         }
+        self.count += 1;
         Ok(())
     }
 
     pub fn appended(mut self, mut other: Runs) -> Runs {
         self.firsts.append(&other.firsts.take());
-        self.pieces.append(&mut other.pieces);
+        self.pieces.extend(other.pieces.into_iter().map(|(run, piece)| (self.count + run, piece)));
+        self.count += other.count;
         self
     }
 
-    pub fn merged(mut self, keys: Keys, memory: Reservation) -> Morsel {
-        let firsts = self.firsts.take();
-        let mut waiting = order_of(&firsts, &keys);
-        waiting.reverse();
-        let mut merge = Merge { pieces: self.pieces, firsts, waiting, held: self.firsts, keys, memory };
-        let failed = |error| Box::new(std::iter::once(Err(error))) as Morsel;
-        let steps = std::iter::from_fn(move || (!merge.waiting.is_empty()).then(|| merge.step()));
-        Box::new(steps.flat_map(move |step| step.map_or_else(failed, in_batches)))
+    pub fn merged(mut self, memory: Reservation, context: &Context) -> Merge {
+        let by_position = self.keys.iter().enumerate().map(|(position, (_, order))| (position, *order)).collect();
+        let waiting = order_of(&self.firsts.take(), &by_position).into_iter().map(|number| number as usize).collect();
+        let context = context.clone();
+        Merge { runs: self, waiting, latest: BTreeMap::new(), next: None, started: VecDeque::new(), memory, context }
     }
 }
 
-struct Merge {
-    pieces: Vec<Piece>,
-    firsts: Batch,
-    /// The pieces yet to be read, last first.
-    waiting: Vec<u32>,
-    /// The rows that have been read but are not yet final.
-    held: Collector,
-    keys: Keys,
+pub struct Merge {
+    runs: Runs,
+    /// The pieces that no step has taken, in order.
+    waiting: VecDeque<usize>,
+    /// For each run, the last piece that one has.
+    latest: BTreeMap<usize, usize>,
+    /// A step that waits for memory.
+    next: Option<Step>,
+    started: VecDeque<Task<Morsel>>,
     memory: Reservation,
+    context: Context,
+}
+
+struct Step {
+    /// In the order of their numbers, so that rows that tie fall the same way in every step.
+    pieces: Vec<Piece>,
+    /// Among all their rows, the first that is wanted and the first that is not.
+    bounds: [Option<u32>; 2],
 }
 
 impl Merge {
-    fn step(&mut self) -> Result<Batch> {
-        // Reading at least as much as is held over keeps the sorting linear in the rows.
-        let mut wanted = self.held.bytes().max(LEAST_STEP_BYTES.min(self.memory.allowance())).max(1);
-        while let Some(piece) = self.waiting.pop_if(|_| wanted > 0).map(|number| &self.pieces[number as usize]) {
-            self.held.append(&piece.load()?);
-            wanted = wanted.saturating_sub(piece.bytes);
+    pub fn into_flow(self, metrics: &Arc<Metrics>) -> Flow {
+        Flow::new(Mutex::new(self), 0, metrics).ordered()
+    }
+
+    fn plan_step(&mut self) -> Option<Step> {
+        let (first, pieces) = (*self.waiting.front()?, &self.runs.pieces);
+        let mut numbers: Vec<usize> = self.latest.values().copied().collect();
+        let (least_bytes, least_pieces) =
+            (LEAST_STEP_BYTES.min(self.memory.allowance()), numbers.len() * (1 + OWN_PIECES));
+        let mut bytes = 0;
+        while let Some(number) = self.waiting.pop_front_if(|_| bytes <= least_bytes || numbers.len() < least_pieces) {
+            self.latest.insert(pieces[number].0, number);
+            bytes += pieces[number].1.bytes;
+            numbers.push(number);
         }
-        let bound = self.held.count as u32;
-        self.waiting.last().iter().for_each(|&&next| self.held.append(&self.firsts.select(&vec![next].into())));
-        self.memory.claim(self.held.bytes() * 3 / 2 + self.held.count * SORT_BYTES_PER_ROW)?;
-        let all = self.held.take();
-        let order = Buffer::from(order_of(&all, &self.keys));
-        let last = order.iter().position(|&row| row == bound).unwrap_or(order.len());
-        self.held.append(&all.select(&order.slice((last + 1).min(order.len())..order.len())));
-        Ok(all.select(&order.slice(0..last)))
+        let end = self.waiting.front().copied();
+        numbers.extend(end);
+        numbers.sort_unstable();
+        let rows_before =
+            |bound: usize| numbers.iter().take_while(|&&n| n < bound).map(|&n| pieces[n].1.rows as u32).sum();
+        let bounds = [Some(first), end].map(|bound| bound.map(rows_before));
+        Some(Step { pieces: numbers.iter().map(|&number| pieces[number].1.clone()).collect(), bounds })
+    }
+
+    /// One step always runs, and others ahead of it while memory lasts.
+    fn start_steps(&mut self) -> Result<()> {
+        while self.started.len() < self.context.threads
+            && let Some(step) = self.next.take().or_else(|| self.plan_step())
+        {
+            let bytes = step.pieces.iter().map(|piece| piece.bytes + piece.rows * SORT_BYTES_PER_ROW).sum();
+            let (mut memory, keys) = (self.memory.another(), self.runs.keys.clone());
+            if self.started.is_empty() {
+                memory.claim(bytes)?;
+            } else if !memory.ask(bytes, Need::Working) {
+                self.next = Some(step);
+                break;
+            }
+            self.started
+                .push_back(self.context.spawn(async move { Ok(in_batches_holding(step.sorted(&keys)?, memory)) }));
+        }
+        Ok(())
+    }
+}
+
+impl Step {
+    fn sorted(self, keys: &Keys) -> Result<Batch> {
+        let all = Collector::of_pieces(&self.pieces)?.take();
+        let order = Buffer::from(order_of(&all, keys));
+        let [start, end] =
+            self.bounds.map(|bound| order.iter().position(|&row| Some(row) == bound).unwrap_or(order.len()));
+        Ok(all.select(&order.slice(start..end)))
+    }
+}
+
+impl Source for Mutex<Merge> {
+    fn next_morsel(&self) -> BoxFuture<'_, Result<Option<Morsel>>> {
+        async {
+            let mut merge = self.lock().await;
+            merge.start_steps()?;
+            let Some(step) = merge.started.pop_front() else { return Ok(None) };
+            step.await.map(Some)
+        }
+        .boxed()
     }
 }

@@ -7,16 +7,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::FutureExt;
-pub use order::{SortColumn, sort_rows};
 use veer_expr::{Batch, Buffer, KeyFilter, Physical, Result, SortOrder, true_positions};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::{FilterId, Metrics};
 use veer_planner::plan::SortKey;
 
-use self::external::Runs;
-use self::order::sorted_rows;
+use self::external::{Merge, Runs};
+use self::order::{SortColumn, sort_rows, sorted_rows};
 use crate::context::Context;
-use crate::flow::{Flow, Morsel, Sink, charge};
+use crate::flow::{Flow, Sink, charge};
 use crate::memory::{Need, Reservation};
 use crate::rows::{Collector, Held, Layout, Rows, concatenate};
 use crate::spill::Store;
@@ -58,10 +57,10 @@ pub async fn sorted(
             let sorted = Batch::new(outputs.iter().map(|&column| rows.picked(column, &order)).collect(), order.len());
             Ok(Flow::of_batch(sorted, output).ordered().holding(rows))
         }
-        Sorted::Merged(merged) => {
-            let merged: Morsel = Box::new(merged.map(move |batch| Ok(batch?.project(&outputs))));
-            Ok(Flow::of_morsels([merged], 0, output).ordered())
-        }
+        Sorted::Merged(merge) => Ok(merge.into_flow(output).through(None, move || {
+            let outputs = outputs.clone();
+            move |batch: Batch| Ok(batch.project(&outputs))
+        })),
     }
 }
 
@@ -89,7 +88,7 @@ impl Top {
 pub enum Sorted {
     /// With the order of the wanted rows.
     InMemory(Rows, Vec<u32>),
-    Merged(Morsel),
+    Merged(Box<Merge>),
 }
 
 /// At least the wanted rows of `input`, in order.
@@ -104,7 +103,7 @@ pub async fn sort_flow(
     let (store, metrics) = (Store::new(&memory), memory.metrics().clone());
     let sink = || Sorter {
         held: Held { rows: Collector::new(types.to_vec()), memory: memory.another() },
-        runs: Runs::new(types.to_vec()),
+        runs: Runs::new(types, keys),
         store: store.clone(),
         keys: keys.clone(),
         top: top.clone(),
@@ -112,8 +111,8 @@ pub async fn sort_flow(
     let parts = input.drain(context, &metrics, sink).await?;
     if parts.iter().any(|part| !part.runs.is_empty()) {
         let runs = context.map(parts, |mut part| part.spill().map(|()| part.runs)).await?;
-        let runs = runs.into_iter().fold(Runs::new(types.to_vec()), Runs::appended);
-        return Ok(Sorted::Merged(runs.merged(keys.clone(), memory)));
+        let runs = runs.into_iter().fold(Runs::new(types, keys), Runs::appended);
+        return Ok(Sorted::Merged(Box::new(runs.merged(memory, context))));
     }
     let mut rows = concatenate(parts.into_iter().map(|part| part.held).collect(), memory, context).await?;
     let mut scratch = rows.memory.another();
@@ -178,7 +177,7 @@ impl Sink for Sorter {
         let Held { rows, memory } = &mut self.held;
         // A sort that has spilled gains little from long runs, so it leaves the pool to others.
         let needed = rows.bytes() + rows.count * SORT_BYTES_PER_ROW;
-        let keeps = (self.runs.is_empty() || needed <= 4 * memory.allowance()) && memory.ask(needed, Need::Working);
+        let keeps = (self.runs.is_empty() || needed <= 8 * memory.allowance()) && memory.ask(needed, Need::Working);
         if keeps { Ok(()) } else { self.spill() }
     }
 }

@@ -31,6 +31,22 @@ impl Frames<'_> {
         Ok(Frames { bucket, beyond, starts, ends, exclusion: frame.exclusion })
     }
 
+    /// What lies between `rows`, the peers that they exclude and the bounded edges of their frames.
+    pub fn reach(&self, frame: &Frame, rows: Range<usize>) -> Range<usize> {
+        let ends = [rows.start, rows.end - 1];
+        let bounded = [(&frame.start, &self.starts), (&frame.end, &self.ends)]
+            .into_iter()
+            .filter(|(bound, _)| **bound != FrameBound::Unbounded);
+        let edges = bounded.flat_map(|(_, edges)| ends.map(|row| edges[row] as usize));
+        let excludes_peers = matches!(self.exclusion, FrameExclusion::Group | FrameExclusion::Ties);
+        let own = if excludes_peers {
+            self.bucket.peers.around(ends[0]).start..self.bucket.peers.around(ends[1]).end
+        } else {
+            rows
+        };
+        edges.fold(own, |reach, edge| reach.start.min(edge)..reach.end.max(edge))
+    }
+
     pub fn of(&self, row: usize) -> Pieces {
         let start = self.starts[row] as usize;
         let end = start.max(self.ends[row] as usize);

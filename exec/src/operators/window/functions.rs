@@ -30,7 +30,7 @@ pub(super) fn compute(number: usize, bucket: &Bucket) -> Result<Column> {
         WindowFunction::DenseRank => ranks(&|row| beyond.groups + peers.number(row) - peers.number(first(row))),
         WindowFunction::PercentRank => shares(&|row| (before_peers(row), total(row) - 1)),
         WindowFunction::CumeDist => shares(&|row| (through_peers(row), total(row))),
-        WindowFunction::Ntile => tiles(&bucket.values(&call.args[0]), bucket)?,
+        WindowFunction::Ntile => tiles(&call.args[0], bucket)?,
         WindowFunction::Lag => shifted(call, -1, bucket)?,
         WindowFunction::Lead => shifted(call, 1, bucket)?,
         WindowFunction::FirstValue | WindowFunction::LastValue | WindowFunction::NthValue => from_frame(call, bucket)?,
@@ -39,8 +39,12 @@ pub(super) fn compute(number: usize, bucket: &Bucket) -> Result<Column> {
 }
 
 /// The first tiles are one row larger where the rows don't divide evenly.
-fn tiles(counts: &Column, bucket: &Bucket) -> Result<Column> {
+fn tiles(count: &Expr, bucket: &Bucket) -> Result<Column> {
     let (mut numbers, mut valid, [before, after]) = (Vec::new(), Vec::new(), bucket.beyond.rows);
+    let counts = match before {
+        0 => bucket.values(count),
+        _ => Column::constant(&bucket.beyond.value(count, -(before as i128))?, count.ty().physical(), 1),
+    };
     for row in 0..bucket.len() {
         let partition = bucket.partitions.around(row);
         let count = counts.get(partition.start).as_int();

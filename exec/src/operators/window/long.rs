@@ -1,17 +1,18 @@
 //! A partition that is too long for memory, computed a chunk at a time.
 //!
 //! Ranks need only count what lies beyond the chunk, `lag` and its like fetch single rows from there, and an aggregate
-//! takes the states of the whole chunks that its frame covers. A frame of some ROWS loads the neighbours that it reaches.
+//! takes the states of the whole chunks that its frame covers. A frame with an offset loads the neighbours that it reaches.
 
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
 use veer_expr::{Batch, Column, Expr, Result, Value, Vector};
-use veer_planner::plan::{FrameBound, FrameExclusion, FrameUnits, WindowCall, WindowFunction};
+use veer_planner::plan::{FrameBound, FrameExclusion, WindowCall, WindowFunction};
 
 use super::bucket::Bucket;
 use super::cut::{Chunk, Opens};
+use super::frame::Frames;
 use super::{Window, aggregate, functions};
 use crate::context::Context;
 use crate::flow::{Morsel, in_batches_holding, lazy};
@@ -43,33 +44,16 @@ pub(super) struct Beyond<'a> {
     fetched: RefCell<Option<(usize, Rows)>>,
 }
 
-/// The rows on either side that a call needs at hand, unless there is no telling.
-fn reach(call: &WindowCall) -> Option<usize> {
-    let of = |bound: &FrameBound| match bound {
-        FrameBound::Unbounded | FrameBound::CurrentRow => Some(0),
-        FrameBound::Preceding(offset) | FrameBound::Following(offset) if call.frame.units == FrameUnits::Rows => {
-            usize::try_from(offset.as_literal()?.as_int()?).ok()?.checked_add(1)
-        }
-        _ => None,
-    };
+/// Whether a call's frames may end within other chunks.
+fn needs_neighbours(call: &WindowCall) -> bool {
+    use WindowFunction::{Aggregate, FirstValue, LastValue, NthValue};
+    let has_offset = |bound: &FrameBound| !matches!(bound, FrameBound::Unbounded | FrameBound::CurrentRow);
     let excludes_peers = matches!(call.frame.exclusion, FrameExclusion::Group | FrameExclusion::Ties);
-    match call.function {
-        WindowFunction::Aggregate(_)
-        | WindowFunction::FirstValue
-        | WindowFunction::LastValue
-        | WindowFunction::NthValue => {
-            Some(of(&call.frame.start)?.max(of(&call.frame.end)?)).filter(|_| !excludes_peers)
-        }
-        WindowFunction::Ntile => call.args[0].as_literal().map(|_| 0),
-        _ => Some(0),
-    }
+    let is_framed = matches!(call.function, Aggregate(_) | FirstValue | LastValue | NthValue);
+    is_framed && (has_offset(&call.frame.start) || has_offset(&call.frame.end) || excludes_peers)
 }
 
 impl LongPartition {
-    pub fn is_possible(window: &Window) -> bool {
-        window.calls.iter().all(|call| reach(call).is_some())
-    }
-
     /// One morsel for each chunk.
     pub async fn morsels(
         window: Arc<Window>,
@@ -137,19 +121,33 @@ impl LongPartition {
         self.starts.partition_point(|&start| start <= row) - 1
     }
 
+    /// A call's values for a chunk, from as many chunks around it as keep its frames clear of their ends.
+    fn among_neighbours(&self, call: usize, number: usize) -> Result<Column> {
+        let mut chunks = number.saturating_sub(1)..self.chunks.len().min(number + 2);
+        loop {
+            let rows = self.load(chunks.clone())?;
+            let mut bucket = self.bucket(&rows, chunks.clone());
+            bucket.beyond.peers = [0, 0];
+            let own =
+                self.starts[number] - self.starts[chunks.start]..self.starts[number + 1] - self.starts[chunks.start];
+            let frame = &self.window.calls[call].frame;
+            let reach = Frames::new(frame, &bucket)?.reach(frame, own.clone());
+            let short =
+                [reach.start == 0 && chunks.start > 0, reach.end == bucket.len() && chunks.end < self.chunks.len()];
+            if short == [false; 2] {
+                return Ok(functions::compute(call, &bucket)?.slice(own).unindexed());
+            }
+            let [before, after] = short.map(|short| usize::from(short) * chunks.len() / 2);
+            chunks = chunks.start.saturating_sub(before)..self.chunks.len().min(chunks.end + after);
+        }
+    }
+
     fn results(&self, number: usize) -> Result<Morsel> {
         let rows = self.load(number..number + 1)?;
         let bucket = self.bucket(&rows, number..number + 1);
-        let all = bucket.output(|call| match reach(&self.window.calls[call]) {
-            None | Some(0) => functions::compute(call, &bucket),
-            Some(reach) => {
-                let [start, end, total] = [number, number + 1, self.chunks.len()].map(|chunk| self.starts[chunk]);
-                let first = self.chunk_of(start.saturating_sub(reach));
-                let chunks = first..self.chunk_of(end.saturating_add(reach).min(total) - 1) + 1;
-                let wider = self.load(chunks.clone())?;
-                let values = functions::compute(call, &self.bucket(&wider, chunks))?;
-                Ok(values.slice(start - self.starts[first]..end - self.starts[first]).unindexed())
-            }
+        let all = bucket.output(|call| match needs_neighbours(&self.window.calls[call]) {
+            true => self.among_neighbours(call, number),
+            false => functions::compute(call, &bucket),
         })?;
         drop(bucket);
         Ok(in_batches_holding(all, rows.memory))

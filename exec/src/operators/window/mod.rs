@@ -119,7 +119,7 @@ impl Window {
         let merged =
             match sort_flow(partitions, &self.types, &self.keys, &Top::all(), memory.another(), context).await? {
                 Sorted::InMemory(rows, order) => return Ok(vec![lazy(move || window.results(rows, order))]),
-                Sorted::Merged(merged) => Flow::of_morsels([merged], 0, &Arc::default()),
+                Sorted::Merged(merge) => merge.into_flow(&Arc::default()),
             };
         let cutter = || Cutter::new(self.clone(), Store::new(&memory));
         let cutters = merged.drain(context, memory.metrics(), cutter).await?;
@@ -127,7 +127,7 @@ impl Window {
         while let Some(first) = chunks.next() {
             let rest = std::iter::from_fn(|| chunks.next_if(|chunk| chunk.opens != Opens::Partition));
             let together: Vec<_> = std::iter::once(first).chain(rest).collect();
-            if together.len() > 1 && LongPartition::is_possible(self) {
+            if together.len() > 1 {
                 morsels.extend(LongPartition::morsels(self.clone(), together, memory.another(), context).await?);
             } else {
                 let pieces = together.into_iter().flat_map(|chunk| chunk.rows.0).collect();
