@@ -14,7 +14,7 @@ use veer_storage::Lake;
 use crate::catalog::{LakeCatalog, Snapshot};
 use crate::context::Context;
 use crate::flow::Sink;
-use crate::memory::MemoryPool;
+use crate::memory::{MemoryPool, Reservation};
 use crate::pool::{Pool, Task};
 
 /// The batches that may wait for a client before its query pauses.
@@ -49,6 +49,11 @@ impl Engine {
     /// One query's view of the tables. Its calls block, so they must not run in an async task.
     pub fn catalog(&self) -> Snapshot {
         Snapshot::new(self.catalog.clone())
+    }
+
+    /// For rows that a session keeps between queries.
+    pub fn reservation(&self, purpose: &'static str) -> Reservation {
+        self.memory.reservation(purpose, &Arc::default(), usize::MAX)
     }
 
     /// Starts the plan. `encode` runs on the workers, for each batch of results.

@@ -8,6 +8,7 @@ mod distinct_count;
 mod engine;
 mod flow;
 mod key_table;
+mod lazy_table;
 mod memory;
 mod memory_table;
 mod operators;
@@ -18,4 +19,6 @@ mod spill;
 
 pub use catalog::Snapshot;
 pub use engine::{Engine, EngineOptions, Results};
+pub use lazy_table::LazyTable;
+pub use memory::Reservation;
 pub use memory_table::MemoryTable;

@@ -9,6 +9,7 @@ use veer_storage::ScanRequest;
 
 use crate::distinct_count;
 use crate::flow::Flow;
+use crate::memory::Reservation;
 use crate::operators::key_filtered;
 
 const SAMPLE_ROWS: usize = 4096;
@@ -18,11 +19,27 @@ pub struct MemoryTable {
     fields: Vec<Field>,
     rows: Batch,
     statistics: Vec<OnceLock<ColumnStatistics>>,
+    memory: Option<Reservation>,
 }
 
 impl MemoryTable {
     pub fn new(name: impl Into<String>, fields: Vec<Field>, rows: Batch) -> MemoryTable {
-        MemoryTable { name: name.into(), statistics: fields.iter().map(|_| OnceLock::new()).collect(), fields, rows }
+        MemoryTable {
+            name: name.into(),
+            statistics: fields.iter().map(|_| OnceLock::new()).collect(),
+            fields,
+            rows,
+            memory: None,
+        }
+    }
+
+    /// Keeps the memory that its rows take reserved for as long as it lives.
+    pub fn holding(self, memory: Reservation) -> MemoryTable {
+        MemoryTable { memory: Some(memory), ..self }
+    }
+
+    pub fn batch(&self) -> &Batch {
+        &self.rows
     }
 
     pub(crate) fn scan(&self, request: ScanRequest, metrics: &Arc<Metrics>) -> Flow {
@@ -56,6 +73,10 @@ impl Table for MemoryTable {
 
     fn rows(&self) -> u64 {
         self.rows.rows as u64
+    }
+
+    fn stored_bytes(&self) -> u64 {
+        self.memory.as_ref().map_or(0, |memory| memory.bytes() as u64)
     }
 
     fn nullable(&self, column: usize) -> bool {

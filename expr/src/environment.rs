@@ -1,8 +1,11 @@
 //! What a query takes from its session.
 
+use std::fmt::Debug;
 use std::sync::Arc;
 
+use crate::format::Styles;
 use crate::temporal::{Timestamptz, Zone};
+use crate::{Reg, Result, Value};
 
 /// Analysis binds these into each call, so execution never consults a session.
 #[derive(Clone, Debug)]
@@ -14,8 +17,26 @@ pub struct Environment {
     pub now: Timestamptz,
     /// Above zero, floats print in their shortest exact form.
     pub extra_float_digits: i32,
+    pub styles: Styles,
     pub user: Arc<str>,
     pub database: Arc<str>,
+    pub host: Option<Arc<dyn Host>>,
+}
+
+/// The server, as one statement sees it. The calls may block.
+pub trait Host: Debug + Send + Sync {
+    fn oid_of(&self, kind: Reg, name: &str) -> Result<u32>;
+
+    fn name_of(&self, kind: Reg, oid: u32) -> Option<String>;
+
+    /// Computes one of the catalog functions.
+    fn call(&self, function: &str, args: &[Value]) -> Result<Value>;
+}
+
+impl Environment {
+    pub fn host(&self) -> Result<&dyn Host> {
+        self.host.as_deref().ok_or_else(|| crate::Error::unsupported("reading the catalog here"))
+    }
 }
 
 impl Default for Environment {
@@ -25,8 +46,10 @@ impl Default for Environment {
             ansi_mode: true,
             now: Timestamptz::now(),
             extra_float_digits: 1,
+            styles: Styles::default(),
             user: "veer".into(),
             database: "veer".into(),
+            host: None,
         }
     }
 }

@@ -21,7 +21,7 @@ mod value;
 
 pub use column::*;
 pub use cpu::*;
-pub use environment::Environment;
+pub use environment::{Environment, Host};
 pub use error::*;
 pub use evaluate::*;
 pub use expression::*;

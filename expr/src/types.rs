@@ -47,11 +47,24 @@ pub enum SqlType {
     Json,
     Jsonb,
     Oid,
-    /// Stored as the type's OID.
-    Regtype,
+    /// Stored as an OID, and printed as the name of what has it.
+    Reg(Reg),
     Void,
     Array(Arc<SqlType>),
     Record(Arc<[Field]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reg {
+    Class,
+    Collation,
+    Namespace,
+    Proc,
+    Procedure,
+    Role,
+    Type,
+    /// A plain `oid`, but an array of these is an `oidvector`.
+    VectorItem,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -97,7 +110,14 @@ const CATALOG: &[(SqlType, u32, u32, &str)] = &[
     (SqlType::Timestamptz, 1184, 1185, "timestamptz"),
     (SqlType::Interval, 1186, 1187, "interval"),
     (SqlType::Numeric, 1700, 1231, "numeric"),
-    (SqlType::Regtype, 2206, 2211, "regtype"),
+    (SqlType::Reg(Reg::VectorItem), 26, 30, "oid"),
+    (SqlType::Reg(Reg::Proc), 24, 1008, "regproc"),
+    (SqlType::Reg(Reg::Procedure), 2202, 2207, "regprocedure"),
+    (SqlType::Reg(Reg::Class), 2205, 2210, "regclass"),
+    (SqlType::REGTYPE, 2206, 2211, "regtype"),
+    (SqlType::Reg(Reg::Namespace), 4089, 4090, "regnamespace"),
+    (SqlType::Reg(Reg::Role), 4096, 4097, "regrole"),
+    (SqlType::Reg(Reg::Collation), 4191, 4192, "regcollation"),
     (SqlType::Void, 2278, 0, "void"),
     (SqlType::Uuid, 2950, 2951, "uuid"),
     (SqlType::Jsonb, 3802, 3807, "jsonb"),
@@ -105,6 +125,24 @@ const CATALOG: &[(SqlType, u32, u32, &str)] = &[
 const RECORD: (u32, u32, &str) = (2249, 2287, "record");
 
 impl SqlType {
+    pub const REGTYPE: SqlType = SqlType::Reg(Reg::Type);
+
+    /// What stands in for a type that only PostgreSQL's catalogs use, and for the domains of `information_schema`.
+    pub fn substitute(name: &str) -> Option<SqlType> {
+        Some(match name {
+            "oidvector" => SqlType::array(SqlType::Reg(Reg::VectorItem)),
+            "int2vector" => SqlType::array(SqlType::Int2),
+            "_aclitem" | "anyarray" => SqlType::array(SqlType::Text),
+            "aclitem" | "pg_node_tree" => SqlType::Text,
+            "xid" | "cid" => SqlType::Oid,
+            "sql_identifier" => SqlType::Name,
+            "character_data" | "yes_or_no" => SqlType::Varchar(None),
+            "cardinal_number" => SqlType::Int4,
+            "time_stamp" => SqlType::Timestamptz,
+            _ => return None,
+        })
+    }
+
     pub fn array(element: SqlType) -> SqlType {
         SqlType::Array(Arc::new(element))
     }
@@ -127,7 +165,7 @@ impl SqlType {
             SqlType::Int2 => i16::MIN.into()..=i16::MAX.into(),
             SqlType::Int4 => i32::MIN.into()..=i32::MAX.into(),
             SqlType::Int8 => i64::MIN.into()..=i64::MAX.into(),
-            SqlType::Oid | SqlType::Regtype => 0..=u32::MAX.into(),
+            SqlType::Oid | SqlType::Reg(_) => 0..=u32::MAX.into(),
             _ => return None,
         })
     }
@@ -137,7 +175,7 @@ impl SqlType {
         match self {
             Bool => Physical::Bool,
             Int2 | Int4 | Date => Physical::I32,
-            Int8 | Time | Timestamp | Timestamptz | Oid | Regtype => Physical::I64,
+            Int8 | Time | Timestamp | Timestamptz | Oid | Reg(_) => Physical::I64,
             Decimal { precision, .. } if *precision <= NARROW_DECIMAL_DIGITS => Physical::I64,
             Decimal { .. } => Physical::I128,
             Float4 | Float8 => Physical::F64,
@@ -226,7 +264,7 @@ impl SqlType {
         match self {
             Bool | Char => 1,
             Int2 => 2,
-            Int4 | Float4 | Date | Oid | Regtype | Void => 4,
+            Int4 | Float4 | Date | Oid | Reg(_) | Void => 4,
             Int8 | Float8 | Time | Timestamp | Timestamptz => 8,
             Interval | Uuid => 16,
             Name => 64,
@@ -252,6 +290,7 @@ impl fmt::Display for SqlType {
             SqlType::Time => "time without time zone",
             SqlType::Timestamp => "timestamp without time zone",
             SqlType::Timestamptz => "timestamp with time zone",
+            SqlType::Array(element) if **element == SqlType::Reg(Reg::VectorItem) => "oidvector",
             SqlType::Array(element) => return write!(f, "{element}[]"),
             other => other.catalog_name(),
         })

@@ -11,8 +11,14 @@ use veer_expr::temporal::Timestamptz;
 
 use crate::users::User;
 
-#[derive(Clone, Default)]
-pub struct Sessions(Arc<Mutex<BTreeMap<i32, Arc<Live>>>>);
+/// A cheap handle.
+#[derive(Clone)]
+pub struct Sessions {
+    live: Arc<Mutex<BTreeMap<i32, Arc<Live>>>>,
+    /// All who may have one. Empty if anyone may.
+    pub users: Arc<[Arc<User>]>,
+    pub started: Timestamptz,
+}
 
 /// A session, as others see it.
 pub struct Live {
@@ -31,6 +37,8 @@ pub struct Live {
 #[derive(Clone, Copy)]
 pub struct Peer {
     pub address: SocketAddr,
+    /// Where it connected to.
+    pub server: SocketAddr,
     pub encrypted: bool,
 }
 
@@ -53,6 +61,10 @@ pub struct Registration {
 }
 
 impl Sessions {
+    pub fn new(users: Vec<Arc<User>>) -> Sessions {
+        Sessions { live: Arc::default(), users: users.into(), started: Timestamptz::now() }
+    }
+
     pub fn register(&self, user: Arc<User>, database: &str, client: Option<Peer>, secret_bytes: usize) -> Registration {
         static STARTED: AtomicI32 = AtomicI32::new(1);
         let now = Timestamptz::now();
@@ -74,17 +86,17 @@ impl Sessions {
             cancel: watch::Sender::new(()),
             terminate: Notify::new(),
         });
-        self.0.lock().insert(live.process_id, live.clone());
+        self.live.lock().insert(live.process_id, live.clone());
         Registration { sessions: self.clone(), live }
     }
 
     pub fn get(&self, process_id: i32) -> Option<Arc<Live>> {
-        self.0.lock().get(&process_id).cloned()
+        self.live.lock().get(&process_id).cloned()
     }
 
     /// An admin sees all, and a reader only their own.
     pub fn visible_to(&self, user: &User) -> Vec<Arc<Live>> {
-        self.0.lock().values().filter(|live| live.is_visible_to(user)).cloned().collect()
+        self.live.lock().values().filter(|live| live.is_visible_to(user)).cloned().collect()
     }
 }
 
@@ -110,6 +122,6 @@ impl Live {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.sessions.0.lock().remove(&self.live.process_id);
+        self.sessions.live.lock().remove(&self.live.process_id);
     }
 }

@@ -31,13 +31,13 @@ struct Arguments {
 enum Command {
     /// Serve a folder of Parquet files
     Serve {
-        /// A loopback address and a port [default: 127.0.0.1:5433]
+        /// An address and a port. Any but a loopback address needs users [default: 127.0.0.1:5433]
         #[arg(long, value_name = "ADDRESS")]
         listen: Option<String>,
     },
     /// Generate a small TPC-H lake in a temporary folder, and serve it
     Demo {
-        /// A loopback address and a port [default: 127.0.0.1:5433]
+        /// An address and a port. Any but a loopback address needs users [default: 127.0.0.1:5433]
         #[arg(long, value_name = "ADDRESS")]
         listen: Option<String>,
         /// The TPC-H scale factor: 1 is six million line items
@@ -49,6 +49,8 @@ enum Command {
         #[arg(allow_hyphen_values = true)]
         sql: String,
     },
+    /// Read a password, and print its verifier for the configuration file
+    HashPassword,
 }
 
 pub fn run() -> ExitCode {
@@ -63,6 +65,9 @@ pub fn run() -> ExitCode {
 fn execute(Arguments { command, flags }: Arguments) -> Result<()> {
     if matches!(command, Command::Demo { .. }) && flags.data.is_some() {
         return Err(error!(INVALID_PARAMETER_VALUE, "demo makes its own data: use serve with --data"));
+    }
+    if matches!(command, Command::HashPassword) {
+        return crate::access::hash_password().map(|verifier| println!("{verifier}"));
     }
     let config = Config::load(flags)?;
     let filter = EnvFilter::try_new(&config.log);
@@ -99,13 +104,13 @@ async fn dispatch(command: Command, config: Config) -> Result<()> {
     match command {
         Command::Serve { listen } => {
             let (engine, lake) = open(data()?)?;
-            let listener = server::bind(listen.as_ref().unwrap_or(&config.listen)).await?;
+            let listener = server::bind(listen.as_ref().unwrap_or(&config.listen), &config.access).await?;
             let stop = server::stop_signal()?;
             server::announce(&lake, &listener).await?;
-            server::serve(listener, engine, config.settings, stop).await;
+            server::serve(listener, engine, config.settings, config.access, stop).await;
         }
         Command::Demo { listen, scale } => {
-            let listener = server::bind(listen.as_ref().unwrap_or(&config.listen)).await?;
+            let listener = server::bind(listen.as_ref().unwrap_or(&config.listen), &config.access).await?;
             let folder = tempfile::Builder::new().prefix("veer-demo-").tempdir();
             let folder = folder.map_err(|cause| error!(IO_ERROR, "could not create a temporary folder: {cause}"))?;
             let mut stop = Box::pin(server::stop_signal()?);
@@ -116,10 +121,11 @@ async fn dispatch(command: Command, config: Config) -> Result<()> {
             let (engine, lake) = open(folder.path().to_owned())?;
             let psql = server::announce(&lake, &listener).await?;
             println!("\nIn another terminal, connect:\n\n    {psql}\n\nand try:\n\n{}\n", demo::EXAMPLE_QUERY);
-            server::serve(listener, engine, config.settings, stop).await;
+            server::serve(listener, engine, config.settings, config.access, stop).await;
         }
+        Command::HashPassword => unreachable!("it needs no configuration, and has been handled"),
         Command::Query { sql } => {
-            let registration = Sessions::default().register(User::anonymous("veer").into(), "veer", None, 0);
+            let registration = Sessions::new(Vec::new()).register(User::anonymous("veer").into(), "veer", None, 0);
             let session = Session::new(open(data()?)?.0, config.settings, registration);
             print::run(session, &sql).await?;
         }

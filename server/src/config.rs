@@ -9,7 +9,8 @@ use config::{Environment, File, FileFormat, ValueKind};
 use serde::Deserialize;
 use veer_expr::{Error, Result, bail, error};
 
-use crate::settings::Settings;
+use crate::access::{self, Access, AccessOptions, UserEntry};
+use crate::settings::{Setting, Settings};
 
 const DEFAULT_FILE: &str = "conf/veer.toml";
 const VARIABLES: [&str; 6] =
@@ -40,6 +41,8 @@ pub struct Flags {
     /// A TOML file [default: conf/veer.toml, if it exists]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    #[command(flatten)]
+    access: AccessOptions,
 }
 
 /// What the file or the variables give.
@@ -52,7 +55,22 @@ struct Layer {
     memory_limit: Option<ByteSize>,
     spill_dir: Option<PathBuf>,
     log: Option<String>,
+    tls_cert: Option<PathBuf>,
+    tls_key: Option<PathBuf>,
+    require_tls: Option<bool>,
+    allow_anonymous: Option<bool>,
+    max_connections: Option<u32>,
+    login_timeout: Option<u32>,
+    users: Vec<UserEntry>,
     settings: BTreeMap<String, config::Value>,
+}
+
+impl Layer {
+    fn access(&self) -> AccessOptions {
+        let Layer { require_tls, allow_anonymous, max_connections, login_timeout, .. } = *self;
+        let (tls_cert, tls_key) = (self.tls_cert.clone(), self.tls_key.clone());
+        AccessOptions { tls_cert, tls_key, require_tls, allow_anonymous, max_connections, login_timeout }
+    }
 }
 
 pub struct Config {
@@ -63,6 +81,7 @@ pub struct Config {
     pub spill_dir: PathBuf,
     pub log: String,
     pub settings: Settings,
+    pub access: Access,
     /// Not an error, because Kubernetes sets variables that are named after a service.
     pub unknown_variables: Vec<String>,
 }
@@ -73,8 +92,9 @@ impl Config {
             .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
         let mut variables: HashMap<_, _> = variables.filter(|(name, _)| name.starts_with("VEER_")).collect();
         let named = flags.config.or(variables.remove("VEER_CONFIG").map(PathBuf::from));
-        let unknown =
-            variables.extract_if(|name, _| !VARIABLES.contains(&name.as_str()) && !name.starts_with("VEER_SETTINGS__"));
+        let user = access::user_from(&mut variables)?;
+        let is_known = |name: &str| VARIABLES.contains(&name) || access::VARIABLES.contains(&name);
+        let unknown = variables.extract_if(|name, _| !is_known(name) && !name.starts_with("VEER_SETTINGS__"));
         let mut unknown_variables: Vec<_> = unknown.map(|(name, _)| name).collect();
         unknown_variables.sort();
 
@@ -87,6 +107,11 @@ impl Config {
             let (name, value) = assignment.split_once('=').ok_or_else(|| invalid("--set", &"expected NAME=VALUE"))?;
             settings.set(name, value).map_err(|cause| invalid("--set", &cause))?;
         }
+
+        let layers = [flags.access, variables.access(), file.access()];
+        let access = Access::new(layers, file.users.into_iter().chain(user).collect())?;
+        settings.put(Setting::MaxConnections, &access.max_connections.to_string());
+        settings.put(Setting::Ssl, if access.tls.is_some() { "on" } else { "off" });
 
         let cpus = || std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
         let threads = flags.threads.or(variables.threads).or(file.threads).unwrap_or_else(cpus);
@@ -110,6 +135,7 @@ impl Config {
             spill_dir: spill_dir.unwrap_or_else(std::env::temp_dir),
             log: flags.log.or(variables.log).or(file.log).unwrap_or_else(|| "info".to_owned()),
             settings,
+            access,
             unknown_variables,
         })
     }

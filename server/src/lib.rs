@@ -2,14 +2,16 @@
 //!
 //! The library is internal to Veer: its API may change in any release.
 
-#[allow(dead_code)]
+mod access;
 mod activity;
 mod catalog;
 mod cli;
 mod config;
+mod copy;
 mod demo;
 mod print;
 mod protocol;
+mod scram;
 mod server;
 mod session;
 mod settings;

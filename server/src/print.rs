@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use unicode_width::UnicodeWidthStr;
 use veer_expr::{Error, Field, Result, SqlType, error};
 
-use crate::session::{Formats, Outcome, RowStream, Session};
+use crate::session::{CopyOut, Formats, Outcome, RowStream, Session};
 
 /// Column widths come from the first rows, so that a large result streams.
 const MEASURED_ROWS: usize = 10_000;
@@ -20,8 +20,11 @@ pub async fn run(mut session: Session, sql: &str) -> Result<()> {
             let columns = bound.columns();
             match session.start(bound, Formats::default()).await? {
                 Outcome::Done(_) => Ok(()),
-                Outcome::Rows(rows) => print_table(&columns.unwrap_or_default(), rows).await,
-            }
+                Outcome::Rows(rows) => print_table(&columns.map_or(Vec::new(), |columns| columns.fields), rows).await,
+                Outcome::CopyOut(copy) => print_copy(copy).await,
+                Outcome::CopyIn(_) => Err(Error::unsupported("COPY FROM STDIN without a client")),
+            }?;
+            session.settle()
         };
         tokio::select! {
             outcome = run => outcome.map_err(located)?,
@@ -39,6 +42,23 @@ fn located(error: Error) -> Error {
         located = located.with_detail(detail);
     }
     if let Some(hint) = &error.hint { located.with_hint(hint) } else { located }
+}
+
+async fn print_copy(mut copy: CopyOut) -> Result<()> {
+    let write = |mut messages: &[u8]| {
+        let mut data = Vec::with_capacity(messages.len());
+        while let Some((&[_, length @ ..], rest)) = messages.split_first_chunk::<5>() {
+            let body;
+            (body, messages) = rest.split_at(u32::from_be_bytes(length) as usize - 4);
+            data.extend_from_slice(body);
+        }
+        io::stdout().write_all(&data).map_err(|cause| error!(IO_ERROR, "could not write the result: {cause}"))
+    };
+    write(&copy.head)?;
+    while let Some(chunk) = copy.rows.next(usize::MAX).await? {
+        write(&chunk.bytes)?;
+    }
+    write(&copy.tail)
 }
 
 async fn print_table(columns: &[Field], mut rows: RowStream) -> Result<()> {

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use tokio::net::{TcpListener, lookup_host};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use veer_exec::Engine;
 use veer_expr::{Error, Result, error};
 use veer_storage::Lake;
 
+use crate::access::Access;
 use crate::activity::Sessions;
 use crate::protocol;
 use crate::settings::Settings;
@@ -23,13 +24,18 @@ pub struct Server {
     pub engine: Engine,
     pub settings: Settings,
     pub sessions: Sessions,
+    pub access: Access,
+    /// One for each further session that may start.
+    pub places: Semaphore,
 }
 
-pub async fn bind(address: &str) -> Result<TcpListener> {
+pub async fn bind(address: &str, access: &Access) -> Result<TcpListener> {
     let failed = |cause: &dyn std::fmt::Display| error!(IO_ERROR, "could not listen on {address}: {cause}");
     let resolved: Vec<_> = lookup_host(address).await.map_err(|cause| failed(&cause))?.collect();
-    if resolved.iter().any(|candidate| !candidate.ip().to_canonical().is_loopback()) {
-        return Err(failed(&"Veer has no authentication or TLS, so it serves only loopback addresses"));
+    let is_open_to_all = access.accounts.is_empty() && !access.allows_anonymous;
+    if is_open_to_all && resolved.iter().any(|candidate| !candidate.ip().to_canonical().is_loopback()) {
+        let remedy = "set VEER_PASSWORD, configure users, or give --allow-anonymous";
+        return Err(failed(&format_args!("without users, Veer serves only loopback addresses: {remedy}")));
     }
     TcpListener::bind(&resolved[..]).await.map_err(|cause| failed(&cause))
 }
@@ -70,8 +76,16 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
-pub async fn serve(listener: TcpListener, engine: Engine, settings: Settings, stop: impl Future<Output = ()>) {
-    let server = Arc::new(Server { engine, settings, sessions: Sessions::default() });
+pub async fn serve(
+    listener: TcpListener,
+    engine: Engine,
+    settings: Settings,
+    access: Access,
+    stop: impl Future<Output = ()>,
+) {
+    let sessions = Sessions::new(access.accounts.iter().map(|(user, _)| user.clone()).collect());
+    let places = Semaphore::new(access.max_connections as usize);
+    let server = Arc::new(Server { engine, settings, sessions, access, places });
     let stopping = watch::Sender::new(false);
     let accept = async {
         loop {

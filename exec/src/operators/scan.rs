@@ -34,9 +34,12 @@ pub async fn open(
         key_filters,
         cache: plan.options.cache.then(|| context.cache().clone()),
     };
-    let table: &dyn Any = &*scan.table;
+    let table: &(dyn Any + Send + Sync) = &*scan.table;
     if let Some(table) = table.downcast_ref::<MemoryTable>() {
         return Ok(table.scan(request, &plan.metrics));
+    }
+    if let Some(table) = table.downcast_ref::<crate::LazyTable>() {
+        return table.scan(request, &plan.metrics).await;
     }
     let table = table.downcast_ref::<LakeTable>().ok_or_else(|| Error::internal("a table is not in the lake"))?;
     let scan = table.stored.scan(request)?;

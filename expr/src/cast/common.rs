@@ -96,7 +96,11 @@ pub fn comparable(left: Expr, right: Expr, symbol: &str, env: &Environment) -> R
         (comparison_key(left, env).map_err(|_| missing())?, comparison_key(right, env).map_err(|_| missing())?);
     let textual = |ty: &SqlType| ty.is_string() || *ty == Char;
     if textual(left.ty()) && textual(right.ty()) {
-        return Ok((left, right));
+        let differ = left.ty() != right.ty();
+        let as_text = |expr: Expr| {
+            if differ && *expr.ty() == Char { cast(expr, &Text, CastContext::Implicit, env) } else { Ok(expr) }
+        };
+        return Ok((as_text(left)?, as_text(right)?));
     }
     let ty = match (left.ty(), right.ty()) {
         (Time, Interval) | (Interval, Time) => Interval,

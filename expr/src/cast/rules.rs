@@ -33,7 +33,7 @@ impl SqlType {
             Bool => Category::Boolean,
             Date | Time | Timestamp | Timestamptz => Category::DateTime,
             Char => Category::Internal,
-            Int2 | Int4 | Int8 | Float4 | Float8 | Decimal { .. } | Numeric | Oid | Regtype => Category::Number,
+            Int2 | Int4 | Int8 | Float4 | Float8 | Decimal { .. } | Numeric | Oid | Reg(_) => Category::Number,
             Record(_) | Void => Category::Pseudo,
             Text | Varchar(_) | Bpchar(_) | Name => Category::String,
             Interval => Category::Timespan,
@@ -88,10 +88,11 @@ pub fn context_needed(from: &SqlType, to: &SqlType) -> Option<CastContext> {
         }
         (Name, Varchar(_) | Bpchar(_)) => Assignment,
         _ if from.is_string() && to.is_string() => Implicit,
-        (Char, Text) | (Int2 | Int4 | Int8 | Oid | Regtype, Oid | Regtype) => Implicit,
+        (Text | Varchar(_), Reg(crate::Reg::Class)) => Implicit,
+        (Char, Text) | (Int2 | Int4 | Int8 | Oid | Reg(_), Oid | Reg(_)) => Implicit,
         (Date, Timestamp | Timestamptz) | (Timestamp, Timestamptz) | (Time, Interval) => Implicit,
         (Timestamp | Timestamptz, Date | Time | Timestamp) | (Interval, Time) => Assignment,
-        (Oid | Regtype, Int4 | Int8) | (Json, Jsonb) | (Jsonb, Json) | (Text | Varchar(_) | Bpchar(_), Char) => {
+        (Oid | Reg(_), Int4 | Int8) | (Json, Jsonb) | (Jsonb, Json) | (Text | Varchar(_) | Bpchar(_), Char) => {
             Assignment
         }
         (Int4, Bool | Char) | (Bool | Char, Int4) | (Jsonb, Bool) => Explicit,
@@ -122,7 +123,7 @@ pub fn properties(from: &SqlType, to: &SqlType, explicit: bool, env: &Environmen
         _ if from == to || always_fits(from, to) => true,
         (Int2 | Int4 | Int8 | Decimal { .. }, Numeric | Float4 | Float8) | (Float4, Float8) => true,
         (Float4 | Float8, Numeric) | (Int4, Bool) | (Bool, Int4) | (Time, Interval) | (Jsonb, Json) => true,
-        (Int2 | Int4 | Oid | Regtype, Oid | Regtype) | (Oid | Regtype, Int4 | Int8) => true,
+        (Int2 | Int4 | Oid | Reg(_), Oid | Reg(_)) | (Oid | Reg(_), Int4 | Int8) => true,
         (Timestamp | Timestamptz, Date | Time) => true,
         (Date | Timestamp, Timestamp | Timestamptz) => !explicit,
         (_, Varchar(Some(_)) | Bpchar(Some(_))) => explicit,

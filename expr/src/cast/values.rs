@@ -77,7 +77,7 @@ pub fn wrap(value: i128, to: &SqlType) -> i128 {
     match to {
         Int2 => (value as i16).into(),
         Int4 => (value as i32).into(),
-        Oid | Regtype => (value as u32).into(),
+        Oid | Reg(_) => (value as u32).into(),
         _ => (value as i64).into(),
     }
 }
@@ -95,7 +95,7 @@ fn from_integer(value: i128, from: &SqlType, to: &SqlType) -> Result<Value> {
             _ => return Err(Error::out_of_range(to)),
         },
         (_, Bytea) => Value::Bytes(value.to_be_bytes()[16 - from.catalog_length() as usize..].into()),
-        (Int2 | Int4, Oid | Regtype) | (Oid | Regtype, Int4) => Value::Int(wrap(value, to)),
+        (Int2 | Int4, Oid | Reg(_)) | (Oid | Reg(_), Int4) => Value::Int(wrap(value, to)),
         _ => from_numeric(&value.into(), to)?,
     })
 }

@@ -80,7 +80,7 @@ pub(super) fn write_integer(value: i128, ty: &SqlType, out: &mut Vec<u8>) {
         SqlType::Date if Date(narrow as i32).is_finite() => {
             write_words([(narrow as i32).saturating_sub(EPOCH_DAYS)], out)
         }
-        SqlType::Int4 | SqlType::Oid | SqlType::Regtype | SqlType::Date => write_words([narrow as i32], out),
+        SqlType::Int4 | SqlType::Oid | SqlType::Reg(_) | SqlType::Date => write_words([narrow as i32], out),
         SqlType::Timestamp | SqlType::Timestamptz if Timestamp(narrow).is_finite() => {
             out.extend_from_slice(&narrow.saturating_sub(EPOCH_MICROS).to_be_bytes());
         }
@@ -165,7 +165,7 @@ impl<'a> Reader<'a> {
             SqlType::Bool => Value::Bool(self.take()? != [0]),
             SqlType::Int2 => Value::int(self.half_word()? as i16),
             SqlType::Int4 => Value::int(self.word()?),
-            SqlType::Oid | SqlType::Regtype => Value::int(self.word()? as u32),
+            SqlType::Oid | SqlType::Reg(_) => Value::int(self.word()? as u32),
             SqlType::Int8 => Value::int(i64::from_be_bytes(self.take()?)),
             SqlType::Float4 => Value::Float(f32::from_be_bytes(self.take()?).into()),
             SqlType::Float8 => Value::Float(f64::from_be_bytes(self.take()?)),

@@ -46,7 +46,7 @@ impl<'a> ColumnWriter<'a> {
             (Data::F64(values), Format::Text) => each(values, |&value, out| super::write_float(value, ty, env, out)),
             (Data::F64(values), Format::Binary) => each(values, |&value, out| binary::write_float(value, ty, out)),
             (Data::Bytes(strings), Format::Text) => {
-                each(&strings.views, |view, out| super::write_bytes(strings.resolve(view), ty, out))
+                each(&strings.views, |view, out| super::write_bytes(strings.resolve(view), ty, env, out))
             }
             (Data::Bytes(strings), Format::Binary) => {
                 each(&strings.views, |view, out| binary::write_bytes(strings.resolve(view), ty, out))

@@ -1,5 +1,6 @@
-//! Reads dates, times and timestamps. Where the order of fields is ambiguous, the month comes first.
+//! Reads dates, times and timestamps. Where the order of fields is ambiguous, `DateStyle` decides.
 
+use super::FieldOrder;
 use crate::temporal::{
     Civil, DAY_NAMES, Date, JULIAN_EPOCH, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, MONTH_NAMES, Time, Zone,
 };
@@ -7,7 +8,7 @@ use crate::{Environment, Error, Result, SqlType, error};
 
 /// Gives the value as it is stored.
 pub fn parse(text: &str, ty: &SqlType, env: &Environment) -> Result<i64> {
-    let mut fields = Fields::default();
+    let mut fields = Fields { order: env.styles.order, ..Fields::default() };
     let value = fields.read(&text.to_ascii_lowercase(), ty, env).and_then(|()| fields.value(ty, env));
     value.map_err(|fault| match fault {
         Fault::Syntax => {
@@ -37,6 +38,7 @@ impl From<Error> for Fault {
 
 #[derive(Default)]
 struct Fields {
+    order: FieldOrder,
     /// The date's numbers as written, each with its count of digits.
     numbers: Vec<(u32, usize)>,
     named_month: Option<u32>,
@@ -247,6 +249,14 @@ impl Fields {
         let civil = match (self.date, self.named_month, &self.numbers[..]) {
             (date, None, []) => return Ok(date),
             (Some(_), ..) => return Err(Fault::Syntax),
+            (_, Some(month), &[year, (day, ..3)]) | (_, None, &[year, (month, _), (day, _)])
+                if self.order == FieldOrder::YearFirst =>
+            {
+                self.civil(year, month, day)?
+            }
+            (_, None, &[(day, ..3), (month, _), year]) if self.order == FieldOrder::DayFirst => {
+                self.civil(year, month, day)?
+            }
             (_, Some(month), &[year @ (_, 3..), (day, _)] | &[(day, _), year]) => self.civil(year, month, day)?,
             (_, None, &[year @ (_, 3..), (month, _), (day, _)] | &[(month, _), (day, _), year]) => {
                 self.civil(year, month, day)?

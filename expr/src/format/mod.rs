@@ -8,14 +8,16 @@ mod json;
 mod names;
 mod nested;
 mod scalar;
+mod styles;
 mod temporal;
 
 pub use binary::{parse_binary, write_binary};
 pub use column::{ColumnWriter, Format};
 pub use interval::{IntervalFields, parse_interval};
 pub use json::{parse_json, validate as validate_json, write_json, write_json_string};
-pub use names::split_names;
+pub use names::{parse_reg, split_names};
 pub use scalar::{parse_bool, parse_bytea, parse_float, parse_integer, write_float8};
+pub use styles::{DateStyle, FieldOrder, IntervalStyle, Styles, parse_styled_interval};
 pub use temporal::write_offset;
 
 use crate::temporal::{Date, Time, Timestamp, Timestamptz};
@@ -40,11 +42,14 @@ pub fn parse_text(text: &str, ty: &SqlType, env: &Environment) -> Result<Value> 
         SqlType::Date | SqlType::Time | SqlType::Timestamp | SqlType::Timestamptz => {
             Value::int(date_input::parse(text, ty, env)?)
         }
-        SqlType::Interval => Value::Interval(parse_interval(text, None)?),
+        SqlType::Interval => Value::Interval(parse_styled_interval(text, None, env)?),
         SqlType::Uuid => Value::Bytes(scalar::parse_uuid(text).ok_or_else(|| invalid(text, ty))?.into()),
         SqlType::Json => json::validate(text).map(|()| Value::text(text))?,
         SqlType::Jsonb => Value::Json(parse_json(text)?.into()),
-        SqlType::Regtype => Value::int(scalar::parse_regtype(text)?),
+        SqlType::Reg(kind) => Value::int(parse_reg(text, *kind, env)?),
+        SqlType::Array(element) if **element == SqlType::Reg(crate::Reg::VectorItem) => {
+            nested::parse_oidvector(text)?.into()
+        }
         SqlType::Array(element) => nested::parse_array(text, element, env)?.into(),
         SqlType::Record(fields) => nested::parse_record(text, fields, env)?,
     })
@@ -64,8 +69,11 @@ pub fn write_text(value: &Value, ty: &SqlType, env: &Environment, out: &mut Vec<
         Value::Bool(value) => out.push(if *value { b't' } else { b'f' }),
         Value::Int(value) => write_integer(*value, ty, env, out),
         Value::Float(value) => write_float(*value, ty, env, out),
-        Value::Bytes(bytes) => write_bytes(bytes, ty, out),
+        Value::Bytes(bytes) => write_bytes(bytes, ty, env, out),
         Value::Numeric(value) => value.write(out),
+        Value::Interval(value) if env.styles.interval != IntervalStyle::Postgres && value.is_finite() => {
+            out.extend_from_slice(styles::interval(*value, env.styles.interval).as_bytes())
+        }
         Value::Interval(value) => interval::write(*value, out),
         Value::Json(json) => write_json(json, out),
         Value::Array(array) => with_stack(|| nested::write_array(array, ty.element().unwrap_or(ty), env, out)),
@@ -78,6 +86,12 @@ pub fn write_text(value: &Value, ty: &SqlType, env: &Environment, out: &mut Vec<
 fn write_integer(value: i128, ty: &SqlType, env: &Environment, out: &mut Vec<u8>) {
     match ty {
         SqlType::Decimal { scale, .. } => Numeric::new(value, (*scale).into()).write(out),
+        SqlType::Date | SqlType::Timestamp | SqlType::Timestamptz
+            if env.styles.date != DateStyle::Iso
+                && let Some(text) = styles::date_time(value as i64, ty, env) =>
+        {
+            out.extend_from_slice(text.as_bytes())
+        }
         SqlType::Date => temporal::write_date(Date(value as i32), out),
         SqlType::Time => temporal::write_time(Time(value as i64), out),
         SqlType::Timestamp => temporal::write_timestamp(Timestamp(value as i64), None, out),
@@ -85,7 +99,7 @@ fn write_integer(value: i128, ty: &SqlType, env: &Environment, out: &mut Vec<u8>
             let offset = env.time_zone.offset_at(Timestamptz(value as i64));
             temporal::write_timestamp(Timestamp(value as i64), Some(offset), out);
         }
-        SqlType::Regtype => scalar::write_regtype(value as u32, out),
+        SqlType::Reg(kind) => names::write_reg(value as u32, *kind, env, out),
         _ => out.extend_from_slice(itoa::Buffer::new().format(value as i64).as_bytes()),
     }
 }
@@ -99,8 +113,9 @@ fn write_float(value: f64, ty: &SqlType, env: &Environment, out: &mut Vec<u8>) {
 }
 
 #[inline]
-fn write_bytes(bytes: &[u8], ty: &SqlType, out: &mut Vec<u8>) {
+fn write_bytes(bytes: &[u8], ty: &SqlType, env: &Environment, out: &mut Vec<u8>) {
     match ty {
+        SqlType::Bytea if env.styles.escapes_bytea => styles::write_escaped_bytea(bytes, out),
         SqlType::Bytea => scalar::write_bytea(bytes, out),
         SqlType::Uuid => scalar::write_uuid(bytes, out),
         _ => out.extend_from_slice(bytes),

@@ -1,4 +1,7 @@
-//! SQL names within text.
+//! SQL names within text, and the types that are an OID but print as a name.
+
+use super::scalar::{parse_integer, parse_regtype, type_name};
+use crate::{Environment, Reg, Result, SqlType};
 
 /// Reads a list such as `a, "B c"` or `a.b`. An unquoted name folds to lower case.
 pub fn split_names(text: &str, separator: char) -> Option<Vec<String>> {
@@ -24,4 +27,27 @@ pub fn split_names(text: &str, separator: char) -> Option<Vec<String>> {
         rest = rest.trim_start();
     }
     Some(names)
+}
+
+pub fn parse_reg(text: &str, kind: Reg, env: &Environment) -> Result<u32> {
+    match kind {
+        _ if text == "-" => Ok(0),
+        _ if kind == Reg::VectorItem || !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) => {
+            Ok(parse_integer(text, &SqlType::Oid)? as u32)
+        }
+        Reg::Type => parse_regtype(text).or_else(|_| env.host()?.oid_of(kind, text)),
+        _ => env.host()?.oid_of(kind, text),
+    }
+}
+
+#[cold]
+pub(super) fn write_reg(oid: u32, kind: Reg, env: &Environment, out: &mut Vec<u8>) {
+    let hosted = || env.host.as_ref()?.name_of(kind, oid);
+    let name = match kind {
+        Reg::VectorItem => None,
+        _ if oid == 0 => Some("-".to_owned()),
+        Reg::Type => type_name(oid).or_else(hosted),
+        _ => hosted(),
+    };
+    out.extend_from_slice(name.unwrap_or_else(|| oid.to_string()).as_bytes());
 }

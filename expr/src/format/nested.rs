@@ -107,7 +107,18 @@ impl ArrayReader<'_> {
     }
 }
 
+pub fn parse_oidvector(text: &str) -> Result<Array> {
+    let oids = text.split_whitespace().map(|oid| super::parse_integer(oid, &SqlType::Oid).map(Value::int));
+    let mut vector = Array::list(oids.collect::<Result<_>>()?);
+    vector.dimensions.iter_mut().for_each(|dimension| dimension.lower_bound = 0);
+    Ok(vector)
+}
+
 pub fn write_array(array: &Array, element: &SqlType, env: &Environment, out: &mut Vec<u8>) {
+    if *element == SqlType::Reg(crate::Reg::VectorItem) {
+        let oids: Vec<_> = array.elements.iter().map(|oid| super::to_text(oid, element, env)).collect();
+        return out.extend_from_slice(oids.join(" ").as_bytes());
+    }
     if array.dimensions.iter().any(|dimension| dimension.lower_bound != 1) {
         for dimension in &array.dimensions {
             out.extend_from_slice(format!("[{}:{}]", dimension.lower_bound, dimension.upper_bound()).as_bytes());

@@ -140,9 +140,6 @@ pub fn write_uuid(bytes: &[u8], out: &mut Vec<u8>) {
 }
 
 pub fn parse_regtype(text: &str) -> Result<u32> {
-    if let Ok(oid) = text.parse() {
-        return Ok(oid);
-    }
     let lowered = text.trim().to_ascii_lowercase();
     let element = lowered.trim_end_matches("[]");
     let (before, after) = element.split_once('(').unwrap_or((element, ")"));
@@ -157,13 +154,8 @@ pub fn parse_regtype(text: &str) -> Result<u32> {
     Ok(if element.len() < lowered.len() { SqlType::array(ty) } else { ty }.oid())
 }
 
-pub fn write_regtype(oid: u32, out: &mut Vec<u8>) {
+pub fn type_name(oid: u32) -> Option<String> {
     let record = SqlType::Record([].into());
     let records = [SqlType::array(record.clone()), record];
-    let name = match SqlType::from_oid(oid).or_else(|| records.into_iter().find(|ty| ty.oid() == oid)) {
-        Some(ty) => ty.to_string(),
-        None if oid == 0 => "-".to_owned(),
-        None => oid.to_string(),
-    };
-    out.extend_from_slice(name.as_bytes());
+    SqlType::from_oid(oid).or_else(|| records.into_iter().find(|ty| ty.oid() == oid)).map(|ty| ty.to_string())
 }

@@ -10,6 +10,7 @@ mod arrays;
 mod binary;
 mod bind;
 mod calendar;
+mod catalog;
 mod combining;
 mod conditional;
 mod date_kernels;
@@ -47,6 +48,7 @@ pub(crate) use bind::{fold_constants, null_on_error};
 pub use json::json_records;
 pub(crate) use ordered_set::{Percentile, percentiles};
 pub use quotients::{dividend_size, exact_quotient};
+pub use quoting::quote_identifier;
 pub use records::{record_constructor, record_field};
 pub use registry::{Entry, Kind, Overload, Param, Registry};
 pub use resolve::arrange;
@@ -83,6 +85,7 @@ const FAMILIES: &[Family] = &[
     ("Aggregates", regression::register),
     ("Aggregates", ordered_set::register),
     ("System", system::register),
+    ("Catalog", catalog::register),
 ];
 
 pub fn registry() -> &'static Registry {

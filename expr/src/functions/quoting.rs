@@ -59,7 +59,7 @@ fn only_joins(call: &Call) -> bool {
     })
 }
 
-fn quote_identifier(name: &str) -> Cow<'_, str> {
+pub fn quote_identifier(name: &str) -> Cow<'_, str> {
     let plain = name.starts_with(|first| matches!(first, 'a'..='z' | '_'))
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
     if plain && !KEYWORDS.split(' ').any(|keyword| keyword == name) {

@@ -20,13 +20,10 @@ pub fn register(functions: &mut Registry) {
         let database = rowwise(|env: &Environment| env.database.to_string());
         functions.scalar(name, "The database that the session named.").overload(database.returns(SqlType::Name));
     }
-    functions
-        .scalar("current_schema", "The schema of the lake's tables.")
-        .overload(rowwise(|| "public").returns(SqlType::Name));
     functions.scalar("pg_typeof", "The type of a value.").overload(rewrite(
         [Param::Uncast],
-        SqlType::Regtype,
-        |call| Ok(Expr::literal(Value::int(call.args[0].ty().oid()), SqlType::Regtype)),
+        SqlType::REGTYPE,
+        |call| Ok(Expr::literal(Value::int(call.args[0].ty().oid()), SqlType::REGTYPE)),
     ));
     functions
         .scalar("pg_size_pretty", "A number of bytes in the largest fitting unit, such as `12 MB`.")
@@ -34,7 +31,7 @@ pub fn register(functions: &mut Registry) {
         .overload(rowwise(pretty_size).takes([SqlType::Int8]).safe_when(|_| true));
     functions.scalar("pg_size_bytes", "Reads a size such as `1.5 GB`.").overload(rowwise(size_in_bytes));
     let is_valid = |env: &Environment, text: &str, ty: &str| {
-        let ty = format::parse_text(ty, &SqlType::Regtype, env)?
+        let ty = format::parse_text(ty, &SqlType::REGTYPE, env)?
             .as_int()
             .and_then(|oid| SqlType::from_oid(oid as u32))
             .filter(|_| !ty.contains('('));

@@ -103,6 +103,15 @@ impl Zone {
         }
     }
 
+    /// The zones of the IANA database.
+    pub fn all() -> impl Iterator<Item = Zone> {
+        jiff::tz::db().available().filter_map(|name| Zone::from_setting(name.as_str()).ok())
+    }
+
+    pub fn is_summer_at(&self, instant: Timestamptz) -> bool {
+        matches!(&self.rules, Rules::Changing(rules) if rules.to_offset_info(within_rules(instant.0)).dst().is_dst())
+    }
+
     /// Such as `CEST`.
     pub fn abbreviation_at(&self, instant: Timestamptz) -> String {
         match &self.rules {

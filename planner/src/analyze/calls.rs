@@ -39,6 +39,7 @@ impl<'a> Analyzer<'a> {
     pub fn function_name(&self, name: &'a ObjectName) -> Result<&'a str> {
         match self.split_name(&idents(name)).at(name_position(name))? {
             (None | Some("pg_catalog"), name) => Ok(name),
+            (Some("information_schema"), name) if name.starts_with("_pg_") => Ok(name),
             (Some(schema @ ("public" | "information_schema")), name) => {
                 bail!(UNDEFINED_FUNCTION, "function {schema}.{name} does not exist")
             }
@@ -219,7 +220,7 @@ impl<'a> Analyzer<'a> {
 /// Functions of PostgreSQL that Veer lacks, most because it lacks their types.
 const MISSING_FUNCTIONS: &str = "\
     daterange hashtext int4range int8range json_populate_record json_populate_recordset jsonb_populate_record \
-    jsonb_populate_recordset numrange parse_ident phraseto_tsquery plainto_tsquery range_agg setseed timeofday \
+    jsonb_populate_recordset numrange phraseto_tsquery plainto_tsquery range_agg setseed timeofday \
     to_ascii to_tsquery to_tsvector tsrange tstzrange txid_current websearch_to_tsquery xmlagg xpath";
 
 pub fn unknown_function(name: &str, args: &[Expr]) -> Error {

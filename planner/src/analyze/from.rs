@@ -106,7 +106,10 @@ impl<'a> Analyzer<'a> {
         };
         let plan = self.read_relation(&found, alias.map_or(name, |alias| &alias.name.value))?;
         let schema = Some(found.schema);
-        Ok((plan.clone(), Range { schema, ..Range::new(Some(name.to_owned()), named_columns(&plan)) }))
+        Ok((
+            plan.clone(),
+            Range { schema, oid: Some(found.oid), ..Range::new(Some(name.to_owned()), named_columns(&plan)) },
+        ))
     }
 
     /// Both of PostgreSQL's methods keep each row by chance.

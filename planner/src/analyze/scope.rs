@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use sqlparser::ast::{self, Ident};
 use veer_expr::cast::Scales;
 use veer_expr::functions::{record_constructor, record_field};
-use veer_expr::{Attribute, AttributeSet, Error, Expr, Op, Result, SqlType, bail, error};
+use veer_expr::{Attribute, AttributeSet, Error, Expr, Op, Result, SqlType, Value, bail, error};
 
 use super::names::nearest;
 use super::{Analyzer, At};
@@ -19,6 +19,8 @@ pub struct Range {
     /// That of a table without an alias.
     pub schema: Option<String>,
     pub columns: Vec<(String, Attribute)>,
+    /// That of a table or view.
+    pub oid: Option<u32>,
     /// Its columns need its name, because a join with USING has put its own in their place.
     pub qualified_only: bool,
     /// It is a function with one column, which its name also stands for.
@@ -38,7 +40,15 @@ pub enum Presence {
 
 impl Range {
     pub fn new(name: Option<String>, columns: Vec<(String, Attribute)>) -> Range {
-        Range { name, schema: None, columns, qualified_only: false, is_scalar: false, presence: Presence::Always }
+        Range {
+            name,
+            schema: None,
+            columns,
+            oid: None,
+            qualified_only: false,
+            is_scalar: false,
+            presence: Presence::Always,
+        }
     }
 
     fn find<'r>(&'r self, name: &'r str) -> impl Iterator<Item = (&'r Range, &'r Attribute)> {
@@ -178,6 +188,7 @@ impl<'a> Analyzer<'a> {
             let found = single(&mut range.find(self.spelling(name, quoted, range.columns.iter())))?;
             return match found {
                 Some((table, column)) => Ok(self.mention(depth, table.as_deref(), name, &column, at)),
+                None if name == "tableoid" && range.oid.is_some() => Ok(self.table_oid(range.clone())),
                 None => {
                     Err(self.missing_column(&format!("{}.{name}", qualifier[qualifier.len() - 1].value), name).at(at))
                 }
@@ -190,6 +201,12 @@ impl<'a> Analyzer<'a> {
             if let Some((table, column)) = found {
                 return Ok(self.mention(depth, table.as_deref(), name, &column, at));
             }
+        }
+        if let [only @ Range { oid: Some(_), .. }] = &self.level().ranges[..]
+            && name == "tableoid"
+        {
+            let only = only.clone();
+            return Ok(self.table_oid(only));
         }
         match self.range(&[&parts[0]]) {
             Ok((_, range)) if range.is_scalar => Ok(self.expand(&[&parts[0]])?.remove(0).1),
@@ -290,14 +307,24 @@ impl<'a> Analyzer<'a> {
 
     pub fn whole_row(&mut self, qualifier: &[&Ident]) -> Result<Expr> {
         let row = record_constructor(self.expand(qualifier)?, self.env)?;
-        match self.range(qualifier)?.1.presence.clone() {
+        Ok(self.if_present(self.range(qualifier)?.1.presence.clone(), row))
+    }
+
+    /// The one system column that there is.
+    fn table_oid(&mut self, range: Range) -> Expr {
+        self.if_present(range.presence, Expr::literal(range.oid.map_or(Value::Null, Value::int), SqlType::Oid))
+    }
+
+    /// NULL where an outer join has found no row.
+    fn if_present(&mut self, presence: Presence, row: Expr) -> Expr {
+        match presence {
             Presence::Always => {}
             Presence::Unmarked => self.lacks_presence = true,
             Presence::Marked(mark) => {
-                return Ok(Expr::case([(Expr::from(&mark).null_test(), Expr::null(row.ty().clone()))], row));
+                return Expr::case([(Expr::from(&mark).null_test(), Expr::null(row.ty().clone()))], row);
             }
         }
-        Ok(row)
+        row
     }
 
     pub fn fields_of(&mut self, record: &Expr) -> Result<Vec<(String, Expr)>> {

@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{self, ArrayElemTypeDef, DataType, TypeModifier};
 use veer_expr::cast::{CastContext, cast, coerce, try_cast};
-use veer_expr::format::{IntervalFields, parse_interval};
+use veer_expr::format::{IntervalFields, parse_styled_interval};
 use veer_expr::temporal::Unit;
 use veer_expr::{Environment, Error, Expr, MAX_DECIMAL_DIGITS, Result, SqlType, Value, bail, error, functions};
 
@@ -15,10 +15,9 @@ const MAX_NUMERIC_PRECISION: i32 = 1000;
 /// PostgreSQL's types that Veer lacks.
 #[rustfmt::skip]
 const MISSING_TYPES: &[&str] = &[
-    "bit", "box", "cid", "cidr", "circle", "daterange", "inet", "int2vector", "int4range", "int8range", "jsonpath", "line",
-    "lseg", "macaddr", "macaddr8", "money", "numrange", "oidvector", "path", "pg_lsn", "point", "polygon", "record",
-    "regclass", "regcollation", "regconfig", "regnamespace", "regoper", "regoperator", "regproc", "regprocedure", "regrole",
-    "tid", "timetz", "tsquery", "tsrange", "tstzrange", "tsvector", "varbit", "xid", "xid8", "xml",
+    "bit", "box", "cidr", "circle", "daterange", "inet", "int4range", "int8range", "jsonpath", "line", "lseg", "macaddr",
+    "macaddr8", "money", "numrange", "path", "pg_lsn", "point", "polygon", "record", "regconfig", "regoper", "regoperator",
+    "tid", "timetz", "tsquery", "tsrange", "tstzrange", "tsvector", "varbit", "xid8", "xml",
 ];
 
 /// A type, with the modifiers that [`SqlType`] doesn't hold. Functions apply those after the cast.
@@ -52,7 +51,8 @@ impl<'a> Analyzer<'a> {
             other => return Err(Error::unsupported(format_args!("type {other}"))),
         };
         let (schema, last) = self.split_name(&idents(name))?;
-        named_target(last, modifiers, schema.is_none_or(|schema| schema == "pg_catalog")).at(name_position(name))
+        named_target(last, modifiers, schema.is_none_or(|schema| matches!(schema, "pg_catalog" | "information_schema")))
+            .at(name_position(name))
     }
 
     pub fn explicit_cast(&mut self, operand: &'a ast::Expr, written: &'a DataType, attempt: bool) -> Result<Expr> {
@@ -67,7 +67,7 @@ impl<'a> Analyzer<'a> {
             (value.ty(), value.as_literal().and_then(Value::as_text), &fields[..])
         {
             let fields = Unit::parse(first).zip(Unit::parse(last)).map(|(first, last)| IntervalFields { first, last });
-            let parsed = parse_interval(text, fields).map(Value::Interval);
+            let parsed = parse_styled_interval(text, fields, self.env).map(Value::Interval);
             value =
                 Expr::literal(if lenient.ansi_mode { parsed? } else { parsed.unwrap_or_default() }, SqlType::Interval);
         }
@@ -92,7 +92,9 @@ impl<'a> Analyzer<'a> {
 
 fn named_target<'a>(name: &str, modifiers: &'a [TypeModifier], in_catalog: bool) -> Result<Target<'a>> {
     let array = || name.strip_prefix('_').and_then(SqlType::from_catalog_name).map(SqlType::array);
-    let Some(ty) = SqlType::from_catalog_name(name).or_else(array).filter(|_| in_catalog) else {
+    let Some(ty) =
+        SqlType::from_catalog_name(name).or_else(array).or_else(|| SqlType::substitute(name)).filter(|_| in_catalog)
+    else {
         if in_catalog && MISSING_TYPES.contains(&name) {
             return Err(Error::unsupported(format_args!("type {name}")));
         }

@@ -20,6 +20,8 @@ use super::syntax::{position, word};
 use super::tokens::{syntax_error, tokenize};
 use super::{Query, Tree};
 
+const TRIVIAL_TOKENS: usize = 32;
+
 #[derive(Debug, Default)]
 pub struct Veer {
     /// The positions of the parentheses that hold a query.
@@ -67,7 +69,15 @@ pub fn parse_query(tokens: &[TokenWithSpan], text: &str) -> Result<Query> {
     let parsed = read(rewritten, &[Token::EOF, Token::SemiColon]);
     match (parsed, dialect.refusal.take()) {
         (Ok(root), _) => {
-            Ok(Query(Arc::new(Tree { root: Some(root), parameters: dialect.parameters.get(), hints, stack })))
+            let is_plain = |it: &TokenWithSpan| it.token != Token::LParen && !matches!(word(it), "from" | "table");
+            let is_trivial = tokens.len() <= TRIVIAL_TOKENS && tokens.iter().all(is_plain);
+            Ok(Query(Arc::new(Tree {
+                root: Some(root),
+                is_trivial,
+                parameters: dialect.parameters.get(),
+                hints,
+                stack,
+            })))
         }
         (_, Some(refusal)) => Err(refusal),
         (Err(ParserError::RecursionLimitExceeded), _) => Err(too_deep()),

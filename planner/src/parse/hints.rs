@@ -34,7 +34,8 @@ pub fn find_hints(tokens: &[TokenWithSpan], text: &str) -> Result<Hints> {
     let characters: Vec<char> = text.chars().collect();
     for pair in tokens.windows(2).filter(|pair| word(&pair[0]) == "select") {
         let (end, next) = (pair[0].span.end.column as usize, pair[1].span.start.column as usize);
-        let gap: String = characters[end - 1..next - 1].iter().collect();
+        // A SELECT that the parser has added lies nowhere in particular.
+        let gap: String = characters.get(end - 1..next - 1).unwrap_or_default().iter().collect();
         for token in Tokenizer::new(&PostgreSqlDialect {}, &gap).tokenize().unwrap_or_default() {
             if let (Token::Whitespace(Whitespace::MultiLineComment(comment)), Some(at)) =
                 (token, position(pair[0].span))

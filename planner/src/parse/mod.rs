@@ -5,6 +5,8 @@
 //! and [`statement`] parses the session statements on its token methods.
 
 mod byte_escapes;
+mod copy;
+mod cursors;
 mod dialect;
 mod expression;
 mod forms;
@@ -12,18 +14,24 @@ pub(crate) mod hints;
 mod json_forms;
 mod json_table;
 mod keywords;
+mod pieces;
 mod rewrite;
 mod statement;
 pub(crate) mod syntax;
+mod temporary;
 mod tokens;
 mod type_name;
 
 use std::sync::Arc;
 
+pub use copy::{CopyFormat, CopyOptions};
+pub use cursors::{CursorOptions, Direction};
 pub(crate) use dialect::parse_type;
 pub use keywords::is_reserved;
 use sqlparser::ast;
 use sqlparser::tokenizer::Token;
+pub use statement::read_only;
+pub use temporary::{CreateTable, OnCommit, TableName};
 use veer_expr::{Error, Result};
 
 #[derive(Clone, Debug)]
@@ -62,6 +70,65 @@ pub enum Statement {
     /// `ALL`, `PLANS`, `SEQUENCES` or `TEMP`.
     Discard(&'static str),
     Deallocate(Option<String>),
+    /// `types` has a column for each declared parameter.
+    Prepare {
+        name: String,
+        types: Option<Query>,
+        statement: Box<Statement>,
+    },
+    /// `arguments` gives one row.
+    Execute {
+        name: String,
+        arguments: Option<Query>,
+    },
+    Declare {
+        name: String,
+        options: CursorOptions,
+        query: Query,
+    },
+    Fetch {
+        name: String,
+        direction: Direction,
+        only_moves: bool,
+    },
+    /// No name means `ALL`.
+    Close(Option<String>),
+    Unlisten,
+    CopyTo {
+        query: Query,
+        options: CopyOptions,
+    },
+    /// Here and in `Insert`, an error counts only if the table may be written to.
+    CopyFrom {
+        table: TableName,
+        columns: Vec<String>,
+        options: Result<CopyOptions>,
+    },
+    Insert {
+        table: TableName,
+        columns: Vec<String>,
+        query: Result<Query>,
+    },
+    /// UPDATE or DELETE, which no table takes.
+    Change {
+        command: &'static str,
+        table: TableName,
+    },
+    CreateTemporaryTable(CreateTable),
+    CreateTemporaryView {
+        name: String,
+        replace: bool,
+        columns: Vec<String>,
+        query: Query,
+        text: String,
+    },
+    Truncate(Vec<TableName>),
+    Drop {
+        is_view: bool,
+        if_exists: bool,
+        tables: Vec<TableName>,
+        cascade: bool,
+    },
     /// A write (25006) or something that Veer lacks (0A000). Raise the error when the statement's turn comes.
     Refused(Error),
 }
@@ -104,6 +171,7 @@ pub struct Query(Arc<Tree>);
 struct Tree {
     root: Option<Box<ast::Query>>,
     parameters: usize,
+    is_trivial: bool,
     hints: hints::Hints,
     /// The stack that dropping it may take.
     stack: usize,
@@ -113,6 +181,11 @@ impl Query {
     /// The highest `$n` in it.
     pub fn parameter_count(&self) -> usize {
         self.0.parameters
+    }
+
+    /// Whether it is short, and names no table or function, so that analyzing it takes next to no time.
+    pub fn is_trivial(&self) -> bool {
+        self.0.is_trivial
     }
 
     pub(crate) fn hints(&self) -> &hints::Hints {

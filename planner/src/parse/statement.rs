@@ -18,8 +18,7 @@ const WRITES: &[&str] = &[
 ];
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "analyse", "analyze", "call", "checkpoint", "close", "copy", "declare", "do", "execute", "fetch", "listen", "load",
-    "lock", "move", "notify", "prepare", "unlisten", "vacuum",
+    "analyse", "analyze", "call", "checkpoint", "declare", "do", "execute", "listen", "load", "lock", "notify", "vacuum",
 ];
 
 pub fn read_only(command: &str) -> Error {
@@ -39,7 +38,12 @@ pub fn eat(parser: &mut Parser, words: &str) -> bool {
 
 /// `tokens` may end with a semicolon.
 pub fn parse(tokens: &[TokenWithSpan], text: &str) -> Result<Statement> {
-    let parsed = if starts_query(tokens) {
+    let is_into = |pair: &[TokenWithSpan]| {
+        word(&pair[0]) == "into" && matches!(word(&pair[1]), "temp" | "temporary" | "local" | "global")
+    };
+    let parsed = if let Some(into) = tokens.windows(2).position(is_into).filter(|_| word(&tokens[0]) == "select") {
+        Session::new(tokens, text).select_into(into)
+    } else if starts_query(tokens) {
         parse_query(tokens, text).map(Statement::Query)
     } else {
         Session::new(tokens, text).statement()
@@ -52,15 +56,15 @@ pub fn parse(tokens: &[TokenWithSpan], text: &str) -> Result<Statement> {
     }
 }
 
-fn starts_query(tokens: &[TokenWithSpan]) -> bool {
+pub fn starts_query(tokens: &[TokenWithSpan]) -> bool {
     let first = tokens.iter().find(|token| token.token != Token::LParen);
     first.is_some_and(|first| matches!(word(first), "select" | "with" | "values" | "table"))
 }
 
-struct Session<'a> {
-    parser: Parser<'static>,
-    tokens: &'a [TokenWithSpan],
-    text: &'a str,
+pub struct Session<'a> {
+    pub parser: Parser<'static>,
+    pub tokens: &'a [TokenWithSpan],
+    pub text: &'a str,
 }
 
 impl<'a> Session<'a> {
@@ -68,11 +72,11 @@ impl<'a> Session<'a> {
         Session { parser: Parser::new(&PostgreSqlDialect {}).with_tokens_with_locations(tokens.to_vec()), tokens, text }
     }
 
-    fn eat(&mut self, words: &str) -> bool {
+    pub fn eat(&mut self, words: &str) -> bool {
         eat(&mut self.parser, words)
     }
 
-    fn eat_any(&mut self, choices: &[&'static str]) -> Option<&'static str> {
+    pub fn eat_any(&mut self, choices: &[&'static str]) -> Option<&'static str> {
         choices.iter().copied().find(|words| self.eat(words))
     }
 
@@ -80,15 +84,15 @@ impl<'a> Session<'a> {
         self.parser.consume_token(&Token::CustomBinaryOperator(symbol.to_owned()))
     }
 
-    fn unexpected(&self) -> Error {
+    pub fn unexpected(&self) -> Error {
         syntax_error(self.tokens, position(self.parser.peek_token_ref().span), self.text)
     }
 
-    fn at_end(&self) -> bool {
+    pub fn at_end(&self) -> bool {
         matches!(self.parser.peek_token_ref().token, Token::EOF | Token::SemiColon)
     }
 
-    fn name(&mut self) -> Result<String> {
+    pub fn name(&mut self) -> Result<String> {
         let Token::Word(word) = self.parser.peek_token().token else { return Err(self.unexpected()) };
         self.parser.advance_token();
         Ok(word.value)
@@ -134,6 +138,12 @@ impl<'a> Session<'a> {
         } else if self.eat("deallocate") {
             self.eat("prepare");
             Statement::Deallocate((!self.eat("all")).then(|| self.name()).transpose()?)
+        } else if self.eat("copy") {
+            self.copy()?
+        } else if let Some(statement) = self.cursor_statement()? {
+            statement
+        } else if let Some(statement) = self.temporary_statement()? {
+            statement
         } else {
             return Err(self.refusal());
         };
@@ -253,7 +263,7 @@ impl<'a> Session<'a> {
     }
 
     /// A word, a string or a signed number.
-    fn value(&mut self) -> Result<String> {
+    pub fn value(&mut self) -> Result<String> {
         let sign = if self.eat_symbol("-") { Some("-") } else { self.eat_symbol("+").then_some("") };
         let value = match (self.parser.peek_token().token, sign) {
             (Token::Number(digits, _), _) => format!("{}{digits}", sign.unwrap_or("")),

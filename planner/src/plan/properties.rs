@@ -109,7 +109,7 @@ impl Join {
 
 fn max_rows(node: &Node) -> Option<u64> {
     match node {
-        Node::Scan(scan) => Some(scan.table.rows()),
+        Node::Scan(scan) => (!scan.table.rows_are_estimated()).then(|| scan.table.rows()),
         Node::Values { rows, .. } => Some(rows.len() as u64),
         Node::Filter { input, .. }
         | Node::Project { input, .. }

@@ -3,39 +3,68 @@
 //! Every look-up and listing passes through [`Visible`], which applies the search path and the user's limits. What a
 //! user may not read does not exist for that user.
 
-// For the relations of `pg_catalog`, which follow.
-#![allow(dead_code)]
-
+mod facts;
+mod functions;
+mod listing;
 mod oids;
+mod procedures;
+mod roles;
+mod rows;
 mod source;
+mod state;
+mod system;
+mod temporary;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-pub use source::{Definition, Listed, Schema, Source};
+use facts::{RELATIONS, SystemRelation};
+use listing::Listing;
+pub use source::{Definition, Listed, Schema, Source, View};
+pub use temporary::{Collector, Content, Temporaries, Temporary, TemporaryTable};
+use tokio::runtime::Handle;
 use tokio::task::block_in_place;
-use veer_expr::Result;
+use veer_exec::Engine;
+use veer_expr::format::split_names;
+use veer_expr::{Environment, Result};
 use veer_planner::{Body, Catalog, Found};
 
 use crate::activity::{Live, Sessions};
+use crate::session::Shared;
 use crate::settings::{Setting, Settings};
 use crate::users::User;
+
+const OWNER: u32 = 10;
+const CATALOG_SCHEMA: u32 = 11;
+const DATABASE: u32 = 16_384;
 
 /// A cheap handle.
 #[derive(Clone)]
 pub struct Visible {
     statement: Arc<Statement>,
+    listing: Arc<OnceLock<Result<Listing>>>,
     /// Within a view, the search path that it was made with.
     view_path: Option<Arc<str>>,
+    /// Within a view, the temporary relations that it was made over. No later one may take the place of what it reads.
+    view_reads: Option<Arc<[u32]>>,
     /// Within a stored view, which reads with the rights of the admin who made it.
     unlimited: bool,
+    /// Whether a view is being analyzed only for its columns.
+    describes: bool,
 }
 
 /// What a statement takes from its session.
 pub struct Statement {
     pub stored: Arc<dyn Source>,
+    pub temporary: Temporaries,
     pub settings: Settings,
+    pub defaults: Settings,
+    /// Without a host.
+    pub env: Environment,
+    pub shared: Arc<Shared>,
     pub live: Arc<Live>,
     pub sessions: Sessions,
+    pub engine: Engine,
+    pub runtime: Handle,
 }
 
 impl std::ops::Deref for Visible {
@@ -48,7 +77,17 @@ impl std::ops::Deref for Visible {
 
 impl Visible {
     pub fn new(statement: Statement) -> Visible {
-        Visible { statement: Arc::new(statement), view_path: None, unlimited: false }
+        let (statement, listing) = (Arc::new(statement), Arc::default());
+        Visible { statement, listing, view_path: None, view_reads: None, unlimited: false, describes: false }
+    }
+
+    /// As the statement sees it, outside any view.
+    fn outermost(&self) -> Visible {
+        Visible { view_path: None, view_reads: None, unlimited: false, ..self.clone() }
+    }
+
+    pub fn environment(&self) -> Environment {
+        Environment { host: Some(Arc::new(self.outermost())), ..self.env.clone() }
     }
 
     pub fn user(&self) -> &User {
@@ -59,59 +98,131 @@ impl Visible {
         self.unlimited || self.user().may_read(schema, name)
     }
 
+    fn temporary_schema(&self) -> String {
+        format!("pg_temp_{}", self.live.process_id)
+    }
+
+    pub fn is_temporary_schema(&self, schema: &str) -> bool {
+        schema.starts_with("pg_temp") && self.actual_schema(schema) == self.temporary_schema()
+    }
+
+    fn actual_schema(&self, schema: &str) -> String {
+        if schema == "pg_temp" { self.temporary_schema() } else { schema.to_owned() }
+    }
+
+    /// Whether every user may use it.
+    fn is_built_in(&self, schema: &str) -> bool {
+        matches!(schema, "pg_catalog" | "information_schema" | "veer") || self.is_temporary_schema(schema)
+    }
+
     /// The schemas that `search_path` names, whether or not they exist.
     pub fn named_path(&self) -> Vec<String> {
         let setting = self.view_path.as_deref().unwrap_or(self.settings.get(Setting::SearchPath));
         let names = split_names(setting, ',').unwrap_or_default().into_iter();
-        names.map(|name| if name == "$user" { self.user().name.clone() } else { name }).collect()
+        // The schema `veer` is not the own schema of a user of that name.
+        let names = names.filter(|name| name != "$user" || self.user().name != "veer");
+        names.map(|name| if name == "$user" { self.user().name.clone() } else { self.actual_schema(&name) }).collect()
     }
 
     /// Where a name without a schema is looked up.
-    fn path(&self) -> Vec<String> {
-        self.named_path()
+    pub fn path(&self) -> Vec<String> {
+        let named = self.named_path();
+        let implicit = [self.temporary_schema(), "pg_catalog".to_owned()];
+        [implicit.into_iter().filter(|schema| !named.contains(schema)).collect(), named].concat()
     }
 
     pub fn schemas(&self) -> Result<Vec<Schema>> {
-        let mut schemas = block_in_place(|| self.stored.schemas())?;
-        schemas.retain(|schema| self.user().may_use(&schema.name));
-        schemas.push(Schema { name: "veer".to_owned(), comment: Some("views of the server's state".to_owned()) });
+        let built_in =
+            |name: &str, comment: Option<&str>| Schema { name: name.into(), comment: comment.map(Into::into) };
+        let mut schemas =
+            vec![built_in("pg_catalog", Some("system catalog schema")), built_in("information_schema", None)];
+        let stored = block_in_place(|| self.stored.schemas())?.into_iter();
+        schemas.extend(stored.filter(|schema| self.user().may_use(&schema.name) && !self.is_built_in(&schema.name)));
+        schemas.push(built_in("veer", Some("views of the server's state")));
+        schemas.extend((!self.temporary.is_empty()).then(|| built_in(&self.temporary_schema(), None)));
         Ok(schemas)
     }
 
     pub fn list(&self, schema: &str) -> Result<Vec<Listed>> {
-        if schema == "veer" {
-            let view = |&name: &&str| Listed { name: name.to_owned(), is_view: true, ..Listed::default() };
-            return Ok(crate::views::NAMES.iter().map(view).collect());
-        }
-        let mut listed = block_in_place(|| self.stored.list(schema))?;
-        listed.retain(|relation| self.may_read(schema, &relation.name));
-        Ok(listed)
+        let listed = |name: &str, is_view| Listed { name: name.to_owned(), is_view, ..Listed::default() };
+        Ok(match schema {
+            "veer" => crate::views::NAMES.iter().map(|name| listed(name, true)).collect(),
+            "pg_catalog" | "information_schema" => {
+                RELATIONS.iter().filter(|it| it.schema == schema).map(|it| listed(it.name, it.is_view)).collect()
+            }
+            _ if self.is_temporary_schema(schema) => {
+                self.temporary.iter().map(|(name, it)| listed(name, it.table().is_none())).collect()
+            }
+            _ => {
+                let mut stored = block_in_place(|| self.stored.list(schema))?;
+                stored.retain(|relation| self.may_read(schema, &relation.name));
+                stored
+            }
+        })
     }
 
-    fn open(&self, schema: &str, name: &str) -> Result<Option<(u32, Definition)>> {
-        let definition = match schema {
-            "veer" => crate::views::view(name, self)?.map(Definition::Table),
-            _ if self.may_read(schema, name) => block_in_place(|| self.stored.open(schema, name))?,
-            _ => None,
+    fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>> {
+        match schema {
+            "veer" => Ok(crate::views::view(name, self)?.map(Definition::Table)),
+            "pg_catalog" | "information_schema" => {
+                SystemRelation::named(schema, name).map(|relation| self.system_relation(relation)).transpose()
+            }
+            _ if self.is_temporary_schema(schema) => {
+                let is_in_reach = |it: &&Temporary| self.view_reads.as_ref().is_none_or(|oids| oids.contains(&it.oid));
+                self.temporary.get(name).filter(is_in_reach).map(|it| it.definition(&self.engine)).transpose()
+            }
+            _ if self.may_read(schema, name) => block_in_place(|| self.stored.open(schema, name)),
+            _ => Ok(None),
+        }
+    }
+
+    fn schema_oid(&self, schema: &str) -> u32 {
+        match schema {
+            "pg_catalog" => CATALOG_SCHEMA,
+            "public" => 2200,
+            "information_schema" => 13_000,
+            _ if self.is_temporary_schema(schema) => oids::FIRST_TEMPORARY - 1,
+            _ => oids::of("schema", "", schema),
+        }
+    }
+
+    /// The relation must exist.
+    fn relation_oid(&self, schema: &str, name: &str) -> u32 {
+        match schema {
+            "pg_catalog" | "information_schema" => SystemRelation::named(schema, name).map_or(0, |it| it.oid),
+            _ if self.is_temporary_schema(schema) => self.temporary.get(name).map_or(0, |it| it.oid),
+            _ => oids::of("relation", schema, name),
+        }
+    }
+
+    fn within(&self, schema: &str, name: &str, view: &View) -> Visible {
+        let temporary = self.temporary.get(name).filter(|_| self.is_temporary_schema(schema));
+        let reads = if let Some(Content::View(_, reads)) = temporary.map(|it| &it.content) {
+            reads.clone()
+        } else {
+            Arc::default()
         };
-        Ok(definition.map(|definition| (oids::of("relation", schema, name), definition)))
+        Visible {
+            view_path: Some(view.search_path[..].into()),
+            view_reads: Some(reads),
+            unlimited: !self.is_built_in(schema),
+            ..self.clone()
+        }
     }
 }
 
 impl Catalog for Visible {
     fn relation(&self, schema: Option<&str>, name: &str) -> Result<Option<Found>> {
         for schema in schema.map_or_else(|| self.path(), |schema| vec![schema.to_owned()]) {
-            let Some((oid, definition)) = self.open(&schema, name)? else { continue };
-            let body = match definition {
-                Definition::Table(table) => Body::Table(table),
-                Definition::View(view) => {
-                    let within =
-                        Visible { view_path: Some(view.search_path[..].into()), unlimited: true, ..self.clone() };
-                    let (query, columns) = (view.query.clone(), view.columns.clone());
-                    Body::View(veer_planner::View { query, columns, catalog: Box::new(within) })
+            let body = match self.open(&schema, name)? {
+                None => continue,
+                Some(Definition::Table(table)) => Body::Table(table),
+                Some(Definition::View(view)) => {
+                    let catalog = Box::new(self.within(&schema, name, &view));
+                    Body::View(veer_planner::View { query: view.query.clone(), columns: view.columns.clone(), catalog })
                 }
             };
-            return Ok(Some(Found { schema, oid, body }));
+            return Ok(Some(Found { oid: self.relation_oid(&schema, name), schema, body }));
         }
         Ok(None)
     }
@@ -122,5 +233,3 @@ impl Catalog for Visible {
         Ok(lists.into_iter().flatten().map(|listed| listed.name).collect())
     }
 }
-
-pub use veer_expr::format::split_names;

@@ -1,16 +1,15 @@
 //! The extended protocol: prepared statements and portals.
 
-use std::sync::Arc;
-
 use pgwire::messages::PgWireFrontendMessage as Request;
 use pgwire::messages::data::ParameterDescription;
 use pgwire::messages::extendedquery::{Bind, BindComplete, CloseComplete, Execute, Parse, ParseComplete};
 use pgwire::messages::response::EmptyQueryResponse;
 use veer_expr::format::{Format, checked_text, parse_binary, parse_text};
-use veer_expr::{Error, Field, Result, SqlType, Value, bail, error};
+use veer_expr::{Error, Result, SqlType, Value, bail, error};
+use veer_planner::parse::{Direction, Statement};
 
 use super::Client;
-use crate::session::{Formats, Outcome, Parameters, Portal, PortalState, Prepared};
+use crate::session::{Columns, Formats, Outcome, Parameters, Portal, PortalState, Prepared};
 
 fn no_portal(name: &str) -> Error {
     error!(INVALID_CURSOR_NAME, "portal \"{name}\" does not exist")
@@ -37,7 +36,7 @@ impl Client<'_> {
             Request::Describe(describe) => self.describe(describe.target_type, &describe.name.unwrap_or_default())?,
             Request::Close(close) => {
                 match (close.target_type, close.name.unwrap_or_default()) {
-                    (b'S', name) => drop(self.session.statements.remove(&name)),
+                    (b'S', name) => _ = self.session.deallocate(&name),
                     (b'P', name) => drop(self.session.portals.remove(&name)),
                     (other, _) => bail!(PROTOCOL_VIOLATION, "invalid CLOSE message subtype {other}"),
                 }
@@ -49,19 +48,10 @@ impl Client<'_> {
         Ok(())
     }
 
-    fn statement(&self, name: &str) -> Result<Arc<Prepared>> {
-        self.session.statements.get(name).cloned().ok_or_else(|| match name {
-            "" => error!(INVALID_SQL_STATEMENT_NAME, "unnamed prepared statement does not exist"),
-            _ => error!(INVALID_SQL_STATEMENT_NAME, "prepared statement \"{name}\" does not exist"),
-        })
-    }
-
     async fn prepare(&mut self, parse: Parse) -> Result<()> {
         let name = parse.name.unwrap_or_default();
         if name.is_empty() {
-            self.session.statements.remove("");
-        } else if self.session.statements.contains_key(&name) {
-            bail!(DUPLICATE_PREPARED_STATEMENT, "prepared statement \"{name}\" already exists");
+            self.session.deallocate("");
         }
         let mut statements = self.parse(&parse.query)?;
         if statements.len() > 1 {
@@ -73,13 +63,13 @@ impl Client<'_> {
         });
         let declared = declared.collect::<Result<_>>()?;
         let prepared = self.session.describe(parse.query.into(), statements.pop(), declared).await?;
-        self.session.statements.insert(name, Arc::new(prepared));
+        self.session.keep(name, prepared)?;
         self.output.put(ParseComplete::new());
         Ok(())
     }
 
     async fn bind(&mut self, bind: Bind) -> Result<()> {
-        let prepared = self.statement(bind.statement_name.as_deref().unwrap_or(""))?;
+        let prepared = self.session.prepared(bind.statement_name.as_deref().unwrap_or(""))?;
         let name = bind.portal_name.clone().unwrap_or_default();
         if name.is_empty() {
             self.session.portals.remove("");
@@ -96,17 +86,22 @@ impl Client<'_> {
             None => (None, PortalState::Empty),
         };
         // The files may have changed since Parse, and the client decodes rows by what it was told then.
-        let shape = |columns: &Option<Vec<Field>>| {
-            columns.iter().flatten().map(|column| (column.name.clone(), column.ty.oid())).collect::<Vec<_>>()
+        let shape = |columns: &Option<Columns>| {
+            columns
+                .iter()
+                .flat_map(|columns| &columns.fields)
+                .map(|column| (column.name.clone(), column.ty.oid()))
+                .collect::<Vec<_>>()
         };
-        if shape(&columns) != shape(&prepared.columns) {
+        let is_fetch = matches!(prepared.statement, Some(Statement::Fetch { .. }));
+        if shape(&columns) != shape(&prepared.columns) && !is_fetch {
             bail!(FEATURE_NOT_SUPPORTED, "cached plan must not change result type");
         }
         let formats = match &columns {
-            Some(columns) => formats(&bind.result_column_format_codes, columns.len(), "result")?,
+            Some(columns) => formats(&bind.result_column_format_codes, columns.fields.len(), "result")?,
             None => Formats::default(),
         };
-        self.session.portals.insert(name, Portal { text: prepared.text.clone(), columns, formats, state });
+        self.session.portals.insert(name, Portal::new(prepared.text.clone(), columns, formats, state));
         self.output.put(BindComplete::new());
         Ok(())
     }
@@ -119,6 +114,9 @@ impl Client<'_> {
                 PROTOCOL_VIOLATION,
                 "bind message supplies {given} parameters, but prepared statement \"{name}\" requires {wanted}"
             );
+        }
+        if given == 0 {
+            return Ok(Vec::new());
         }
         let (formats, env) = (formats(&bind.parameter_format_codes, given, "parameter")?, self.session.environment()?);
         let values = bind.parameters.iter().zip(&prepared.parameters).enumerate().map(|(number, (bytes, ty))| {
@@ -135,13 +133,13 @@ impl Client<'_> {
     fn describe(&mut self, target: u8, name: &str) -> Result<()> {
         match target {
             b'S' => {
-                let prepared = self.statement(name)?;
+                let prepared = self.session.prepared(name)?;
                 self.output.put(ParameterDescription::new(prepared.parameters.iter().map(SqlType::oid).collect()));
-                self.output.put_columns(prepared.columns.as_deref(), &Formats::default());
+                self.output.put_columns(prepared.columns.as_ref(), &Formats::default());
             }
             b'P' => {
                 let portal = self.session.portals.get(name).ok_or_else(|| no_portal(name))?;
-                self.output.put_columns(portal.columns.as_deref(), &portal.formats);
+                self.output.put_columns(portal.columns.as_ref(), &portal.formats);
             }
             other => bail!(PROTOCOL_VIOLATION, "invalid DESCRIBE message subtype {other}"),
         }
@@ -163,18 +161,19 @@ impl Client<'_> {
         }
         let portal = self.session.portals.get_mut(&name).ok_or_else(|| no_portal(&name))?;
         let formats = portal.formats.clone();
+        let limit = if execute.max_rows > 0 { execute.max_rows as usize } else { usize::MAX };
+        if let PortalState::Cursor(_) = portal.state {
+            let direction = Direction::Over(limit.min(i64::MAX as usize) as i64);
+            let outcome = self.session.fetch(&name, direction, false, formats).await?;
+            return self.deliver(outcome, limit).await.map(drop);
+        }
         let outcome = match std::mem::replace(&mut portal.state, PortalState::Finished) {
             PortalState::Ready(bound) => self.session.start(bound, formats).await?,
             PortalState::Running(rows) => Outcome::Rows(rows),
             _ => bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "portal \"{name}\" cannot be run"),
         };
-        match outcome {
-            Outcome::Done(tag) => self.complete(tag),
-            Outcome::Rows(mut rows) => {
-                let limit = if execute.max_rows > 0 { execute.max_rows as usize } else { usize::MAX };
-                self.send_rows(&mut rows, limit).await?;
-                self.session.portals.entry(name).and_modify(|portal| portal.state = PortalState::Running(rows));
-            }
+        if let Some(rows) = self.deliver(outcome, limit).await? {
+            self.session.suspend(&name, rows);
         }
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! The PostgreSQL protocol: one connection's loop. pgwire supplies the messages.
 
+mod copy;
 mod extended;
+mod login;
 mod startup;
 mod wire;
 
@@ -15,32 +17,35 @@ use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ReadyForQu
 use pgwire::messages::startup::ParameterStatus;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
 use veer_expr::{Error, Result, SqlState, error};
 use veer_planner::parse::Statement;
 
 use crate::activity::Peer;
+use crate::copy::Loader;
 use crate::server::Server;
-use crate::session::{Block, Formats, Outcome, RowStream, Session};
+use crate::session::{Block, Outcome, RowStream, Session};
 use crate::settings::{ALL, Setting, Settings};
 use wire::{Frame, Input, Output};
 
-const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a client has to take the last message.
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(10);
 /// A longer query is parsed without holding up the other connections of its thread.
 const QUICK_PARSE_BYTES: usize = 16 << 10;
 
 pub async fn serve(socket: TcpStream, server: Arc<Server>, mut stopping: watch::Receiver<bool>) {
     let _ = socket.set_nodelay(true);
-    let Ok(address) = socket.peer_addr() else { return };
-    let peer = Peer { address, encrypted: false };
-    let (reader, writer) = socket.into_split();
-    let (mut input, mut output) = (Input::new(reader), Output::new(writer));
+    let (Ok(address), Ok(local)) = (socket.peer_addr(), socket.local_addr()) else { return };
+    let deadline = Instant::now() + server.access.login_timeout;
+    let negotiated = timeout_at(deadline, login::negotiate(socket, &server.access)).await;
+    let Ok(Ok((mut input, mut output, encrypted))) = negotiated else { return };
+    let peer = Peer { address, server: local, encrypted };
     let converse = async {
-        let started =
-            tokio::time::timeout(STARTUP_TIMEOUT, startup::start(&mut input, &mut output, peer, &server)).await;
-        match started.map_err(|_| error!(PROTOCOL_VIOLATION, "no startup packet arrived"))?? {
-            Some(session) => {
+        let started = timeout_at(deadline, startup::start(&mut input, &mut output, peer, &server)).await;
+        match started.map_err(|_| error!(QUERY_CANCELED, "canceling authentication due to timeout"))?? {
+            Some((session, _place)) => {
                 let live = session.registration.live.clone();
-                let client = Client { session, output: &mut output };
+                let client = Client { session, output: &mut output, loader: None };
                 let connection =
                     Connection { input: &mut input, cancels: live.cancel.subscribe(), client, reported: None };
                 tokio::select! {
@@ -57,10 +62,10 @@ pub async fn serve(socket: TcpStream, server: Arc<Server>, mut stopping: watch::
         _ = stopping.changed() => Err(terminated()),
     };
     if let Some(error) = outcome.err().filter(|error| error.state != SqlState::CONNECTION_FAILURE) {
-        tracing::info!(state = error.state.code(), reason = error.message, "closing a connection");
+        tracing::info!(client = %address, state = error.state.code(), reason = error.message, "closing a connection");
         output.put_report("FATAL", &error);
-        let _ = tokio::time::timeout(STARTUP_TIMEOUT, output.flush()).await;
     }
+    let _ = tokio::time::timeout(FAREWELL_TIMEOUT, output.close()).await;
 }
 
 fn terminated() -> Error {
@@ -79,6 +84,8 @@ struct Connection<'a> {
 struct Client<'a> {
     session: Session,
     output: &'a mut Output,
+    /// A COPY FROM STDIN that awaits its data.
+    loader: Option<Box<Loader>>,
 }
 
 impl<'a> Connection<'a> {
@@ -123,10 +130,11 @@ impl<'a> Connection<'a> {
         let request = frame.decode()?;
         let Request::Query(query) = request else {
             let timeout = client.session.statement_timeout();
-            return interruptible(input, cancels, timeout, client.extended(request)).await;
+            interruptible(input, cancels, timeout, client.extended(request)).await?;
+            return load(input, cancels, client).await;
         };
         client.session.registration.live.begin(query.query[..].into());
-        client.session.statements.remove("");
+        client.session.deallocate("");
         client.session.portals.remove("");
         let statements = client.parse(&query.query)?;
         if statements.is_empty() {
@@ -135,6 +143,7 @@ impl<'a> Connection<'a> {
         for statement in &statements {
             client.session.begin_statement(statements.len() > 1);
             interruptible(input, cancels, client.session.statement_timeout(), client.simple(statement)).await?;
+            load(input, cancels, client).await?;
         }
         Ok(())
     }
@@ -154,7 +163,7 @@ impl<'a> Connection<'a> {
     }
 
     async fn ready(&mut self) -> Result<()> {
-        let Client { session, output } = &mut self.client;
+        let Client { session, output, .. } = &mut self.client;
         session.commit_implicit();
         let settings = session.settings();
         if self.reported.as_ref() != Some(settings) {
@@ -179,6 +188,20 @@ impl<'a> Connection<'a> {
     }
 }
 
+fn canceled() -> Error {
+    error!(QUERY_CANCELED, "canceling statement due to user request")
+}
+
+/// Reads the data of a COPY FROM STDIN, if the last statement was one.
+async fn load(input: &mut Input, cancels: &mut watch::Receiver<()>, client: &mut Client<'_>) -> Result<()> {
+    let Some(loader) = client.loader.take() else { return Ok(()) };
+    tokio::select! {
+        _ = cancels.changed() => Err(canceled()),
+        error = client.session.statement_timeout() => Err(error),
+        outcome = Box::pin(client.copy_in(input, *loader)) => outcome,
+    }
+}
+
 /// Drops `work`, and with it the running query, at a cancel request, a timeout or a disconnect.
 async fn interruptible(
     input: &mut Input,
@@ -188,7 +211,7 @@ async fn interruptible(
 ) -> Result<()> {
     tokio::select! {
         biased;
-        _ = cancels.changed() => Err(error!(QUERY_CANCELED, "canceling statement due to user request")),
+        _ = cancels.changed() => Err(canceled()),
         error = timeout => Err(error),
         outcome = work => outcome,
         error = input.closed() => Err(error),
@@ -204,14 +227,23 @@ impl Client<'_> {
 
     async fn simple(&mut self, statement: &Statement) -> Result<()> {
         let bound = self.session.bind(statement, Vec::new()).await?;
+        let formats = self.session.simple_formats(statement);
         if let Some(columns) = bound.columns() {
-            self.output.put_columns(Some(&columns), &Formats::default());
+            self.output.put_columns(Some(&columns), &formats);
         }
-        match self.session.start(bound, Formats::default()).await? {
-            Outcome::Done(tag) => self.complete(tag),
-            Outcome::Rows(mut rows) => self.send_rows(&mut rows, usize::MAX).await?,
+        let outcome = self.session.start(bound, formats).await?;
+        self.deliver(outcome, usize::MAX).await.map(drop)
+    }
+
+    /// Sends up to `limit` rows, and gives back the rest.
+    async fn deliver(&mut self, outcome: Outcome, limit: usize) -> Result<Option<RowStream>> {
+        match outcome {
+            Outcome::Done(tag) => self.complete(tag)?,
+            Outcome::Rows(mut rows) => return self.send_rows(&mut rows, limit).await.map(|()| Some(rows)),
+            Outcome::CopyOut(copy) => self.copy_out(copy).await?,
+            Outcome::CopyIn(loader) => self.loader = Some(loader),
         }
-        Ok(())
+        Ok(None)
     }
 
     /// As in PostgreSQL, reaching the limit suspends the portal even if no row is left.
@@ -219,23 +251,26 @@ impl Client<'_> {
         let mut sent = 0;
         while sent < limit {
             let Some(chunk) = rows.next(limit - sent).await? else {
-                self.complete(rows.tag(sent));
-                return Ok(());
+                return self.complete(rows.tag(sent));
             };
             sent += chunk.rows;
-            self.output.put_bytes(&chunk.bytes);
-            self.output.flush_if_full().await?;
+            self.output.send(chunk.bytes).await?;
         }
         self.output.put(PortalSuspended::new());
+        self.session.settle()
+    }
+
+    fn complete(&mut self, tag: String) -> Result<()> {
+        self.session.settle()?;
+        self.put_notices();
+        self.output.put(CommandComplete::new(tag));
         Ok(())
     }
 
-    fn complete(&mut self, tag: String) {
-        self.put_notices();
-        self.output.put(CommandComplete::new(tag));
-    }
-
     fn put_notices(&mut self) {
-        self.session.notices.drain(..).for_each(|notice| self.output.put_report("WARNING", &notice));
+        for notice in self.session.notices.drain(..) {
+            let severity = if notice.state == SqlState::SUCCESSFUL_COMPLETION { "NOTICE" } else { "WARNING" };
+            self.output.put_report(severity, &notice);
+        }
     }
 }

@@ -1,44 +1,49 @@
 //! The start of a connection.
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use bytes::{Buf, Bytes};
 use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtocolVersion, SecretKey, Startup};
 use pgwire::messages::{DecodeContext, Message};
+use tokio::sync::SemaphorePermit;
 use veer_expr::{Error, Result, bail, error};
 
+use super::login::authenticate;
 use super::wire::{Input, Output};
 use crate::activity::Peer;
 use crate::server::Server;
 use crate::session::Session;
 use crate::settings::Settings;
-use crate::users::User;
 
 const CANCEL_REQUEST: (u16, u16) = (1234, 5678);
-const ENCRYPTION_REQUESTS: [(u16, u16); 2] = [(1234, 5679), (1234, 5680)];
 const NEWEST_MINOR_VERSION: u16 = 2;
 
 /// Gives `None` for a connection that only brought a cancel request.
-pub async fn start(input: &mut Input, output: &mut Output, peer: Peer, server: &Server) -> Result<Option<Session>> {
-    let startup = loop {
-        let mut packet = input.startup_packet().await?;
-        match ((&packet[4..]).get_u16(), (&packet[6..]).get_u16()) {
-            CANCEL_REQUEST => {
-                let named = packet[8..].split_first_chunk().and_then(|(process_id, secret)| {
-                    server.sessions.get(i32::from_be_bytes(*process_id)).filter(|live| live.secret == secret)
-                });
-                named.inspect(|live| live.cancel.send_replace(()));
-                return Ok(None);
-            }
-            request if ENCRYPTION_REQUESTS.contains(&request) => {
-                output.put_bytes(b"N");
-                output.flush().await?;
-            }
-            (3, _) => match Startup::decode(&mut packet, &DecodeContext::default()) {
-                Ok(Some(startup)) => break startup,
-                _ => bail!(PROTOCOL_VIOLATION, "invalid startup packet layout"),
-            },
-            (major, minor) => return Err(Error::unsupported(format_args!("frontend protocol {major}.{minor}"))),
+pub async fn start<'s>(
+    input: &mut Input,
+    output: &mut Output,
+    peer: Peer,
+    server: &'s Server,
+) -> Result<Option<(Session, SemaphorePermit<'s>)>> {
+    let mut packet = input.startup_packet().await?;
+    let startup = match ((&packet[4..]).get_u16(), (&packet[6..]).get_u16()) {
+        CANCEL_REQUEST => {
+            let named = packet[8..].split_first_chunk().and_then(|(process_id, secret)| {
+                let live = server.sessions.get(i32::from_be_bytes(*process_id));
+                live.filter(|live| verify_slices_are_equal(&live.secret, secret).is_ok())
+            });
+            named.inspect(|live| live.cancel.send_replace(()));
+            return Ok(None);
         }
+        (3, _) => match Startup::decode(&mut packet, &DecodeContext::default()) {
+            Ok(Some(startup)) => startup,
+            _ => bail!(PROTOCOL_VIOLATION, "invalid startup packet layout"),
+        },
+        (major, minor) => return Err(Error::unsupported(format_args!("frontend protocol {major}.{minor}"))),
     };
+    if server.access.requires_tls && !peer.encrypted {
+        return Err(error!(INVALID_AUTHORIZATION_SPECIFICATION, "this server accepts only connections with TLS")
+            .with_hint("Connect with sslmode=require or stricter."));
+    }
 
     let minor = startup.protocol_number_minor.min(NEWEST_MINOR_VERSION);
     let extensions: Vec<_> = startup.parameters.keys().filter(|name| name.starts_with("_pq_.")).cloned().collect();
@@ -49,12 +54,16 @@ pub async fn start(input: &mut Input, output: &mut Output, peer: Peer, server: &
     let user = given("user")
         .ok_or_else(|| error!(INVALID_AUTHORIZATION_SPECIFICATION, "no user name specified in startup packet"))?;
     let (database, secret_bytes) = (given("database").unwrap_or(user), if minor >= 2 { 32 } else { 4 });
-    let registration = server.sessions.register(User::anonymous(user).into(), database, Some(peer), secret_bytes);
+    let user = authenticate(input, output, user, &server.access).await?;
+    // Taken after the login, so that strangers cannot fill the places.
+    let place =
+        server.places.try_acquire().map_err(|_| error!(TOO_MANY_CONNECTIONS, "sorry, too many clients already"))?;
+    let registration = server.sessions.register(user, database, Some(peer), secret_bytes);
     let live = registration.live.clone();
     let session = Session::new(server.engine.clone(), settings(&startup, server)?, registration);
     output.put(Authentication::Ok);
     output.put(BackendKeyData::new(live.process_id, SecretKey::Bytes(Bytes::copy_from_slice(&live.secret))));
-    Ok(Some(session))
+    Ok(Some((session, place)))
 }
 
 fn settings(startup: &Startup, server: &Server) -> Result<Settings> {

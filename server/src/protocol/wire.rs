@@ -2,16 +2,16 @@
 
 use std::io;
 
-use bytes::{Buf, BufMut, BytesMut};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use pgwire::messages::data::{FieldDescription, NoData, RowDescription};
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use veer_expr::format::{Format, checked_text};
 use veer_expr::{Error, Field, Result, bail, error};
+use veer_planner::Origin;
 
-use crate::session::Formats;
+use crate::session::{Columns, Formats};
 
 /// PostgreSQL's limits.
 const LONGEST_STARTUP: usize = 10_000;
@@ -20,13 +20,16 @@ const READ_BYTES: usize = 8192;
 /// Output is sent once there is this much, and input is read ahead of a running statement up to it.
 const BUFFER_BYTES: usize = 64 << 10;
 
+type Reader = Box<dyn AsyncRead + Unpin + Send>;
+type Writer = Box<dyn AsyncWrite + Unpin + Send>;
+
 /// The client has gone, so this is never sent.
-fn lost(cause: impl std::fmt::Display) -> Error {
+pub fn lost(cause: impl std::fmt::Display) -> Error {
     error!(CONNECTION_FAILURE, "connection to client lost: {cause}")
 }
 
 pub struct Input {
-    socket: OwnedReadHalf,
+    socket: Reader,
     buffer: BytesMut,
 }
 
@@ -34,8 +37,9 @@ pub struct Input {
 pub struct Frame(BytesMut);
 
 impl Input {
-    pub fn new(socket: OwnedReadHalf) -> Input {
-        Input { socket, buffer: BytesMut::new() }
+    /// `buffer` is what has been read already.
+    pub fn new(socket: Reader, buffer: BytesMut) -> Input {
+        Input { socket, buffer }
     }
 
     async fn fill(&mut self) -> Result<()> {
@@ -67,6 +71,16 @@ impl Input {
         self.packet(0, 8..=LONGEST_STARTUP).await
     }
 
+    /// The body of the client's next message while it logs in.
+    pub async fn password_message(&mut self) -> Result<BytesMut> {
+        let mut packet = self.packet(1, 4..=LONGEST_STARTUP).await?;
+        match packet[0] {
+            b'p' => Ok(packet.split_off(5)),
+            b'X' => Err(lost("it gave up logging in")),
+            other => bail!(PROTOCOL_VIOLATION, "expected SASL response, got message type {other}"),
+        }
+    }
+
     pub async fn frame(&mut self) -> Result<Frame> {
         let frame = Frame(self.packet(1, 4..=LONGEST_MESSAGE).await?);
         if !b"QPBDECHSXFdcf".contains(&frame.kind()) {
@@ -89,6 +103,10 @@ impl Input {
 impl Frame {
     pub fn kind(&self) -> u8 {
         self.0[0]
+    }
+
+    pub fn body(&self) -> &[u8] {
+        &self.0[5..]
     }
 
     pub fn decode(mut self) -> Result<PgWireFrontendMessage> {
@@ -120,7 +138,9 @@ impl Frame {
 }
 
 pub struct Output {
-    socket: OwnedWriteHalf,
+    socket: Writer,
+    /// Goes before the buffer.
+    unsent: Bytes,
     buffer: BytesMut,
 }
 
@@ -130,8 +150,8 @@ fn terminable(text: &str) -> String {
 }
 
 impl Output {
-    pub fn new(socket: OwnedWriteHalf) -> Output {
-        Output { socket, buffer: BytesMut::new() }
+    pub fn new(socket: Writer) -> Output {
+        Output { socket, unsent: Bytes::new(), buffer: BytesMut::new() }
     }
 
     /// Unlike `Message::encode`, has no limit that the description of 65,535 parameters would pass.
@@ -141,22 +161,49 @@ impl Output {
         message.encode_body(&mut self.buffer).expect("only invalid cancel keys fail to encode");
     }
 
+    /// A message whose body is these parts.
+    pub fn put_message(&mut self, kind: u8, parts: &[&[u8]]) {
+        self.buffer.put_u8(kind);
+        self.buffer.put_u32(4 + parts.iter().map(|part| part.len() as u32).sum::<u32>());
+        parts.iter().for_each(|part| self.put_bytes(part));
+    }
+
+    /// Rows go to the socket without another copy, unless they are few.
+    pub async fn send(&mut self, messages: Bytes) -> Result<()> {
+        if messages.len() < BUFFER_BYTES / 2 {
+            self.put_bytes(&messages);
+            return self.flush_if_full().await;
+        }
+        self.flush().await?;
+        self.unsent = messages;
+        self.flush().await
+    }
+
     pub fn put_bytes(&mut self, bytes: &[u8]) {
         self.buffer.extend_from_slice(bytes);
     }
 
-    pub fn put_columns(&mut self, columns: Option<&[Field]>, formats: &Formats) {
+    pub fn put_columns(&mut self, columns: Option<&Columns>, formats: &Formats) {
         let Some(columns) = columns else {
             return self.put(NoData::new());
         };
-        let fields = columns.iter().enumerate().map(|(number, Field { name, ty })| {
+        let fields = columns.fields.iter().enumerate().map(|(number, Field { name, ty })| {
             let format = i16::from(formats.of(number) == Format::Binary);
-            FieldDescription::new(terminable(name), 0, 0, ty.oid(), ty.catalog_length(), ty.modifier(), format)
+            let Origin { relation, column } = columns.origins.get(number).copied().unwrap_or_default();
+            FieldDescription::new(
+                terminable(name),
+                relation as i32,
+                column,
+                ty.oid(),
+                ty.catalog_length(),
+                ty.modifier(),
+                format,
+            )
         });
         self.put(RowDescription::new(fields.collect()));
     }
 
-    /// `severity` is `WARNING`, `ERROR` or `FATAL`.
+    /// `severity` is `NOTICE`, `WARNING`, `ERROR` or `FATAL`.
     pub fn put_report(&mut self, severity: &str, report: &Error) {
         let position = report.position.map(|position| position.to_string());
         let fields = [
@@ -169,11 +216,24 @@ impl Output {
             (b'P', position.as_deref()),
         ];
         let fields = fields.into_iter().filter_map(|(code, text)| Some((code, terminable(text?)))).collect();
-        if severity == "WARNING" { self.put(NoticeResponse::new(fields)) } else { self.put(ErrorResponse::new(fields)) }
+        if matches!(severity, "NOTICE" | "WARNING") {
+            self.put(NoticeResponse::new(fields))
+        } else {
+            self.put(ErrorResponse::new(fields))
+        }
     }
 
     pub async fn flush(&mut self) -> Result<()> {
-        self.socket.write_all_buf(&mut self.buffer).await.map_err(lost)
+        self.socket.write_all_buf(&mut self.unsent).await.map_err(lost)?;
+        self.unsent = Bytes::new();
+        self.socket.write_all_buf(&mut self.buffer).await.map_err(lost)?;
+        self.socket.flush().await.map_err(lost)
+    }
+
+    /// TLS clients expect to be told.
+    pub async fn close(&mut self) -> Result<()> {
+        self.flush().await?;
+        self.socket.shutdown().await.map_err(lost)
     }
 
     /// Waits while the client is slow, which is what holds its query back.

@@ -1,22 +1,74 @@
 //! The statements that concern only the session.
 
-use veer_expr::{Error, Field, Result, bail, error};
+use veer_expr::{Error, Result, SqlState, bail, error};
 use veer_planner::parse::{Statement, TransactionModes};
 
+use super::cursor::no_cursor;
 use super::transaction::MODES;
-use super::{Block, Outcome, RowStream, Session, text_columns};
+use super::{Block, Columns, Formats, Outcome, Parameters, RowStream, Session, text_columns};
+use crate::catalog::Collector;
+use crate::copy::Loader;
 use crate::settings::{ALL, Setting};
 
 impl Session {
-    pub(super) fn command_columns(&self, command: &Statement) -> Result<Option<Vec<Field>>> {
+    pub(super) fn command_columns(&self, command: &Statement) -> Result<Option<Columns>> {
         Ok(match command {
             Statement::Show(Some(name)) => text_columns(&[self.settings().show(name)?.0]),
             Statement::Show(None) => text_columns(&["name", "setting", "description"]),
+            Statement::Execute { name, .. } => self.prepared(name)?.columns.clone(),
+            Statement::Fetch { name, only_moves: false, .. } => {
+                self.portals.get(name).ok_or_else(|| no_cursor(name))?.columns.clone()
+            }
             _ => None,
         })
     }
 
-    pub(super) fn run_command(&mut self, command: Statement) -> Result<Outcome> {
+    /// Those that run a query, or must look in the catalog.
+    pub(super) async fn run_with_rows(
+        &mut self,
+        command: Statement,
+        parameters: Parameters,
+        formats: Formats,
+    ) -> Result<Outcome> {
+        let tag = match command {
+            Statement::Prepare { name, types, statement } => {
+                self.prepare(name, types, *statement).await.map(|()| "PREPARE")?
+            }
+            Statement::Declare { name, options, query } => {
+                self.declare(name, options, &query, parameters).await.map(|()| "DECLARE CURSOR")?
+            }
+            Statement::Fetch { name, direction, only_moves } => {
+                return self.fetch(&name, direction, only_moves, formats).await;
+            }
+            Statement::CopyTo { query, options } => {
+                return self.plan(&query, None, Vec::new()).await?.copy(&self.engine, options).map(Outcome::CopyOut);
+            }
+            Statement::CopyFrom { table, columns, options } => {
+                let target = self.target(&table, &columns, "COPY FROM").await?;
+                let rows = Collector::new(&target.table.fields, &self.engine);
+                return Ok(Outcome::CopyIn(Loader::new(target, options?, self.environment()?, rows)?.into()));
+            }
+            Statement::Insert { table, columns, query } => {
+                &format!("INSERT 0 {}", self.insert(&table, &columns, query, parameters).await?)
+            }
+            Statement::Change { command, table } => {
+                self.target(&table, &[], command).await?;
+                return Err(Error::unsupported(format_args!("{command} on a temporary table")));
+            }
+            Statement::CreateTemporaryTable(table) => &self.create_table(table, parameters).await?,
+            Statement::CreateTemporaryView { name, replace, columns, query, text } => {
+                self.create_view(name, replace, columns, query, text).await.map(|()| "CREATE VIEW")?
+            }
+            Statement::Truncate(tables) => self.truncate(&tables).await.map(|()| "TRUNCATE TABLE")?,
+            Statement::Drop { is_view, if_exists, tables, cascade } => {
+                self.drop_relations(&tables, is_view, if_exists, cascade).await?
+            }
+            command => return self.run_command(command),
+        };
+        Ok(Outcome::Done(tag.to_owned()))
+    }
+
+    fn run_command(&mut self, command: Statement) -> Result<Outcome> {
         let tag = match command {
             Statement::Show(name) => return self.show(name.as_deref()).map(Outcome::Rows),
             Statement::Set { name, value, local } => {
@@ -44,28 +96,46 @@ impl Session {
             Statement::Rollback { chain } => self.finish(false, chain)?,
             Statement::Savepoint(name) => self.transaction().savepoint(&name).map(|()| "SAVEPOINT")?,
             Statement::Release(name) => self.transaction().release(&name).map(|()| "RELEASE")?,
-            Statement::RollbackTo(name) => self.transaction().roll_back_to(&name).map(|()| "ROLLBACK")?,
+            Statement::RollbackTo(name) => {
+                let savepoint = self.transaction().roll_back_to(&name)?;
+                self.portals.retain(|_, portal| portal.number <= savepoint);
+                "ROLLBACK"
+            }
             Statement::Discard("ALL") => {
                 if self.block() != Block::None {
                     bail!(ACTIVE_SQL_TRANSACTION, "DISCARD ALL cannot run inside a transaction block");
                 }
                 self.reset_all();
-                self.statements.retain(|name, _| name.is_empty());
+                self.deallocate_all();
+                self.transaction().scope.temporary = Default::default();
                 self.portals.clear();
                 "DISCARD ALL"
             }
-            // A session has no cached plans, sequences or temporary tables.
+            Statement::Discard("TEMP") => {
+                self.transaction().scope.temporary = Default::default();
+                "DISCARD TEMP"
+            }
+            // A session has no cached plans or sequences.
             Statement::Discard(what) => return Ok(Outcome::Done(format!("DISCARD {what}"))),
-            Statement::Deallocate(Some(name)) => match self.statements.remove(&name) {
-                Some(_) => "DEALLOCATE",
-                None => bail!(INVALID_SQL_STATEMENT_NAME, "prepared statement \"{name}\" does not exist"),
+            Statement::Deallocate(Some(name)) => match self.deallocate(&name) {
+                true => "DEALLOCATE",
+                false => bail!(INVALID_SQL_STATEMENT_NAME, "prepared statement \"{name}\" does not exist"),
             },
             Statement::Deallocate(None) => {
-                self.statements.retain(|name, _| name.is_empty());
+                self.deallocate_all();
                 "DEALLOCATE ALL"
             }
+            Statement::Close(Some(name)) => {
+                self.portals.remove(&name).map(|_| "CLOSE CURSOR").ok_or_else(|| no_cursor(&name))?
+            }
+            Statement::Close(None) => {
+                self.portals.clear();
+                "CLOSE CURSOR ALL"
+            }
+            // No session listens.
+            Statement::Unlisten => "UNLISTEN",
             Statement::Refused(error) => return Err(error),
-            Statement::Query(_) | Statement::Explain { .. } => return Err(Error::internal("a query is not a command")),
+            _ => return Err(Error::internal("a query is not a command")),
         };
         Ok(Outcome::Done(tag.to_owned()))
     }
@@ -73,6 +143,12 @@ impl Session {
     pub(super) fn warn(&mut self, warning: Error) {
         if self.settings().get(Setting::ClientMinMessages) != "error" {
             self.notices.push(warning);
+        }
+    }
+
+    pub(super) fn notice(&mut self, message: String) {
+        if self.settings().get(Setting::ClientMinMessages) != "warning" {
+            self.warn(Error::new(SqlState::SUCCESSFUL_COMPLETION, message));
         }
     }
 

@@ -1,17 +1,23 @@
 //! One client's state, and the life of its statements: describe, bind, start.
 
 mod command;
+mod cursor;
 mod explain;
+mod prepared;
 mod query;
 mod rows;
+mod temporary;
 mod transaction;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-pub use query::Parameters;
-pub use rows::{Formats, RowStream};
+use parking_lot::Mutex;
+pub use prepared::Prepared;
+pub use query::{Columns, CopyOut, Parameters};
+pub use rows::{Chunk, Formats, RowStream, framed};
+pub use temporary::Target;
 pub use transaction::Block;
 use veer_exec::Engine;
 use veer_expr::temporal::Zone;
@@ -19,9 +25,12 @@ use veer_expr::{Environment, Error, Field, Result, SqlType, bail, error};
 use veer_planner::parse::{ExplainOptions, Statement};
 
 use crate::activity::Registration;
+use crate::catalog::Temporaries;
+use crate::copy::Loader;
 use crate::settings::{Setting, Settings};
 use crate::users::User;
-use query::Planned;
+use cursor::{Declared, SharedCursor};
+use query::{Constant, Planned};
 use transaction::Transaction;
 
 pub struct Session {
@@ -30,60 +39,87 @@ pub struct Session {
     /// What RESET goes back to.
     defaults: Settings,
     committed: Settings,
+    temporary: Temporaries,
     transaction: Option<Transaction>,
-    /// The unnamed statement and portal are under the empty name.
-    pub statements: HashMap<String, Arc<Prepared>>,
+    /// The last environment, and the settings that it was made of.
+    environment: Option<(Settings, Environment)>,
+    shared: Arc<Shared>,
+    /// The unnamed portal is under the empty name.
     pub portals: HashMap<String, Portal>,
     /// Warnings that the client has yet to be sent.
     pub notices: Vec<Error>,
 }
 
-pub struct Prepared {
-    pub text: Arc<str>,
-    /// Absent for an empty query.
-    pub statement: Option<Statement>,
-    pub parameters: Vec<SqlType>,
-    pub columns: Option<Vec<Field>>,
+/// What a session's queries can read or change of it while they run.
+#[derive(Default)]
+pub struct Shared {
+    pub statements: Mutex<HashMap<String, Arc<Prepared>>>,
+    pub cursors: Mutex<Vec<Weak<Declared>>>,
+    /// From `set_config`: each name, its value and whether that is local.
+    changes: Mutex<Vec<(String, String, bool)>>,
 }
 
 pub struct Portal {
     pub text: Arc<str>,
-    pub columns: Option<Vec<Field>>,
+    pub columns: Option<Columns>,
     pub formats: Formats,
     pub state: PortalState,
+    /// Whether it outlives a commit.
+    holds: bool,
+    /// Later ones have greater numbers. Once it has outlived a commit, 0.
+    number: u64,
 }
 
 pub enum PortalState {
     Empty,
     Ready(Bound),
     Running(RowStream),
+    Cursor(SharedCursor),
     Finished,
 }
 
 /// A statement that is ready to run.
 pub enum Bound {
-    Query(Planned),
-    Explain(Planned, ExplainOptions),
-    Command(Statement, Option<Vec<Field>>),
+    Query(Box<Planned>),
+    Constant(Box<Constant>),
+    Explain(Box<Planned>, ExplainOptions),
+    Command(Box<Statement>, Parameters, Option<Columns>),
 }
 
 pub enum Outcome {
     /// With the command tag.
     Done(String),
     Rows(RowStream),
+    CopyOut(CopyOut),
+    CopyIn(Box<Loader>),
 }
 
-fn text_columns(names: &[&str]) -> Option<Vec<Field>> {
-    Some(names.iter().map(|&name| Field { name: name.to_owned(), ty: SqlType::Text }).collect())
+fn text_columns(names: &[&str]) -> Option<Columns> {
+    Some(names.iter().map(|&name| Field { name: name.to_owned(), ty: SqlType::Text }).collect::<Vec<_>>().into())
+}
+
+impl Shared {
+    pub fn change_setting(&self, name: &str, value: &str, local: bool) {
+        let mut changes = self.changes.lock();
+        changes.retain(|(known, _, was_local)| known != name || *was_local != local);
+        changes.push((name.to_owned(), value.to_owned(), local));
+    }
+}
+
+impl Portal {
+    pub fn new(text: Arc<str>, columns: Option<Columns>, formats: Formats, state: PortalState) -> Portal {
+        Portal { text, columns, formats, state, holds: false, number: veer_expr::next_id() + 1 }
+    }
 }
 
 impl Bound {
     /// Absent if it gives no rows.
-    pub fn columns(&self) -> Option<Vec<Field>> {
+    pub fn columns(&self) -> Option<Columns> {
         match self {
             Bound::Query(planned) => Some(planned.columns.clone()),
-            Bound::Explain(_, options) => Some(explain::columns(options)),
-            Bound::Command(_, columns) => columns.clone(),
+            Bound::Constant(row) => Some(row.columns.clone()),
+            Bound::Explain(_, options) => Some(explain::columns(options).into()),
+            Bound::Command(.., columns) => columns.clone(),
         }
     }
 }
@@ -99,7 +135,9 @@ impl Session {
             committed: settings.clone(),
             defaults: settings,
             transaction: None,
-            statements: HashMap::new(),
+            temporary: Temporaries::default(),
+            environment: None,
+            shared: Arc::default(),
             portals: HashMap::new(),
             notices: Vec::new(),
         }
@@ -114,15 +152,36 @@ impl Session {
     }
 
     pub fn environment(&mut self) -> Result<Environment> {
-        let (now, settings) = (self.transaction().started, self.settings());
-        Ok(Environment {
-            time_zone: Zone::from_setting(settings.get(Setting::TimeZone))?,
-            ansi_mode: settings.is_on(Setting::AnsiMode),
-            now,
-            extra_float_digits: settings.get(Setting::ExtraFloatDigits).parse().map_err(Error::internal)?,
-            user: self.user().name[..].into(),
-            database: self.registration.live.database.clone(),
-        })
+        Ok(self.visible()?.environment())
+    }
+
+    /// Without the catalog.
+    fn plain_environment(&mut self) -> Result<Environment> {
+        let (now, settings) = (self.transaction().started, self.settings().clone());
+        let env = match self.environment.take() {
+            Some((known, env)) if known == settings => Environment { now, ..env },
+            _ => Environment {
+                time_zone: Zone::from_setting(settings.get(Setting::TimeZone))?,
+                ansi_mode: settings.is_on(Setting::AnsiMode),
+                now,
+                extra_float_digits: settings.get(Setting::ExtraFloatDigits).parse().map_err(Error::internal)?,
+                styles: settings.styles(),
+                user: self.user().name[..].into(),
+                database: self.registration.live.database.clone(),
+                host: None,
+            },
+        };
+        Ok(self.environment.insert((settings, env)).1.clone())
+    }
+
+    fn current_text(&self) -> Arc<str> {
+        self.registration.live.activity.lock().query.clone()
+    }
+
+    /// Follows a statement, and makes the changes that its calls of `set_config` asked for.
+    pub fn settle(&mut self) -> Result<()> {
+        let changes = std::mem::take(&mut *self.shared.changes.lock());
+        changes.iter().try_for_each(|(name, value, local)| self.transaction().set(name, value, *local))
     }
 
     /// Completes when a statement that starts now has run too long, which may be never.
@@ -150,14 +209,16 @@ impl Session {
 
     /// Starts one if none is open.
     fn transaction(&mut self) -> &mut Transaction {
-        self.transaction.get_or_insert_with(|| Transaction::new(&self.committed))
+        self.transaction.get_or_insert_with(|| Transaction::new(&self.committed, self.temporary.clone()))
     }
 
     fn end_transaction(&mut self, commit: bool) {
         if let Some(transaction) = self.transaction.take().filter(|_| commit) {
             self.committed = transaction.scope.lasting;
+            self.temporary = temporary::committed(transaction.scope.temporary);
         }
-        self.portals.clear();
+        self.portals.retain(|_, portal| portal.holds && (commit || portal.number == 0));
+        self.portals.values_mut().for_each(|portal| portal.number = 0);
     }
 
     /// Precedes each statement of a simple query.
@@ -176,6 +237,7 @@ impl Session {
 
     /// Follows any error.
     pub fn fail(&mut self) {
+        self.shared.changes.lock().clear();
         match &mut self.transaction {
             Some(transaction) if transaction.is_explicit() => transaction.fail(&self.committed),
             _ => self.end_transaction(false),
@@ -195,45 +257,43 @@ impl Session {
         Ok(())
     }
 
-    /// Finds the types of the parameters that are `Unknown` or missing in `declared`, and of the result.
-    pub async fn describe(
-        &mut self,
-        text: Arc<str>,
-        statement: Option<Statement>,
-        declared: Vec<SqlType>,
-    ) -> Result<Prepared> {
-        if statement.is_some() {
-            self.check_runnable(statement.as_ref())?;
-        }
-        let (parameters, columns) = match &statement {
-            Some(Statement::Query(query)) => {
-                self.analyze(query, declared).await.map(|(types, columns)| (types, Some(columns)))?
-            }
-            Some(Statement::Explain { query, options }) => {
-                (self.analyze(query, declared).await?.0, Some(explain::columns(options)))
-            }
-            Some(command) => (declared, self.command_columns(command)?),
-            None => (declared, None),
-        };
-        Ok(Prepared { text, statement, parameters, columns })
-    }
-
     /// Plans a query, with its parameters as constants so that they prune.
-    pub async fn bind(&mut self, statement: &Statement, parameters: Parameters) -> Result<Bound> {
+    pub async fn bind(&mut self, statement: &Statement, mut parameters: Parameters) -> Result<Bound> {
         self.check_runnable(Some(statement))?;
+        let (mut statement, prepared) = (
+            statement,
+            if let Statement::Execute { name, .. } = statement { Some(self.prepared(name)?) } else { None },
+        );
+        if let (Statement::Execute { name, arguments }, Some(prepared)) = (statement, &prepared) {
+            parameters = Box::pin(self.arguments(name, arguments.as_ref(), parameters)).await?;
+            let inner = prepared.statement.as_ref().filter(|inner| !matches!(inner, Statement::Execute { .. }));
+            statement = inner.ok_or_else(|| Error::unsupported("EXECUTE of this statement"))?;
+        }
         Ok(match statement {
-            Statement::Query(query) => Bound::Query(self.plan(query, parameters).await?),
-            Statement::Explain { query, options } => Bound::Explain(self.plan(query, parameters).await?, *options),
-            command => Bound::Command(command.clone(), self.command_columns(command)?),
+            Statement::Query(query) => match self.constant(query, &parameters)? {
+                Some(row) => Bound::Constant(row.into()),
+                None => Bound::Query(self.plan(query, None, parameters).await?.into()),
+            },
+            Statement::Explain { query, options } => {
+                Bound::Explain(self.plan(query, None, parameters).await?.into(), *options)
+            }
+            command => Bound::Command(command.clone().into(), parameters, self.command_columns(command)?),
         })
     }
 
+    /// In a simple query, only FETCH from a binary cursor gives anything but text.
+    pub fn simple_formats(&self, statement: &Statement) -> Formats {
+        let cursor = if let Statement::Fetch { name, .. } = statement { self.portals.get(name) } else { None };
+        cursor.map(|cursor| cursor.formats.clone()).unwrap_or_default()
+    }
+
     pub async fn start(&mut self, bound: Bound, formats: Formats) -> Result<Outcome> {
-        self.check_runnable(if let Bound::Command(command, _) = &bound { Some(command) } else { None })?;
+        self.check_runnable(if let Bound::Command(command, ..) = &bound { Some(command) } else { None })?;
         match bound {
             Bound::Query(planned) => Ok(Outcome::Rows(planned.execute(&self.engine, formats))),
+            Bound::Constant(row) => row.encode(&formats).map(Outcome::Rows),
             Bound::Explain(planned, options) => Ok(Outcome::Rows(planned.explain(&self.engine, options).await?)),
-            Bound::Command(command, _) => self.run_command(command),
+            Bound::Command(command, parameters, _) => Box::pin(self.run_with_rows(*command, parameters, formats)).await,
         }
     }
 }

@@ -5,66 +5,138 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use veer_exec::Engine;
-use veer_expr::{Environment, Error, Field, Result, SqlState, SqlType, Value};
-use veer_planner::parse::Query;
-use veer_planner::{Analyzed, Optimized, PhysicalPlan, Plan, PlanOptions};
+use veer_expr::{Batch, Column, Environment, Error, Field, Result, SqlState, SqlType, Value};
+use veer_planner::parse::{CopyFormat, CopyOptions, Query};
+use veer_planner::plan::Node;
+use veer_planner::{Analyzed, Optimized, Origin, PhysicalPlan, Plan, PlanOptions, analyze_for};
 
-use super::rows::Chunk;
+use super::rows::{Chunk, Tag};
 use super::{Formats, RowStream, Session};
 use crate::catalog::{self, Source, Visible};
+use crate::copy::Encoder;
 use crate::settings::{Setting, Settings};
 
 pub type Parameters = Vec<(Value, SqlType)>;
+
+/// The columns of a result.
+#[derive(Clone)]
+pub struct Columns {
+    pub fields: Vec<Field>,
+    /// Empty if no column is a stored one.
+    pub origins: Vec<Origin>,
+}
 
 pub struct Planned {
     pub(super) analyzed: Plan,
     pub(super) options: PlanOptions,
     pub(super) plan: PhysicalPlan,
-    pub columns: Vec<Field>,
+    pub columns: Columns,
     env: Environment,
     pub(super) planning_time: Duration,
 }
 
+/// The one row of a query such as `SELECT 1`, with which pools test their connections. It needs no other thread.
+pub struct Constant {
+    pub columns: Columns,
+    row: Batch,
+    env: Environment,
+}
+
+pub struct CopyOut {
+    pub rows: RowStream,
+    /// The messages before the rows and after them.
+    pub head: Vec<u8>,
+    pub tail: Vec<u8>,
+    pub binary: bool,
+    pub columns: usize,
+}
+
+impl Columns {
+    pub fn of(analyzed: &Analyzed) -> Columns {
+        Columns { fields: analyzed.columns.clone(), origins: analyzed.origins.clone() }
+    }
+
+    pub fn types(&self) -> Vec<SqlType> {
+        self.fields.iter().map(|field| field.ty.clone()).collect()
+    }
+}
+
+impl From<Vec<Field>> for Columns {
+    fn from(fields: Vec<Field>) -> Columns {
+        Columns { fields, origins: Vec::new() }
+    }
+}
+
 impl Session {
-    /// The catalog for one statement.
-    pub(super) fn catalog(&mut self) -> Visible {
+    /// The catalog for a statement that reads.
+    pub(super) fn catalog(&mut self) -> Result<Visible> {
+        self.transaction().has_read = true;
+        self.visible()
+    }
+
+    pub(super) fn visible(&mut self) -> Result<Visible> {
         let fresh: Arc<dyn Source> = Arc::new(self.engine.catalog());
         let transaction = self.transaction();
-        transaction.has_read = true;
         let stored = match transaction.scope.current.get(Setting::Isolation) {
             "repeatable read" | "serializable" => transaction.tables.get_or_insert(fresh).clone(),
             _ => fresh,
         };
-        Visible::new(catalog::Statement {
+        Ok(Visible::new(catalog::Statement {
             stored,
+            temporary: transaction.scope.temporary.clone(),
+            env: self.plain_environment()?,
             settings: self.settings().clone(),
+            defaults: self.defaults.clone(),
+            shared: self.shared.clone(),
             live: self.registration.live.clone(),
             sessions: self.registration.sessions.clone(),
-        })
+            engine: self.engine.clone(),
+            runtime: tokio::runtime::Handle::current(),
+        }))
     }
 
-    /// The types of the parameters, and the result's columns.
+    /// `targets` are the columns that the rows are for, if they are to be stored.
     pub(super) async fn analyze(
         &mut self,
         query: &Query,
+        targets: Option<Vec<Field>>,
         declared: Vec<SqlType>,
-    ) -> Result<(Vec<SqlType>, Vec<Field>)> {
-        let (query, catalog, env) = (query.clone(), self.catalog(), self.environment()?);
-        blocking(move || {
-            let analyzed =
-                veer_planner::analyze(&query, &catalog, &env, veer_planner::Parameters::Declared(&declared))?;
-            Ok((analyzed.parameters, analyzed.columns))
-        })
-        .await
+    ) -> Result<Analyzed> {
+        let (is_trivial, query, catalog) = (query.is_trivial(), query.clone(), self.catalog()?);
+        let analyze = move || {
+            let parameters = veer_planner::Parameters::Declared(&declared);
+            analyze_for(&query, targets.as_deref(), &catalog, &catalog.environment(), parameters)
+        };
+        if is_trivial { analyze() } else { blocking(analyze).await }
     }
 
-    pub(super) async fn plan(&mut self, query: &Query, parameters: Parameters) -> Result<Planned> {
-        let (started, query, catalog, env) = (Instant::now(), query.clone(), self.catalog(), self.environment()?);
+    pub(super) fn constant(&mut self, query: &Query, parameters: &Parameters) -> Result<Option<Constant>> {
+        if !query.is_trivial() {
+            return Ok(None);
+        }
+        let (catalog, (values, types)): (_, (Vec<_>, Vec<_>)) = (self.catalog()?, parameters.iter().cloned().unzip());
+        let env = catalog.environment();
+        let analyzed = veer_planner::analyze(query, &catalog, &env, veer_planner::Parameters::Bound(&types, &values))?;
+        let Node::Project { outputs, input } = analyzed.plan.node() else { return Ok(None) };
+        let row = outputs.iter().map(|(_, expr)| Some(Column::constant(expr.as_literal()?, expr.ty().physical(), 1)));
+        let is_one_row = matches!(input.node(), Node::Values { rows, .. } if rows.len() == 1);
+        let row = row.collect::<Option<_>>().filter(|_| is_one_row && analyzed.notices.is_empty());
+        Ok(row.map(|row| Constant { columns: analyzed.columns.into(), row: Batch::new(row, 1), env }))
+    }
+
+    pub(super) async fn plan(
+        &mut self,
+        query: &Query,
+        targets: Option<Vec<Field>>,
+        parameters: Parameters,
+    ) -> Result<Planned> {
+        let (started, query, catalog) = (Instant::now(), query.clone(), self.catalog()?);
         let (values, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
         let options = plan_options(self.settings());
         let (planned, notices) = blocking(move || {
-            let Analyzed { plan: analyzed, columns, notices, .. } =
-                veer_planner::analyze(&query, &catalog, &env, veer_planner::Parameters::Bound(&types, &values))?;
+            let (env, parameters) = (catalog.environment(), veer_planner::Parameters::Bound(&types, &values));
+            let analyzed = analyze_for(&query, targets.as_deref(), &catalog, &env, parameters)?;
+            let (columns, Analyzed { plan: analyzed, notices, .. }) = (Columns::of(&analyzed), analyzed);
             let Optimized { plan, notices: later } = veer_planner::optimize(&analyzed, &options);
             let planned = Planned { analyzed, options, plan, columns, env, planning_time: started.elapsed() };
             Ok((planned, [notices, later].concat()))
@@ -108,7 +180,22 @@ pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T>
 
 impl Planned {
     pub fn execute(self, engine: &Engine, formats: Formats) -> RowStream {
-        let types: Vec<_> = self.columns.into_iter().map(|column| column.ty).collect();
+        let types = self.columns.types();
         RowStream::running(engine.execute(&self.plan, move |batch| Chunk::encode(&batch, &types, &formats, &self.env)))
+    }
+
+    pub fn copy(self, engine: &Engine, options: CopyOptions) -> Result<CopyOut> {
+        let (binary, columns) = (options.format == CopyFormat::Binary, self.columns.fields.len());
+        let encoder = Encoder::new(options, self.columns.fields, self.env)?;
+        let (head, tail) = encoder.frame()?;
+        let rows = RowStream::running(engine.execute(&self.plan, move |batch| encoder.encode(&batch)));
+        Ok(CopyOut { rows, head, tail, binary, columns })
+    }
+}
+
+impl Constant {
+    pub fn encode(&self, formats: &Formats) -> Result<RowStream> {
+        let chunk = Chunk::encode(&self.row, &self.columns.types(), formats, &self.env)?;
+        Ok(RowStream::of_chunk(chunk, Tag::Counted("SELECT")))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
+use futures::stream::{self, BoxStream, Stream, StreamExt};
 use veer_exec::Results;
 use veer_expr::format::{ColumnWriter, Format};
 use veer_expr::{Batch, Environment, Result, SqlType, Strings, Vector, bail};
@@ -17,7 +18,7 @@ impl Formats {
     }
 }
 
-/// Whole DataRow messages.
+/// Whole DataRow or CopyData messages, one for each row.
 #[derive(Default)]
 pub struct Chunk {
     pub bytes: Bytes,
@@ -26,25 +27,27 @@ pub struct Chunk {
 
 impl Chunk {
     pub fn encode(batch: &Batch, types: &[SqlType], formats: &Formats, env: &Environment) -> Result<Chunk> {
-        const MEASURED_ROWS: usize = 16;
         let columns = batch.columns.iter().zip(types).enumerate();
         let writers: Vec<_> =
             columns.map(|(number, (column, ty))| ColumnWriter::new(column, ty, formats.of(number), env)).collect();
+        Chunk::of_messages(b'D', batch.rows, |row, out| {
+            out.extend_from_slice(&(writers.len() as u16).to_be_bytes());
+            writers.iter().for_each(|writer| writer.write_field(row, out));
+        })
+    }
+
+    /// A message of this kind for each row.
+    #[inline]
+    pub fn of_messages(kind: u8, rows: usize, write: impl Fn(usize, &mut Vec<u8>)) -> Result<Chunk> {
+        const MEASURED_ROWS: usize = 16;
         let mut out = Vec::with_capacity(1024);
-        for row in 0..batch.rows {
+        for row in 0..rows {
             if row == MEASURED_ROWS {
-                out.reserve((out.len() / MEASURED_ROWS).min(1024) * batch.rows * 9 / 8);
+                out.reserve((out.len() / MEASURED_ROWS).min(1024) * rows * 9 / 8);
             }
-            let start = out.len();
-            let [high, low] = (writers.len() as u16).to_be_bytes();
-            out.extend_from_slice(&[b'D', 0, 0, 0, 0, high, low]);
-            writers.iter().for_each(|writer| writer.write_field(row, &mut out));
-            let Ok(length) = i32::try_from(out.len() - start - 1) else {
-                bail!(PROGRAM_LIMIT_EXCEEDED, "a result row is larger than 2 GiB");
-            };
-            out[start + 1..start + 5].copy_from_slice(&length.to_be_bytes());
+            framed(kind, &mut out, |out| write(row, out))?;
         }
-        Ok(Chunk { bytes: out.into(), rows: batch.rows })
+        Ok(Chunk { bytes: out.into(), rows })
     }
 
     /// Takes up to `rows` rows off the front.
@@ -71,17 +74,44 @@ impl Chunk {
     }
 }
 
+/// Appends a message, whose body `write` gives.
+#[inline]
+pub fn framed(kind: u8, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+    let start = out.len();
+    out.extend_from_slice(&[kind, 0, 0, 0, 0]);
+    write(out);
+    let Ok(length) = i32::try_from(out.len() - start - 1) else {
+        bail!(PROGRAM_LIMIT_EXCEEDED, "a result row is larger than 2 GiB");
+    };
+    out[start + 1..start + 5].copy_from_slice(&length.to_be_bytes());
+    Ok(())
+}
+
 /// Dropping it cancels the query.
 pub struct RowStream {
     pending: Chunk,
-    source: Option<Results<Chunk>>,
-    /// The command tag, if it is not SELECT with a count.
-    tag: Option<&'static str>,
+    source: Option<BoxStream<'static, Result<Chunk>>>,
+    tag: Tag,
+}
+
+/// What CommandComplete says.
+pub enum Tag {
+    Plain(&'static str),
+    Counted(&'static str),
 }
 
 impl RowStream {
+    pub fn new(chunks: impl Stream<Item = Result<Chunk>> + Send + 'static, tag: Tag) -> RowStream {
+        RowStream { pending: Chunk::default(), source: Some(chunks.boxed()), tag }
+    }
+
     pub fn running(results: Results<Chunk>) -> RowStream {
-        RowStream { pending: Chunk::default(), source: Some(results), tag: None }
+        let chunks = stream::try_unfold(results, async |mut results| Ok(results.next().await?.map(|it| (it, results))));
+        RowStream::new(chunks, Tag::Counted("SELECT"))
+    }
+
+    pub fn of_chunk(pending: Chunk, tag: Tag) -> RowStream {
+        RowStream { pending, source: None, tag }
     }
 
     /// Columns of text, whose two formats are the same.
@@ -90,14 +120,14 @@ impl RowStream {
         let columns = columns.into_iter().map(|texts| Vector::new(Strings::from_iter(texts), None).into());
         let pending =
             Chunk::encode(&Batch::new(columns.collect(), rows), &types, &Formats::default(), &Environment::default())?;
-        Ok(RowStream { pending, source: None, tag: Some(tag) })
+        Ok(RowStream::of_chunk(pending, Tag::Plain(tag)))
     }
 
     /// Between one and `limit` rows.
     pub async fn next(&mut self, limit: usize) -> Result<Option<Chunk>> {
         while self.pending.rows == 0 {
             let Some(source) = &mut self.source else { return Ok(None) };
-            match source.next().await? {
+            match source.next().await.transpose()? {
                 Some(chunk) => self.pending = chunk,
                 None => self.source = None,
             }
@@ -106,6 +136,9 @@ impl RowStream {
     }
 
     pub fn tag(&self, rows: usize) -> String {
-        self.tag.map_or_else(|| format!("SELECT {rows}"), str::to_owned)
+        match self.tag {
+            Tag::Plain(tag) => tag.to_owned(),
+            Tag::Counted(tag) => format!("{tag} {rows}"),
+        }
     }
 }

@@ -1,11 +1,11 @@
-//! Transaction state. Nothing is ever written, so what a transaction can roll back is its settings.
+//! Transaction state. No lake is ever written, so a transaction rolls back only settings and temporary relations.
 
 use std::sync::Arc;
 
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Result, bail, error};
 
-use crate::catalog::Source;
+use crate::catalog::{Source, Temporaries};
 use crate::settings::{Setting, Settings};
 
 /// Each of a transaction's modes, and the setting that it starts from.
@@ -33,7 +33,8 @@ pub struct Transaction {
     pub has_read: bool,
     /// From repeatable read up, the tables as they were first seen.
     pub tables: Option<Arc<dyn Source>>,
-    savepoints: Vec<(String, Scope)>,
+    /// Each with a number that is less than that of any portal made since.
+    savepoints: Vec<(String, Scope, u64)>,
 }
 
 #[derive(Clone)]
@@ -41,13 +42,14 @@ pub struct Scope {
     pub current: Settings,
     /// What a commit leaves: the same, without SET LOCAL.
     pub lasting: Settings,
+    pub temporary: Temporaries,
 }
 
 impl Transaction {
-    pub fn new(settings: &Settings) -> Transaction {
+    pub fn new(settings: &Settings, temporary: Temporaries) -> Transaction {
         let mut current = settings.clone();
         MODES.iter().for_each(|&(mode, default)| current.put(mode, settings.get(default)));
-        let scope = Scope { current, lasting: settings.clone() };
+        let scope = Scope { current, lasting: settings.clone(), temporary };
         Transaction {
             block: Block::None,
             started: Timestamptz::now(),
@@ -99,7 +101,7 @@ impl Transaction {
     pub fn fail(&mut self, before: &Settings) {
         let failed = std::mem::replace(&mut self.scope.current, before.clone());
         match self.savepoints.last() {
-            Some((_, scope)) => self.scope = scope.clone(),
+            Some((_, scope, _)) => self.scope = scope.clone(),
             None => self.copy_modes(&failed),
         }
         self.block = Block::Failed;
@@ -107,7 +109,7 @@ impl Transaction {
 
     pub fn savepoint(&mut self, name: &str) -> Result<()> {
         self.require_explicit("SAVEPOINT")?;
-        self.savepoints.push((name.to_owned(), self.scope.clone()));
+        self.savepoints.push((name.to_owned(), self.scope.clone(), veer_expr::next_id()));
         Ok(())
     }
 
@@ -117,16 +119,17 @@ impl Transaction {
         Ok(())
     }
 
-    pub fn roll_back_to(&mut self, name: &str) -> Result<()> {
+    /// Gives the savepoint's number.
+    pub fn roll_back_to(&mut self, name: &str) -> Result<u64> {
         self.require_explicit("ROLLBACK TO SAVEPOINT")?;
         let position = self.find(name)?;
         self.savepoints.truncate(position + 1);
         (self.scope, self.block) = (self.savepoints[position].1.clone(), Block::Explicit);
-        Ok(())
+        Ok(self.savepoints[position].2)
     }
 
     fn find(&self, name: &str) -> Result<usize> {
-        let position = self.savepoints.iter().rposition(|(known, _)| known == name);
+        let position = self.savepoints.iter().rposition(|(known, ..)| known == name);
         position.ok_or_else(|| error!(INVALID_SAVEPOINT_SPECIFICATION, "savepoint \"{name}\" does not exist"))
     }
 }

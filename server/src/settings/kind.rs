@@ -23,6 +23,32 @@ const TIME_UNITS: [(&str, f64); 6] =
     [("d", 86_400_000.0), ("h", 3_600_000.0), ("min", 60_000.0), ("s", 1000.0), ("ms", 1.0), ("us", 0.001)];
 
 impl Kind {
+    pub fn is_fixed(&self) -> bool {
+        matches!(self, Kind::Fixed)
+    }
+
+    /// This and the next three are as `pg_settings` has them.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Kind::Bool => "bool",
+            Kind::Integer(..) | Kind::Milliseconds => "integer",
+            Kind::Choice(_) => "enum",
+            _ => "string",
+        }
+    }
+
+    pub fn choices(&self) -> Option<Vec<&'static str>> {
+        if let Kind::Choice(choices) = self { Some(choices.to_vec()) } else { None }
+    }
+
+    pub fn unit(&self) -> Option<&'static str> {
+        matches!(self, Kind::Milliseconds).then_some("ms")
+    }
+
+    pub fn in_base_unit(&self, value: &str) -> String {
+        self.unit().and_then(|_| milliseconds(value)).map_or_else(|| value.to_owned(), |millis| millis.to_string())
+    }
+
     pub fn check(&self, name: &str, value: &str) -> Result<String> {
         let among =
             |choices: &[&'static str]| choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(value));
@@ -101,17 +127,28 @@ pub fn encoding(name: &str, value: &str) -> Result<String> {
     }
 }
 
-pub fn date_style(name: &str, value: &str) -> Result<String> {
+/// What `value` leaves out stays as it is in `current`.
+pub fn date_style(current: &str, value: &str) -> Result<String> {
+    let (mut style, mut order) = (None, None);
     for word in value.split(',') {
-        match word.trim().to_ascii_lowercase().as_str() {
-            "iso" | "mdy" | "us" | "noneuro" | "noneuropean" | "default" => {}
-            "sql" | "postgres" | "german" | "dmy" | "ymd" | "euro" | "european" => {
-                return Err(unsupported(name, value));
-            }
-            _ => return Err(invalid(name, value)),
+        let (part, choice) = match word.trim().to_ascii_lowercase().as_str() {
+            "iso" => (&mut style, "ISO"),
+            "sql" => (&mut style, "SQL"),
+            "postgres" => (&mut style, "Postgres"),
+            "german" => (&mut style, "German"),
+            "mdy" | "us" | "noneuro" | "noneuropean" => (&mut order, "MDY"),
+            "dmy" | "euro" | "european" => (&mut order, "DMY"),
+            "ymd" => (&mut order, "YMD"),
+            "default" => continue,
+            _ => return Err(invalid("DateStyle", value)),
+        };
+        if part.replace(choice).is_some_and(|earlier| earlier != choice) {
+            return Err(invalid("DateStyle", value).with_detail("Conflicting \"DateStyle\" specifications."));
         }
     }
-    Ok("ISO, MDY".to_owned())
+    let (old_style, old_order) = current.split_once(", ").unwrap_or(("ISO", "MDY"));
+    let order = order.unwrap_or(if style == Some("German") { "DMY" } else { old_order });
+    Ok(format!("{}, {order}", style.unwrap_or(old_style)))
 }
 
 pub fn always_on(name: &str, value: &str) -> Result<String> {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use table::{ALL, Setting};
+use veer_expr::format::{DateStyle, FieldOrder, IntervalStyle, Styles};
 use veer_expr::{Error, Result, error};
 
 /// Copied on write, so a transaction can keep the values that it started with for nothing.
@@ -46,6 +47,30 @@ impl Settings {
         kind::duration(self.get(setting))
     }
 
+    pub fn styles(&self) -> Styles {
+        let (date, order) = self.get(Setting::DateStyle).split_once(", ").unwrap_or_default();
+        Styles {
+            date: match date {
+                "SQL" => DateStyle::Sql,
+                "Postgres" => DateStyle::Postgres,
+                "German" => DateStyle::German,
+                _ => DateStyle::Iso,
+            },
+            order: match order {
+                "DMY" => FieldOrder::DayFirst,
+                "YMD" => FieldOrder::YearFirst,
+                _ => FieldOrder::MonthFirst,
+            },
+            interval: match self.get(Setting::IntervalStyle) {
+                "postgres_verbose" => IntervalStyle::Verbose,
+                "sql_standard" => IntervalStyle::SqlStandard,
+                "iso_8601" => IntervalStyle::Iso,
+                _ => IntervalStyle::Postgres,
+            },
+            escapes_bytea: self.get(Setting::ByteaOutput) == "escape",
+        }
+    }
+
     /// The name as SHOW spells it, and the value.
     pub fn show<'a>(&'a self, name: &'a str) -> Result<(&'a str, &'a str)> {
         match Setting::named(name) {
@@ -64,7 +89,11 @@ impl Settings {
             return Ok(());
         };
         let definition = setting.definition();
-        self.put(setting, &definition.kind.check(definition.name, value)?);
+        let checked = match setting {
+            Setting::DateStyle => kind::date_style(self.get(setting), value)?,
+            _ => definition.kind.check(definition.name, value)?,
+        };
+        self.put(setting, &checked);
         Ok(())
     }
 

@@ -32,19 +32,26 @@ const ISOLATION: Kind = Kind::Choice(&["serializable", "repeatable read", "read 
 const LEVELS: Kind = Kind::Choice(&[
     "debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning", "error",
 ]);
+const C_LOCALE: Kind = Kind::Only("C", &["POSIX", "C.UTF-8", "en_US.UTF-8"]);
 const VERSION: &str = concat!("18.0 (Veer ", env!("CARGO_PKG_VERSION"), ")");
 
 settings! {
     ApplicationName "application_name" = "", Kind::Custom(kind::application_name), REPORTED,
-        "The client's name in the log.";
-    ByteaOutput "bytea_output" = "hex", Kind::Only("hex", &["escape"]), QUIET,
+        "The client's name in the log and in pg_stat_activity.";
+    BlockSize "block_size" = "8192", Kind::Fixed, QUIET,
+        "The bytes of a page in pg_class.relpages.";
+    ByteaOutput "bytea_output" = "hex", Kind::Choice(&["escape", "hex"]), QUIET,
         "The text form of bytea.";
     ClientEncoding "client_encoding" = "UTF8", Kind::Custom(kind::encoding), REPORTED,
         "The encoding of text on the connection.";
     ClientMinMessages "client_min_messages" = "notice", LEVELS, QUIET,
         "The least severe messages that the client is sent.";
-    DateStyle "DateStyle" = "ISO, MDY", Kind::Custom(kind::date_style), REPORTED,
+    DateStyle "DateStyle" = "ISO, MDY", Kind::Text, REPORTED,
         "The text form of dates, and the order of ambiguous fields.";
+    DefaultAccessMethod "default_table_access_method" = "heap", Kind::Only("heap", &[]), QUIET,
+        "The access method that every table is listed with.";
+    DefaultTablespace "default_tablespace" = "", Kind::Only("", &["pg_default"]), QUIET,
+        "Empty, for the tablespace that every table is listed in.";
     DefaultDeferrable "default_transaction_deferrable" = "off", Kind::Bool, QUIET,
         "The transaction_deferrable of new transactions.";
     DefaultIsolation "default_transaction_isolation" = "read committed", ISOLATION, QUIET,
@@ -61,12 +68,30 @@ settings! {
         "Whether the server is a replica.";
     IntegerDatetimes "integer_datetimes" = "on", Kind::Fixed, REPORTED,
         "Whether binary timestamps are integers.";
-    IntervalStyle "IntervalStyle" = "postgres", Kind::Only("postgres", &["postgres_verbose", "sql_standard", "iso_8601"]), REPORTED,
+    IntervalStyle "IntervalStyle" = "postgres", Kind::Choice(&["postgres", "postgres_verbose", "sql_standard", "iso_8601"]), REPORTED,
         "The text form of intervals.";
     IsSuperuser "is_superuser" = "off", Kind::Fixed, REPORTED,
-        "Whether the user is a superuser.";
+        "Whether the user is an admin.";
+    Jit "jit" = "off", Kind::Bool, QUIET,
+        "Allows queries to be compiled. None is, either way.";
+    LcMessages "lc_messages" = "C", C_LOCALE, QUIET,
+        "The language of messages.";
+    LcMonetary "lc_monetary" = "C", C_LOCALE, QUIET,
+        "The locale of currency symbols in templates.";
+    LcNumeric "lc_numeric" = "C", C_LOCALE, QUIET,
+        "The locale of separators in templates.";
+    LcTime "lc_time" = "C", C_LOCALE, QUIET,
+        "The locale of the names of days and months in templates.";
+    LockTimeout "lock_timeout" = "0", Kind::Milliseconds, QUIET,
+        "The longest wait for a lock. No statement takes one.";
+    MaxConnections "max_connections" = "500", Kind::Fixed, QUIET,
+        "The most sessions at once.";
+    MaxIndexKeys "max_index_keys" = "32", Kind::Fixed, QUIET,
+        "PostgreSQL's limit, which drivers read before they ask for keys.";
     MaxIdentifierLength "max_identifier_length" = "63", Kind::Fixed, QUIET,
         "The longest name that clients should use.";
+    RowSecurity "row_security" = "on", Kind::Bool, QUIET,
+        "Whether row policies apply. No table has one.";
     SearchPath "search_path" = "\"$user\", public", Kind::Text, REPORTED,
         "The schemas in which a table's name is looked up. The lake's tables are in public.";
     ServerEncoding "server_encoding" = "UTF8", Kind::Fixed, REPORTED,
@@ -77,6 +102,8 @@ settings! {
         "That version of PostgreSQL as a number.";
     SessionAuthorization "session_authorization" = "", Kind::Fixed, REPORTED,
         "The user name that the client gave.";
+    Ssl "ssl" = "off", Kind::Fixed, QUIET,
+        "Whether the server offers TLS.";
     StandardConformingStrings "standard_conforming_strings" = "on", Kind::Custom(kind::always_on), REPORTED,
         "Whether a backslash in a plain string is itself.";
     StatementTimeout "statement_timeout" = "0", Kind::Milliseconds, QUIET,
@@ -88,7 +115,7 @@ settings! {
     Isolation "transaction_isolation" = "read committed", ISOLATION, QUIET,
         "From repeatable read up, a transaction keeps the list of files that it first saw for each table.";
     ReadOnly "transaction_read_only" = "off", Kind::Bool, QUIET,
-        "The current transaction's mode. Writes are refused in both.";
+        "The current transaction's mode. On, it cannot make or drop temporary tables. Writes to a lake are refused in both.";
     Adaptive "veer.adaptive" = "on", Kind::Bool, QUIET,
         "Whether measurements may change a running plan. Off, the first plan runs unchanged, with no runtime filters.";
     AnsiMode "veer.ansi_mode" = "on", Kind::Bool, QUIET,

@@ -1,7 +1,7 @@
 //! Making documents of SQL values. Each is written as `json`, with PostgreSQL's spacing, and a `jsonb` is read from that.
 
 use super::{both, texts};
-use crate::format::{parse_json, to_text, write_json_string, write_text};
+use crate::format::{DateStyle, Styles, parse_json, to_text, write_json_string, write_text};
 use crate::functions::adapter::{Call, Context, Fold, Rest, Typed, fold, rowwise};
 use crate::functions::statistics::Collected;
 use crate::functions::{Kind, Param, Registry};
@@ -195,6 +195,10 @@ impl Writer<'_> {
 
 /// Timestamps are in the form of XML Schema.
 fn scalar_text(value: &Value, ty: &SqlType, env: &Environment) -> String {
+    if env.styles.date != DateStyle::Iso {
+        let styles = Styles { date: DateStyle::Iso, ..env.styles };
+        return scalar_text(value, ty, &Environment { styles, ..env.clone() });
+    }
     let text = value.as_bool().map_or_else(|| to_text(value, ty, env), |truth| truth.to_string());
     if !matches!(ty, SqlType::Timestamp | SqlType::Timestamptz) {
         return text;

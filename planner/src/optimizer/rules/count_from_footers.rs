@@ -16,6 +16,6 @@ fn count_from_footers(plan: &Plan) -> Option<Plan> {
         .iter()
         .all(|(_, call)| &*call.function.name == "count" && call.args.is_empty() && call.filter.conjuncts().is_empty());
     let rows = Expr::int8(scan.table.rows().try_into().ok()?);
-    (aggregate.is_global() && counts_rows)
+    (aggregate.is_global() && counts_rows && !scan.table.rows_are_estimated())
         .then(|| Plan::values(plan.columns().to_vec(), vec![vec![rows; aggregate.calls.len()]]))
 }

@@ -1,0 +1,266 @@
+//! The functions that describe the catalog and the session. The server computes most, through [`crate::Host`].
+
+use std::sync::Arc;
+
+use super::adapter::{Call, Context, rewrite, rowwise, set_function, set_of};
+use super::registry::Binder;
+use super::{Overload, Param, Registry, fold_constants};
+use crate::SqlType::{self, Bool, Int2, Int4, Int8, Name, Oid, Text, Timestamptz, Void};
+use crate::format::split_names;
+use crate::{Array, Column, Expr, Field, Function, Op, Properties, Reg, Result, Value, VectorBuilder, error};
+
+const REGCLASS: SqlType = SqlType::Reg(Reg::Class);
+
+/// A name, a description, the parameters of each overload, and the result.
+type Signatures<'a> = (&'static str, &'static str, &'a [&'a [SqlType]], SqlType);
+
+const VOLATILE: [&str; 3] = ["set_config", "pg_cancel_backend", "pg_terminate_backend"];
+
+#[rustfmt::skip]
+pub fn register(functions: &mut Registry) {
+    let (names, texts) = (SqlType::array(Name), SqlType::array(Text));
+    let privilege: &[&[SqlType]] = &[
+        &[Text, Text], &[Oid, Text], &[Name, Text, Text], &[Name, Oid, Text], &[Oid, Text, Text], &[Oid, Oid, Text],
+    ];
+    let column_privilege: &[&[SqlType]] = &[
+        &[Text, Text, Text], &[Text, Int2, Text], &[Oid, Text, Text], &[Oid, Int2, Text], &[Name, Text, Text, Text],
+        &[Name, Text, Int2, Text], &[Name, Oid, Text, Text], &[Name, Oid, Int2, Text], &[Oid, Oid, Int2, Text],
+    ];
+    let hosted: &[Signatures] = &[
+        ("col_description", "The comment on a column.", &[&[Oid, Int4]], Text),
+        ("current_schema", "The first schema of the search path that exists.", &[&[]], Name),
+        ("current_schemas", "The schemas of the search path, optionally with the implicit ones.", &[&[Bool]], names),
+        ("current_setting", "The value of a setting. With true, NULL for an unknown one.", &[&[Text], &[Text, Bool]], Text),
+        ("format_type", "The SQL name of a type with a modifier.", &[&[Oid, Int4]], Text),
+        ("has_any_column_privilege", "Whether a user has a privilege on any column.", privilege, Bool),
+        ("has_column_privilege", "Whether a user has a privilege on a column.", column_privilege, Bool),
+        ("has_database_privilege", "Whether a user has a privilege on the database.", privilege, Bool),
+        ("has_function_privilege", "Whether a user has a privilege on a function.", privilege, Bool),
+        ("has_schema_privilege", "Whether a user has a privilege on a schema.", privilege, Bool),
+        ("has_sequence_privilege", "Whether a user has a privilege on a sequence.", privilege, Bool),
+        ("has_table_privilege", "Whether a user has a privilege on a table or view.", privilege, Bool),
+        ("has_type_privilege", "Whether a user has a privilege on a type.", privilege, Bool),
+        ("inet_client_addr", "The client's address.", &[&[]], Text),
+        ("inet_client_port", "The client's port.", &[&[]], Int4),
+        ("inet_server_addr", "The address that the client connected to.", &[&[]], Text),
+        ("inet_server_port", "The port that the client connected to.", &[&[]], Int4),
+        ("obj_description", "The comment on an object.", &[&[Oid], &[Oid, Name]], Text),
+        ("pg_backend_pid", "The session's number.", &[&[]], Int4),
+        ("pg_cancel_backend", "Cancels a session's statement.", &[&[Int4]], Bool),
+        ("pg_collation_is_visible", "Whether a collation needs no schema.", &[&[Oid]], Bool),
+        ("pg_database_size", "The bytes of all tables that the user may read.", &[&[Oid], &[Name]], Int8),
+        ("pg_function_is_visible", "Whether a function needs no schema.", &[&[Oid]], Bool),
+        ("pg_get_function_arguments", "A function's parameters.", &[&[Oid]], Text),
+        ("pg_get_function_identity_arguments", "A function's parameters, without defaults.", &[&[Oid]], Text),
+        ("pg_get_function_result", "A function's result type.", &[&[Oid]], Text),
+        ("pg_get_userbyid", "A role's name.", &[&[Oid]], Name),
+        ("pg_get_viewdef", "A view's query, as it was written.", &[&[Oid], &[Oid, Bool], &[Oid, Int4], &[Text], &[Text, Bool]], Text),
+        ("pg_has_role", "Whether a user has the rights of a role.", privilege, Bool),
+        ("pg_my_temp_schema", "The schema of the session's temporary tables, or 0.", &[&[]], Oid),
+        ("pg_postmaster_start_time", "When the server started.", &[&[]], Timestamptz),
+        ("pg_relation_size", "The bytes of a table's files.", &[&[REGCLASS], &[REGCLASS, Text]], Int8),
+        ("pg_stat_get_live_tuples", "The rows of a table.", &[&[Oid]], Int8),
+        ("pg_table_is_visible", "Whether a table or view needs no schema.", &[&[Oid]], Bool),
+        ("pg_table_size", "The bytes of a table's files.", &[&[REGCLASS]], Int8),
+        ("pg_terminate_backend", "Closes a session.", &[&[Int4]], Bool),
+        ("pg_total_relation_size", "The bytes of a table's files.", &[&[REGCLASS]], Int8),
+        ("pg_type_is_visible", "Whether a type needs no schema.", &[&[Oid]], Bool),
+        ("set_config", "Changes a setting from the next statement on; with true, only for the transaction.", &[&[Text, Text, Bool]], Text),
+        ("to_regclass", "A table or view by name, or NULL.", &[&[Text]], REGCLASS),
+        ("to_regnamespace", "A schema by name, or NULL.", &[&[Text]], SqlType::Reg(Reg::Namespace)),
+        ("to_regproc", "A function by name, or NULL.", &[&[Text]], SqlType::Reg(Reg::Proc)),
+        ("to_regprocedure", "A function by name and parameters, or NULL.", &[&[Text]], SqlType::Reg(Reg::Procedure)),
+        ("to_regrole", "A role by name, or NULL.", &[&[Text]], SqlType::Reg(Reg::Role)),
+        ("to_regtype", "A type by name, or NULL.", &[&[Text]], SqlType::REGTYPE),
+    ];
+    define(functions, hosted, hosted_call);
+
+    const NONE: &str = "NULL, since no such object exists.";
+    let pretty: &[&[SqlType]] = &[&[Oid], &[Oid, Bool]];
+    let absent: &[Signatures] = &[
+        ("acldefault", "NULL, since privileges are not kept as lists.", &[&[SqlType::Char, Oid]], texts.clone()),
+        ("pg_get_constraintdef", NONE, pretty, Text),
+        ("pg_get_expr", NONE, &[&[Text, Oid], &[Text, Oid, Bool]], Text),
+        ("pg_get_function_sqlbody", NONE, &[&[Oid]], Text),
+        ("pg_get_functiondef", "NULL, since no function is written in SQL.", &[&[Oid]], Text),
+        ("pg_get_indexdef", NONE, &[&[Oid], &[Oid, Int4, Bool]], Text),
+        ("pg_get_partition_constraintdef", NONE, &[&[Oid]], Text),
+        ("pg_get_partkeydef", NONE, &[&[Oid]], Text),
+        ("pg_get_ruledef", NONE, pretty, Text),
+        ("pg_get_serial_sequence", NONE, &[&[Text, Text]], Text),
+        ("pg_get_statisticsobjdef", NONE, &[&[Oid]], Text),
+        ("pg_get_statisticsobjdef_columns", NONE, &[&[Oid]], Text),
+        ("pg_get_triggerdef", NONE, pretty, Text),
+        ("pg_conversion_is_visible", NONE, &[&[Oid]], Bool),
+        ("pg_opclass_is_visible", NONE, &[&[Oid]], Bool),
+        ("pg_operator_is_visible", NONE, &[&[Oid]], Bool),
+        ("pg_opfamily_is_visible", NONE, &[&[Oid]], Bool),
+        ("pg_partition_root", NONE, &[&[REGCLASS]], REGCLASS),
+        ("pg_relation_filepath", NONE, &[&[REGCLASS]], Text),
+        ("pg_statistics_obj_is_visible", NONE, &[&[Oid]], Bool),
+        ("pg_ts_config_is_visible", NONE, &[&[Oid]], Bool),
+        ("pg_ts_dict_is_visible", NONE, &[&[Oid]], Bool),
+        ("pg_ts_parser_is_visible", NONE, &[&[Oid]], Bool),
+        ("pg_ts_template_is_visible", NONE, &[&[Oid]], Bool),
+        ("shobj_description", "NULL, since databases and roles have no comments.", &[&[Oid, Name]], Text),
+    ];
+    define(functions, absent, |call| Ok(constant_call(call, Value::Null)));
+
+    let zero: &[Signatures] = &[
+        ("pg_advisory_unlock_all", "Does nothing, since there are no advisory locks.", &[&[]], Void),
+        ("pg_column_is_updatable", "False.", &[&[REGCLASS, Int2, Bool]], Bool),
+        ("pg_indexes_size", "0, since there are no indexes.", &[&[REGCLASS]], Int8),
+        ("pg_is_in_recovery", "False.", &[&[]], Bool),
+        ("pg_is_other_temp_schema", "False, since a session sees no other's temporary schema.", &[&[Oid]], Bool),
+        ("pg_relation_is_publishable", "False.", &[&[REGCLASS]], Bool),
+        ("pg_relation_is_updatable", "0.", &[&[REGCLASS, Bool]], Int4),
+        ("pg_stat_get_numscans", "0, since scans are not counted.", &[&[Oid]], Int8),
+        ("pg_tablespace_location", "Empty, as for a built-in tablespace.", &[&[Oid]], Text),
+    ];
+    define(functions, zero, |call| {
+        let zero = match call.ty {
+            Bool => Value::Bool(false),
+            Text | Void => Value::text(""),
+            _ => Value::int(0),
+        };
+        Ok(constant_call(call, zero))
+    });
+
+    let no_rows = [
+        ("aclexplode", vec![texts.clone()], record(&[("grantor", Oid), ("grantee", Oid), ("privilege_type", Text), ("is_grantable", Bool)])),
+        ("pg_available_extensions", vec![], record(&[("name", Name), ("default_version", Text), ("comment", Text)])),
+        ("pg_options_to_table", vec![texts.clone()], record(&[("option_name", Text), ("option_value", Text)])),
+        ("pg_partition_ancestors", vec![REGCLASS], record(&[("relid", REGCLASS)])),
+        ("pg_partition_tree", vec![REGCLASS], record(&[("relid", REGCLASS), ("parentrelid", REGCLASS), ("isleaf", Bool), ("level", Int4)])),
+    ];
+    for (name, params, result) in no_rows {
+        let overload = set_of(params, result, |_, _| Ok(std::iter::empty()));
+        functions.set_returning(name, "No rows, since no such object exists.").overload(overload);
+    }
+    let keyword = record(&[("word", Text), ("catcode", SqlType::Char), ("barelabel", Bool), ("catdesc", Text), ("baredesc", Text)]);
+    functions.set_returning("pg_get_keywords", "PostgreSQL's keywords.").overload(set_of([Void; 0], keyword, keywords));
+    register_computed(functions);
+}
+
+/// Those that need nothing but their arguments.
+fn register_computed(functions: &mut Registry) {
+    let (utf8, ascii) = (6, 0);
+    let encoding = move |number: i32| {
+        if number == utf8 {
+            "UTF8"
+        } else if number == ascii {
+            "SQL_ASCII"
+        } else {
+            ""
+        }
+    };
+    functions.scalar("pg_encoding_to_char", "The name of an encoding.").overload(rowwise(encoding).returns(Name));
+    let number =
+        move |name: &str| [utf8, ascii].into_iter().find(|&it| encoding(it).eq_ignore_ascii_case(name)).unwrap_or(-1);
+    functions
+        .scalar("pg_char_to_encoding", "The number of an encoding, or -1.")
+        .overload(rowwise(number).takes([Name]));
+    functions.scalar("getdatabaseencoding", "The server's encoding.").overload(rowwise(|| "UTF8").returns(Name));
+    let parts = |text: &str| {
+        let is_name =
+            |part: &str| part.contains('"') || part.chars().all(|next| next.is_alphanumeric() || " _$".contains(next));
+        let names = split_names(text, '.')
+            .filter(|names| !names.is_empty() && (text.contains('"') || text.split('.').all(is_name)));
+        let names =
+            names.ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "string is not a valid identifier: \"{text}\""))?;
+        Ok(Array::list(names.iter().map(|name| Value::text(name)).collect()))
+    };
+    functions
+        .scalar("parse_ident", "The parts of a dotted name.")
+        .overload(rowwise(parts).returns(SqlType::array(Text)));
+
+    let expand = |call: &Call| {
+        let ty = record(&[("x", call.args[0].ty().element().unwrap_or(&Text).clone()), ("n", Int4)]);
+        Ok(set_function(&Call { args: call.args.clone(), ty, ..*call }, true, true, |args, _| {
+            let elements = args[0].as_array().map_or(Vec::new(), |array| array.elements.clone());
+            Ok(elements.into_iter().zip(1..).map(|(element, n)| Ok(Value::Record([element, Value::Int(n)].into()))))
+        }))
+    };
+    let overload = Overload::new(vec![Param::Array], record(&[]).into(), Binder::Set(Box::new(expand)));
+    functions.set_returning("_pg_expandarray", "Each element `x`, with its position `n`.").overload(overload);
+
+    type Measure = fn(&SqlType, Option<i32>) -> Option<i32>;
+    let measures: [(&str, Measure); 6] = [
+        ("_pg_char_max_length", |ty, length| length.filter(|_| ty.is_string())),
+        ("_pg_char_octet_length", |ty, length| {
+            (ty.is_string() && *ty != Name).then(|| length.map_or(1 << 30, |length| length.saturating_mul(4)))
+        }),
+        ("_pg_numeric_precision", |ty, modifier| match ty {
+            SqlType::Numeric => Some(modifier? >> 16),
+            SqlType::Float4 => Some(24),
+            SqlType::Float8 => Some(53),
+            _ => ty.is_integer().then(|| i32::from(ty.catalog_length()) * 8),
+        }),
+        ("_pg_numeric_precision_radix", |ty, _| match ty {
+            SqlType::Numeric => Some(10),
+            _ => (ty.is_integer() || matches!(ty, SqlType::Float4 | SqlType::Float8)).then_some(2),
+        }),
+        ("_pg_numeric_scale", |ty, modifier| match ty {
+            SqlType::Numeric => Some(modifier? & 0xffff),
+            _ => ty.is_integer().then_some(0),
+        }),
+        ("_pg_datetime_precision", |ty, _| match ty {
+            SqlType::Date => Some(0),
+            _ => matches!(ty, SqlType::Time | SqlType::Timestamp | Timestamptz | SqlType::Interval).then_some(6),
+        }),
+    ];
+    for (name, measure) in measures {
+        let of =
+            move |oid: u32, modifier: i32| measure(&SqlType::from_oid(oid)?, (modifier >= 4).then(|| modifier - 4));
+        functions
+            .scalar(name, "As `information_schema.columns` gives it, for a type and modifier.")
+            .overload(rowwise(of));
+    }
+}
+
+fn define(functions: &mut Registry, all: &[Signatures], bind: fn(&Call) -> Result<Expr>) {
+    for (name, description, overloads, result) in all {
+        let add = |definition: super::registry::Definition<'_>, params: &[SqlType]| {
+            definition.overload(rewrite(params.to_vec(), result.clone(), bind));
+        };
+        functions.scalar(name, description);
+        overloads.iter().for_each(|params| add(functions.more(name), params));
+    }
+}
+
+fn record(fields: &[(&str, SqlType)]) -> SqlType {
+    SqlType::Record(fields.iter().map(|(name, ty)| Field { name: (*name).to_owned(), ty: ty.clone() }).collect())
+}
+
+/// Not a literal, since the arguments may hold parameters whose types are yet to be inferred.
+fn constant_call(call: &Call, value: Value) -> Expr {
+    let physical = call.ty.physical();
+    let kernel = Arc::new(move |_: &[Column], rows: usize| Ok(Column::constant(&value, physical, rows)));
+    let function = Function { name: call.name.into(), properties: Properties::default(), kernel };
+    fold_constants(Expr::new(Op::Call(function), call.args.clone(), call.ty.clone()))
+}
+
+fn hosted_call(call: &Call) -> Result<Expr> {
+    let (name, env, physical) = (Arc::<str>::from(call.name), call.env.clone(), call.ty.physical());
+    let strict = !matches!(call.name, "format_type" | "set_config");
+    let volatile = VOLATILE.contains(&call.name);
+    let can_fail = volatile || call.args.iter().any(|arg| arg.ty().is_string());
+    let function = name.clone();
+    let kernel = Arc::new(move |columns: &[Column], rows: usize| {
+        let mut results = VectorBuilder::with_capacity(physical, rows);
+        for row in 0..rows {
+            let args: Vec<_> = columns.iter().map(|column| column.get(row)).collect();
+            let is_null = args.iter().take(if strict { usize::MAX } else { 1 }).any(Value::is_null);
+            results.push(&if is_null { Value::Null } else { env.host()?.call(&function, &args)? });
+        }
+        Ok(results.finish().into())
+    });
+    let function =
+        Function { name, properties: Properties { strict, volatile, can_fail, ..Properties::default() }, kernel };
+    Ok(fold_constants(Expr::new(Op::Call(function), call.args.clone(), call.ty.clone())))
+}
+
+fn keywords(_: &[Value], context: &Context) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
+    let all = context.env.host()?.call("pg_get_keywords", &[])?;
+    Ok(all.as_array().map_or(Vec::new(), |all| all.elements.clone()).into_iter().map(Ok))
+}

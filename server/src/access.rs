@@ -1,0 +1,189 @@
+//! Who may connect, and how: users, TLS and the limits on connections.
+
+use std::collections::HashMap;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{ServerConfig, crypto};
+use veer_expr::{Error, Result, bail, error};
+
+use crate::scram::Verifier;
+use crate::users::{Grant, User};
+
+pub const VARIABLES: [&str; 6] = [
+    "VEER_TLS_CERT",
+    "VEER_TLS_KEY",
+    "VEER_REQUIRE_TLS",
+    "VEER_ALLOW_ANONYMOUS",
+    "VEER_MAX_CONNECTIONS",
+    "VEER_LOGIN_TIMEOUT",
+];
+
+/// As flags, variables or the file give them.
+#[derive(Default, clap::Args)]
+pub struct AccessOptions {
+    /// A PEM file with the server's certificate and any intermediate ones
+    #[arg(long, global = true, value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+    /// A PEM file with its private key
+    #[arg(long, global = true, value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
+    /// Refuse connections without TLS
+    #[arg(long, global = true, num_args = 0, default_missing_value = "true")]
+    pub require_tls: Option<bool>,
+    /// Listen beyond loopback without users, so that anyone who reaches the port is an admin
+    #[arg(long, global = true, num_args = 0, default_missing_value = "true")]
+    pub allow_anonymous: Option<bool>,
+    /// Sessions at once [default: 500]
+    #[arg(long, global = true, value_name = "N")]
+    pub max_connections: Option<u32>,
+    /// The time that a client has to log in [default: 60]
+    #[arg(long, global = true, value_name = "SECONDS")]
+    pub login_timeout: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UserEntry {
+    name: String,
+    password: String,
+    #[serde(default)]
+    role: Role,
+    schemas: Option<Vec<String>>,
+    tables: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Role {
+    #[default]
+    Reader,
+    Admin,
+}
+
+pub struct Access {
+    pub accounts: Vec<(Arc<User>, Verifier)>,
+    pub tls: Option<TlsAcceptor>,
+    pub requires_tls: bool,
+    pub allows_anonymous: bool,
+    pub max_connections: u32,
+    pub login_timeout: Duration,
+}
+
+/// The admin that `VEER_USER` and `VEER_PASSWORD` give. Takes both out of `variables`, so that no message can show them.
+pub fn user_from(variables: &mut HashMap<String, String>) -> Result<Option<UserEntry>> {
+    match (variables.remove("VEER_USER"), variables.remove("VEER_PASSWORD")) {
+        (None, None) => Ok(None),
+        (name, Some(password)) if !password.is_empty() => {
+            let password = Verifier::parse(&password).unwrap_or_else(|| Verifier::of_password(&password)).to_text();
+            let name = name.unwrap_or_else(|| "veer".to_owned());
+            Ok(Some(UserEntry { name, password, role: Role::Admin, schemas: None, tables: None }))
+        }
+        _ => bail!(INVALID_PARAMETER_VALUE, "VEER_PASSWORD is missing or empty"),
+    }
+}
+
+impl Access {
+    /// Earlier `layers` override later ones.
+    pub fn new(layers: [AccessOptions; 3], users: Vec<UserEntry>) -> Result<Access> {
+        let mut accounts: Vec<(Arc<User>, Verifier)> = Vec::new();
+        for entry in users {
+            if accounts.iter().any(|(user, _)| user.name == entry.name) {
+                bail!(INVALID_PARAMETER_VALUE, "user \"{}\" is defined twice", entry.name);
+            }
+            accounts.push(entry.account()?);
+        }
+        let tls =
+            match (layers.iter().find_map(|it| it.tls_cert.as_ref()), layers.iter().find_map(|it| it.tls_key.as_ref()))
+            {
+                (Some(certificate), Some(key)) => Some(acceptor(certificate, key)?),
+                (None, None) => None,
+                _ => bail!(INVALID_PARAMETER_VALUE, "TLS needs both tls_cert and tls_key"),
+            };
+        let access = Access {
+            accounts,
+            tls,
+            requires_tls: layers.iter().find_map(|it| it.require_tls).unwrap_or(false),
+            allows_anonymous: layers.iter().find_map(|it| it.allow_anonymous).unwrap_or(false),
+            max_connections: layers.iter().find_map(|it| it.max_connections).unwrap_or(500),
+            login_timeout: Duration::from_secs(layers.iter().find_map(|it| it.login_timeout).unwrap_or(60).into()),
+        };
+        if access.requires_tls && access.tls.is_none() {
+            bail!(INVALID_PARAMETER_VALUE, "require_tls needs tls_cert and tls_key");
+        } else if access.allows_anonymous && !access.accounts.is_empty() {
+            bail!(INVALID_PARAMETER_VALUE, "allow_anonymous cannot be combined with users");
+        } else if access.max_connections == 0 || access.login_timeout.is_zero() {
+            bail!(INVALID_PARAMETER_VALUE, "max_connections and login_timeout must be at least 1");
+        }
+        Ok(access)
+    }
+
+    /// There must be accounts. An unknown name gets a verifier that no password fits.
+    pub fn account(&self, name: &str) -> (Option<Arc<User>>, Verifier) {
+        let decoy = self.accounts[0].1.decoy(name);
+        let found = self.accounts.iter().find(|(user, _)| user.name == name);
+        found.map_or((None, decoy), |(user, verifier)| (Some(user.clone()), verifier.clone()))
+    }
+}
+
+impl UserEntry {
+    fn account(self) -> Result<(Arc<User>, Verifier)> {
+        let UserEntry { name, password, role, schemas, tables } = self;
+        let verifier = Verifier::parse(&password).ok_or_else(|| {
+            error!(INVALID_PARAMETER_VALUE, "the password of user \"{name}\" is not a SCRAM-SHA-256 verifier")
+                .with_hint("Make one with: veer hash-password")
+        })?;
+        let is_limited = schemas.is_some() || tables.is_some();
+        if is_limited && role == Role::Admin {
+            bail!(
+                INVALID_PARAMETER_VALUE,
+                "user \"{name}\" is an admin, and so cannot be limited to schemas or tables"
+            );
+        }
+        let schemas = schemas.into_iter().flatten().map(|schema| Grant { schema, relation: None });
+        let tables = tables.into_iter().flatten().map(|table| {
+            let (schema, relation) = table.split_once('.').unwrap_or(("public", &table));
+            Grant { schema: schema.to_owned(), relation: Some(relation.to_owned()) }
+        });
+        let grants = is_limited.then(|| schemas.chain(tables).collect());
+        Ok((User { name, is_admin: role == Role::Admin, grants }.into(), verifier))
+    }
+}
+
+fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
+    let unusable = |path: &Path, cause: &dyn std::fmt::Display| {
+        error!(INVALID_PARAMETER_VALUE, "could not use \"{}\" for TLS: {cause}", path.display())
+    };
+    let read = |path: &Path| std::fs::read(path).map_err(|cause| unusable(path, &cause));
+    let chain = CertificateDer::pem_slice_iter(&read(certificate)?).collect::<Result<Vec<_>, _>>().ok();
+    let chain =
+        chain.filter(|chain| !chain.is_empty()).ok_or_else(|| unusable(certificate, &"it holds no certificate"))?;
+    // The parser's own message may quote a line of the key.
+    let private = PrivateKeyDer::from_pem_slice(&read(key)?)
+        .map_err(|_| unusable(key, &"it holds no unencrypted private key"))?;
+    let builder = ServerConfig::builder_with_provider(crypto::aws_lc_rs::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().map_err(Error::internal)?.with_no_client_auth();
+    let mut config = builder.with_single_cert(chain, private).map_err(|cause| unusable(key, &cause))?;
+    config.alpn_protocols = vec![b"postgresql".to_vec()];
+    Ok(Arc::new(config).into())
+}
+
+/// Reads a password from the terminal without showing it, or else from the first line of the input.
+pub fn hash_password() -> Result<String> {
+    let password = if io::stdin().is_terminal() {
+        eprint!("Password: ");
+        console::Term::stderr().read_secure_line()
+    } else {
+        io::stdin().lines().next().unwrap_or(Ok(String::new()))
+    };
+    match password.map_err(|cause| error!(IO_ERROR, "could not read the password: {cause}"))?.as_str() {
+        "" => bail!(INVALID_PARAMETER_VALUE, "the password is empty"),
+        password => Ok(Verifier::of_password(password).to_text()),
+    }
+}

@@ -1,0 +1,41 @@
+#!/usr/bin/env python3
+"""Write relations.txt, types.txt and keywords.txt beside this file, from the catalog of a PostgreSQL 18."""
+
+import argparse
+from pathlib import Path
+
+import psycopg
+
+# A line for each relation: its OID, kind, schema and name, then name:type for each column, by the type's OID.
+RELATIONS = """
+SELECT concat_ws(' ', c.oid, relkind, relnamespace::regnamespace, relname,
+                 string_agg(attname || ':' || coalesce(nullif(typbasetype, 0), atttypid), ' ' ORDER BY attnum))
+FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
+WHERE relnamespace IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
+  AND relkind IN ('r', 'v') AND attnum > 0 AND relname NOT LIKE '\\_pg%' AND relname NOT LIKE 'sql\\_%'
+GROUP BY c.oid, relkind, relnamespace, relname ORDER BY c.oid
+"""
+TYPE_COLUMNS = ["oid", "typname", "typlen", "typbyval", "typtype", "typcategory", "typispreferred", "typdelim", "typsubscript", "typelem", "typarray", "typinput", "typoutput", "typreceive", "typsend", "typmodin", "typmodout", "typalign", "typstorage", "typcollation"]
+TYPES = f"""
+SELECT concat_ws(' ', {", ".join(TYPE_COLUMNS)}) FROM pg_type t
+WHERE oid < 10000 AND NOT EXISTS (SELECT FROM pg_type e WHERE e.oid IN (t.oid, t.typelem) AND e.typtype IN ('c', 'r', 'm'))
+ORDER BY oid
+"""
+KEYWORDS = "SELECT concat_ws(' ', catcode, barelabel, string_agg(word, ' ' ORDER BY word)) FROM pg_get_keywords() GROUP BY catcode, barelabel ORDER BY 1"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("url")
+    with psycopg.connect(parser.parse_args().url) as conn:
+        for name, header, sql in [
+            ("relations", [], RELATIONS),
+            ("types", [" ".join(TYPE_COLUMNS)], TYPES),
+            ("keywords", [], KEYWORDS),
+        ]:
+            lines = header + [line for (line,) in conn.execute(sql.encode())]
+            Path(__file__).with_name(f"{name}.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

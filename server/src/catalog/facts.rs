@@ -1,0 +1,115 @@
+//! PostgreSQL 18's system relations, types and keywords, from the files that `facts.py` writes.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use veer_expr::{Array, Field, SqlType, Value};
+
+pub struct SystemRelation {
+    pub oid: u32,
+    pub is_view: bool,
+    pub schema: &'static str,
+    pub name: &'static str,
+    columns: &'static str,
+}
+
+pub static RELATIONS: LazyLock<Vec<SystemRelation>> = LazyLock::new(|| {
+    let relation = |line: &'static str| {
+        let [oid, kind, schema, name, columns] = line.splitn(5, ' ').collect::<Vec<_>>()[..] else { return None };
+        Some(SystemRelation { oid: oid.parse().ok()?, is_view: kind == "v", schema, name, columns })
+    };
+    include_str!("relations.txt").lines().filter_map(relation).collect()
+});
+
+impl SystemRelation {
+    pub fn named(schema: &str, name: &str) -> Option<&'static SystemRelation> {
+        RELATIONS.iter().find(|relation| relation.name == name && relation.schema == schema)
+    }
+
+    /// A type that Veer lacks gives way to the nearest that it has.
+    pub fn fields(&self) -> Vec<Field> {
+        let field = |column: &str| {
+            let (name, oid) = column.split_once(':')?;
+            let oid = oid.parse().ok()?;
+            let substitute = || TYPES.get(&oid).and_then(|ty| SqlType::substitute(ty.get("typname")));
+            Some(Field {
+                name: name.to_owned(),
+                ty: SqlType::from_oid(oid).or_else(substitute).unwrap_or(SqlType::Text),
+            })
+        };
+        self.columns.split(' ').filter_map(field).collect()
+    }
+}
+
+/// The columns of a row of `pg_type`, as text.
+pub struct Type(pub Vec<(&'static str, &'static str)>);
+
+pub static TYPES: LazyLock<BTreeMap<u32, Type>> = LazyLock::new(|| {
+    let mut lines = include_str!("types.txt").lines();
+    let header = lines.next().unwrap_or_default();
+    let types = lines.map(|line| Type(header.split(' ').zip(line.split(' ')).collect()));
+    types.filter_map(|ty| Some((ty.get("oid").parse().ok()?, ty))).collect()
+});
+
+/// The columns of `pg_type` that name a function.
+pub const TYPE_FUNCTIONS: [&str; 7] =
+    ["typinput", "typoutput", "typreceive", "typsend", "typmodin", "typmodout", "typsubscript"];
+
+impl Type {
+    pub fn get(&self, column: &str) -> &'static str {
+        self.0.iter().find(|(name, _)| *name == column).map_or("", |(_, value)| value)
+    }
+
+    pub fn number(&self, column: &str) -> i64 {
+        self.get(column).parse().unwrap_or(0)
+    }
+}
+
+pub fn type_named(name: &str) -> Option<u32> {
+    TYPES.iter().find(|(_, ty)| ty.get("typname") == name).map(|(oid, _)| *oid)
+}
+
+/// As `format_type` gives it.
+pub fn type_name(oid: u32, modifier: Option<i32>) -> Option<String> {
+    let listed = TYPES.get(&oid)?;
+    if listed.get("typname").starts_with('_') {
+        return Some(type_name(listed.number("typelem") as u32, modifier)? + "[]");
+    }
+    let name = match (SqlType::from_oid(oid), listed.get("typname")) {
+        (Some(SqlType::Bpchar(_)), _) if modifier == Some(-1) => "bpchar".to_owned(),
+        (Some(ty), _) if ty.element().is_none() => ty.to_string(),
+        (_, "timetz") => "time with time zone".to_owned(),
+        (_, "varbit") => "bit varying".to_owned(),
+        (_, "any") => "\"any\"".to_owned(),
+        (_, name) => name.to_owned(),
+    };
+    Some(match (listed.get("typname"), modifier) {
+        ("numeric", Some(packed @ 4..)) => format!("{name}({},{})", (packed - 4) >> 16, (packed - 4) & 0xffff),
+        ("varchar" | "bpchar", Some(length @ 4..)) => format!("{name}({})", length - 4),
+        ("time" | "timetz" | "timestamp" | "timestamptz", Some(digits @ 0..)) => {
+            name.replacen(' ', &format!("({digits}) "), 1)
+        }
+        _ => name,
+    })
+}
+
+/// The rows of `pg_get_keywords`.
+pub fn keywords() -> Value {
+    let mut rows = Vec::new();
+    for line in include_str!("keywords.txt").lines() {
+        let [class, bare, words] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { continue };
+        let description = match class {
+            "U" => "unreserved",
+            "C" => "unreserved (cannot be function or type name)",
+            "T" => "reserved (can be function or type name)",
+            _ => "reserved",
+        };
+        let label = if bare == "t" { "can be bare label" } else { "requires AS" };
+        let rest = [Value::text(class), Value::Bool(bare == "t"), Value::text(description), Value::text(label)];
+        rows.extend(
+            words.split(' ').map(|word| Value::Record([Value::text(word)].into_iter().chain(rest.clone()).collect())),
+        );
+    }
+    rows.sort();
+    Array::list(rows).into()
+}

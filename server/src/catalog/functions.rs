@@ -1,0 +1,213 @@
+//! The catalog functions, whose signatures are in `veer_expr`, and the names of OIDs.
+
+use veer_expr::format::{parse_reg, split_names};
+use veer_expr::functions::{Kind, quote_identifier};
+use veer_expr::{Error, Host, Reg, Result, SqlState, Value, bail, error};
+
+use super::facts::{TYPES, keywords, type_name, type_named};
+use super::listing::Entry;
+use super::procedures::PROCEDURES;
+use super::rows::Cell;
+use super::system::COLLATIONS;
+use super::{Definition, Visible, roles};
+
+impl Host for Visible {
+    fn oid_of(&self, kind: Reg, text: &str) -> Result<u32> {
+        let (name, parameters) =
+            text.split_once('(').filter(|_| matches!(kind, Reg::Procedure | Reg::Type)).unwrap_or((text, ""));
+        let element = if kind == Reg::Type { name.trim_end_matches("[]") } else { name };
+        let parts = split_names(element, '.').unwrap_or_default();
+        let (schema, last) = match &parts[..] {
+            [last] => (None, last),
+            [schema, last] | [_, schema, last] => (Some(schema.as_str()), last),
+            _ if kind == Reg::Type => bail!(UNDEFINED_OBJECT, "type \"{text}\" does not exist"),
+            _ => bail!(INVALID_NAME, "invalid name syntax"),
+        };
+        let in_catalog = schema.is_none_or(|schema| schema == "pg_catalog");
+        let missing = |what: &str| error!(UNDEFINED_OBJECT, "{what} \"{}\" does not exist", parts.join("."));
+        match kind {
+            Reg::Class => {
+                let listing = self.listing()?;
+                let schema = schema.map(|schema| self.actual_schema(schema));
+                let is_named = |entry: &&Entry| {
+                    entry.listed.name == *last
+                        && schema.as_ref().map_or(entry.is_on_path, |schema| *entry.schema == **schema)
+                };
+                let found = listing.entries.iter().find(is_named).map(|entry| entry.oid);
+                found.ok_or_else(|| Error::new(SqlState::UNDEFINED_TABLE, &missing("relation").message))
+            }
+            Reg::Namespace => {
+                let found =
+                    self.schemas()?.iter().find(|schema| schema.name == *last).map(|it| self.schema_oid(&it.name));
+                found.ok_or_else(|| Error::new(SqlState::INVALID_SCHEMA_NAME, &missing("schema").message))
+            }
+            Reg::Role => self.role_names().contains(last).then(|| roles::oid(last)).ok_or_else(|| missing("role")),
+            Reg::Collation => {
+                COLLATIONS.iter().find(|it| it.1 == last).map(|it| it.0).ok_or_else(|| missing("collation"))
+            }
+            Reg::Type | Reg::VectorItem => {
+                let name = if element.len() < name.len() { format!("_{last}") } else { last.clone() };
+                type_named(&name).filter(|_| in_catalog).ok_or_else(|| missing("type"))
+            }
+            Reg::Proc | Reg::Procedure => {
+                let written = parameters.trim_end().trim_end_matches(')').split(',').filter(|ty| !ty.trim().is_empty());
+                let types =
+                    written.map(|ty| parse_reg(ty, Reg::Type, &self.environment())).collect::<Result<Vec<_>>>()?;
+                let named = PROCEDURES.iter().filter(|(_, it)| in_catalog && it.name == last);
+                let mut found = named.filter(|(_, it)| kind == Reg::Proc || it.parameters == types);
+                match (found.next(), found.next()) {
+                    (Some((oid, _)), None) => Ok(*oid),
+                    (None, _) => bail!(UNDEFINED_FUNCTION, "function \"{text}\" does not exist"),
+                    _ => bail!(AMBIGUOUS_FUNCTION, "more than one function named \"{text}\""),
+                }
+            }
+        }
+    }
+
+    fn name_of(&self, kind: Reg, oid: u32) -> Option<String> {
+        let quoted = |name: &str| quote_identifier(name).into_owned();
+        match kind {
+            Reg::Class => self.listing().ok()?.entry(oid).map(|entry| match entry.is_on_path {
+                true => quoted(&entry.listed.name),
+                false => format!("{}.{}", quoted(&entry.schema), quoted(&entry.listed.name)),
+            }),
+            Reg::Namespace => Some(quoted(&self.listing().ok()?.schema(oid)?.name)),
+            Reg::Role => self.role_name(oid).as_deref().map(quoted),
+            Reg::Collation => COLLATIONS.iter().find(|it| it.0 == oid).map(|it| quoted(it.1)),
+            Reg::Type | Reg::VectorItem => type_name(oid, None),
+            Reg::Proc => Some(quoted(PROCEDURES.get(&oid)?.name)),
+            Reg::Procedure => {
+                let procedure = PROCEDURES.get(&oid)?;
+                Some(format!(
+                    "{}({})",
+                    quoted(procedure.name),
+                    procedure.parameter_types().collect::<Vec<_>>().join(",")
+                ))
+            }
+        }
+    }
+
+    fn call(&self, function: &str, args: &[Value]) -> Result<Value> {
+        let text = |position: usize| args.get(position).and_then(Value::as_text).unwrap_or_default();
+        let number = |position: usize| args.get(position).and_then(Value::as_int);
+        let is_true = |position: usize| args.get(position) == Some(&Value::Bool(true));
+        let oid = number(0).unwrap_or(0) as u32;
+        let entry = || Ok::<_, Error>(self.listing()?.entry(oid));
+        let size = |entry: &Entry| self.table_of(entry).map_or(0, |table| table.stored_bytes());
+        let (client, server) = self.live.client.map(|peer| (peer.address, peer.server)).unzip();
+        Ok(match function {
+            "current_schema" => self.existing_path(false)?.into_iter().next().cell(),
+            "current_schemas" => self.existing_path(is_true(0))?.cell(),
+            "current_setting" if is_true(1) => self.settings.show(text(0)).ok().map(|(_, value)| value).cell(),
+            "current_setting" => self.settings.show(text(0))?.1.cell(),
+            "set_config" => {
+                let default = self.defaults.show(text(0)).map_or("", |(_, default)| default);
+                let (mut changed, value) = (self.settings.clone(), args[1].as_text().unwrap_or(default));
+                changed.set(text(0), value)?;
+                self.shared.change_setting(text(0), value, is_true(2));
+                changed.show(text(0))?.1.cell()
+            }
+            "format_type" => {
+                let unknown = || if oid == 0 { "-" } else { "???" }.to_owned();
+                type_name(oid, number(1).map(|modifier| modifier as i32)).unwrap_or_else(unknown).cell()
+            }
+            "obj_description" => {
+                let (listing, within) = (self.listing()?, |catalog| args.len() == 1 || text(1) == catalog);
+                let relation =
+                    listing.entry(oid).filter(|_| within("pg_class")).and_then(|it| it.listed.comment.as_deref());
+                let schema = || listing.schema(oid).filter(|_| within("pg_namespace"))?.comment.as_deref();
+                relation
+                    .or_else(schema)
+                    .or_else(|| within("pg_proc").then(|| PROCEDURES.get(&oid)?.description)?)
+                    .cell()
+            }
+            "col_description" => {
+                let comments = entry()?.map_or(Vec::new(), |entry| self.column_comments(entry));
+                comments.iter().find(|(column, _)| number(1) == Some(*column as i128)).map(|(_, text)| *text).cell()
+            }
+            "pg_table_is_visible" => entry()?.map(|entry| entry.is_on_path).cell(),
+            "pg_type_is_visible" => TYPES.get(&oid).map(|_| true).cell(),
+            "pg_function_is_visible" => PROCEDURES.get(&oid).map(|_| true).cell(),
+            "pg_collation_is_visible" => self.name_of(Reg::Collation, oid).map(|_| true).cell(),
+            "pg_relation_size" if args.len() > 1 && text(1) != "main" => entry()?.map(|_| 0).cell(),
+            "pg_relation_size" | "pg_table_size" | "pg_total_relation_size" => entry()?.map(size).cell(),
+            "pg_database_size" => self.listing()?.entries.iter().map(size).sum::<u64>().cell(),
+            "pg_stat_get_live_tuples" => {
+                entry()?.and_then(|it| self.table_of(it)).map_or(0, |table| table.rows()).cell()
+            }
+            "pg_get_viewdef" => {
+                let oid = if number(0).is_some() { oid } else { self.oid_of(Reg::Class, text(0))? };
+                let view = self.listing()?.entry(oid).filter(|entry| entry.listed.is_view);
+                match view.map(|entry| self.outermost().open(&entry.schema, &entry.listed.name)).transpose()?.flatten()
+                {
+                    Some(Definition::View(view)) => format!(" {};", view.text).cell(),
+                    _ => Value::Null,
+                }
+            }
+            "pg_get_function_arguments" => PROCEDURES.get(&oid).map(|it| it.arguments(true)).cell(),
+            "pg_get_function_identity_arguments" => PROCEDURES.get(&oid).map(|it| it.arguments(false)).cell(),
+            "pg_get_function_result" => {
+                let set = |kind| if kind == Kind::SetReturning { "SETOF " } else { "" };
+                PROCEDURES
+                    .get(&oid)
+                    .and_then(|it| Some(format!("{}{}", set(it.kind), type_name(it.result, None)?)))
+                    .cell()
+            }
+            "pg_get_userbyid" => self.role_name(oid).unwrap_or_else(|| format!("unknown (OID={oid})")).cell(),
+            "pg_get_keywords" => keywords(),
+            "pg_my_temp_schema" if self.temporary.is_empty() => 0.cell(),
+            "pg_my_temp_schema" => self.schema_oid(&self.temporary_schema()).cell(),
+            "pg_backend_pid" => self.live.process_id.cell(),
+            "pg_cancel_backend" | "pg_terminate_backend" => {
+                self.signal(oid as i32, function == "pg_cancel_backend")?.cell()
+            }
+            "pg_postmaster_start_time" => self.sessions.started.cell(),
+            "inet_client_addr" => client.map(|it| it.ip().to_string()).cell(),
+            "inet_client_port" => client.map(|it| it.port()).cell(),
+            "inet_server_addr" => server.map(|it| it.ip().to_string()).cell(),
+            "inet_server_port" => server.map(|it| it.port()).cell(),
+            _ if function.starts_with("has_") || function == "pg_has_role" => self.has_privilege(function, args)?,
+            _ => match function.strip_prefix("to_").and_then(veer_expr::SqlType::from_catalog_name) {
+                Some(veer_expr::SqlType::Reg(kind)) => match parse_reg(text(0), kind, &self.environment()) {
+                    Err(error) if matches!(&error.state.code()[..2], "42" | "3F") => Value::Null,
+                    found => found?.cell(),
+                },
+                _ => return Err(Error::internal(format_args!("{function} is not a catalog function"))),
+            },
+        })
+    }
+}
+
+impl Visible {
+    fn role_name(&self, oid: u32) -> Option<String> {
+        self.role_names().into_iter().find(|name| roles::oid(name) == oid)
+    }
+
+    fn existing_path(&self, with_implicit: bool) -> Result<Vec<String>> {
+        let (mut path, mut schemas) = (if with_implicit { self.path() } else { self.named_path() }, self.schemas()?);
+        path.retain(|name| schemas.extract_if(.., |schema| schema.name == *name).count() > 0);
+        Ok(path)
+    }
+
+    /// Whether there is such a session.
+    fn signal(&self, process_id: i32, only_cancel: bool) -> Result<bool> {
+        let Some(live) = self.sessions.get(process_id) else { return Ok(false) };
+        if !live.is_visible_to(self.user()) {
+            let action = if only_cancel { "cancel query" } else { "terminate process" };
+            return Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied to {action}")
+                .with_detail("Only an admin may do that to the session of another user."));
+        }
+        if only_cancel {
+            live.cancel.send_replace(())
+        } else {
+            live.terminate.notify_one()
+        }
+        Ok(true)
+    }
+}
+
+impl std::fmt::Debug for Visible {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Visible")
+    }
+}

@@ -1,0 +1,93 @@
+//! Every schema and relation that a user sees, by OID. Made once for a statement that asks, from names alone.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use veer_expr::{Field, Result};
+use veer_planner::{Body, Catalog, Parameters, Table};
+
+use super::facts::SystemRelation;
+use super::{Listed, Schema, Visible};
+
+pub struct Listing {
+    pub schemas: Vec<(u32, Schema)>,
+    pub entries: Vec<Entry>,
+    positions: HashMap<u32, usize>,
+}
+
+pub struct Entry {
+    pub oid: u32,
+    pub schema: Arc<str>,
+    pub schema_oid: u32,
+    pub listed: Listed,
+    /// Whether its name alone finds it.
+    pub is_on_path: bool,
+}
+
+impl Listing {
+    pub fn entry(&self, oid: u32) -> Option<&Entry> {
+        Some(&self.entries[*self.positions.get(&oid)?])
+    }
+
+    pub fn schema(&self, oid: u32) -> Option<&Schema> {
+        self.schemas.iter().find(|(own, _)| *own == oid).map(|(_, schema)| schema)
+    }
+}
+
+impl Visible {
+    pub(super) fn listing(&self) -> Result<&Listing> {
+        self.listing.get_or_init(|| self.outermost().list_all()).as_ref().map_err(Clone::clone)
+    }
+
+    fn list_all(&self) -> Result<Listing> {
+        let schemas: Vec<_> =
+            self.schemas()?.into_iter().map(|schema| (self.schema_oid(&schema.name), schema)).collect();
+        let (mut entries, mut first_on_path, path) = (Vec::new(), HashMap::new(), self.path());
+        for (schema_oid, Schema { name, .. }) in &schemas {
+            let (schema, rank) = (Arc::<str>::from(&name[..]), path.iter().position(|own| own == name));
+            for listed in self.list(name)? {
+                if let Some(rank) = rank {
+                    let first = first_on_path.entry(listed.name.clone()).or_insert((rank, entries.len()));
+                    *first = (rank, entries.len()).min(*first);
+                }
+                let oid = self.relation_oid(name, &listed.name);
+                entries.push(Entry { oid, schema: schema.clone(), schema_oid: *schema_oid, listed, is_on_path: false });
+            }
+        }
+        first_on_path.into_values().for_each(|(_, position)| entries[position].is_on_path = true);
+        let positions = entries.iter().enumerate().map(|(position, entry)| (entry.oid, position)).collect();
+        Ok(Listing { schemas, entries, positions })
+    }
+
+    /// One relation that cannot be read must not empty a tool's whole list. A query on it gives the cause.
+    fn body_of(&self, entry: &Entry) -> Option<Body> {
+        let found = self.outermost().relation(Some(&entry.schema), &entry.listed.name);
+        found
+            .inspect_err(|error| tracing::debug!(reason = error.message, "a relation is listed without columns"))
+            .ok()?
+            .map(|found| found.body)
+    }
+
+    /// That of a stored or temporary table.
+    pub(super) fn table_of(&self, entry: &Entry) -> Option<Arc<dyn Table>> {
+        let is_stored = !entry.listed.is_view && SystemRelation::named(&entry.schema, &entry.listed.name).is_none();
+        if let Body::Table(table) = is_stored.then(|| self.body_of(entry))?? { Some(table) } else { None }
+    }
+
+    pub(super) fn columns_of(&self, entry: &Entry) -> Vec<Field> {
+        if let Some(system) = SystemRelation::named(&entry.schema, &entry.listed.name) {
+            return system.fields();
+        }
+        match self.body_of(entry) {
+            Some(Body::Table(table)) => table.columns().to_vec(),
+            Some(Body::View(view)) => {
+                let env = Visible { describes: true, ..self.clone() }.environment();
+                let analyzed = veer_planner::analyze(&view.query, &*view.catalog, &env, Parameters::NONE);
+                let mut fields = analyzed.map_or(Vec::new(), |analyzed| analyzed.columns);
+                fields.iter_mut().zip(view.columns).for_each(|(field, name)| field.name = name);
+                fields
+            }
+            None => Vec::new(),
+        }
+    }
+}

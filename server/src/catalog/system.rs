@@ -1,0 +1,202 @@
+//! The relations of `pg_catalog` and `information_schema`. Each is made when a query names it.
+
+use std::sync::Arc;
+
+use veer_exec::{LazyTable, MemoryTable};
+use veer_expr::{Error, Field, Result, Value};
+use veer_planner::Table;
+use veer_planner::parse::{self, Statement};
+
+use super::facts::{SystemRelation, TYPE_FUNCTIONS, TYPES};
+use super::listing::Entry;
+use super::procedures::{PROCEDURES, support_oid};
+use super::rows::{Cell, Row, batch, row};
+use super::source::View;
+use super::{CATALOG_SCHEMA, DATABASE, Definition, OWNER, Visible};
+
+const HEAP: u32 = 2;
+const UTF8: i32 = 6;
+const PAGE_BYTES: u64 = 8192;
+/// Far too many, so that a join streams `pg_attribute` past the other side. The other's keys then choose the tables whose
+/// footers are read, and the columns keep their order, which ADBC takes for granted.
+const ASSUMED_COLUMNS: u64 = 1600;
+pub const COLLATIONS: [(u32, &str); 5] =
+    [(100, "default"), (811, "pg_c_utf8"), (950, "C"), (951, "POSIX"), (962, "ucs_basic")];
+
+impl Visible {
+    pub(super) fn system_relation(&self, relation: &'static SystemRelation) -> Result<Definition> {
+        if let Some(view) = view(relation)? {
+            return Ok(Definition::View(view.into()));
+        }
+        let (all, fields) = (self.outermost(), relation.fields());
+        let table: Arc<dyn Table> = match relation.name {
+            "pg_class" => Arc::new(all.lazy(relation, 1, Visible::class, Visible::class_details)?),
+            "pg_attribute" => Arc::new(all.lazy(
+                relation,
+                ASSUMED_COLUMNS,
+                |_, entry| row!(attrelid: entry.oid),
+                Visible::attributes,
+            )?),
+            name => {
+                let rows = batch(&fields, &all.rows_of(name)?, |_| true);
+                Arc::new(MemoryTable::new(name, fields, rows))
+            }
+        };
+        Ok(Definition::Table(table))
+    }
+
+    /// For a relation that describes each table, and must read its footers to do so in full.
+    fn lazy(
+        self,
+        relation: &SystemRelation,
+        rows_per_entry: u64,
+        outline: fn(&Visible, &Entry) -> Row,
+        details: fn(&Visible, &Entry) -> Vec<Row>,
+    ) -> Result<LazyTable> {
+        let (fields, entries) = (relation.fields(), &self.listing()?.entries);
+        let rows: Vec<_> = entries.iter().map(|entry| outline(&self, entry)).collect();
+        let is_outlined = |field: &Field| match rows_per_entry {
+            1 => !details(&self, &entries[0])[0].iter().any(|(name, _)| *name == field.name),
+            _ => rows[0].iter().any(|(name, _)| *name == field.name),
+        };
+        let outlined: Vec<_> = fields.iter().map(is_outlined).collect();
+        let table = MemoryTable::new(relation.name, fields.clone(), batch(&fields, &rows, |column| outlined[column]));
+        let runtime = self.runtime.clone();
+        let complete = move |chosen: &[u32], columns: &[usize]| {
+            let (entries, mut rows) = (&self.listing()?.entries, Vec::new());
+            for entry in chosen.iter().map(|&position| &entries[position as usize]) {
+                let common = outline(&self, entry);
+                rows.extend(details(&self, entry).into_iter().map(|own| [own, common.clone()].concat()));
+            }
+            Ok(batch(&fields, &rows, |column| columns.contains(&column)))
+        };
+        Ok(LazyTable { outline: table, outlined, rows_per_entry, complete: Arc::new(complete), runtime })
+    }
+
+    fn class(&self, entry: &Entry) -> Row {
+        let (is_view, is_temporary) = (entry.listed.is_view, self.is_temporary_schema(&entry.schema));
+        row! {
+            oid: entry.oid, relname: &entry.listed.name, relnamespace: entry.schema_oid,
+            relowner: if is_temporary { super::roles::oid(&self.user().name) } else { OWNER },
+            relam: if is_view { 0 } else { HEAP }, relpersistence: if is_temporary { "t" } else { "p" },
+            relkind: if is_view { "v" } else { "r" }, relispopulated: true, relreplident: if is_view { "n" } else { "d" },
+        }
+    }
+
+    fn class_details(&self, entry: &Entry) -> Vec<Row> {
+        let table = self.table_of(entry);
+        let pages = table.as_ref().map_or(0, |table| table.stored_bytes().div_ceil(PAGE_BYTES).min(i32::MAX as u64));
+        let rows = table.map_or(-1.0, |table| table.rows() as f32);
+        vec![row!(relpages: pages, reltuples: rows, relnatts: self.columns_of(entry).len())]
+    }
+
+    fn attributes(&self, entry: &Entry) -> Vec<Row> {
+        let temporary = self.temporary.get(&entry.listed.name).filter(|temporary| temporary.oid == entry.oid);
+        let attribute = |(index, Field { name, ty }): (usize, Field)| {
+            let listed = TYPES.get(&ty.oid())?;
+            Some(row! {
+                attname: name, atttypid: ty.oid(), attnum: index + 1, atttypmod: ty.modifier(), attlen: ty.catalog_length(),
+                attndims: i16::from(ty.element().is_some()), attbyval: listed.get("typbyval") == "t",
+                attalign: listed.get("typalign"), attstorage: listed.get("typstorage"), attislocal: true,
+                attnotnull: temporary.is_some_and(|temporary| temporary.refuses_null(index)),
+                attcollation: listed.number("typcollation"), attstattarget: Value::Null,
+            })
+        };
+        self.columns_of(entry).into_iter().enumerate().filter_map(attribute).collect()
+    }
+
+    /// A relation that is not named here has no rows.
+    fn rows_of(&self, relation: &str) -> Result<Vec<Row>> {
+        Ok(match relation {
+            "pg_namespace" => {
+                let schemas = self.schemas()?.into_iter();
+                schemas.map(|it| row!(oid: self.schema_oid(&it.name), nspname: it.name, nspowner: OWNER)).collect()
+            }
+            "pg_type" => TYPES.values().map(|ty| type_row(&ty.0)).collect(),
+            "pg_proc" => PROCEDURES.iter().map(|(&oid, procedure)| procedure.row(oid)).collect(),
+            "pg_description" => self.descriptions()?,
+            "pg_database" => vec![row! {
+                oid: DATABASE, datname: &*self.live.database, datdba: OWNER, encoding: UTF8, datlocprovider: "c",
+                datallowconn: true, datconnlimit: -1, dattablespace: 1663, datcollate: "C", datctype: "C.UTF-8",
+            }],
+            "pg_tablespace" => [(1663, "pg_default"), (1664, "pg_global")]
+                .map(|(oid, name)| row!(oid: oid, spcname: name, spcowner: OWNER))
+                .into(),
+            "pg_am" => vec![row!(oid: HEAP, amname: "heap", amtype: "t")],
+            "pg_language" => vec![row!(oid: 12, lanname: "internal", lanowner: OWNER)],
+            "pg_collation" => {
+                let collation = |(oid, name): (u32, &str)| {
+                    row! {
+                        oid: oid, collname: name, collnamespace: CATALOG_SCHEMA, collowner: OWNER, collencoding: -1,
+                        collprovider: if name == "default" { "d" } else { "c" }, collisdeterministic: true,
+                    }
+                };
+                COLLATIONS.map(collation).into()
+            }
+            "pg_roles" | "pg_authid" => self.role_rows(),
+            other => self.session_rows(other),
+        })
+    }
+
+    pub(super) fn descriptions(&self) -> Result<Vec<Row>> {
+        let class = |name| SystemRelation::named("pg_catalog", name).map(|relation| relation.oid);
+        let about = |oid: u32, class: Option<u32>, column: usize, text: &str| row!(objoid: oid, classoid: class, objsubid: column, description: text);
+        let (schemas, relations, functions) = (class("pg_namespace"), class("pg_class"), class("pg_proc"));
+        let (listing, mut rows) = (self.listing()?, Vec::new());
+        rows.extend(listing.schemas.iter().filter_map(|(oid, it)| Some(about(*oid, schemas, 0, it.comment.as_ref()?))));
+        for entry in &listing.entries {
+            rows.extend(entry.listed.comment.iter().map(|text| about(entry.oid, relations, 0, text)));
+            rows.extend(
+                self.column_comments(entry).iter().map(|(column, text)| about(entry.oid, relations, *column, text)),
+            );
+        }
+        rows.extend(PROCEDURES.iter().filter_map(|(oid, it)| Some(about(*oid, functions, 0, it.description?))));
+        Ok(rows)
+    }
+
+    /// By the column's number.
+    pub(super) fn column_comments<'e>(&self, entry: &'e Entry) -> Vec<(usize, &'e str)> {
+        // A view may ask for the comments on its own columns.
+        if entry.listed.column_comments.is_empty() || self.describes {
+            return Vec::new();
+        }
+        let columns = self.columns_of(entry);
+        let numbered = |(name, text): &'e (String, String)| {
+            Some((columns.iter().position(|field| field.name == *name)? + 1, text.as_str()))
+        };
+        entry.listed.column_comments.iter().filter_map(numbered).collect()
+    }
+}
+
+fn type_row(facts: &[(&'static str, &'static str)]) -> Row {
+    let cell = |&(column, text): &(&'static str, &str)| match column {
+        _ if TYPE_FUNCTIONS.contains(&column) => (column, support_oid(text).cell()),
+        "typbyval" | "typispreferred" => (column, (text == "t").cell()),
+        _ => (column, text.parse::<i64>().map_or_else(|_| text.cell(), i64::cell)),
+    };
+    facts
+        .iter()
+        .map(cell)
+        .chain(row!(typnamespace: CATALOG_SCHEMA, typowner: OWNER, typisdefined: true, typtypmod: -1))
+        .collect()
+}
+
+/// The query that `views.sql` has for a relation, made to give PostgreSQL's columns with their types.
+fn view(relation: &SystemRelation) -> Result<Option<View>> {
+    let heading = format!("\n-- {}.{}\n", relation.schema, relation.name);
+    let Some((_, rest)) = include_str!("views.sql").split_once(&heading) else { return Ok(None) };
+    let body = rest.split(';').next().unwrap_or(rest);
+    let words: Vec<_> = body.split([' ', '\n', ',']).collect();
+    let columns = relation.fields().into_iter().map(|Field { name, ty }| {
+        let value =
+            if words.windows(2).any(|pair| pair == ["AS", &name]) { format!("v.{name}") } else { "NULL".to_owned() };
+        format!("{value}::{ty} AS {name}")
+    });
+    let text = format!("SELECT {} FROM ({body}) v", columns.collect::<Vec<_>>().join(", "));
+    match parse::parse(&text)?.pop() {
+        Some(Statement::Query(query)) => {
+            Ok(Some(View { text, query, columns: Vec::new(), search_path: "pg_catalog".into() }))
+        }
+        _ => Err(Error::internal("a system view is not a query")),
+    }
+}

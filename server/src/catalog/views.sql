@@ -1,0 +1,100 @@
+-- The system views that are queries. A column that is not named with AS is NULL.
+
+-- pg_catalog.pg_tables
+SELECT nspname AS schemaname, relname AS tablename, pg_get_userbyid(relowner) AS tableowner, relhasindex AS hasindexes,
+  relhasrules AS hasrules, relhastriggers AS hastriggers, relrowsecurity AS rowsecurity
+FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r';
+
+-- pg_catalog.pg_views
+SELECT nspname AS schemaname, relname AS viewname, pg_get_userbyid(relowner) AS viewowner,
+  pg_get_viewdef(c.oid) AS definition
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'v';
+
+-- pg_catalog.pg_user
+SELECT rolname AS usename, oid AS usesysid, rolcreatedb AS usecreatedb, rolsuper AS usesuper, rolreplication AS userepl,
+  rolbypassrls AS usebypassrls, rolpassword AS passwd
+FROM pg_roles WHERE rolcanlogin;
+
+-- pg_catalog.pg_stat_all_tables
+SELECT c.oid AS relid, nspname AS schemaname, relname AS relname, pg_stat_get_live_tuples(c.oid) AS n_live_tup,
+  0 AS n_dead_tup, 0 AS n_tup_upd, 0 AS n_tup_del, 0 AS n_mod_since_analyze
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r';
+
+-- pg_catalog.pg_stat_user_tables
+SELECT relid AS relid, schemaname AS schemaname, relname AS relname, n_live_tup AS n_live_tup, n_dead_tup AS n_dead_tup,
+  n_tup_upd AS n_tup_upd, n_tup_del AS n_tup_del, n_mod_since_analyze AS n_mod_since_analyze
+FROM pg_stat_all_tables WHERE schemaname NOT IN ('pg_catalog', 'information_schema');
+
+-- pg_catalog.pg_statio_user_tables
+SELECT relid AS relid, schemaname AS schemaname, relname AS relname FROM pg_stat_user_tables;
+
+-- pg_catalog.pg_stat_database
+SELECT oid AS datid, datname AS datname, (SELECT count(*) FROM pg_stat_activity) AS numbackends FROM pg_database;
+
+-- information_schema.information_schema_catalog_name
+SELECT current_database() AS catalog_name;
+
+-- information_schema.schemata
+SELECT current_database() AS catalog_name, nspname AS schema_name, pg_get_userbyid(nspowner) AS schema_owner
+FROM pg_namespace;
+
+-- information_schema.tables
+SELECT current_database() AS table_catalog, nspname AS table_schema, relname AS table_name,
+  CASE WHEN relpersistence = 't' THEN 'LOCAL TEMPORARY' WHEN relkind = 'v' THEN 'VIEW' ELSE 'BASE TABLE' END AS table_type,
+  CASE WHEN relpersistence = 't' AND relkind = 'r' THEN 'YES' ELSE 'NO' END AS is_insertable_into, 'NO' AS is_typed
+FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace;
+
+-- information_schema.views
+SELECT current_database() AS table_catalog, schemaname AS table_schema, viewname AS table_name,
+  definition AS view_definition, 'NONE' AS check_option, 'NO' AS is_updatable, 'NO' AS is_insertable_into,
+  'NO' AS is_trigger_updatable, 'NO' AS is_trigger_deletable, 'NO' AS is_trigger_insertable_into
+FROM pg_views;
+
+-- information_schema.columns
+SELECT current_database() AS table_catalog, nspname AS table_schema, relname AS table_name, attname AS column_name,
+  attnum AS ordinal_position, CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END AS is_nullable,
+  t.data_type AS data_type, _pg_char_max_length(atttypid, atttypmod) AS character_maximum_length,
+  _pg_char_octet_length(atttypid, atttypmod) AS character_octet_length,
+  _pg_numeric_precision(atttypid, atttypmod) AS numeric_precision,
+  _pg_numeric_precision_radix(atttypid, atttypmod) AS numeric_precision_radix,
+  _pg_numeric_scale(atttypid, atttypmod) AS numeric_scale,
+  _pg_datetime_precision(atttypid, atttypmod) AS datetime_precision,
+  current_database() AS udt_catalog, 'pg_catalog' AS udt_schema, typname AS udt_name, attnum::text AS dtd_identifier,
+  'NO' AS is_self_referencing, 'NO' AS is_identity, 'NO' AS identity_cycle, 'NEVER' AS is_generated, 'NO' AS is_updatable
+FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
+  JOIN (SELECT oid, typname, CASE typcategory WHEN 'A' THEN 'ARRAY' ELSE format_type(oid, NULL) END FROM pg_type)
+    t (oid, typname, data_type) ON t.oid = atttypid;
+
+-- information_schema.table_privileges
+SELECT 'veer' AS grantor, current_user AS grantee, table_catalog AS table_catalog, table_schema AS table_schema,
+  table_name AS table_name, 'SELECT' AS privilege_type, 'NO' AS is_grantable, 'YES' AS with_hierarchy
+FROM information_schema.tables;
+
+-- information_schema.role_table_grants
+SELECT grantor AS grantor, grantee AS grantee, table_catalog AS table_catalog, table_schema AS table_schema,
+  table_name AS table_name, privilege_type AS privilege_type, is_grantable AS is_grantable, with_hierarchy AS with_hierarchy
+FROM information_schema.table_privileges;
+
+-- information_schema.column_privileges
+SELECT 'veer' AS grantor, current_user AS grantee, table_catalog AS table_catalog, table_schema AS table_schema,
+  table_name AS table_name, column_name AS column_name, 'SELECT' AS privilege_type, 'NO' AS is_grantable
+FROM information_schema.columns;
+
+-- information_schema.character_sets
+SELECT 'UTF8' AS character_set_name, 'UCS' AS character_repertoire, 'UTF8' AS form_of_use,
+  current_database() AS default_collate_catalog;
+
+-- information_schema.collations
+SELECT current_database() AS collation_catalog, 'pg_catalog' AS collation_schema, collname AS collation_name,
+  'NO PAD' AS pad_attribute
+FROM pg_collation;
+
+-- information_schema.enabled_roles
+SELECT rolname AS role_name FROM pg_roles WHERE pg_has_role(oid, 'USAGE');
+
+-- information_schema.routines
+SELECT current_database() AS specific_catalog, 'pg_catalog' AS specific_schema, proname || '_' || oid AS specific_name,
+  current_database() AS routine_catalog, 'pg_catalog' AS routine_schema, proname AS routine_name,
+  CASE prokind WHEN 'f' THEN 'FUNCTION' END AS routine_type, format_type(prorettype, NULL) AS data_type,
+  'EXTERNAL' AS routine_body, 'INTERNAL' AS external_language, 'INVOKER' AS security_type
+FROM pg_proc;

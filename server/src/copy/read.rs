@@ -1,0 +1,241 @@
+//! COPY FROM: reads rows from data that arrives cut at any byte.
+
+use bytes::{Buf, BytesMut};
+use veer_expr::format::{checked_text, parse_binary, parse_text};
+use veer_expr::{BATCH_ROWS, Batch, Environment, Error, Field, Result, Value, VectorBuilder, bail, error};
+use veer_planner::parse::{CopyFormat, CopyOptions};
+
+use super::{BINARY_HEADER, ESCAPES, named};
+use crate::catalog::Collector;
+use crate::session::Target;
+
+const LONGEST_ROW: usize = 1 << 30;
+
+/// NULL is absent.
+type Fields = Vec<Option<Vec<u8>>>;
+
+pub struct Loader {
+    pub target: Target,
+    options: CopyOptions,
+    env: Environment,
+    fields: Vec<Field>,
+    never_null: Vec<bool>,
+    null_if_quoted: Vec<bool>,
+    pending: BytesMut,
+    /// How much of `pending` has no end of a line, and whether that much ends within quotes.
+    searched: (usize, bool),
+    awaits_header: bool,
+    has_ended: bool,
+    columns: Vec<VectorBuilder>,
+    rows: usize,
+    collected: Collector,
+}
+
+impl Loader {
+    pub fn new(target: Target, options: CopyOptions, env: Environment, collected: Collector) -> Result<Loader> {
+        let fields = target.fields();
+        Ok(Loader {
+            never_null: named(&fields, &options.force_not_null)?,
+            null_if_quoted: named(&fields, &options.force_null)?,
+            pending: BytesMut::new(),
+            searched: (0, false),
+            awaits_header: options.header || options.format == CopyFormat::Binary,
+            has_ended: false,
+            columns: builders(&fields),
+            rows: 0,
+            target,
+            options,
+            env,
+            fields,
+            collected,
+        })
+    }
+
+    pub fn is_binary(&self) -> bool {
+        self.options.format == CopyFormat::Binary
+    }
+
+    pub fn push(&mut self, data: &[u8]) -> Result<()> {
+        self.pending.extend_from_slice(if self.has_ended { &[] } else { data });
+        while !self.has_ended
+            && let Some(fields) = if self.is_binary() { self.binary_row()? } else { self.text_row()? }
+        {
+            self.add(fields).map_err(|error| match error.detail {
+                None => error.with_detail(format!("In row {} of the data.", self.collected.rows + self.rows + 1)),
+                Some(_) => error,
+            })?;
+        }
+        if self.pending.len() > LONGEST_ROW {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "a row of COPY data is longer than 1 GiB");
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<(Target, Collector)> {
+        if !self.is_binary() && !self.pending.is_empty() {
+            self.push(b"\n")?;
+        }
+        if !self.has_ended && !self.pending.is_empty() {
+            bail!(BAD_COPY_FILE_FORMAT, "the COPY data ends within a row");
+        }
+        self.collect()?;
+        Ok((self.target, self.collected))
+    }
+
+    fn add(&mut self, fields: Fields) -> Result<()> {
+        match self.fields.get(fields.len()) {
+            Some(field) => bail!(BAD_COPY_FILE_FORMAT, "missing data for column \"{}\"", field.name),
+            None if fields.len() > self.fields.len() => {
+                bail!(BAD_COPY_FILE_FORMAT, "extra data after last expected column")
+            }
+            None => {}
+        }
+        for ((bytes, field), column) in fields.iter().zip(&self.fields).zip(&mut self.columns) {
+            column.push(&match bytes {
+                None => Value::Null,
+                Some(bytes) if self.options.format == CopyFormat::Binary => parse_binary(bytes, &field.ty, &self.env)?,
+                Some(bytes) => parse_text(checked_text(bytes)?, &field.ty, &self.env)?,
+            });
+        }
+        self.rows += 1;
+        let is_large = || self.columns.iter().map(VectorBuilder::allocated_bytes).sum::<usize>() > 1 << 20;
+        if self.rows == BATCH_ROWS || is_large() { self.collect() } else { Ok(()) }
+    }
+
+    fn collect(&mut self) -> Result<()> {
+        let columns = std::mem::replace(&mut self.columns, builders(&self.fields)).into_iter();
+        let batch = Batch::new(columns.map(|column| column.finish().into()).collect(), std::mem::take(&mut self.rows));
+        self.collected.add(&self.target.widened(&batch))
+    }
+
+    fn binary_row(&mut self) -> Result<Option<Fields>> {
+        if self.awaits_header {
+            let Some(header) = self.pending.get(..BINARY_HEADER.len()) else { return Ok(None) };
+            if header != BINARY_HEADER {
+                bail!(BAD_COPY_FILE_FORMAT, "COPY file signature not recognized");
+            }
+            self.pending.advance(BINARY_HEADER.len());
+            self.awaits_header = false;
+        }
+        let (mut rest, mut fields) = (&self.pending[..], Vec::new());
+        let Ok(count) = rest.try_get_i16() else { return Ok(None) };
+        if count == -1 {
+            self.has_ended = true;
+            return Ok(None);
+        } else if count as usize != self.fields.len() {
+            bail!(BAD_COPY_FILE_FORMAT, "row field count is {count}, expected {}", self.fields.len());
+        }
+        for _ in 0..count {
+            fields.push(match rest.try_get_i32() {
+                Ok(-1) => None,
+                Ok(..0) => return Err(bad_format("invalid field size")),
+                Ok(length) if length as usize <= rest.len() => rest.split_off(..length as usize),
+                _ => return Ok(None),
+            });
+        }
+        let (fields, length) =
+            (fields.into_iter().map(|it| it.map(<[u8]>::to_vec)).collect(), self.pending.len() - rest.len());
+        self.pending.advance(length);
+        Ok(Some(fields))
+    }
+
+    fn text_row(&mut self) -> Result<Option<Fields>> {
+        while let Some(line) = self.line() {
+            let line = line.strip_suffix(b"\r\n").unwrap_or(&line[..line.len() - 1]);
+            if self.options.format == CopyFormat::Text && line == b"\\." {
+                self.has_ended = true;
+                break;
+            } else if !std::mem::take(&mut self.awaits_header) {
+                return Ok(Some(if self.options.format == CopyFormat::Csv {
+                    self.csv_fields(line)
+                } else {
+                    self.text_fields(line)
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn line(&mut self) -> Option<BytesMut> {
+        let CopyOptions { format, quote, escape, .. } = self.options;
+        let (at, quoted) = &mut self.searched;
+        while let Some(&byte) = self.pending.get(*at) {
+            if format == CopyFormat::Text && byte == b'\\' || *quoted && byte == escape && escape != quote {
+                self.pending.get(*at + 1)?;
+                *at += 1;
+            } else if format == CopyFormat::Csv && byte == quote {
+                *quoted = !*quoted;
+            } else if byte == b'\n' && !*quoted {
+                return Some(self.pending.split_to(std::mem::take(at) + 1));
+            }
+            *at += 1;
+        }
+        None
+    }
+
+    fn text_fields(&self, mut line: &[u8]) -> Fields {
+        let mut fields = Vec::new();
+        loop {
+            let (start, mut value) = (line, Vec::new());
+            while let [byte, rest @ ..] = line
+                && *byte != self.options.delimiter
+            {
+                let (byte, length) = if *byte == b'\\' { unescaped(rest) } else { (*byte, 0) };
+                value.push(byte);
+                line = &rest[length..];
+            }
+            fields.push((start[..start.len() - line.len()] != *self.options.null.as_bytes()).then_some(value));
+            if line.split_off_first().is_none() {
+                return fields;
+            }
+        }
+    }
+
+    fn csv_fields(&self, mut line: &[u8]) -> Fields {
+        let CopyOptions { delimiter, quote, escape, .. } = self.options;
+        let mut fields = Vec::new();
+        loop {
+            let (mut value, mut quoted, mut had_quotes) = (Vec::new(), false, false);
+            while let [byte, rest @ ..] = line
+                && (quoted || *byte != delimiter)
+            {
+                line = rest;
+                if quoted && *byte == escape && rest.first().is_some_and(|next| [quote, escape].contains(next)) {
+                    value.extend(line.split_off_first());
+                } else if *byte == quote {
+                    (quoted, had_quotes) = (!quoted, true);
+                } else {
+                    value.push(*byte);
+                }
+            }
+            let holds = |option: &[bool]| option.get(fields.len()) == Some(&true);
+            let may_be_null = if had_quotes { holds(&self.null_if_quoted) } else { !holds(&self.never_null) };
+            fields.push((!may_be_null || value != self.options.null.as_bytes()).then_some(value));
+            if line.split_off_first().is_none() {
+                return fields;
+            }
+        }
+    }
+}
+
+fn builders(fields: &[Field]) -> Vec<VectorBuilder> {
+    fields.iter().map(|field| VectorBuilder::new(field.ty.physical())).collect()
+}
+
+fn bad_format(problem: &str) -> Error {
+    error!(BAD_COPY_FILE_FORMAT, "{problem}")
+}
+
+/// The byte that a backslash and the start of `rest` stand for, and how much of `rest` that takes.
+fn unescaped(rest: &[u8]) -> (u8, usize) {
+    let number = |skip: usize, most: usize, radix: u32| {
+        let digits = rest[skip..].iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix));
+        digits.fold((0u8, skip), |(sum, length), digit| (sum.wrapping_mul(radix as u8) + digit as u8, length + 1))
+    };
+    match rest {
+        [] => (b'\\', 0),
+        [b'0'..=b'7', ..] => number(0, 3, 8),
+        [b'x', digit, ..] if digit.is_ascii_hexdigit() => number(1, 2, 16),
+        [letter, ..] => (ESCAPES.iter().find(|it| it.1 == *letter).map_or(*letter, |it| it.0), 1),
+    }
+}

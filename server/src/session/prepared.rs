@@ -1,0 +1,126 @@
+//! Prepared statements, which SQL and the protocol share.
+
+use std::sync::Arc;
+
+use veer_expr::temporal::Timestamptz;
+use veer_expr::{Field, Result, SqlType, bail, error};
+use veer_planner::parse::{Query, Statement};
+
+use super::{Columns, Parameters, Session, explain};
+
+pub struct Prepared {
+    pub text: Arc<str>,
+    /// Absent for an empty query.
+    pub statement: Option<Statement>,
+    pub parameters: Vec<SqlType>,
+    pub columns: Option<Columns>,
+    pub time: Timestamptz,
+    pub from_sql: bool,
+}
+
+impl Prepared {
+    fn targets(&self) -> Vec<Field> {
+        let field = |(index, ty): (usize, &SqlType)| Field { name: format!("${}", index + 1), ty: ty.clone() };
+        self.parameters.iter().enumerate().map(field).collect()
+    }
+}
+
+impl Session {
+    /// The unnamed one is under the empty name.
+    pub fn prepared(&self, name: &str) -> Result<Arc<Prepared>> {
+        self.shared.statements.lock().get(name).cloned().ok_or_else(|| match name {
+            "" => error!(INVALID_SQL_STATEMENT_NAME, "unnamed prepared statement does not exist"),
+            _ => error!(INVALID_SQL_STATEMENT_NAME, "prepared statement \"{name}\" does not exist"),
+        })
+    }
+
+    /// Whether there was one.
+    pub fn deallocate(&self, name: &str) -> bool {
+        self.shared.statements.lock().remove(name).is_some()
+    }
+
+    pub(super) fn deallocate_all(&self) {
+        self.shared.statements.lock().retain(|name, _| name.is_empty());
+    }
+
+    pub fn keep(&self, name: String, prepared: Prepared) -> Result<()> {
+        let mut statements = self.shared.statements.lock();
+        if !name.is_empty() && statements.contains_key(&name) {
+            bail!(DUPLICATE_PREPARED_STATEMENT, "prepared statement \"{name}\" already exists");
+        }
+        statements.insert(name, Arc::new(prepared));
+        Ok(())
+    }
+
+    /// Finds the types of the parameters that are `Unknown` or missing in `declared`, and of the result.
+    pub async fn describe(
+        &mut self,
+        text: Arc<str>,
+        statement: Option<Statement>,
+        declared: Vec<SqlType>,
+    ) -> Result<Prepared> {
+        let (mut parameters, mut columns) = (declared, None);
+        if let Some(statement) = &statement {
+            self.check_runnable(Some(statement))?;
+            let inner = match statement {
+                Statement::Query(query) | Statement::Explain { query, .. } | Statement::Declare { query, .. } => {
+                    Some((query, None))
+                }
+                Statement::CreateTemporaryTable(table) => Some((&table.query, None)),
+                Statement::Execute { name, arguments: Some(query) } => {
+                    Some((query, Some(self.prepared(name)?.targets())))
+                }
+                Statement::Insert { table, columns, query } => {
+                    let targets = self.target(table, columns, "INSERT").await?.fields();
+                    Some((query.as_ref().map_err(Clone::clone)?, Some(targets)))
+                }
+                _ => None,
+            };
+            if let Some((query, targets)) = inner {
+                let analyzed = self.analyze(query, targets, parameters).await?;
+                (parameters, columns) = (analyzed.parameters.clone(), Some(Columns::of(&analyzed)));
+            }
+            columns = match statement {
+                Statement::Query(_) => columns,
+                Statement::Explain { options, .. } => Some(explain::columns(options).into()),
+                // Its cursor may be declared later.
+                Statement::Fetch { .. } => self.command_columns(statement).unwrap_or(None),
+                command => self.command_columns(command)?,
+            };
+        }
+        Ok(Prepared { text, statement, parameters, columns, time: Timestamptz::now(), from_sql: false })
+    }
+
+    pub(super) async fn prepare(&mut self, name: String, types: Option<Query>, statement: Statement) -> Result<()> {
+        let declared = match types {
+            Some(types) => self.analyze(&types, None, Vec::new()).await?.columns,
+            None => Vec::new(),
+        };
+        let declared = declared.iter().map(|column| column.ty.unmodified()).collect();
+        let prepared = self.describe(self.current_text(), Some(statement), declared).await?;
+        self.keep(name, Prepared { from_sql: true, ..prepared })
+    }
+
+    /// The values that EXECUTE gives a statement.
+    pub(super) async fn arguments(
+        &mut self,
+        name: &str,
+        arguments: Option<&Query>,
+        outer: Parameters,
+    ) -> Result<Parameters> {
+        let (prepared, mut values) = (self.prepared(name)?, Vec::new());
+        if let Some(arguments) = arguments {
+            let planned = self.plan(arguments, Some(prepared.targets()), outer).await?;
+            let mut results = self.engine.execute(&planned.plan, Ok);
+            while let Some(batch) = results.next().await? {
+                values.extend((0..batch.rows).flat_map(|row| batch.columns.iter().map(move |column| column.get(row))));
+            }
+        }
+        let (wanted, given) = (prepared.parameters.len(), values.len());
+        if wanted != given {
+            return Err(error!(SYNTAX_ERROR, "wrong number of parameters for prepared statement \"{name}\"")
+                .with_detail(format!("Expected {wanted} parameters but got {given}.")));
+        }
+        Ok(values.into_iter().zip(prepared.parameters.clone()).collect())
+    }
+}
