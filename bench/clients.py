@@ -6,14 +6,18 @@ The PostgreSQL database must hold the same lineitem as the lake. Needs psql, pgb
 
 import argparse
 import contextlib
+import os
 import re
 import shutil
+import socket
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+import psycopg
 
 TABLES = 2000
 COLUMNS = """
@@ -69,6 +73,19 @@ def pgbench(url: str, sql: str, folder: Path, *options: str) -> float:
     return float(re.findall(r"tps = ([\d.]+)", run("pgbench", "-n", "-f", str(script), *options, url)[1])[0])
 
 
+def drain(url: str, sql: bytes) -> float:
+    """Seconds for a client that reads the rows and throws them away, and so is never the slower side."""
+    with psycopg.connect(url, sslmode="disable") as conn, socket.socket(fileno=os.dup(conn.fileno())) as wire:
+        wire.setblocking(True)
+        start, tail = time.perf_counter(), b""
+        wire.sendall(b"Q" + (len(sql) + 5).to_bytes(4) + sql + b"\0")
+        while not tail.endswith(b"Z\0\0\0\5I"):
+            if not (data := wire.recv(1 << 18)):
+                raise ConnectionError("the server closed the connection")
+            tail = tail[-6:] + data[-6:]
+        return time.perf_counter() - start
+
+
 def side_by_side(urls: dict[str, str], folder: Path) -> None:
     for mode in ["simple", "prepared"]:
         rates: dict[str, list[float]] = {name: [] for name in urls}
@@ -77,7 +94,7 @@ def side_by_side(urls: dict[str, str], folder: Path) -> None:
         print(f"SELECT 1, {mode}, per second:", {name: round(statistics.median(each)) for name, each in rates.items()})
     fetches = {
         "COPY through psql": lambda url: run("psql", "-Xq", url, "-o", "/dev/null", "-c", "COPY lineitem TO STDOUT")[0],
-        "SELECT through libpq": lambda url: 1 / pgbench(url, "SELECT * FROM lineitem", folder, "-t1"),
+        "SELECT, rows discarded": lambda url: drain(url, b"SELECT * FROM lineitem"),
     }
     for label, fetch in fetches.items():
         print(f"{label}, seconds:", {name: [round(fetch(url), 2) for _ in range(2)] for name, url in urls.items()})

@@ -71,9 +71,11 @@ pub fn parse_query(tokens: &[TokenWithSpan], text: &str) -> Result<Query> {
         (Ok(root), _) => {
             let is_plain = |it: &TokenWithSpan| it.token != Token::LParen && !matches!(word(it), "from" | "table");
             let is_trivial = tokens.len() <= TRIVIAL_TOKENS && tokens.iter().all(is_plain);
+            let is_fixed = is_trivial && tokens[1..].iter().all(|it| !matches!(it.token, Token::Word(_)));
             Ok(Query(Arc::new(Tree {
                 root: Some(root),
                 is_trivial,
+                is_fixed,
                 parameters: dialect.parameters.get(),
                 hints,
                 stack,

@@ -172,6 +172,7 @@ struct Tree {
     root: Option<Box<ast::Query>>,
     parameters: usize,
     is_trivial: bool,
+    is_fixed: bool,
     hints: hints::Hints,
     /// The stack that dropping it may take.
     stack: usize,
@@ -186,6 +187,11 @@ impl Query {
     /// Whether it is short, and names no table or function, so that analyzing it takes next to no time.
     pub fn is_trivial(&self) -> bool {
         self.0.is_trivial
+    }
+
+    /// Whether `other` is this very query, and it has only literals and operators: neither time nor data can change its result.
+    pub fn repeats(&self, other: &Query) -> bool {
+        self.0.is_fixed && self.0.parameters == 0 && Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub(crate) fn hints(&self) -> &hints::Hints {

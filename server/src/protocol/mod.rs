@@ -45,7 +45,7 @@ pub async fn serve(socket: TcpStream, server: Arc<Server>, mut stopping: watch::
         match started.map_err(|_| error!(QUERY_CANCELED, "canceling authentication due to timeout"))?? {
             Some((session, _place)) => {
                 let live = session.registration.live.clone();
-                let client = Client { session, output: &mut output, loader: None };
+                let client = Client { session, output: &mut output, loader: None, last_parsed: None };
                 let connection =
                     Connection { input: &mut input, cancels: live.cancel.subscribe(), client, reported: None };
                 tokio::select! {
@@ -86,6 +86,8 @@ struct Client<'a> {
     output: &'a mut Output,
     /// A COPY FROM STDIN that awaits its data.
     loader: Option<Box<Loader>>,
+    /// A short text and its statements, since clients send the same one over and over.
+    last_parsed: Option<(String, Vec<Statement>)>,
 }
 
 impl<'a> Connection<'a> {
@@ -219,10 +221,14 @@ async fn interruptible(
 }
 
 impl Client<'_> {
-    fn parse(&self, sql: &str) -> Result<Vec<Statement>> {
+    fn parse(&mut self, sql: &str) -> Result<Vec<Statement>> {
         tracing::debug!(application = self.session.settings().get(Setting::ApplicationName), sql, "statement");
         let parse = || veer_planner::parse::parse(sql);
-        if sql.len() <= QUICK_PARSE_BYTES { parse() } else { tokio::task::block_in_place(parse) }
+        match &self.last_parsed {
+            _ if sql.len() > QUICK_PARSE_BYTES => tokio::task::block_in_place(parse),
+            Some((text, statements)) if text == sql => Ok(statements.clone()),
+            _ => Ok(self.last_parsed.insert((sql.to_owned(), parse()?)).1.clone()),
+        }
     }
 
     async fn simple(&mut self, statement: &Statement) -> Result<()> {

@@ -43,6 +43,7 @@ pub struct Session {
     transaction: Option<Transaction>,
     /// The last environment, and the settings that it was made of.
     environment: Option<(Settings, Environment)>,
+    last_constant: Option<Arc<Constant>>,
     shared: Arc<Shared>,
     /// The unnamed portal is under the empty name.
     pub portals: HashMap<String, Portal>,
@@ -81,7 +82,7 @@ pub enum PortalState {
 /// A statement that is ready to run.
 pub enum Bound {
     Query(Box<Planned>),
-    Constant(Box<Constant>),
+    Constant(Arc<Constant>),
     Explain(Box<Planned>, ExplainOptions),
     Command(Box<Statement>, Parameters, Option<Columns>),
 }
@@ -137,6 +138,7 @@ impl Session {
             transaction: None,
             temporary: Temporaries::default(),
             environment: None,
+            last_constant: None,
             shared: Arc::default(),
             portals: HashMap::new(),
             notices: Vec::new(),
@@ -271,7 +273,7 @@ impl Session {
         }
         Ok(match statement {
             Statement::Query(query) => match self.constant(query, &parameters)? {
-                Some(row) => Bound::Constant(row.into()),
+                Some(row) => Bound::Constant(row),
                 None => Bound::Query(self.plan(query, None, parameters).await?.into()),
             },
             Statement::Explain { query, options } => {

@@ -38,6 +38,8 @@ pub struct Planned {
 /// The one row of a query such as `SELECT 1`, with which pools test their connections. It needs no other thread.
 pub struct Constant {
     pub columns: Columns,
+    query: Query,
+    settings: Settings,
     row: Batch,
     env: Environment,
 }
@@ -110,9 +112,16 @@ impl Session {
         if is_trivial { analyze() } else { blocking(analyze).await }
     }
 
-    pub(super) fn constant(&mut self, query: &Query, parameters: &Parameters) -> Result<Option<Constant>> {
+    pub(super) fn constant(&mut self, query: &Query, parameters: &Parameters) -> Result<Option<Arc<Constant>>> {
         if !query.is_trivial() {
             return Ok(None);
+        }
+        self.transaction().has_read = true;
+        if let Some(last) = &self.last_constant
+            && last.query.repeats(query)
+            && last.settings == *self.settings()
+        {
+            return Ok(Some(last.clone()));
         }
         let (catalog, (values, types)): (_, (Vec<_>, Vec<_>)) = (self.catalog()?, parameters.iter().cloned().unzip());
         let env = catalog.environment();
@@ -121,7 +130,14 @@ impl Session {
         let row = outputs.iter().map(|(_, expr)| Some(Column::constant(expr.as_literal()?, expr.ty().physical(), 1)));
         let is_one_row = matches!(input.node(), Node::Values { rows, .. } if rows.len() == 1);
         let row = row.collect::<Option<_>>().filter(|_| is_one_row && analyzed.notices.is_empty());
-        Ok(row.map(|row| Constant { columns: analyzed.columns.into(), row: Batch::new(row, 1), env }))
+        let Some(row) = row.map(|row| Batch::new(row, 1)) else { return Ok(None) };
+        let (columns, settings) = (analyzed.columns.into(), self.settings().clone());
+        // One that is kept must not hold on to the catalog, and with it to temporary tables.
+        let is_kept = query.repeats(query);
+        let env = if is_kept { catalog.env.clone() } else { env };
+        let constant = Arc::new(Constant { columns, query: query.clone(), settings, row, env });
+        self.last_constant = is_kept.then(|| constant.clone());
+        Ok(Some(constant))
     }
 
     pub(super) async fn plan(
