@@ -14,7 +14,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import psycopg
@@ -92,7 +92,7 @@ def side_by_side(urls: dict[str, str], folder: Path) -> None:
         for name, url in [*urls.items()] * 3:
             rates[name].append(pgbench(url, "SELECT 1", folder, "-T1", "-M", mode))
         print(f"SELECT 1, {mode}, per second:", {name: round(statistics.median(each)) for name, each in rates.items()})
-    fetches = {
+    fetches: dict[str, Callable[[str], float]] = {
         "COPY through psql": lambda url: run("psql", "-Xq", url, "-o", "/dev/null", "-c", "COPY lineitem TO STDOUT")[0],
         "SELECT, rows discarded": lambda url: drain(url, b"SELECT * FROM lineitem"),
     }
