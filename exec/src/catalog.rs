@@ -1,71 +1,55 @@
-//! A lake as the planner sees it.
+//! The lakes as the planner sees them.
 
+use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
 use veer_expr::{Column, Field, Result};
 use veer_planner::{ColumnStatistics, Table};
-use veer_storage::Lake;
+use veer_storage::definitions::Definitions;
+use veer_storage::{Lake, Lakes, Pattern};
 
 use crate::distinct_count;
 
-pub struct LakeCatalog {
-    lake: Lake,
-    runtime: Handle,
-    /// The latest version of each table, kept for the estimates that were made of it.
-    latest: Mutex<HashMap<String, Arc<LakeTable>>>,
-}
-
-impl LakeCatalog {
-    pub fn new(lake: Lake, runtime: Handle) -> LakeCatalog {
-        LakeCatalog { lake, runtime, latest: Mutex::default() }
-    }
-
-    fn table(&self, name: &str) -> Result<Option<Arc<LakeTable>>> {
-        let stored = self.runtime.block_on(self.lake.table(name))?;
-        let mut latest = self.latest.lock();
-        let known = latest.remove(name);
-        Ok(stored.map(|stored| {
-            let table = known.filter(|known| Arc::ptr_eq(&known.stored, &stored)).unwrap_or_else(|| {
-                let statistics = stored.columns().iter().map(|_| OnceLock::new()).collect();
-                Arc::new(LakeTable { stored, runtime: self.runtime.clone(), statistics })
-            });
-            latest.insert(name.to_owned(), table.clone());
-            table
-        }))
-    }
-}
-
-/// Gives one query the same version of a table each time it asks.
+/// Gives one query the same version of a table each time it asks. The calls block.
 pub struct Snapshot {
-    catalog: Arc<LakeCatalog>,
-    seen: Mutex<HashMap<String, Option<Arc<LakeTable>>>>,
+    pub lakes: Arc<Lakes>,
+    definitions: OnceLock<Result<Arc<Definitions>>>,
+    seen: Mutex<HashMap<Key, Option<Arc<dyn Table>>>>,
 }
+
+/// A lake's address, a table's name, and the pattern if it is made of one.
+type Key = (String, String, Option<String>);
 
 impl Snapshot {
-    pub fn new(catalog: Arc<LakeCatalog>) -> Snapshot {
-        Snapshot { catalog, seen: Mutex::default() }
+    pub fn new(lakes: Arc<Lakes>) -> Snapshot {
+        Snapshot { lakes, definitions: OnceLock::new(), seen: Mutex::default() }
     }
 
-    pub fn table(&self, name: &str) -> Result<Option<Arc<dyn Table>>> {
-        let mut seen = self.seen.lock();
-        if !seen.contains_key(name) {
-            seen.insert(name.to_owned(), self.catalog.table(name)?);
+    pub fn definitions(&self) -> Result<&Definitions> {
+        self.definitions.get_or_init(|| self.lakes.definitions.current()).as_deref().map_err(Clone::clone)
+    }
+
+    /// The lake's own table, or else the files that match `pattern`.
+    pub fn table(&self, lake: &Lake, name: &str, pattern: Option<&Pattern>) -> Result<Option<Arc<dyn Table>>> {
+        let key = (lake.address().to_owned(), name.to_owned(), pattern.map(Pattern::to_string));
+        if let Some(seen) = self.seen.lock().get(&key) {
+            return Ok(seen.clone());
         }
-        Ok(seen[name].clone().map(|table| table as Arc<dyn Table>))
-    }
-
-    pub fn table_names(&self) -> Result<Vec<String>> {
-        self.catalog.runtime.block_on(self.catalog.lake.table_names())
+        let stored = pattern.map_or_else(|| lake.table(name), |pattern| lake.matching(name, pattern))?;
+        let table = stored.map(|stored| Arc::new(LakeTable { stored }) as Arc<dyn Table>);
+        Ok(self.seen.lock().entry(key).or_insert(table).clone())
     }
 }
 
 pub struct LakeTable {
     pub stored: Arc<veer_storage::Table>,
-    runtime: Handle,
-    statistics: Vec<OnceLock<ColumnStatistics>>,
+}
+
+/// The table's files, unless it is in memory.
+pub fn stored(table: &dyn Table) -> Option<&Arc<veer_storage::Table>> {
+    (table as &dyn Any).downcast_ref::<LakeTable>().map(|table| &table.stored)
 }
 
 impl Table for LakeTable {
@@ -90,17 +74,14 @@ impl Table for LakeTable {
     }
 
     fn statistics(&self, column: usize) -> ColumnStatistics {
-        let compute = || {
-            let veer_storage::ColumnStatistics { range, distinct, .. } = self.stored.statistics(column);
-            // A column that cannot be read fails in the scan, if the query gets that far.
-            let sample = self.sample(column).ok();
-            let sampled = sample.map(|sample| distinct_count::estimate(&sample.flatten(), self.rows(), range.as_ref()));
-            ColumnStatistics { range, distinct: distinct.into_iter().chain(sampled).min() }
-        };
-        self.statistics[column].get_or_init(compute).clone()
+        let veer_storage::ColumnStatistics { range, distinct, .. } = self.stored.statistics(column);
+        let estimate = |sample: &Column| distinct_count::estimate(&sample.flatten(), self.rows(), range.as_ref());
+        // A column that cannot be read fails in the scan, if the query gets that far.
+        let sampled = self.stored.distinct_count(column, estimate).ok();
+        ColumnStatistics { range, distinct: distinct.into_iter().chain(sampled).min() }
     }
 
     fn sample(&self, column: usize) -> Result<Column> {
-        self.runtime.block_on(self.stored.sample(column))
+        self.stored.sample(column)
     }
 }

@@ -5,16 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::future::Either;
-use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use veer_expr::{BATCH_ROWS, Batch, Result};
 use veer_planner::PhysicalPlan;
-use veer_storage::Lake;
+use veer_storage::Lakes;
 
-use crate::catalog::{LakeCatalog, Snapshot};
+use crate::catalog::Snapshot;
 use crate::context::Context;
 use crate::flow::Sink;
-use crate::memory::{MemoryPool, Reservation};
+use crate::memory::{MemoryPool, MemoryUse, Reservation};
 use crate::pool::{Pool, Task};
 
 /// The batches that may wait for a client before its query pauses.
@@ -30,16 +29,16 @@ pub struct EngineOptions {
 /// A cheap handle.
 #[derive(Clone)]
 pub struct Engine {
-    catalog: Arc<LakeCatalog>,
+    lakes: Arc<Lakes>,
     pool: Arc<Pool>,
     memory: Arc<MemoryPool>,
     threads: usize,
 }
 
 impl Engine {
-    pub fn new(lake: Lake, runtime: Handle, options: EngineOptions) -> Engine {
+    pub fn new(lakes: Lakes, options: EngineOptions) -> Engine {
         Engine {
-            catalog: Arc::new(LakeCatalog::new(lake, runtime)),
+            lakes: Arc::new(lakes),
             pool: Arc::new(Pool::new(options.threads)),
             memory: MemoryPool::new(options.memory_limit, options.threads, options.spill_dir),
             threads: options.threads,
@@ -48,7 +47,15 @@ impl Engine {
 
     /// One query's view of the tables. Its calls block, so they must not run in an async task.
     pub fn catalog(&self) -> Snapshot {
-        Snapshot::new(self.catalog.clone())
+        Snapshot::new(self.lakes.clone())
+    }
+
+    pub fn lakes(&self) -> &Lakes {
+        &self.lakes
+    }
+
+    pub fn memory_use(&self) -> MemoryUse {
+        self.memory.usage()
     }
 
     /// For rows that a session keeps between queries.
@@ -69,6 +76,7 @@ impl Engine {
         let query = account.spawn(async move {
             // Its turn ends with its stages, so a client that stops reading holds up no other query.
             let turn = memory.admit(plan.expected_memory()).await;
+            let _held_for_the_scans = crate::head_start::start_scans(&plan, &memory.cache);
             let flow = context.open(&plan).await?;
             drop(turn);
             let helpers = flow.is_ordered().then(|| context.clone());

@@ -29,6 +29,13 @@ pub struct MemoryPool {
     pub cache: Arc<ColumnCache>,
 }
 
+/// In bytes.
+pub struct MemoryUse {
+    pub limit: usize,
+    pub reserved: usize,
+    pub cached: usize,
+}
+
 /// What memory is asked for, by how much is lost without it.
 #[derive(Clone, Copy)]
 pub enum Need {
@@ -53,6 +60,10 @@ impl MemoryPool {
             spill_dir,
             cache: Arc::new(ColumnCache::new(cache_capacity(limit, 0))),
         })
+    }
+
+    pub fn usage(&self) -> MemoryUse {
+        MemoryUse { limit: self.limit, reserved: self.used.load(Relaxed), cached: self.cache.bytes() }
     }
 
     /// Waits until a query that expects to collect this many bytes has its turn.

@@ -14,6 +14,9 @@ pub trait Catalog {
 
     /// Those in a schema, or else those that need none.
     fn relation_names(&self, schema: Option<&str>) -> Result<Vec<String>>;
+
+    /// The Parquet files that match a path or a glob.
+    fn files(&self, path: &str) -> Result<Arc<dyn Table>>;
 }
 
 pub struct Found {

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use veer_expr::temporal::Timestamptz;
 
+use crate::queries::Queries;
 use crate::users::User;
 
 /// A cheap handle.
@@ -18,6 +19,7 @@ pub struct Sessions {
     /// All who may have one. Empty if anyone may.
     pub users: Arc<[Arc<User>]>,
     pub started: Timestamptz,
+    pub queries: Arc<Queries>,
 }
 
 /// A session, as others see it.
@@ -32,6 +34,7 @@ pub struct Live {
     pub secret: Vec<u8>,
     pub cancel: watch::Sender<()>,
     pub terminate: Notify,
+    pub queries: Arc<Queries>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +65,7 @@ pub struct Registration {
 
 impl Sessions {
     pub fn new(users: Vec<Arc<User>>) -> Sessions {
-        Sessions { live: Arc::default(), users: users.into(), started: Timestamptz::now() }
+        Sessions { live: Arc::default(), users: users.into(), started: Timestamptz::now(), queries: Arc::default() }
     }
 
     pub fn register(&self, user: Arc<User>, database: &str, client: Option<Peer>, secret_bytes: usize) -> Registration {
@@ -85,6 +88,7 @@ impl Sessions {
             secret: std::iter::repeat_with(rand::random::<u8>).take(secret_bytes).collect(),
             cancel: watch::Sender::new(()),
             terminate: Notify::new(),
+            queries: self.queries.clone(),
         });
         self.live.lock().insert(live.process_id, live.clone());
         Registration { sessions: self.clone(), live }
@@ -106,6 +110,7 @@ impl Live {
     }
 
     pub fn begin(&self, query: Arc<str>) {
+        self.start_query(&query);
         let (now, mut activity) = (Timestamptz::now(), self.activity.lock());
         (activity.state, activity.state_changed, activity.query) = ("active", now, query);
         activity.query_started = Some(now);
@@ -113,6 +118,7 @@ impl Live {
     }
 
     pub fn rest(&self, state: &'static str, application: &str) {
+        self.end_query(Ok(()));
         let mut activity = self.activity.lock();
         (activity.state, activity.state_changed) = (state, Timestamptz::now());
         activity.transaction_started.take_if(|_| state == "idle");
@@ -122,6 +128,7 @@ impl Live {
 
 impl Drop for Registration {
     fn drop(&mut self) {
+        self.live.end_query(Err(&veer_expr::error!(QUERY_CANCELED, "its connection was closed")));
         self.sessions.live.lock().remove(&self.live.process_id);
     }
 }

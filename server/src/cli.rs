@@ -1,21 +1,19 @@
 //! The command line.
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tokio::runtime::{Builder, Handle};
-use tracing_subscriber::EnvFilter;
+use tokio::runtime::Builder;
 use veer_exec::{Engine, EngineOptions};
 use veer_expr::{Error, Result, error};
-use veer_storage::Lake;
 
 use crate::activity::Sessions;
 use crate::config::{Config, Flags};
+use crate::server::Signals;
 use crate::session::Session;
 use crate::users::User;
-use crate::{demo, print, server};
+use crate::{demo, http, print, server};
 
 /// A SQL server for Parquet lakes that speaks PostgreSQL's protocol.
 #[derive(Parser)]
@@ -51,6 +49,8 @@ enum Command {
     },
     /// Read a password, and print its verifier for the configuration file
     HashPassword,
+    /// Exit with 0 if the server at the address of --http is alive
+    Health,
 }
 
 pub fn run() -> ExitCode {
@@ -70,10 +70,7 @@ fn execute(Arguments { command, flags }: Arguments) -> Result<()> {
         return crate::access::hash_password().map(|verifier| println!("{verifier}"));
     }
     let config = Config::load(flags)?;
-    let filter = EnvFilter::try_new(&config.log);
-    let filter = filter.map_err(|cause| error!(INVALID_PARAMETER_VALUE, "invalid log \"{}\": {cause}", config.log))?;
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
-    log.with_ansi(std::io::stderr().is_terminal()).init();
+    config.deployment.start_log(&config.log)?;
     for variable in &config.unknown_variables {
         tracing::warn!("ignoring the unknown variable {variable}");
     }
@@ -93,40 +90,47 @@ fn execute(Arguments { command, flags }: Arguments) -> Result<()> {
 async fn dispatch(command: Command, config: Config) -> Result<()> {
     let data = || config.data.clone().ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "no data folder: give --data DIR"));
     let open = |folder: PathBuf| {
-        let lake = Lake::open(&folder, Handle::current())?;
+        let lakes = config.deployment.open_lakes(&folder, config.memory_limit)?;
         let options = EngineOptions {
             threads: config.threads,
             memory_limit: config.memory_limit,
             spill_dir: config.spill_dir.clone(),
         };
-        Ok::<_, Error>((Engine::new(lake.clone(), Handle::current(), options), lake))
+        Ok::<_, Error>(Engine::new(lakes, options))
     };
     match command {
         Command::Serve { listen } => {
-            let (engine, lake) = open(data()?)?;
+            let engine = open(data()?)?;
             let listener = server::bind(listen.as_ref().unwrap_or(&config.listen), &config.access).await?;
-            let stop = server::stop_signal()?;
-            server::announce(&lake, &listener).await?;
-            server::serve(listener, engine, config.settings, config.access, stop).await;
+            let stop = Signals::listen()?;
+            let http = http::bind(&config.deployment).await?;
+            server::announce(&engine, &listener).await?;
+            server::serve(listener, http, engine, config, stop).await;
         }
         Command::Demo { listen, scale } => {
             let listener = server::bind(listen.as_ref().unwrap_or(&config.listen), &config.access).await?;
             let folder = tempfile::Builder::new().prefix("veer-demo-").tempdir();
             let folder = folder.map_err(|cause| error!(IO_ERROR, "could not create a temporary folder: {cause}"))?;
-            let mut stop = Box::pin(server::stop_signal()?);
+            let mut stop = Signals::listen()?;
+            let http = http::bind(&config.deployment).await?;
             tokio::select! {
                 generated = demo::generate(folder.path(), scale) => generated?,
-                () = &mut stop => return Ok(()),
+                _ = stop.next() => return Ok(()),
             }
-            let (engine, lake) = open(folder.path().to_owned())?;
-            let psql = server::announce(&lake, &listener).await?;
+            let engine = open(folder.path().to_owned())?;
+            let psql = server::announce(&engine, &listener).await?;
             println!("\nIn another terminal, connect:\n\n    {psql}\n\nand try:\n\n{}\n", demo::EXAMPLE_QUERY);
-            server::serve(listener, engine, config.settings, config.access, stop).await;
+            server::serve(listener, http, engine, config, stop).await;
+        }
+        Command::Health => {
+            let address =
+                config.deployment.http.ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "health needs --http"))?;
+            http::check_health(&address).await?;
         }
         Command::HashPassword => unreachable!("it needs no configuration, and has been handled"),
         Command::Query { sql } => {
             let registration = Sessions::new(Vec::new()).register(User::anonymous("veer").into(), "veer", None, 0);
-            let session = Session::new(open(data()?)?.0, config.settings, registration);
+            let session = Session::new(open(data()?)?, config.settings, registration);
             print::run(session, &sql).await?;
         }
     }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use veer_expr::{Error, Result, bail, error};
 
 use crate::access::{self, Access, AccessOptions, UserEntry};
+use crate::deployment::{self, Deployment, DeploymentOptions, LogFormat, Mount};
 use crate::settings::{Setting, Settings};
 
 const DEFAULT_FILE: &str = "conf/veer.toml";
@@ -20,8 +21,8 @@ const LEAST_MEMORY: ByteSize = ByteSize::mib(1);
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The folder of tables
-    #[arg(long, global = true, value_name = "DIR")]
+    /// The folder of tables, or an s3://, gs:// or az:// URL
+    #[arg(long, global = true, value_name = "DIR|URL")]
     pub data: Option<PathBuf>,
     /// Threads that run queries [default: one per CPU]
     #[arg(long, global = true, value_name = "N")]
@@ -43,6 +44,8 @@ pub struct Flags {
     config: Option<PathBuf>,
     #[command(flatten)]
     access: AccessOptions,
+    #[command(flatten)]
+    deployment: DeploymentOptions,
 }
 
 /// What the file or the variables give.
@@ -61,11 +64,25 @@ struct Layer {
     allow_anonymous: Option<bool>,
     max_connections: Option<u32>,
     login_timeout: Option<u32>,
+    catalog: Option<String>,
+    refresh_interval: Option<u32>,
+    http: Option<String>,
+    log_format: Option<LogFormat>,
+    shutdown_grace: Option<u32>,
+    store: BTreeMap<String, String>,
+    mounts: BTreeMap<String, Mount>,
     users: Vec<UserEntry>,
     settings: BTreeMap<String, config::Value>,
 }
 
 impl Layer {
+    fn deployment(&self) -> DeploymentOptions {
+        let Layer { refresh_interval, log_format, shutdown_grace, .. } = *self;
+        let (catalog, http) = (self.catalog.clone(), self.http.clone());
+        let (store, mounts) = (self.store.clone(), self.mounts.clone());
+        DeploymentOptions { catalog, refresh_interval, http, log_format, shutdown_grace, store, mounts }
+    }
+
     fn access(&self) -> AccessOptions {
         let Layer { require_tls, allow_anonymous, max_connections, login_timeout, .. } = *self;
         let (tls_cert, tls_key) = (self.tls_cert.clone(), self.tls_key.clone());
@@ -82,6 +99,7 @@ pub struct Config {
     pub log: String,
     pub settings: Settings,
     pub access: Access,
+    pub deployment: Deployment,
     /// Not an error, because Kubernetes sets variables that are named after a service.
     pub unknown_variables: Vec<String>,
 }
@@ -93,7 +111,9 @@ impl Config {
         let mut variables: HashMap<_, _> = variables.filter(|(name, _)| name.starts_with("VEER_")).collect();
         let named = flags.config.or(variables.remove("VEER_CONFIG").map(PathBuf::from));
         let user = access::user_from(&mut variables)?;
-        let is_known = |name: &str| VARIABLES.contains(&name) || access::VARIABLES.contains(&name);
+        let is_known = |name: &str| {
+            VARIABLES.contains(&name) || access::VARIABLES.contains(&name) || deployment::is_variable(name)
+        };
         let unknown = variables.extract_if(|name, _| !is_known(name) && !name.starts_with("VEER_SETTINGS__"));
         let mut unknown_variables: Vec<_> = unknown.map(|(name, _)| name).collect();
         unknown_variables.sort();
@@ -108,6 +128,7 @@ impl Config {
             settings.set(name, value).map_err(|cause| invalid("--set", &cause))?;
         }
 
+        let deployment = Deployment::new([flags.deployment, variables.deployment(), file.deployment()])?;
         let layers = [flags.access, variables.access(), file.access()];
         let access = Access::new(layers, file.users.into_iter().chain(user).collect())?;
         settings.put(Setting::MaxConnections, &access.max_connections.to_string());
@@ -136,6 +157,7 @@ impl Config {
             log: flags.log.or(variables.log).or(file.log).unwrap_or_else(|| "info".to_owned()),
             settings,
             access,
+            deployment,
             unknown_variables,
         })
     }

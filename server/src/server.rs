@@ -1,23 +1,28 @@
 //! Accepts connections until the process is told to stop.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::net::{TcpListener, lookup_host};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{Semaphore, watch};
 use veer_exec::Engine;
+use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Result, error};
-use veer_storage::Lake;
+use veer_storage::FIRST_SCHEMA;
 
 use crate::access::Access;
 use crate::activity::Sessions;
-use crate::protocol;
+use crate::config::Config;
 use crate::settings::Settings;
+use crate::users::User;
+use crate::{http, protocol};
 
 const ANNOUNCED_TABLES: usize = 100;
 /// How long connections have to say goodbye.
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
+const FAREWELL: Duration = Duration::from_secs(1);
 
 /// What all connections share.
 pub struct Server {
@@ -27,6 +32,7 @@ pub struct Server {
     pub access: Access,
     /// One for each further session that may start.
     pub places: Semaphore,
+    pub is_draining: AtomicBool,
 }
 
 pub async fn bind(address: &str, access: &Access) -> Result<TcpListener> {
@@ -41,10 +47,10 @@ pub async fn bind(address: &str, access: &Access) -> Result<TcpListener> {
 }
 
 /// Logs the tables and how to connect, and gives that command.
-pub async fn announce(lake: &Lake, listener: &TcpListener) -> Result<String> {
-    match lake.table_names().await {
+pub async fn announce(engine: &Engine, listener: &TcpListener) -> Result<String> {
+    match tokio::task::block_in_place(|| engine.lakes().by_schema[FIRST_SCHEMA].table_names()) {
         Ok(names) => log_tables(&names),
-        // One odd name fails the listing, but no query on another table.
+        // An object store may come back.
         Err(error) => tracing::warn!("{}", error.message.escape_debug()),
     }
     let address = listener.local_addr().map_err(Error::internal)?;
@@ -53,7 +59,7 @@ pub async fn announce(lake: &Lake, listener: &TcpListener) -> Result<String> {
     Ok(psql)
 }
 
-fn log_tables(names: &[String]) {
+fn log_tables(names: &BTreeSet<String>) {
     let shown: Vec<_> = names.iter().take(ANNOUNCED_TABLES).map(|name| name.escape_debug().to_string()).collect();
     match names.len() {
         0 => tracing::warn!("no tables yet: each name.parquet or name/ in the data folder is one"),
@@ -64,28 +70,60 @@ fn log_tables(names: &[String]) {
     }
 }
 
-/// Completes at Ctrl-C or SIGTERM, from this call on.
-pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::internal)?;
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::internal)?;
-    Ok(async move {
+/// Ctrl-C and SIGTERM, from the moment that this is made.
+pub struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl Signals {
+    pub fn listen() -> Result<Signals> {
+        let listen = |kind| signal(kind).map_err(Error::internal);
+        Ok(Signals { interrupt: listen(SignalKind::interrupt())?, terminate: listen(SignalKind::terminate())? })
+    }
+
+    pub async fn next(&mut self) -> SignalKind {
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            _ = self.interrupt.recv() => SignalKind::interrupt(),
+            _ = self.terminate.recv() => SignalKind::terminate(),
         }
-    })
+    }
+}
+
+/// Closes each session once it has rested a moment outside a transaction, or a while within one, where a client may be
+/// between two fetches of a result.
+async fn drain(sessions: &Sessions) {
+    const POLL: Duration = Duration::from_millis(20);
+    const PAUSE_IN_TRANSACTION: Duration = Duration::from_secs(2);
+    loop {
+        let open = sessions.visible_to(&User::anonymous(""));
+        if open.is_empty() {
+            return;
+        }
+        for live in open {
+            let activity = live.activity.lock();
+            let pause = if activity.transaction_started.is_some() { PAUSE_IN_TRANSACTION } else { POLL };
+            if activity.state != "active" && Timestamptz::now().0 - activity.state_changed.0 > pause.as_micros() as i64
+            {
+                live.terminate.notify_one();
+            }
+        }
+        tokio::time::sleep(POLL).await;
+    }
 }
 
 pub async fn serve(
     listener: TcpListener,
+    http: Option<TcpListener>,
     engine: Engine,
-    settings: Settings,
-    access: Access,
-    stop: impl Future<Output = ()>,
+    config: Config,
+    mut signals: Signals,
 ) {
+    let Config { settings, access, deployment, .. } = config;
     let sessions = Sessions::new(access.accounts.iter().map(|(user, _)| user.clone()).collect());
     let places = Semaphore::new(access.max_connections as usize);
-    let server = Arc::new(Server { engine, settings, sessions, access, places });
+    let server = Arc::new(Server { engine, settings, sessions, access, places, is_draining: false.into() });
+    http.into_iter().for_each(|http| drop(tokio::spawn(http::serve(http, server.clone()))));
     let stopping = watch::Sender::new(false);
     let accept = async {
         loop {
@@ -99,10 +137,19 @@ pub async fn serve(
             }
         }
     };
-    tokio::select! {
-        () = accept => {}
-        () = stop => tracing::info!("shutting down"),
+    let is_patient = tokio::select! {
+        never = accept => never,
+        signal = signals.next() => signal == SignalKind::terminate(),
+    };
+    drop(listener);
+    server.is_draining.store(true, Relaxed);
+    tracing::info!(running = server.sessions.queries.running(), "shutting down");
+    if is_patient {
+        tokio::select! {
+            _ = tokio::time::timeout(deployment.shutdown_grace, drain(&server.sessions)) => {}
+            _ = signals.next() => {}
+        }
     }
     stopping.send_replace(true);
-    let _ = tokio::time::timeout(SHUTDOWN_GRACE, stopping.closed()).await;
+    let _ = tokio::time::timeout(FAREWELL, stopping.closed()).await;
 }

@@ -8,10 +8,14 @@ use veer_planner::Table;
 
 use crate::catalog::Visible;
 
-pub const NAMES: &[&str] = &["rules"];
+pub const NAMES: &[&str] = &["files", "queries", "rules"];
 
-pub fn view(name: &str, _: &Visible) -> Result<Option<Arc<dyn Table>>> {
-    Ok((name == "rules").then(rules))
+pub fn view(name: &str, catalog: &Visible) -> Result<Option<Arc<dyn Table>>> {
+    Ok(match name {
+        "files" => Some(catalog.files_view()?),
+        "queries" => Some(catalog.queries_view()),
+        _ => (name == "rules").then(rules),
+    })
 }
 
 fn rules() -> Arc<dyn Table> {

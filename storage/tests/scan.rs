@@ -14,7 +14,7 @@ use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterProperties, WriterVersion};
 use rand::prelude::*;
 use veer_expr::{Attribute, Comparison, Expr, KeyFilter, Result, Value, Vector};
-use veer_storage::{ColumnCache, Lake, ScanCounters, ScanRequest, Table};
+use veer_storage::{ColumnCache, Io, Lake, Location, ScanCounters, ScanRequest, Table};
 
 /// The first column counts the rows, so that statistics can prune.
 fn random_batch(random: &mut StdRng, rows: usize) -> RecordBatch {
@@ -113,7 +113,9 @@ fn read_with_the_crate(path: &Path) -> Vec<Vec<Value>> {
 }
 
 async fn open(folder: &Path) -> Result<Arc<Table>> {
-    Ok(Lake::open(folder, tokio::runtime::Handle::current())?.table("t").await?.unwrap())
+    let io = Io::new(tokio::runtime::Handle::current(), std::time::Duration::ZERO, 0);
+    let location = Location { address: folder.display().to_string(), ..Location::default() };
+    Ok(Lake::open(&location, &io)?.table("t")?.unwrap())
 }
 
 fn everything(table: &Table) -> ScanRequest {
@@ -160,7 +162,7 @@ async fn filtered_scans_agree_with_the_crates_reader() {
             }
         }
         for (column, _) in table.columns().iter().enumerate() {
-            let (numbers, sample) = (table.sample(0).await.unwrap(), table.sample(column).await.unwrap());
+            let (numbers, sample) = (table.sample(0).unwrap(), table.sample(column).unwrap());
             let row = |position| &all[numbers.get(position).as_int().unwrap() as usize];
             assert!((0..sample.len()).all(|position| sample.get(position) == row(position)[column]), "seed {seed}");
             if let Some((low, high)) = table.statistics(column).range {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use veer_expr::{AttributeSet, Error, Expr, Result};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::{Metrics, RuntimeFilter};
@@ -47,12 +48,29 @@ pub async fn open(
     if pruned > 0 && partitions > 1 {
         plan.metrics.decided(format!("pruned {pruned} of {partitions} partitions of {}", table.stored.name()));
     }
-    Ok(Flow::new(TableSource { scan, metrics: plan.metrics.clone() }, rows, &plan.metrics))
+    plan.metrics.rows_to_scan.fetch_add(rows, Relaxed);
+    let source = TableSource { scan, metrics: plan.metrics.clone(), published: Mutex::default() };
+    source.publish();
+    Ok(Flow::new(source, rows, &plan.metrics))
 }
 
 struct TableSource {
     scan: veer_storage::Scan,
     metrics: Arc<Metrics>,
+    published: Mutex<ScanCounters>,
+}
+
+impl TableSource {
+    /// Adds to the metrics what the scan has done since the last call.
+    fn publish(&self) {
+        let mut published = self.published.lock();
+        let (now, metrics) = (self.scan.counters(), &self.metrics);
+        let before = std::mem::replace(&mut *published, now);
+        metrics.row_groups.fetch_add(now.row_groups - before.row_groups, Relaxed);
+        metrics.row_groups_pruned.fetch_add(now.row_groups_pruned - before.row_groups_pruned, Relaxed);
+        metrics.bytes_read.fetch_add(now.bytes_read - before.bytes_read, Relaxed);
+        metrics.rows_scanned.fetch_add(now.rows_taken - before.rows_taken, Relaxed);
+    }
 }
 
 impl Source for TableSource {
@@ -60,15 +78,13 @@ impl Source for TableSource {
         let batches = |mut morsel: veer_storage::Morsel| {
             Box::new(std::iter::from_fn(move || morsel.next_batch().transpose())) as Morsel
         };
+        self.publish();
         async move { Ok(self.scan.next_morsel().await?.map(batches)) }.boxed()
     }
 }
 
 impl Drop for TableSource {
     fn drop(&mut self) {
-        let counters = self.scan.counters();
-        self.metrics.row_groups.fetch_add(counters.row_groups, Relaxed);
-        self.metrics.row_groups_pruned.fetch_add(counters.row_groups_pruned, Relaxed);
-        self.metrics.bytes_read.fetch_add(counters.bytes_read, Relaxed);
+        self.publish();
     }
 }

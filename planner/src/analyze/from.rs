@@ -8,6 +8,7 @@ use veer_expr::functions::{Kind, registry};
 use veer_expr::{Attribute, Comparison, Evaluator, Expr, Field, Result, SqlType, Value, bail, error};
 
 use super::calls::needless_definitions;
+use super::files::is_read_parquet;
 use super::names::nearest;
 use super::query::named_columns;
 use super::scope::{Clause, Range, visible_columns};
@@ -51,8 +52,13 @@ impl<'a> Analyzer<'a> {
             }
             | TableFactor::Function { name, alias, args, with_ordinality, .. } => {
                 let calls = function_calls(name, args).at(name_position(name))?;
-                let (plan, range) = self
-                    .in_clause(Clause::FromFunction, |this| this.functions(calls, *with_ordinality, alias.as_ref()))?;
+                let (plan, range) = if is_read_parquet(name) {
+                    self.read_parquet(args, *with_ordinality, alias.as_ref()).at(name_position(name))?
+                } else {
+                    self.in_clause(Clause::FromFunction, |this| {
+                        this.functions(calls, *with_ordinality, alias.as_ref())
+                    })?
+                };
                 (plan, range, alias)
             }
             TableFactor::Derived { lateral, subquery, alias, sample: None } => {

@@ -10,6 +10,7 @@ mod comparison;
 mod ctes;
 mod deferred;
 mod expression;
+mod files;
 mod from;
 mod grouping;
 mod hints;

@@ -7,6 +7,7 @@
 mod byte_escapes;
 mod copy;
 mod cursors;
+mod definitions;
 mod dialect;
 mod expression;
 mod forms;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 
 pub use copy::{CopyFormat, CopyOptions};
 pub use cursors::{CursorOptions, Direction};
+pub use definitions::{Commented, Define};
 pub(crate) use dialect::parse_type;
 pub use keywords::is_reserved;
 use sqlparser::ast;
@@ -129,6 +131,9 @@ pub enum Statement {
         tables: Vec<TableName>,
         cascade: bool,
     },
+    Define(Define),
+    /// No name means everything.
+    Refresh(Option<TableName>),
     /// A write (25006) or something that Veer lacks (0A000). Raise the error when the statement's turn comes.
     Refused(Error),
 }

@@ -13,8 +13,8 @@ use super::{ExplainForm, ExplainOptions, Statement, TransactionModes};
 
 #[rustfmt::skip]
 const WRITES: &[&str] = &[
-    "alter", "cluster", "comment", "create", "delete", "drop", "grant", "import", "insert", "merge", "reassign",
-    "refresh", "reindex", "revoke", "security", "truncate", "update",
+    "alter", "cluster", "create", "delete", "drop", "grant", "import", "insert", "merge", "reassign",
+    "reindex", "revoke", "security", "truncate", "update",
 ];
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
@@ -143,6 +143,8 @@ impl<'a> Session<'a> {
         } else if let Some(statement) = self.cursor_statement()? {
             statement
         } else if let Some(statement) = self.temporary_statement()? {
+            statement
+        } else if let Some(statement) = self.definition_statement()? {
             statement
         } else {
             return Err(self.refusal());

@@ -152,6 +152,9 @@ pub struct Metrics {
     pub row_groups: AtomicU64,
     pub row_groups_pruned: AtomicU64,
     pub bytes_read: AtomicU64,
+    /// A scan's rows after pruning, and those of them that it has taken.
+    pub rows_to_scan: AtomicU64,
+    pub rows_scanned: AtomicU64,
     pub bytes_spilled: AtomicU64,
     /// The bytes that it has reserved.
     pub memory: AtomicU64,

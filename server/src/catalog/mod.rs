@@ -3,15 +3,18 @@
 //! Every look-up and listing passes through [`Visible`], which applies the search path and the user's limits. What a
 //! user may not read does not exist for that user.
 
+mod define;
 mod facts;
 mod functions;
 mod listing;
 mod oids;
+mod operations;
 mod procedures;
 mod roles;
 mod rows;
 mod source;
 mod state;
+mod stored;
 mod system;
 mod temporary;
 
@@ -26,7 +29,7 @@ use tokio::task::block_in_place;
 use veer_exec::Engine;
 use veer_expr::format::split_names;
 use veer_expr::{Environment, Result};
-use veer_planner::{Body, Catalog, Found};
+use veer_planner::{Body, Catalog, Found, Table};
 
 use crate::activity::{Live, Sessions};
 use crate::session::Shared;
@@ -225,6 +228,12 @@ impl Catalog for Visible {
             return Ok(Some(Found { oid: self.relation_oid(&schema, name), schema, body }));
         }
         Ok(None)
+    }
+
+    fn files(&self, path: &str) -> Result<Arc<dyn Table>> {
+        // No grant names a table without a name, so that takes a grant of the whole schema.
+        let may_read = |schema: &str, table: Option<&str>| self.may_read(schema, table.unwrap_or(""));
+        block_in_place(|| self.stored.files("read_parquet", path, &may_read))
     }
 
     fn relation_names(&self, schema: Option<&str>) -> Result<Vec<String>> {

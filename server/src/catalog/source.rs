@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use veer_exec::Snapshot;
 use veer_expr::Result;
 use veer_planner::Table;
 use veer_planner::parse::Query;
@@ -15,7 +14,13 @@ pub trait Source: Send + Sync {
     fn list(&self, schema: &str) -> Result<Vec<Listed>>;
 
     fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>>;
+
+    /// The files that match a path or a glob, as a table called `name`.
+    fn files(&self, name: &str, path: &str, may_read: &MayRead) -> Result<Arc<dyn Table>>;
 }
+
+/// Takes a schema, and one of its tables or else all.
+pub type MayRead<'a> = dyn Fn(&str, Option<&str>) -> bool + 'a;
 
 #[derive(Clone)]
 pub struct Schema {
@@ -45,20 +50,4 @@ pub struct View {
     pub columns: Vec<String>,
     /// The setting at the time when the view was made.
     pub search_path: String,
-}
-
-/// The lake's tables are in `public`.
-impl Source for Snapshot {
-    fn schemas(&self) -> Result<Vec<Schema>> {
-        Ok(vec![Schema { name: "public".to_owned(), comment: Some("standard public schema".to_owned()) }])
-    }
-
-    fn list(&self, schema: &str) -> Result<Vec<Listed>> {
-        let names = if schema == "public" { self.table_names()? } else { Vec::new() };
-        Ok(names.into_iter().map(|name| Listed { name, ..Listed::default() }).collect())
-    }
-
-    fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>> {
-        Ok(if schema == "public" { self.table(name)?.map(Definition::Table) } else { None })
-    }
 }

@@ -30,9 +30,16 @@ fn formats(codes: &[i16], count: usize, of: &str) -> Result<Formats> {
 impl Client<'_> {
     pub async fn extended(&mut self, request: Request) -> Result<()> {
         match request {
-            Request::Parse(parse) => self.prepare(parse).await?,
+            Request::Parse(parse) => {
+                // Only a statement that fails here is a query yet.
+                let text = parse.query[..].into();
+                self.prepare(parse).await.inspect_err(|_| self.session.registration.live.start_query(&text))?;
+            }
             Request::Bind(bind) => self.bind(bind).await?,
-            Request::Execute(execute) => self.execute(execute).await?,
+            Request::Execute(execute) => {
+                self.execute(execute).await?;
+                self.session.registration.live.end_query(Ok(()));
+            }
             Request::Describe(describe) => self.describe(describe.target_type, &describe.name.unwrap_or_default())?,
             Request::Close(close) => {
                 match (close.target_type, close.name.unwrap_or_default()) {

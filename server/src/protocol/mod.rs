@@ -151,6 +151,9 @@ impl<'a> Connection<'a> {
     }
 
     fn report(&mut self, error: Error) -> Result<()> {
+        if error.state != SqlState::CONNECTION_FAILURE {
+            self.client.session.registration.live.end_query(Err(&error));
+        }
         match error.state {
             SqlState::CONNECTION_FAILURE => return Err(error),
             SqlState::INTERNAL_ERROR | SqlState::DATA_CORRUPTED | SqlState::IO_ERROR | SqlState::OUT_OF_MEMORY => {
@@ -260,6 +263,7 @@ impl Client<'_> {
                 return self.complete(rows.tag(sent));
             };
             sent += chunk.rows;
+            self.session.registration.live.sent(chunk.rows);
             self.output.send(chunk.bytes).await?;
         }
         self.output.put(PortalSuspended::new());

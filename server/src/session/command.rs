@@ -61,8 +61,10 @@ impl Session {
             }
             Statement::Truncate(tables) => self.truncate(&tables).await.map(|()| "TRUNCATE TABLE")?,
             Statement::Drop { is_view, if_exists, tables, cascade } => {
-                self.drop_relations(&tables, is_view, if_exists, cascade).await?
+                self.drop_any(tables, is_view, if_exists, cascade).await?
             }
+            Statement::Define(define) => self.define(define).await?,
+            Statement::Refresh(table) => self.refresh(table).await?,
             command => return self.run_command(command),
         };
         Ok(Outcome::Done(tag.to_owned()))

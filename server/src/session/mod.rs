@@ -2,6 +2,7 @@
 
 mod command;
 mod cursor;
+mod definitions;
 mod explain;
 mod prepared;
 mod query;
@@ -18,6 +19,7 @@ pub use prepared::Prepared;
 pub use query::{Columns, CopyOut, Parameters};
 pub use rows::{Chunk, Formats, RowStream, framed};
 pub use temporary::Target;
+pub use temporary::renamed;
 pub use transaction::Block;
 use veer_exec::Engine;
 use veer_expr::temporal::Zone;

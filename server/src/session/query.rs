@@ -153,11 +153,13 @@ impl Session {
             let (env, parameters) = (catalog.environment(), veer_planner::Parameters::Bound(&types, &values));
             let analyzed = analyze_for(&query, targets.as_deref(), &catalog, &env, parameters)?;
             let (columns, Analyzed { plan: analyzed, notices, .. }) = (Columns::of(&analyzed), analyzed);
+            veer_exec::start_samples(&analyzed);
             let Optimized { plan, notices: later } = veer_planner::optimize(&analyzed, &options);
             let planned = Planned { analyzed, options, plan, columns, env, planning_time: started.elapsed() };
             Ok((planned, [notices, later].concat()))
         })
         .await?;
+        self.registration.live.planned(&planned.plan);
         notices.into_iter().for_each(|notice| self.warn(Error::new(SqlState::WARNING, notice)));
         Ok(planned)
     }

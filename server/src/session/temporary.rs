@@ -64,7 +64,7 @@ fn remove(all: &mut BTreeMap<String, Temporary>, name: &str) -> Vec<String> {
     views
 }
 
-fn renamed<'n>(mut fields: Vec<Field>, names: impl ExactSizeIterator<Item = &'n String>) -> Result<Vec<Field>> {
+pub fn renamed<'n>(mut fields: Vec<Field>, names: impl ExactSizeIterator<Item = &'n String>) -> Result<Vec<Field>> {
     if names.len() > fields.len() {
         bail!(SYNTAX_ERROR, "too many column names were specified");
     }
@@ -89,7 +89,7 @@ impl Session {
         Arc::make_mut(&mut self.transaction().scope.temporary)
     }
 
-    fn check_writable(&mut self, command: &str) -> Result<()> {
+    pub(super) fn check_writable(&mut self, command: &str) -> Result<()> {
         if self.transaction().scope.current.is_on(Setting::ReadOnly) {
             bail!(READ_ONLY_SQL_TRANSACTION, "cannot execute {command} in a read-only transaction");
         }

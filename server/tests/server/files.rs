@@ -20,7 +20,7 @@ pub fn write(path: &Path, columns: Vec<(&str, ArrayRef)>) {
     writer.close().unwrap();
 }
 
-fn integers(values: &[i32]) -> ArrayRef {
+pub fn integers(values: &[i32]) -> ArrayRef {
     Arc::new(Int32Array::from(values.to_vec()))
 }
 
@@ -47,7 +47,10 @@ fn an_unreadable_file_fails_only_its_table() {
     for (sql, answer) in [
         ("SELECT * FROM cut", "XX001 could not read file \"cut/b.parquet\""),
         ("SELECT * FROM twice", "42P09"),
-        ("SELECT x FROM mixed", "42804 could not read file \"mixed/b.parquet\": column \"x\""),
+        (
+            "SELECT x FROM mixed",
+            "42804 could not read file \"mixed/b.parquet\": column \"x\": its type is text here, but integer in file \"mixed/a.parquet\"",
+        ),
         ("SELECT sum(id) FROM mixed", "3"),
         ("SELECT * FROM \"good/a\"", "42P01"),
         ("SELECT * FROM \"..\"", "42P01"),
@@ -117,4 +120,19 @@ fn logical_and_nested_types() {
         Server::serve(lake.path()).connect().answer("SELECT * FROM t"),
         r#"1969-12-31 23:59:59.999999 1970-01-01 00:00:01.5+00 00:01:01.001 NULL {"7": null} {"at": "1970-01-01T00:00:01.5+00:00", "share": 0.1}"#
     );
+}
+
+#[test]
+fn a_large_table_is_listed_again_on_refresh() {
+    let lake = tempfile::tempdir().unwrap();
+    let path = |number: usize| lake.path().join(format!("t/{number}.parquet"));
+    write(&path(0), vec![("x", integers(&[1]))]);
+    (1..1001).for_each(|number| fs::hard_link(path(0), path(number)).unwrap());
+    let server =
+        Server::start(crate::support::veer().args(["serve", "--refresh-interval", "3600", "--data"]).arg(lake.path()));
+    let mut client = server.connect();
+    assert_eq!(client.answer("SELECT sum(x) FROM t"), "1001");
+    fs::hard_link(path(0), path(1001)).unwrap();
+    assert_eq!(client.answer("SELECT sum(x) FROM t; REFRESH TABLE t; SELECT sum(x) FROM t"), "1001|1002");
+    assert!(client.answer("REFRESH TABLE missing").starts_with("42P01"));
 }

@@ -2,8 +2,11 @@
 
 mod adaptive;
 mod commands;
+mod definitions;
 mod driver;
 mod files;
+mod operations;
+mod paths;
 mod protocol;
 mod spilling;
 #[path = "../support/mod.rs"]

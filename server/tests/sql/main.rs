@@ -1,6 +1,7 @@
 //! Runs the files of `sql-tests`, and generated queries, against the real server. See `sql-tests/README.md`.
 
 mod answer;
+mod buckets;
 mod cases;
 mod configurations;
 mod docs;
@@ -34,6 +35,7 @@ fn main() {
     trials.push(Trial::test("plans/rule_reference", docs::rule_reference));
     trials.push(Trial::test("plans/explain_examples", docs::explain_examples));
     trials.push(Trial::test("generated/rules_on_and_off", rules_on_and_off::run));
+    trials.extend(buckets::trials());
     run(&Arguments::from_args(), trials).exit();
 }
 

@@ -3,6 +3,8 @@
 //! Chunks hang off the version of the file that they came from, so they go when it does. A full cache takes a chunk
 //! only in place of one that has lain unused since that chunk was last asked for. So repeated scans of more than fits
 //! keep hitting what does, where least-recently-used would miss every time.
+//!
+//! What is fetched from a bucket is kept as it came until it has been decoded whole, so that it is fetched only once.
 
 mod chunk;
 mod codes;
@@ -11,10 +13,13 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+use bytes::Bytes;
 pub use chunk::Chunk;
 pub use codes::Passing;
 use foldhash::HashMap;
 use parking_lot::Mutex;
+
+use crate::fetch::Request;
 
 /// The chunks that are looked at in search of an idle one.
 const CANDIDATES: usize = 16;
@@ -37,16 +42,24 @@ pub(crate) struct Slot {
     held: Mutex<Option<Held>>,
     /// By the cache's clock. 0 is never.
     last_use: AtomicU64,
+    /// The request that is bringing its undecoded bytes, or that someone holds for them.
+    pub request: Mutex<Weak<Request>>,
+}
+
+enum Content {
+    Decoded(Arc<Chunk>),
+    Undecoded(Bytes),
 }
 
 struct Held {
-    chunk: Arc<Chunk>,
+    content: Content,
+    bytes: usize,
     total_bytes: Arc<AtomicUsize>,
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.total_bytes.fetch_sub(self.chunk.bytes, Relaxed);
+        self.total_bytes.fetch_sub(self.bytes, Relaxed);
     }
 }
 
@@ -54,11 +67,23 @@ impl Slots {
     pub fn get(&self, group: usize, first_row: u32, column: usize) -> Arc<Slot> {
         self.0.lock().entry((group, first_row, column)).or_default().clone()
     }
+
+    pub fn undecoded(&self, group: usize, column: usize) -> Arc<Slot> {
+        self.get(group, u32::MAX, column)
+    }
 }
 
 impl Slot {
     pub fn chunk(&self) -> Option<Arc<Chunk>> {
-        self.held.lock().as_ref().map(|held| held.chunk.clone())
+        if let Content::Decoded(chunk) = &self.held.lock().as_ref()?.content { Some(chunk.clone()) } else { None }
+    }
+
+    pub fn undecoded(&self) -> Option<Bytes> {
+        if let Content::Undecoded(bytes) = &self.held.lock().as_ref()?.content { Some(bytes.clone()) } else { None }
+    }
+
+    pub fn empty(&self) {
+        *self.held.lock() = None;
     }
 }
 
@@ -80,7 +105,7 @@ impl ColumnCache {
     fn trim(&self) {
         while !self.has_room(0) {
             let Some(slot) = self.filled.lock().pop_front() else { return };
-            slot.upgrade().iter().for_each(|slot| *slot.held.lock() = None);
+            slot.upgrade().iter().for_each(|slot| slot.empty());
         }
     }
 
@@ -99,7 +124,7 @@ impl ColumnCache {
         for _ in 0..CANDIDATES {
             let Some(candidate) = filled.pop_front_if(|_| !self.has_room(bytes)) else { break };
             match candidate.upgrade() {
-                Some(slot) if slot.last_use.load(Relaxed) < time => *slot.held.lock() = None,
+                Some(slot) if slot.last_use.load(Relaxed) < time => slot.empty(),
                 Some(_) => filled.push_back(candidate),
                 None => {}
             }
@@ -108,8 +133,16 @@ impl ColumnCache {
     }
 
     pub(crate) fn fill(&self, slot: &Arc<Slot>, chunk: Arc<Chunk>) {
-        self.bytes.fetch_add(chunk.bytes, Relaxed);
-        if slot.held.lock().replace(Held { chunk, total_bytes: self.bytes.clone() }).is_none() {
+        self.hold(slot, chunk.bytes, Content::Decoded(chunk));
+    }
+
+    pub(crate) fn fill_undecoded(&self, slot: &Arc<Slot>, bytes: Bytes) {
+        self.hold(slot, bytes.len(), Content::Undecoded(bytes));
+    }
+
+    fn hold(&self, slot: &Arc<Slot>, bytes: usize, content: Content) {
+        self.bytes.fetch_add(bytes, Relaxed);
+        if slot.held.lock().replace(Held { content, bytes, total_bytes: self.bytes.clone() }).is_none() {
             let mut filled = self.filled.lock();
             if filled.len() == filled.capacity() {
                 filled.retain(|slot| slot.strong_count() > 0);

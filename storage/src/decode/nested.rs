@@ -303,7 +303,7 @@ struct Cursor {
 
 impl std::io::Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let end = self.file.size.min(self.position + buffer.len() as u64);
+        let end = self.file.end_from(self.position).min(self.position + buffer.len() as u64);
         let bytes = self.file.read(self.position..end).map_err(std::io::Error::other)?;
         buffer[..bytes.len()].copy_from_slice(&bytes);
         self.position = end;

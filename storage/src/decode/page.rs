@@ -102,14 +102,14 @@ impl Pages {
     /// The caller knows from the row count that there is another page. Old writers understate a chunk's size.
     pub fn next_header(&mut self) -> Result<Header> {
         let start = self.remaining.start;
-        let mut wanted = HEADER_BYTES;
+        let (mut wanted, limit) = (HEADER_BYTES, self.file.end_from(start));
         loop {
-            let end = self.file.size.min(start + wanted);
+            let end = limit.min(start + wanted);
             if let Some(header) = Header::parse(&self.bytes(start..end)?, start) {
                 self.remaining.start = header.body.end;
                 return Ok(header);
             }
-            if end == self.file.size || wanted >= LONGEST_HEADER {
+            if end == limit || wanted >= LONGEST_HEADER {
                 return Err(corrupt(format!("the page header at byte {start} is invalid")));
             }
             wanted *= 16;
@@ -119,7 +119,8 @@ impl Pages {
     fn bytes(&mut self, range: Range<u64>) -> Result<Bytes> {
         if range.start < self.window.0 || range.end > self.window.0 + self.window.1.len() as u64 || range.is_empty() {
             let ahead = (range.end + HEADER_BYTES).max(range.start + READ_BYTES).min(self.remaining.end + HEADER_BYTES);
-            self.window = (range.start, self.file.read(range.start..ahead.min(self.file.size).max(range.end))?);
+            let end = ahead.min(self.file.end_from(range.start)).max(range.end);
+            self.window = (range.start, self.file.read(range.start..end)?);
         }
         Ok(self.window.1.slice((range.start - self.window.0) as usize..(range.end - self.window.0) as usize))
     }

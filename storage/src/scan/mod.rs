@@ -1,5 +1,6 @@
 //! A scan: prunes row groups, then hands the rest out as morsels that filter while they decode.
 
+mod ahead;
 mod morsel;
 mod prune;
 mod reader;
@@ -9,6 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+pub use ahead::HeadStart;
 pub use morsel::Morsel;
 use parking_lot::Mutex;
 use veer_expr::{Attribute, Error, Expr, KeyFilter, Result};
@@ -47,6 +49,8 @@ pub struct ScanCounters {
     /// Those that only the key filters ruled out.
     pub partitions_pruned_by_keys: u64,
     pub bytes_read: u64,
+    /// Of [`Scan::rows`], those that were given out or ruled out since.
+    pub rows_taken: u64,
 }
 
 pub struct Scan {
@@ -61,7 +65,9 @@ pub struct Scan {
     pruned_late: AtomicU64,
     /// The file of the latest morsel, by number.
     open: Mutex<Option<(usize, Arc<OpenFile>)>>,
+    window: Mutex<ahead::Window>,
     bytes_read: Arc<AtomicU64>,
+    rows_taken: AtomicU64,
 }
 
 /// What a scan's morsels have in common. A *slot* is a position in `columns`.
@@ -110,12 +116,10 @@ impl Scan {
                 continue;
             }
             let proven: Arc<[bool]> = proven.into();
-            let size = group.rows.div_ceil(group.rows.div_ceil(MORSEL_ROWS));
-            let starts = (0..group.rows).step_by(size as usize);
-            parts.extend(starts.map(|start| Part {
+            parts.extend(part_rows(group).map(|rows| Part {
                 group,
                 group_number: number,
-                rows: start..group.rows.min(start + size),
+                rows,
                 proven: proven.clone(),
             }));
         }
@@ -149,40 +153,52 @@ impl Scan {
             bounded_test: bounded.map(|(test, ..)| test),
             pruned_late: AtomicU64::new(0),
             open: Mutex::default(),
+            window: Mutex::default(),
             bytes_read: Arc::default(),
+            rows_taken: AtomicU64::new(0),
         })
     }
 
     /// Morsels are given out in file order, or its reverse for a TopN, to any number of callers at once.
     pub async fn next_morsel(&self) -> Result<Option<Morsel>> {
-        let numbers = std::iter::repeat_with(|| self.next_part.fetch_add(1, Relaxed));
-        let mut parts = numbers.map_while(|number| Some((number, self.parts.get(number)?)));
-        let Some((number, part)) = parts.find(|(_, part)| !self.is_ruled_out(part)) else {
-            return Ok(None);
-        };
-        let readers = self.shared.columns.iter().map(|(column, _)| Reader::at_hand(&self.shared, part, *column));
-        let readers: Vec<_> = readers.collect();
-        let file = if readers.iter().all(Option::is_some) { None } else { Some(self.file_of(part).await?) };
+        if self.shared.table.is_remote() {
+            return self.next_fetched_morsel().await;
+        }
+        let Some((number, part)) = self.take_part() else { return Ok(None) };
+        let readers = self.readers_at_hand(part);
+        let file = if readers.iter().all(Option::is_some) { None } else { Some(self.file_of(part)?) };
         file.iter().for_each(|file| self.read_ahead(number, file));
         Ok(Some(Morsel::new(self.shared.clone(), part.clone(), readers, file)))
+    }
+
+    fn take_part(&self) -> Option<(usize, &Part)> {
+        let numbers = std::iter::repeat_with(|| self.next_part.fetch_add(1, Relaxed));
+        numbers.map_while(|number| Some((number, self.parts.get(number)?))).find(|(_, part)| {
+            let ruled_out = self.is_ruled_out(part);
+            self.pruned_late.fetch_add(u64::from(ruled_out && part.rows.start == 0), Relaxed);
+            self.rows_taken.fetch_add(part.rows.len() as u64, Relaxed);
+            !ruled_out
+        })
+    }
+
+    fn readers_at_hand(&self, part: &Part) -> Vec<Option<Reader>> {
+        self.shared.columns.iter().map(|(column, _)| Reader::at_hand(&self.shared, part, *column)).collect()
     }
 
     fn is_ruled_out(&self, part: &Part) -> bool {
         let Shared { table, columns, tests, .. } = &*self.shared;
         let verdict = self.bounded_test.map(|test| Pruner::new(table, columns, tests).verdict(test, part.group_number));
-        let ruled_out = verdict == Some(Verdict::NoRow);
-        self.pruned_late.fetch_add(u64::from(ruled_out && part.rows.start == 0), Relaxed);
-        ruled_out
+        verdict == Some(Verdict::NoRow)
     }
 
-    async fn file_of(&self, part: &Part) -> Result<Arc<OpenFile>> {
+    fn file_of(&self, part: &Part) -> Result<Arc<OpenFile>> {
         let open = self.open.lock().clone().filter(|(file, _)| *file == part.group.file);
         Ok(match open {
             Some((_, file)) => file,
             None => {
                 let table = &self.shared.table;
-                let file = OpenFile::open(&*table.store, &table.parquet(part.group).object, self.bytes_read.clone());
-                let file = Arc::new(file.await?);
+                let file = OpenFile::open(&table.store, &table.parquet(part.group).object, self.bytes_read.clone());
+                let file = Arc::new(file?);
                 *self.open.lock() = Some((part.group.file, file.clone()));
                 file
             }
@@ -214,8 +230,15 @@ impl Scan {
 
     pub fn counters(&self) -> ScanCounters {
         let row_groups_pruned = self.pruning.row_groups_pruned + self.pruned_late.load(Relaxed);
-        ScanCounters { bytes_read: self.bytes_read.load(Relaxed), row_groups_pruned, ..self.pruning }
+        let (bytes_read, rows_taken) = (self.bytes_read.load(Relaxed), self.rows_taken.load(Relaxed));
+        ScanCounters { bytes_read, rows_taken, row_groups_pruned, ..self.pruning }
     }
+}
+
+/// The rows of each of a row group's parts.
+fn part_rows(group: RowGroup) -> impl Iterator<Item = Range<u32>> {
+    let size = group.rows.div_ceil(group.rows.div_ceil(MORSEL_ROWS));
+    (0..group.rows).step_by(size as usize).map(move |start| start..group.rows.min(start + size))
 }
 
 fn slots(columns: &[(usize, Attribute)], attributes: &[Attribute]) -> Result<Vec<usize>> {

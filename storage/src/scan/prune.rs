@@ -58,15 +58,38 @@ pub struct Pruner<'a> {
     tests: &'a [Test],
     /// For each test, made when a row group first has one value in each of its columns.
     predicates: Vec<Option<Predicate>>,
+    /// For each test, the row group that it was last tried on, and the outcome.
+    latest: Vec<Option<(usize, Verdict)>>,
     group: usize,
 }
 
 impl<'a> Pruner<'a> {
     pub fn new(table: &'a Table, columns: &'a [(usize, Attribute)], tests: &'a [Test]) -> Pruner<'a> {
-        Pruner { table, columns, tests, predicates: tests.iter().map(|_| None).collect(), group: 0 }
+        let (predicates, latest) = (tests.iter().map(|_| None).collect(), vec![None; tests.len()]);
+        Pruner { table, columns, tests, predicates, latest, group: 0 }
     }
 
+    /// The row groups of a partition follow each other, and share one verdict on its value.
     pub fn verdict(&mut self, test: usize, group: usize) -> Verdict {
+        let is_like = |other: usize| {
+            self.tests[test].slots.iter().all(|&slot| {
+                let (column, attribute) = &self.columns[slot];
+                let groups = &self.table.summary(*column).groups;
+                let (own, other) = (&groups[group], &groups[other]);
+                (own.nulls, other.nulls) == (Some(0), Some(0))
+                    && own.range == other.range
+                    && attribute.ty().equal_means_identical()
+            })
+        };
+        if let Some((_, verdict)) = self.latest[test].filter(|(other, _)| is_like(*other)) {
+            return verdict;
+        }
+        let verdict = self.judge(test, group);
+        self.latest[test] = Some((group, verdict));
+        verdict
+    }
+
+    fn judge(&mut self, test: usize, group: usize) -> Verdict {
         self.group = group;
         let expr = match &self.tests[test].condition {
             Condition::Filter(expr) if expr.is_volatile() => return Verdict::Unknown,

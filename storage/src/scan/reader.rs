@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use veer_expr::{Column, Result, Vector};
 
-use super::{Part, Shared};
+use super::{Part, Shared, part_rows};
 use crate::cache::{Chunk, Slot};
 use crate::decode::{ColumnReader, Decoded, Rows};
 use crate::file::OpenFile;
@@ -23,6 +23,16 @@ pub enum Reader {
 fn slot(scan: &Shared, part: &Part, column: usize) -> Option<Arc<Slot>> {
     let (Some(_), Source::Stored(stored)) = (&scan.cache, scan.table.source(part.group, column)) else { return None };
     Some(scan.table.parquet(part.group).cached.get(part.group.number, part.rows.start, *stored))
+}
+
+/// Fetched bytes are of no more use once every part of their row group is decoded.
+fn forget_undecoded(scan: &Shared, part: &Part, column: usize) {
+    let (slots, number) = (&scan.table.parquet(part.group).cached, part.group.number);
+    if let (true, Source::Stored(stored)) = (scan.table.is_remote(), scan.table.source(part.group, column))
+        && part_rows(part.group).all(|rows| slots.get(number, rows.start, *stored).chunk().is_some())
+    {
+        slots.undecoded(number, *stored).empty();
+    }
 }
 
 impl Reader {
@@ -50,6 +60,7 @@ impl Reader {
             {
                 let chunk = Arc::new(chunk);
                 cache.fill(&slot, chunk.clone());
+                forget_undecoded(scan, part, column);
                 return Ok(Reader::Cached(chunk, started.elapsed()));
             }
         }

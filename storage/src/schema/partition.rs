@@ -9,10 +9,10 @@ use super::widen::common_type;
 
 const NULL_MARKER: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// The keys and values of the folders between the table's own and the file. Of equal keys, the innermost counts.
-pub fn partition_values(file: &Path) -> Vec<(String, Option<String>)> {
+/// The keys and values of the folders above the file, but for the first few. Of equal keys, the innermost counts.
+pub fn partition_values(file: &Path, own_folders: usize) -> Vec<(String, Option<String>)> {
     let decode = |text: &str| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), Into::into);
-    let folders = file.as_ref().rsplit_once('/').map_or("", |(folders, _)| folders).split('/').skip(1);
+    let folders = file.as_ref().rsplit_once('/').map_or("", |(folders, _)| folders).split('/').skip(own_folders);
     let mut values: Vec<(String, Option<String>)> = Vec::new();
     for (key, value) in folders.filter_map(|folder| folder.split_once('=')).filter(|(key, _)| !key.is_empty()) {
         let key = decode(key);

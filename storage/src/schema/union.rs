@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use object_store::path::Path;
 use veer_expr::{Error, Field, Result, SqlType, Value, Vector, error};
 
 use super::partition::{infer_type, parse, partition_values};
@@ -28,6 +29,8 @@ pub enum Source {
 #[derive(Default)]
 struct Columns {
     fields: Vec<Field>,
+    /// For each field, the file that last changed its type.
+    typed_by: Vec<Path>,
     by_key: HashMap<(String, usize), usize>,
     /// Lower-cased names that some file holds in more than one spelling. Only these match by case.
     case_sensitive: foldhash::HashSet<String>,
@@ -41,20 +44,35 @@ impl Columns {
         *self.by_key.entry((key, repeat)).or_insert_with(|| {
             let name = if repeat == 0 { name.to_owned() } else { format!("{name}_{repeat}") };
             self.fields.push(Field { name, ty: SqlType::Unknown });
+            self.typed_by.push(Path::default());
             self.fields.len() - 1
         })
     }
 
-    fn widen(&mut self, position: usize, ty: &SqlType) {
+    fn widen(&mut self, position: usize, ty: &SqlType, file: &ParquetFile) {
         let own = &mut self.fields[position].ty;
-        if let Some(common) = common_type(own, ty) {
+        if let Some(common) = common_type(own, ty).filter(|common| common != own) {
             *own = common;
+            self.typed_by[position] = file.object.location.clone();
         }
+    }
+
+    /// Whoever reads the column adds its name, and that of the file in which it has the type `ty`.
+    fn mismatch(&self, position: usize, ty: &SqlType) -> Error {
+        let (own, file) = (&self.fields[position].ty, &self.typed_by[position]);
+        error!(DATATYPE_MISMATCH, "its type is {ty} here, but {own} in file \"{file}\"")
+    }
+
+    fn partition_value(&self, position: usize, text: &str, inferred: &SqlType) -> Result<Value> {
+        let ty = &self.fields[position].ty;
+        let value = parse(text, inferred).filter(|_| common_type(inferred, ty).is_some());
+        let value = value.ok_or_else(|| self.mismatch(position, inferred))?;
+        Ok(widen(Vector::from_values(inferred.physical(), [&value]), inferred, ty)?.get(0))
     }
 }
 
 /// Stored columns come first, in order of first appearance; then those that only folders name.
-pub fn union_by_name(files: Vec<Arc<ParquetFile>>) -> (Vec<Field>, Vec<TableFile>) {
+pub fn union_by_name(files: Vec<Arc<ParquetFile>>, own_folders: usize) -> (Vec<Field>, Vec<TableFile>) {
     let mut columns = Columns::default();
     for file in &files {
         let mut spellings = HashMap::default();
@@ -68,7 +86,7 @@ pub fn union_by_name(files: Vec<Arc<ParquetFile>>) -> (Vec<Field>, Vec<TableFile
 
     let mut partitions: HashMap<usize, Vec<(usize, String)>> = HashMap::default();
     for (number, file) in files.iter().enumerate() {
-        for (key, value) in partition_values(&file.object.location) {
+        for (key, value) in partition_values(&file.object.location, own_folders) {
             let position = columns.position(&key, 0);
             if let Some(value) = value.filter(|_| !stored[number].contains(&position)) {
                 partitions.entry(position).or_default().push((number, value));
@@ -82,9 +100,9 @@ pub fn union_by_name(files: Vec<Arc<ParquetFile>>) -> (Vec<Field>, Vec<TableFile
             SqlType::Text => SqlType::Text,
             _ => infer_type(values.iter().map(|(_, value)| value.as_str())),
         };
-        columns.widen(position, &inferred);
+        columns.widen(position, &inferred, &files[values[0].0]);
         for (file, text) in values {
-            let value = partition_value(&text, &inferred, &columns.fields[position]);
+            let value = columns.partition_value(position, &text, &inferred);
             sources[file][position] = value.map_or_else(Source::Unreadable, Source::Constant);
         }
     }
@@ -97,7 +115,7 @@ pub fn union_by_name(files: Vec<Arc<ParquetFile>>) -> (Vec<Field>, Vec<TableFile
                 (Err(cause), _) => Source::Unreadable(cause.clone()),
                 (_, SqlType::Unknown) => Source::Constant(Value::Null),
                 (_, ty) if common_type(&ty, &field.ty).is_some() => Source::Stored(number),
-                (_, ty) => Source::Unreadable(mismatch(&ty, field)),
+                (_, ty) => Source::Unreadable(columns.mismatch(position, &ty)),
             };
         }
         TableFile { parquet, sources }
@@ -112,20 +130,10 @@ fn add_stored(columns: &mut Columns, file: &ParquetFile) -> Vec<usize> {
     let positions = file.columns.iter().map(|column| {
         let repeat = *seen.entry(&column.name).and_modify(|count| *count += 1).or_insert(0);
         let position = columns.position(&column.name, repeat);
-        columns.widen(position, &column.ty());
+        columns.widen(position, &column.ty(), file);
         position
     });
     positions.collect()
-}
-
-fn partition_value(text: &str, inferred: &SqlType, field: &Field) -> Result<Value> {
-    let value = parse(text, inferred).filter(|_| common_type(inferred, &field.ty).is_some());
-    let value = value.ok_or_else(|| mismatch(inferred, field))?;
-    Ok(widen(Vector::from_values(inferred.physical(), [&value]), inferred, &field.ty)?.get(0))
-}
-
-fn mismatch(ty: &SqlType, field: &Field) -> Error {
-    error!(DATATYPE_MISMATCH, "its type is {ty} here, but {} in other files of the table", field.ty)
 }
 
 /// A column whose type no file gives is text.

@@ -1,0 +1,75 @@
+//! Asks object stores at once for what a query would else ask for in turn, a round trip at a time.
+
+use std::sync::Arc;
+
+use veer_expr::AttributeSet;
+use veer_planner::physical::Operator;
+use veer_planner::plan::Node;
+use veer_planner::{PhysicalPlan, Plan};
+use veer_storage::{ColumnCache, HeadStart, ScanRequest};
+
+use crate::catalog::stored;
+
+/// For all of a query's scans together.
+const MOST_BYTES: u64 = 128 << 20;
+
+/// Starts on the samples that the optimizer is likely to want of an analyzed plan.
+pub fn start_samples(plan: &Plan) {
+    let (mut estimated, mut scans) = (Vec::new(), Vec::new());
+    plan.walk(&mut |plan| match plan.node() {
+        Node::Scan(scan) => scans.extend(stored(&*scan.table).filter(|it| it.is_remote()).map(|it| (it, scan))),
+        Node::Filter { .. } | Node::Join(_) => estimated.extend(plan.node().expressions()),
+        Node::Aggregate(aggregate) => estimated.extend(aggregate.keys.iter().map(|(_, key)| key)),
+        _ => {}
+    });
+    if !scans.is_empty() {
+        let estimated: AttributeSet = estimated.iter().flat_map(|expr| expr.attributes().iter()).cloned().collect();
+        for (table, scan) in scans {
+            let columns = scan.columns.iter().filter(|(_, column)| estimated.contains(column));
+            columns.for_each(|(position, _)| table.start_sample(*position));
+        }
+    }
+}
+
+/// Fetches the first bytes of each scan, although most start only when earlier stages have ended.
+pub fn start_scans(plan: &PhysicalPlan, cache: &Arc<ColumnCache>) -> Vec<HeadStart> {
+    let (mut scans, mut pending) = (Vec::new(), vec![(plan, false)]);
+    while let Some((step, may_stop_early)) = pending.pop() {
+        if let Operator::Scan { scan, filter, runtime_filters } = &step.operator
+            && let Some(table) = stored(&*scan.table).filter(|table| table.is_remote() && !may_stop_early)
+        {
+            let read: AttributeSet = step.columns.iter().chain(filter.attributes().iter()).cloned().collect();
+            // A join's keys may yet rule out most partitions.
+            let awaits_partitions = scan.columns.iter().any(|(position, column)| {
+                table.is_partition_column(*position) && runtime_filters.iter().any(|keys| keys.column == *column)
+            });
+            let request = ScanRequest {
+                columns: scan.columns.iter().filter(|(_, column)| read.contains(column)).cloned().collect(),
+                output: step.columns.clone(),
+                filters: filter.conjuncts().to_vec(),
+                key_filters: Vec::new(),
+                cache: step.options.cache.then(|| cache.clone()),
+            };
+            scans.extend((!awaits_partitions).then(|| table.scan(request).ok()).flatten());
+        }
+        pending.extend(step.inputs.iter().enumerate().map(|(number, input)| {
+            let may_stop_early = match &step.operator {
+                Operator::Limit { count, .. } => count.is_some(),
+                Operator::Sort { bound, .. } => bound.is_some(),
+                Operator::Aggregate { .. } | Operator::Window { .. } => false,
+                Operator::Join(_) => may_stop_early && number == 0,
+                _ => may_stop_early,
+            };
+            (input, may_stop_early)
+        }));
+    }
+    // Small tables are mostly read first.
+    scans.sort_by_key(veer_storage::Scan::rows);
+    let mut left = MOST_BYTES;
+    let heads = scans.iter().map(|scan| {
+        let head = scan.head_start(left);
+        left = left.saturating_sub(head.bytes);
+        head
+    });
+    heads.collect()
+}

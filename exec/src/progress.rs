@@ -1,0 +1,41 @@
+//! How far a running plan's scans have got.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use veer_planner::PhysicalPlan;
+use veer_planner::physical::Operator;
+
+use crate::catalog::stored;
+
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    pub rows_scanned: u64,
+    /// All of a table's rows until its scan starts, and then those that pruning left.
+    pub rows_to_scan: u64,
+    pub bytes_read: u64,
+}
+
+impl Progress {
+    pub fn add(&mut self, plan: &PhysicalPlan) {
+        let (mut pending, mut seen) = (vec![(plan, false)], HashSet::new());
+        while let Some((step, was_replaced)) = pending.pop() {
+            if !seen.insert(Arc::as_ptr(&step.metrics)) {
+                continue;
+            }
+            if let Operator::Scan { scan, .. } = &step.operator
+                && let Some(table) = stored(&*scan.table)
+            {
+                let metrics = &step.metrics;
+                let will_start = metrics.row_groups.load(Relaxed) == 0 && !was_replaced;
+                self.rows_to_scan += if will_start { table.rows() } else { metrics.rows_to_scan.load(Relaxed) };
+                self.rows_scanned += metrics.rows_scanned.load(Relaxed);
+                self.bytes_read += metrics.bytes_read.load(Relaxed);
+            }
+            let replacement = step.replacement.get();
+            pending.extend(step.inputs.iter().map(|input| (input, was_replaced || replacement.is_some())));
+            pending.extend(replacement.map(|plan| (plan, was_replaced)));
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! `read_parquet`, which is a table and not a function, since its columns depend on its argument.
+
+use sqlparser::ast::{FunctionArg, FunctionArgExpr, ObjectName, TableAlias};
+use veer_expr::{Error, Evaluator, Result, SqlType, bail};
+
+use super::Analyzer;
+use super::calls::needless_definitions;
+use super::query::named_columns;
+use super::scope::Range;
+use crate::parse::syntax::idents;
+use crate::{Body, Found, Plan};
+
+const NAME: &str = "read_parquet";
+
+pub fn is_read_parquet(name: &ObjectName) -> bool {
+    matches!(idents(name)[..], [only] if only.value == NAME)
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn read_parquet(
+        &mut self,
+        args: &'a [FunctionArg],
+        with_ordinality: bool,
+        alias: Option<&TableAlias>,
+    ) -> Result<(Plan, Range)> {
+        let ([FunctionArg::Unnamed(FunctionArgExpr::Expr(path))], false) = (args, with_ordinality) else {
+            return Err(Error::unsupported("read_parquet with anything but one path"));
+        };
+        if alias.iter().flat_map(|alias| &alias.columns).any(|column| column.data_type.is_some()) {
+            return Err(needless_definitions());
+        }
+        let path = self.row_independent(path, NAME)?;
+        let path = self.assigned(path, &SqlType::Text, NAME)?;
+        if !path.is_constant() {
+            return Err(Error::unsupported("read_parquet of a path that is not a constant"));
+        }
+        let path = Evaluator::constant(&path)?;
+        let Some(path) = path.as_text() else {
+            bail!(NULL_VALUE_NOT_ALLOWED, "the path of read_parquet must not be NULL");
+        };
+        let found = Found { schema: String::new(), oid: 0, body: Body::Table(self.catalog.files(path)?) };
+        let plan = self.read_relation(&found, alias.map_or(NAME, |alias| &alias.name.value))?;
+        plan.columns().iter().for_each(|column| _ = self.origins.remove(column));
+        Ok((plan.clone(), Range::new(Some(NAME.to_owned()), named_columns(&plan))))
+    }
+}

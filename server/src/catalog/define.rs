@@ -1,0 +1,304 @@
+//! Checks and makes the changes to stored definitions. The calls block.
+
+use std::collections::BTreeSet;
+
+use veer_expr::{Error, Result, bail, error};
+use veer_planner::parse::{Commented, Define, Query, TableName, read_only};
+use veer_planner::{Catalog, Parameters, analyze};
+use veer_storage::definitions::{Definitions, Entry, Name, Object};
+
+use super::stored::{object, relation_name, schema_name, within};
+use super::{Listed, Visible, oids};
+use crate::session::renamed;
+
+type Notices = Vec<String>;
+
+fn no_schema(schema: &str) -> Error {
+    error!(INVALID_SCHEMA_NAME, "schema \"{schema}\" does not exist")
+}
+
+fn no_relation(kind: &str, TableName { schema, name }: &TableName) -> Error {
+    let schema = schema.as_ref().map_or(String::new(), |schema| format!("{schema}."));
+    error!(UNDEFINED_TABLE, "{kind} \"{schema}{name}\" does not exist")
+}
+
+fn kind(is_view: bool) -> &'static str {
+    if is_view { "view" } else { "table" }
+}
+
+fn described(all: &Definitions, name: &Name) -> String {
+    match &name.relation {
+        Some(relation) => {
+            format!("{} {}.{relation}", kind(matches!(object(all, name), Some(Object::View { .. }))), name.schema)
+        }
+        None => format!("schema {}", name.schema),
+    }
+}
+
+/// The error, or a notice in its place.
+fn skip(allowed: bool, error: Error) -> Result<Notices> {
+    if allowed { Ok(vec![format!("{error}, skipping")]) } else { Err(error) }
+}
+
+/// Also removes what depends on them, if `cascade` allows it.
+fn remove(all: &mut Definitions, named: &[Name], cascade: bool) -> Result<Notices> {
+    let (mut gone, mut notices) = (BTreeSet::from_iter(named.iter().cloned()), Vec::new());
+    let mut pending = named.to_vec();
+    while let Some(needed) = pending.pop() {
+        for (name, entry) in all.iter() {
+            let depends = match &entry.object {
+                Some(Object::View { reads, .. }) if reads.contains(&needed) => true,
+                _ => needed.relation.is_none() && name.schema == needed.schema,
+            };
+            if depends && gone.insert(name.clone()) && entry.object.is_some() {
+                let (needed, dependent) = (described(all, &needed), described(all, name));
+                if !cascade {
+                    let error = error!(
+                        DEPENDENT_OBJECTS_STILL_EXIST,
+                        "cannot drop {needed} because other objects depend on it"
+                    );
+                    let error = error.with_detail(format!("{dependent} depends on {needed}"));
+                    return Err(error.with_hint("Use DROP ... CASCADE to drop the dependent objects too."));
+                }
+                notices.push(format!("drop cascades to {dependent}"));
+                pending.push(name.clone());
+            }
+        }
+    }
+    all.retain(|name, _| !gone.contains(name));
+    Ok(notices)
+}
+
+impl Visible {
+    pub fn define(&self, define: &Define) -> Result<Notices> {
+        if !self.user().is_admin {
+            let denied = error!(INSUFFICIENT_PRIVILEGE, "permission denied for {}", define.tag());
+            return Err(denied.with_detail("Only admins may change stored definitions."));
+        }
+        match define {
+            Define::CreateSchema { name, if_not_exists } => self.create_schema(name, *if_not_exists),
+            Define::DropSchemas { names, if_exists, cascade } => self.drop_schemas(names, *if_exists, *cascade),
+            Define::CreateView { name, replace, columns, query, text } => {
+                self.create(name, self.view(query, text, columns)?, *replace, false)
+            }
+            Define::CreateExternalTable { name, if_not_exists, location } => {
+                let is_there = *if_not_exists && self.find(name)?.is_some();
+                if !is_there {
+                    self.stored.files(&name.name, location, &|_, _| true)?;
+                }
+                self.create(name, Object::ExternalTable { location: location.clone() }, false, *if_not_exists)
+            }
+            Define::DropRelations { names, is_view, if_exists, cascade } => {
+                self.drop_relations(names, *is_view, *if_exists, *cascade, define.tag())
+            }
+            Define::Comment { target, text } => self.comment(target, text.as_ref()).map(|()| Vec::new()),
+        }
+    }
+
+    /// No name means everything.
+    pub fn refresh(&self, table: Option<&TableName>) -> Result<()> {
+        let lakes = self.engine.lakes();
+        let Some(table) = table else {
+            lakes.refresh();
+            return Ok(());
+        };
+        lakes.definitions.refresh();
+        let refresh = |name: &str| lakes.by_schema.values().for_each(|lake| lake.refresh(Some(name)));
+        refresh(&table.name);
+        match self.find(table)?.ok_or_else(|| no_relation("relation", table))? {
+            (_, Listed { is_view: true, .. }) => lakes.refresh(),
+            (_, Listed { name, .. }) => refresh(&name),
+        }
+        Ok(())
+    }
+
+    /// Whether one of the names stands for a stored view or an external table.
+    pub fn names_a_definition(&self, names: &[TableName]) -> Result<bool> {
+        let all = self.engine.lakes().definitions.current()?;
+        let found = names.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>()?;
+        Ok(found.iter().flatten().any(|(schema, listed)| object(&all, &relation_name(schema, &listed.name)).is_some()))
+    }
+
+    /// With its schema.
+    fn find(&self, table: &TableName) -> Result<Option<(String, Listed)>> {
+        for schema in table.schema.clone().map_or_else(|| self.path(), |schema| vec![schema]) {
+            let mut listed = self.list(&schema)?;
+            listed.retain(|it| it.name == table.name || it.name.to_ascii_lowercase() == table.name);
+            if let Some(found) = listed.iter().find(|it| it.name == table.name || listed.len() == 1) {
+                return Ok(Some((schema, found.clone())));
+            }
+        }
+        Ok(None)
+    }
+
+    fn change<T>(&self, edit: impl FnMut(&mut Definitions) -> Result<T>) -> Result<T> {
+        self.engine.lakes().definitions.change(edit)
+    }
+
+    fn is_lake(&self, schema: &str) -> bool {
+        self.engine.lakes().by_schema.contains_key(schema)
+    }
+
+    /// A lake that is no longer mounted leaves a schema behind while views remain in it.
+    fn has_schema(&self, all: &Definitions, schema: &str) -> bool {
+        self.is_lake(schema)
+            || object(all, &schema_name(schema)).is_some()
+            || within(all, schema).any(|(_, entry)| entry.object.is_some())
+    }
+
+    fn check_not_built_in(&self, schema: &str) -> Result<()> {
+        if self.is_temporary_schema(schema) {
+            return Err(Error::unsupported("this statement on a temporary relation"));
+        } else if self.is_built_in(schema) {
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied to change the system schema \"{schema}\"");
+        }
+        Ok(())
+    }
+
+    fn create_schema(&self, schema: &str, if_not_exists: bool) -> Result<Notices> {
+        if schema.starts_with("pg_") {
+            let error = error!(RESERVED_NAME, "unacceptable schema name \"{schema}\"");
+            return Err(error.with_detail("The prefix \"pg_\" is reserved for system schemas."));
+        }
+        self.change(|all| {
+            if self.has_schema(all, schema) || self.is_built_in(schema) {
+                return skip(if_not_exists, error!(DUPLICATE_SCHEMA, "schema \"{schema}\" already exists"));
+            }
+            all.insert(schema_name(schema), Entry { object: Some(Object::Schema), ..Entry::default() });
+            Ok(Vec::new())
+        })
+    }
+
+    fn drop_schemas(&self, schemas: &[String], if_exists: bool, cascade: bool) -> Result<Notices> {
+        for schema in schemas {
+            self.check_not_built_in(schema)?;
+            if self.is_lake(schema) {
+                bail!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop schema {schema} because a lake is mounted there");
+            }
+        }
+        self.change(|all| {
+            let (found, missing): (Vec<_>, Vec<_>) = schemas.iter().partition(|schema| self.has_schema(all, schema));
+            let skipped =
+                missing.iter().map(|schema| skip(if_exists, no_schema(schema))).collect::<Result<Vec<_>>>()?;
+            let found: Vec<_> = found.iter().map(|schema| schema_name(schema)).collect();
+            Ok([skipped.concat(), remove(all, &found, cascade)?].concat())
+        })
+    }
+
+    /// It must mean the same in every session, so its search path has no `$user` and no temporary schema.
+    fn view(&self, query: &Query, text: &str, columns: &[String]) -> Result<Object> {
+        if query.parameter_count() > 0 {
+            bail!(UNDEFINED_PARAMETER, "there is no parameter ${}", query.parameter_count());
+        }
+        let all = self.engine.lakes().definitions.current()?;
+        let analyzed = analyze(query, self, &self.environment(), Parameters::NONE)?;
+        renamed(analyzed.columns, columns.iter())?;
+        if self.temporary.values().any(|temporary| analyzed.relations.contains(&temporary.oid)) {
+            let error = Error::unsupported("a stored view of a temporary relation");
+            return Err(error.with_hint("Use CREATE TEMPORARY VIEW."));
+        }
+        let is_read = |name: &&Name| {
+            let oid = name.relation.as_ref().map(|relation| oids::of("relation", &name.schema, relation));
+            object(&all, name).is_some() && oid.is_some_and(|oid| analyzed.relations.contains(&oid))
+        };
+        let mut path = self.named_path();
+        path.retain(|schema| {
+            self.has_schema(&all, schema) || self.is_built_in(schema) && !self.is_temporary_schema(schema)
+        });
+        let path: Vec<_> = path.iter().map(|schema| format!("\"{}\"", schema.replace('"', "\"\""))).collect();
+        let reads = all.keys().filter(is_read).cloned().collect();
+        Ok(Object::View { query: text.to_owned(), columns: columns.to_vec(), search_path: path.join(", "), reads })
+    }
+
+    fn create(&self, table: &TableName, new: Object, replace: bool, if_not_exists: bool) -> Result<Notices> {
+        self.change(|all| {
+            let first = || self.named_path().into_iter().find(|it| self.has_schema(all, it) || self.is_built_in(it));
+            let schema = table.schema.clone().or_else(first);
+            let schema =
+                schema.ok_or_else(|| error!(INVALID_SCHEMA_NAME, "no schema has been selected to create in"))?;
+            self.check_not_built_in(&schema)?;
+            if !self.has_schema(all, &schema) {
+                return Err(no_schema(&schema));
+            }
+            if let Object::View { reads, .. } = &new
+                && let Some(gone) = reads.iter().find(|name| object(all, name).is_none())
+            {
+                bail!(UNDEFINED_TABLE, "relation \"{}\" does not exist", gone.relation.as_deref().unwrap_or_default());
+            }
+            let (name, lake) = (relation_name(&schema, &table.name), self.engine.lakes().by_schema.get(&schema));
+            let is_in_lake =
+                lake.map(|lake| lake.table_names()).transpose()?.is_some_and(|it| it.contains(&table.name));
+            match object(all, &name) {
+                None if !is_in_lake => drop(all.remove(&name)),
+                Some(Object::View { .. }) if replace => {}
+                _ if replace => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a view", table.name),
+                _ => return skip(if_not_exists, error!(DUPLICATE_TABLE, "relation \"{}\" already exists", table.name)),
+            }
+            all.entry(name).or_default().object = Some(new.clone());
+            Ok(Vec::new())
+        })
+    }
+
+    fn drop_relations(
+        &self,
+        tables: &[TableName],
+        is_view: bool,
+        if_exists: bool,
+        cascade: bool,
+        command: &str,
+    ) -> Result<Notices> {
+        let found = tables.iter().map(|table| self.find(table)).collect::<Result<Vec<_>>>()?;
+        self.change(|all| {
+            let (mut names, mut notices) = (Vec::new(), Vec::new());
+            for (table, found) in tables.iter().zip(&found) {
+                found.iter().try_for_each(|(schema, _)| self.check_not_built_in(schema))?;
+                let name = found.as_ref().map(|(schema, listed)| relation_name(schema, &listed.name));
+                match (found, name.filter(|name| object(all, name).is_some())) {
+                    (Some((_, listed)), _) if listed.is_view != is_view => {
+                        bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a {}", table.name, kind(is_view))
+                    }
+                    (_, Some(name)) => names.push(name),
+                    (Some((schema, _)), None) if !is_view && self.is_lake(schema) => return Err(read_only(command)),
+                    _ => notices.extend(skip(if_exists, no_relation(kind(is_view), table))?),
+                }
+            }
+            Ok([notices, remove(all, &names, cascade)?].concat())
+        })
+    }
+
+    fn comment(&self, target: &Commented, text: Option<&String>) -> Result<()> {
+        let find = |table| self.find(table)?.ok_or_else(|| no_relation("relation", table));
+        let (name, column) = match target {
+            Commented::Schema(schema) => (schema_name(schema), None),
+            Commented::Relation { name, is_view } => match find(name)? {
+                (schema, listed) if listed.is_view == *is_view => (relation_name(&schema, &listed.name), None),
+                _ => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a {}", name.name, kind(*is_view)),
+            },
+            Commented::Column(table, column) => {
+                let (schema, listed) = find(table)?;
+                let found =
+                    self.relation(Some(&schema), &listed.name)?.ok_or_else(|| no_relation("relation", table))?;
+                let fields = self.listing()?.entry(found.oid).map(|entry| self.columns_of(entry)).unwrap_or_default();
+                let exact = fields.iter().find(|field| field.name == *column);
+                let field = exact.or(fields.iter().find(|field| field.name.to_ascii_lowercase() == *column));
+                let field = field.ok_or_else(|| {
+                    error!(UNDEFINED_COLUMN, "column \"{column}\" of relation \"{}\" does not exist", table.name)
+                })?;
+                (relation_name(&schema, &listed.name), Some(field.name.clone()))
+            }
+        };
+        self.check_not_built_in(&name.schema)?;
+        self.change(|all| {
+            if !self.has_schema(all, &name.schema) {
+                return Err(no_schema(&name.schema));
+            }
+            let entry = all.entry(name.clone()).or_default();
+            match (&column, text) {
+                (None, _) => entry.comment = text.cloned(),
+                (Some(column), Some(text)) => drop(entry.column_comments.insert(column.clone(), text.clone())),
+                (Some(column), None) => drop(entry.column_comments.remove(column)),
+            }
+            Ok(())
+        })
+    }
+}

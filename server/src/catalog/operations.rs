@@ -1,0 +1,99 @@
+//! The views `veer.files` and `veer.queries`.
+
+use std::sync::Arc;
+
+use veer_exec::{LazyTable, MemoryTable};
+use veer_expr::SqlType::{Float8, Int4, Int8, Text, Timestamptz};
+use veer_expr::{Field, Result, SqlType, Value, temporal};
+use veer_planner::{Body, Catalog, Table};
+
+use super::Visible;
+use super::rows::{Row, batch, row};
+
+const ASSUMED_FILES_PER_TABLE: u64 = 10;
+
+fn fields<const N: usize>(columns: [(&str, SqlType); N]) -> Vec<Field> {
+    columns.map(|(name, ty)| Field { name: name.to_owned(), ty }).into()
+}
+
+impl Visible {
+    /// A filter on the names keeps other tables from being listed.
+    pub fn files_view(&self) -> Result<Arc<dyn Table>> {
+        let fields = fields([
+            ("schema_name", Text),
+            ("table_name", Text),
+            ("path", Text),
+            ("bytes", Int8),
+            ("rows", Int8),
+            ("row_groups", Int4),
+            ("modified", Timestamptz),
+            ("error", Text),
+        ]);
+        let tables = self.listing()?.entries.iter().filter(|it| !it.listed.is_view && !self.is_built_in(&it.schema));
+        let names: Vec<_> = tables.map(|entry| (entry.schema.clone(), entry.listed.name.clone())).collect();
+        let outline: Vec<_> =
+            names.iter().map(|(schema, name)| row!(schema_name: &**schema, table_name: name)).collect();
+        let outlined = (0..fields.len()).map(|column| column < 2).collect();
+        let outline = MemoryTable::new("files", fields.clone(), batch(&fields, &outline, |column| column < 2));
+        let catalog = self.outermost();
+        let complete = Arc::new(move |entries: &[u32], columns: &[usize]| {
+            let names = entries.iter().map(|&entry| &names[entry as usize]);
+            let rows: Vec<_> = names.flat_map(|(schema, name)| catalog.files_of(schema, name)).collect();
+            Ok(batch(&fields, &rows, |column| columns.contains(&column)))
+        });
+        let runtime = self.runtime.clone();
+        Ok(Arc::new(LazyTable { outline, outlined, rows_per_entry: ASSUMED_FILES_PER_TABLE, complete, runtime }))
+    }
+
+    /// A table that cannot be read has one row, which says why.
+    fn files_of(&self, schema: &str, name: &str) -> Vec<Row> {
+        match self.relation(Some(schema), name).map(|found| found.map(|found| found.body)) {
+            Ok(Some(Body::Table(table))) => {
+                let files = veer_exec::stored(&*table).into_iter().flat_map(|table| table.files());
+                let rows = files.map(|file| {
+                    row! {
+                        schema_name: schema, table_name: name, path: file.path, bytes: file.bytes, rows: file.rows,
+                        row_groups: file.row_groups, modified: temporal::Timestamptz(file.modified),
+                    }
+                });
+                rows.collect()
+            }
+            Ok(_) => Vec::new(),
+            Err(error) => vec![row! {
+                schema_name: schema, table_name: name, bytes: Value::Null, rows: Value::Null, row_groups: Value::Null,
+                error: &error.message,
+            }],
+        }
+    }
+
+    pub fn queries_view(&self) -> Arc<dyn Table> {
+        let fields = fields([
+            ("id", Int8),
+            ("pid", Int4),
+            ("user_name", Text),
+            ("state", Text),
+            ("started", Timestamptz),
+            ("duration_ms", Float8),
+            ("progress", Float8),
+            ("rows", Int8),
+            ("rows_scanned", Int8),
+            ("bytes_read", Int8),
+            ("sqlstate", Text),
+            ("error", Text),
+            ("query", Text),
+        ]);
+        let user = self.user();
+        let records = self.sessions.queries.all().into_iter().filter(|it| user.is_admin || it.user == user.name);
+        let rows = records.map(|it| {
+            row! {
+                id: it.id, pid: it.process_id, user_name: &it.user, state: it.state(), started: it.started,
+                duration_ms: Value::Float(it.milliseconds()), progress: Value::Float(it.share_done()), rows: it.rows,
+                rows_scanned: it.progress.rows_scanned, bytes_read: it.progress.bytes_read,
+                sqlstate: it.error().map(|error| error.state.code()), error: it.error().map(|error| &error.message),
+                query: it.shortened_text(),
+            }
+        });
+        let rows = batch(&fields, &rows.collect::<Vec<_>>(), |_| true);
+        Arc::new(MemoryTable::new("queries", fields, rows))
+    }
+}

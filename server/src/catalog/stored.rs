@@ -1,0 +1,82 @@
+//! The lakes and the stored definitions, as schemas and relations. A definition hides a lake's table of its name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use veer_exec::Snapshot;
+use veer_expr::{Result, bail, error};
+use veer_planner::Table;
+use veer_planner::parse::{Statement, parse};
+use veer_storage::FIRST_SCHEMA;
+use veer_storage::definitions::{Definitions, Entry, Name, Object};
+
+use super::source::MayRead;
+use super::{Definition, Listed, Schema, Source, View};
+
+pub fn schema_name(schema: &str) -> Name {
+    Name { schema: schema.to_owned(), relation: None }
+}
+
+pub fn relation_name(schema: &str, relation: &str) -> Name {
+    Name { schema: schema.to_owned(), relation: Some(relation.to_owned()) }
+}
+
+pub fn object<'a>(all: &'a Definitions, name: &Name) -> Option<&'a Object> {
+    all.get(name)?.object.as_ref()
+}
+
+/// The entries for the relations of a schema.
+pub fn within<'a>(all: &'a Definitions, schema: &'a str) -> impl Iterator<Item = (&'a String, &'a Entry)> {
+    let entries = all.range(schema_name(schema)..).take_while(move |(name, _)| name.schema == schema);
+    entries.filter_map(|(name, entry)| Some((name.relation.as_ref()?, entry)))
+}
+
+impl Source for Snapshot {
+    fn schemas(&self) -> Result<Vec<Schema>> {
+        let all = self.definitions()?;
+        let made = all.iter().filter(|(_, entry)| entry.object.is_some()).map(|(name, _)| &name.schema);
+        let schemas = self.lakes.by_schema.keys().chain(made).collect::<BTreeSet<_>>().into_iter().map(|name| {
+            let comment = all.get(&schema_name(name)).and_then(|entry| entry.comment.clone());
+            let standard = (name == FIRST_SCHEMA).then(|| "standard public schema".to_owned());
+            Schema { name: name.clone(), comment: comment.or(standard) }
+        });
+        Ok(schemas.collect())
+    }
+
+    fn list(&self, schema: &str) -> Result<Vec<Listed>> {
+        let tables = self.lakes.by_schema.get(schema).map(|lake| lake.table_names()).transpose()?.unwrap_or_default();
+        let mut listed: BTreeMap<_, _> =
+            tables.iter().map(|name| (name, Listed { name: name.clone(), ..Listed::default() })).collect();
+        for (name, entry) in within(self.definitions()?, schema) {
+            if entry.object.is_some() || tables.contains(name) {
+                let (is_view, comment) = (matches!(entry.object, Some(Object::View { .. })), entry.comment.clone());
+                let column_comments = entry.column_comments.clone().into_iter().collect();
+                listed.insert(name, Listed { name: name.clone(), is_view, comment, column_comments });
+            }
+        }
+        Ok(listed.into_values().collect())
+    }
+
+    fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>> {
+        Ok(match (object(self.definitions()?, &relation_name(schema, name)), self.lakes.by_schema.get(schema)) {
+            (Some(Object::View { query: text, columns, search_path, .. }), _) => {
+                let Ok([Statement::Query(query)]) = <[_; 1]>::try_from(parse(text).unwrap_or_default()) else {
+                    bail!(DATA_CORRUPTED, "the stored text of view \"{name}\" is not a query");
+                };
+                let (text, columns, search_path) = (text.clone(), columns.clone(), search_path.clone());
+                Some(Definition::View(View { text, query, columns, search_path }.into()))
+            }
+            (Some(Object::ExternalTable { location }), _) => {
+                Some(Definition::Table(self.files(name, location, &|_, _| true)?))
+            }
+            (_, Some(lake)) => self.table(lake, name, None)?.map(Definition::Table),
+            (_, None) => None,
+        })
+    }
+
+    fn files(&self, name: &str, path: &str, may_read: &MayRead) -> Result<Arc<dyn Table>> {
+        let (lake, pattern) = self.lakes.locate(path, may_read)?;
+        let table = self.table(lake, name, Some(&pattern))?;
+        table.ok_or_else(|| error!(UNDEFINED_FILE, "no Parquet file matches \"{path}\""))
+    }
+}

@@ -1,0 +1,102 @@
+//! Stored schemas, views, external tables and comments.
+
+use std::fs;
+use std::path::Path;
+
+use crate::files::{integers, write};
+use crate::support::{Server, sql_tests, veer};
+
+fn lake() -> tempfile::TempDir {
+    let lake = tempfile::tempdir().unwrap();
+    (1..=2).for_each(|day| write(&lake.path().join(format!("t/day={day}/a.parquet")), vec![("x", integers(&[day]))]));
+    lake
+}
+
+fn with_catalog(lake: &Path, catalog: &Path) -> Server {
+    Server::start(veer().args(["serve", "--data"]).arg(lake).arg("--catalog").arg(catalog))
+}
+
+#[test]
+fn statements_and_their_errors() {
+    let lake = lake();
+    let server = Server::serve(lake.path());
+    let mut client = server.connect();
+    assert_eq!(client.answer("DROP VIEW IF EXISTS v; SELECT 1").split('|').next_back(), Some("1"));
+    assert!(!lake.path().join("_veer").exists());
+    for (sql, answer) in [
+        ("CREATE SCHEMA s; CREATE EXTERNAL TABLE s.e STORED AS PARQUET LOCATION 't/day=2'; TABLE s.e", "2 2"),
+        ("SET search_path = s, public; CREATE VIEW v (n) AS SELECT sum(x) FROM e; RESET ALL; SELECT n FROM s.v", "2"),
+        ("CREATE VIEW w AS TABLE s.v; CREATE OR REPLACE VIEW s.v (n) AS SELECT 7 FROM s.e; TABLE w", "7"),
+        ("COMMENT ON COLUMN t.x IS 'it''s'; SELECT col_description('t'::regclass, 1)", "it's"),
+        ("COMMENT ON VIEW w IS 'a'; COMMENT ON VIEW w IS NULL; SELECT obj_description('w'::regclass)", "NULL"),
+        ("COMMENT ON TABLE w IS 'a'", "42809"),
+        ("COMMENT ON COLUMN t.y IS 'a'", "42703"),
+        ("CREATE SCHEMA s", "42P06"),
+        ("CREATE SCHEMA pg_s", "42939"),
+        ("CREATE VIEW t AS SELECT 1", "42P07"),
+        ("CREATE VIEW nowhere.v AS SELECT 1", "3F000"),
+        ("CREATE VIEW veer.v AS SELECT 1", "42501"),
+        ("CREATE VIEW v AS SELECT 1 a, 2 a", "42701"),
+        ("CREATE EXTERNAL TABLE e STORED AS CSV LOCATION 't'", "0A000"),
+        ("CREATE EXTERNAL TABLE e STORED AS PARQUET LOCATION '/etc'", "42501"),
+        ("BEGIN; CREATE SCHEMA later", "25001"),
+        ("ROLLBACK; DROP TABLE t", "25006"),
+        ("DROP TABLE w", "42809"),
+        ("DROP TABLE s.e", "2BP01"),
+        ("DROP SCHEMA s", "2BP01"),
+        ("DROP SCHEMA s CASCADE", "00000 drop cascades to view public.w"),
+        ("TABLE w", "42P01"),
+        (
+            "SELECT string_agg(table_name, ',') FROM information_schema.tables WHERE table_schema IN ('public', 's')",
+            "t",
+        ),
+    ] {
+        let found = client.answer(sql);
+        assert!(found.split('|').next_back().unwrap().starts_with(answer), "{sql}: {found}");
+    }
+}
+
+#[test]
+fn two_servers_lose_nothing_when_one_is_killed() {
+    let lake = lake();
+    let (steady, mut doomed) = (Server::serve(lake.path()), Server::serve(lake.path()));
+    let (mut first, mut second) = (steady.connect(), doomed.connect());
+    std::thread::scope(|scope| {
+        scope.spawn(|| (0..20).for_each(|n| assert_eq!(first.answer(&format!("CREATE VIEW a{n} AS SELECT {n}")), "")));
+        (0..10).for_each(|n| assert_eq!(second.answer(&format!("CREATE VIEW b{n} AS SELECT {n}")), ""));
+        second.send_query(&(0..100).map(|n| format!("CREATE VIEW c{n} AS SELECT {n};")).collect::<String>());
+        std::thread::sleep(std::time::Duration::from_millis(30));
+        doomed.process.kill().unwrap();
+    });
+    let count = "SELECT count(*) FROM pg_views WHERE schemaname = 'public' AND viewname < 'c'";
+    assert_eq!(first.answer(count), "30");
+    assert_eq!(
+        Server::serve(lake.path()).connect().answer(&format!("CREATE VIEW d AS TABLE b9; TABLE d; {count}")),
+        "9|30"
+    );
+}
+
+#[test]
+fn the_first_format_stays_readable() {
+    let lake = lake();
+    let server = with_catalog(lake.path(), &sql_tests().join("lakes/catalog_format_1"));
+    let sql =
+        "TABLE reports.total; SELECT obj_description('reports.total'::regclass), col_description('t'::regclass, 1)";
+    assert_eq!(server.connect().answer(sql), "2|A sum A number");
+    assert!(server.connect().answer("TABLE dropped").starts_with("42P01"));
+}
+
+#[test]
+fn a_newer_or_unwritable_catalog_is_refused() {
+    let lake = lake();
+    let server = Server::serve(lake.path());
+    fs::write(lake.path().join("_veer"), "in the way").unwrap();
+    assert!(server.connect().answer("CREATE SCHEMA s").starts_with("58030 could not write to the catalog"));
+    fs::remove_file(lake.path().join("_veer")).unwrap();
+    fs::create_dir(lake.path().join("_veer")).unwrap();
+    fs::write(lake.path().join("_veer/0000000001.json"), r#"{"format": 2}"#).unwrap();
+    assert!(server.connect().answer("CREATE SCHEMA s").starts_with("0A000 catalog file"));
+    assert_eq!(fs::read_dir(lake.path().join("_veer")).unwrap().count(), 1);
+    let output = veer().args(["query", "SELECT 1", "--data"]).arg(lake.path()).output().unwrap();
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("has format 2"));
+}

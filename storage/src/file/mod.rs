@@ -1,0 +1,173 @@
+//! One version of a Parquet file: its footer, and access to its bytes.
+
+mod open;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use object_store::ObjectMeta;
+pub use open::{OpenFile, Piece};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
+use veer_expr::{Error, Result, bail, error};
+
+use crate::cache::Slots;
+use crate::corrupt;
+use crate::schema::{FileColumn, file_columns};
+use crate::store::Store;
+use crate::thrift::{LIST, Thrift};
+
+const MAGIC: &[u8] = b"PAR1";
+const ENCRYPTED_MAGIC: &[u8] = b"PARE";
+/// The footer's length and the magic number.
+const TAIL_BYTES: u64 = 8;
+/// What is fetched in the hope that it holds the footer: this share of the file, within bounds.
+const FOOTER_SHARE: u64 = 128;
+const FOOTER_GUESS: Range<u64> = 64 << 10..4 << 20;
+/// Fetched past a chunk's end, since old writers left a page header out of its size.
+const CHUNK_SLACK: u64 = 512;
+
+pub struct ParquetFile {
+    pub object: ObjectMeta,
+    pub metadata: Arc<ParquetMetaData>,
+    pub columns: Vec<FileColumn>,
+    pub(crate) cached: Slots,
+}
+
+impl ParquetFile {
+    /// From a folder. Gives `None` for a file that neither its name nor its first bytes declare to be Parquet.
+    pub fn read(store: &Arc<Store>, object: &ObjectMeta) -> Result<Option<ParquetFile>> {
+        ParquetFile::parse(object, &OpenFile::open(store, object, Arc::default())?)
+    }
+
+    /// The same from a bucket, mostly in one request.
+    pub async fn fetch(store: &Store, object: &ObjectMeta) -> Result<Option<ParquetFile>> {
+        let piece = async |range: Range<u64>| {
+            Ok::<_, Error>(Piece { start: range.start, bytes: fetch_range(store, object, range).await? })
+        };
+        let guess = (object.size / FOOTER_SHARE).clamp(FOOTER_GUESS.start, FOOTER_GUESS.end);
+        let mut tail = piece(object.size.saturating_sub(guess)..object.size).await?;
+        let mut pieces = Vec::new();
+        match tail.bytes.last_chunk::<8>().and_then(|end| end.split_first_chunk()) {
+            Some((length, MAGIC)) => {
+                let start = object.size.checked_sub(u64::from(u32::from_le_bytes(*length)) + TAIL_BYTES);
+                if let Some(start) = start.filter(|&start| start < tail.start) {
+                    tail = piece(start..object.size).await?;
+                }
+            }
+            _ if tail.start > 0 => pieces.push(piece(0..MAGIC.len() as u64).await?),
+            _ => {}
+        }
+        pieces.push(tail);
+        ParquetFile::parse(object, &OpenFile::fetched(pieces, object.size, Arc::default()))
+    }
+
+    fn parse(object: &ObjectMeta, file: &OpenFile) -> Result<Option<ParquetFile>> {
+        guarded(object, || {
+            // A start that was not fetched belongs to a file that ends like Parquet.
+            if object.location.extension() != Some("parquet") && file.end_from(0) > 0 {
+                let head = file.read(0..object.size.min(MAGIC.len() as u64))?;
+                if head != MAGIC && head != ENCRYPTED_MAGIC {
+                    return Ok(None);
+                }
+            }
+            let metadata = Arc::new(read_footer(file)?);
+            let columns = file_columns(metadata.file_metadata().schema_descr());
+            Ok(Some(ParquetFile { object: object.clone(), metadata, columns, cached: Slots::default() }))
+        })
+    }
+
+    /// The bytes to fetch for one of its columns in a row group.
+    pub fn column_range(&self, group: usize, column: usize) -> Range<u64> {
+        let chunks = self.metadata.row_group(group).columns()[self.columns[column].leaves.clone()].iter();
+        let whole = chunks.map(chunk_range).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        let within = |offset: u64| offset.min(self.object.size);
+        whole.map_or(0..0, |whole| within(whole.start)..within(whole.end.saturating_add(CHUNK_SLACK)))
+    }
+}
+
+/// Some bytes of a file in a bucket, if it is still the version that `object` describes.
+pub async fn fetch_range(store: &Store, object: &ObjectMeta, range: Range<u64>) -> Result<Bytes> {
+    let bucket = store.bucket().ok_or_else(|| Error::internal("a local file is not fetched"))?;
+    let cause = match bucket.get(object, range.clone()).await {
+        Ok(bytes) if bytes.len() as u64 == range.end - range.start => return Ok(bytes),
+        Ok(_) | Err(object_store::Error::Precondition { .. }) => changed(store),
+        Err(cause) if cause.to_string().contains("status code: 416") => changed(store),
+        Err(object_store::Error::NotFound { .. }) => removed(store),
+        Err(cause) => bucket.failure(&cause),
+    };
+    Err(in_file(object, &cause))
+}
+
+fn changed(store: &Store) -> Error {
+    store.outdate();
+    error!(IO_ERROR, "it changed during the query")
+}
+
+fn removed(store: &Store) -> Error {
+    store.outdate();
+    error!(UNDEFINED_FILE, "it was removed during the query")
+}
+
+/// Runs `read`, and names the file in its error. The `parquet` crate panics on some malformed input.
+pub fn guarded<T>(object: &ObjectMeta, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(read))
+        .unwrap_or_else(|panic| Err(corrupt(Error::from_panic(&*panic))))
+        .map_err(|cause| in_file(object, &cause))
+}
+
+fn in_file(object: &ObjectMeta, cause: &Error) -> Error {
+    crate::in_context(&format!("could not read file \"{}\"", object.location), cause)
+}
+
+fn read_footer(file: &OpenFile) -> Result<ParquetMetaData> {
+    let tail_start = file.size.saturating_sub(TAIL_BYTES);
+    let tail = file.read(tail_start..file.size)?;
+    let length = match tail.split_first_chunk() {
+        Some((length, MAGIC)) => u64::from(u32::from_le_bytes(*length)),
+        Some((_, ENCRYPTED_MAGIC)) => return Err(Error::unsupported("encrypted Parquet")),
+        _ => return Err(corrupt("it has no Parquet footer, so it is incomplete or in another format")),
+    };
+    let start = tail_start.checked_sub(length).ok_or_else(|| corrupt("its footer is longer than the file"))?;
+    let footer = file.read(start..tail_start)?;
+    let metadata = ParquetMetaDataReader::decode_metadata(&footer).or_else(|cause| {
+        let repaired = without_private_fields(&footer);
+        repaired.and_then(|footer| ParquetMetaDataReader::decode_metadata(&footer).ok()).ok_or_else(|| corrupt(cause))
+    })?;
+    for group in metadata.row_groups() {
+        if i32::try_from(group.num_rows()).is_err() || group.num_rows() < 0 {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "a row group declares {} rows", group.num_rows());
+        }
+        if group.columns().iter().any(|chunk| chunk.file_path().is_some_and(|path| !path.is_empty())) {
+            return Err(Error::unsupported("a column that is stored in another file"));
+        }
+    }
+    Ok(metadata)
+}
+
+/// Dremio kept a list in field 15 of a column's metadata, an id that the format has since given to an integer.
+/// Moving the list to an unknown id makes the parser skip it.
+fn without_private_fields(footer: &[u8]) -> Option<Vec<u8>> {
+    let mut repaired = footer.to_vec();
+    let mut column_field = |thrift: &mut Thrift, id, ty| {
+        if (id, ty) == (15, LIST) {
+            repaired[thrift.position - 1] |= 0xf0;
+        }
+        thrift.skip(ty)
+    };
+    fn within(thrift: &mut Thrift, wanted: usize, read: &mut dyn FnMut(&mut Thrift) -> Option<()>) -> Option<()> {
+        thrift.fields(|thrift, id, ty| if id == wanted { read(thrift) } else { thrift.skip(ty) })
+    }
+    // FileMetaData.row_groups, RowGroup.columns, ColumnChunk.meta_data.
+    let mut chunk = |thrift: &mut Thrift, _| within(thrift, 3, &mut |thrift| thrift.fields(&mut column_field));
+    let mut group = |thrift: &mut Thrift, _| within(thrift, 1, &mut |thrift| thrift.elements(&mut chunk));
+    within(&mut Thrift::new(footer), 4, &mut |thrift| thrift.elements(&mut group))?;
+    Some(repaired)
+}
+
+/// Where a column chunk's pages lie. Some writers say "no dictionary" with an offset of 0.
+pub fn chunk_range(chunk: &ColumnChunkMetaData) -> Range<u64> {
+    let offsets = chunk.dictionary_page_offset().into_iter().chain([chunk.data_page_offset()]);
+    let start = offsets.filter(|&offset| offset > 0).min().unwrap_or(0) as u64;
+    start..start + chunk.compressed_size().max(0) as u64
+}

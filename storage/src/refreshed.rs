@@ -1,0 +1,93 @@
+//! Something that is loaded from a store, and loaded again when it may be out of date.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use veer_expr::{Error, Result};
+
+use crate::store::Store;
+
+pub struct Refreshed<T> {
+    state: Mutex<State<T>>,
+    /// Callers that arrive during a load wait for it.
+    loading: Mutex<()>,
+    is_renewing: AtomicBool,
+}
+
+struct State<T> {
+    /// With the time at which its load began.
+    latest: Option<(Instant, Loaded<T>)>,
+    /// With the time at which its load ended.
+    failure: Option<(Instant, Error)>,
+    outdated_at: Option<Instant>,
+}
+
+pub struct Loaded<T> {
+    pub value: T,
+    /// Whether it serves for the refresh interval, and not only for those who had asked when its load began.
+    pub is_costly: bool,
+}
+
+impl<T> Default for Refreshed<T> {
+    fn default() -> Self {
+        let state = Mutex::new(State { latest: None, failure: None, outdated_at: None });
+        Refreshed { state, loading: Mutex::default(), is_renewing: false.into() }
+    }
+}
+
+impl<T: Clone + Send + 'static> Refreshed<T> {
+    /// `load` takes the previous value. Halfway through the interval it runs in the background, so that a value in
+    /// steady use is never waited for. Blocks.
+    pub fn get(
+        self: &Arc<Self>,
+        store: &Store,
+        load: impl FnOnce(Option<T>) -> Result<Loaded<T>> + Send + 'static,
+    ) -> Result<T> {
+        let asked = Instant::now();
+        if let Some((began, value)) = self.usable(store, asked) {
+            if began.elapsed() > store.io.refresh_interval / 2 && !self.is_renewing.swap(true, Relaxed) {
+                let this = self.clone();
+                store.io.runtime.spawn_blocking(move || {
+                    let _alone = this.loading.lock();
+                    let _met_again_when_the_interval_ends = this.load(load);
+                    this.is_renewing.store(false, Relaxed);
+                });
+            }
+            return Ok(value);
+        }
+        let _alone = self.loading.lock();
+        if let Some((_, value)) = self.usable(store, asked) {
+            return Ok(value);
+        }
+        // Else each of those who wait would try a dead store in turn.
+        let failure = self.state.lock().failure.clone().filter(|(ended, _)| *ended > asked);
+        match failure {
+            Some((_, error)) if store.bucket().is_some() => Err(error),
+            _ => self.load(load),
+        }
+    }
+
+    pub fn outdate(&self) {
+        self.state.lock().outdated_at = Some(Instant::now());
+    }
+
+    fn usable(&self, store: &Store, asked: Instant) -> Option<(Instant, T)> {
+        let state = self.state.lock();
+        let (began, loaded) = state.latest.as_ref()?;
+        let is_outdated = store.is_outdated(*began) || state.outdated_at >= Some(*began);
+        let lasts = loaded.is_costly && !is_outdated && asked.duration_since(*began) < store.io.refresh_interval;
+        (*began > asked || lasts).then(|| (*began, loaded.value.clone()))
+    }
+
+    fn load(&self, load: impl FnOnce(Option<T>) -> Result<Loaded<T>>) -> Result<T> {
+        let previous = self.state.lock().latest.as_ref().map(|(_, loaded)| loaded.value.clone());
+        let began = Instant::now();
+        let loaded =
+            load(previous).inspect_err(|error| self.state.lock().failure = Some((Instant::now(), error.clone())))?;
+        let value = loaded.value.clone();
+        self.state.lock().latest = Some((began, loaded));
+        Ok(value)
+    }
+}
