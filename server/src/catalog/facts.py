@@ -15,7 +15,28 @@ WHERE relnamespace IN ('pg_catalog'::regnamespace, 'information_schema'::regname
   AND relkind IN ('r', 'v') AND attnum > 0 AND relname NOT LIKE '\\_pg%' AND relname NOT LIKE 'sql\\_%'
 GROUP BY c.oid, relkind, relnamespace, relname ORDER BY c.oid
 """
-TYPE_COLUMNS = ["oid", "typname", "typlen", "typbyval", "typtype", "typcategory", "typispreferred", "typdelim", "typsubscript", "typelem", "typarray", "typinput", "typoutput", "typreceive", "typsend", "typmodin", "typmodout", "typalign", "typstorage", "typcollation"]
+TYPE_COLUMNS = [
+    "oid",
+    "typname",
+    "typlen",
+    "typbyval",
+    "typtype",
+    "typcategory",
+    "typispreferred",
+    "typdelim",
+    "typsubscript",
+    "typelem",
+    "typarray",
+    "typinput",
+    "typoutput",
+    "typreceive",
+    "typsend",
+    "typmodin",
+    "typmodout",
+    "typalign",
+    "typstorage",
+    "typcollation",
+]
 TYPES = f"""
 SELECT concat_ws(' ', {", ".join(TYPE_COLUMNS)}) FROM pg_type t
 WHERE oid < 10000 AND NOT EXISTS (SELECT FROM pg_type e WHERE e.oid IN (t.oid, t.typelem) AND e.typtype IN ('c', 'r', 'm'))
