@@ -140,7 +140,7 @@ impl Config {
             bail!(INVALID_PARAMETER_VALUE, "threads must be between 1 and {MOST_THREADS}, not {threads}");
         }
         let memory_limit =
-            flags.memory_limit.or(variables.memory_limit).or(file.memory_limit).unwrap_or_else(default_memory);
+            flags.memory_limit.or(variables.memory_limit).or(file.memory_limit).map_or_else(default_memory, Ok)?;
         if memory_limit < LEAST_MEMORY {
             bail!(INVALID_PARAMETER_VALUE, "memory_limit must be at least {LEAST_MEMORY}, not {memory_limit}");
         }
@@ -163,10 +163,13 @@ impl Config {
     }
 }
 
-fn default_memory() -> ByteSize {
+fn default_memory() -> Result<ByteSize> {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
-    ByteSize(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 10 * 7)
+    if system.total_memory() == 0 {
+        bail!(IO_ERROR, "could not read the machine's memory from /proc: give --memory-limit");
+    }
+    Ok(ByteSize(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 10 * 7))
 }
 
 fn read_file(path: &Path, settings: &mut Settings) -> Result<Layer> {
