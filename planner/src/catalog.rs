@@ -15,6 +15,11 @@ pub trait Catalog {
     /// Those in a schema, or else those that need none.
     fn relation_names(&self, schema: Option<&str>) -> Result<Vec<String>>;
 
+    /// Those of them that an error may name.
+    fn suggestions(&self, schema: Option<&str>) -> Result<Vec<String>> {
+        self.relation_names(schema)
+    }
+
     /// The Parquet files that match a path or a glob.
     fn files(&self, path: &str) -> Result<Arc<dyn Table>>;
 }

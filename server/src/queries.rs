@@ -57,6 +57,14 @@ pub struct Record {
     ended: Option<(Duration, Result<()>)>,
 }
 
+/// A statement as it may be logged or shown: it ends where a string follows the word PASSWORD, as in `ALTER USER`.
+pub fn without_password(sql: &str) -> &str {
+    const WORD: &[u8] = b"password";
+    let ends = sql.as_bytes().windows(WORD.len()).zip(WORD.len()..).filter(|(word, _)| word.eq_ignore_ascii_case(WORD));
+    let is_secret = |&end: &usize| sql[end..].trim_start().trim_start_matches(['e', 'E']).starts_with(['\'', '$']);
+    &sql[..ends.map(|(_, end)| end).find(is_secret).unwrap_or(sql.len())]
+}
+
 fn shortened(text: &str) -> &str {
     &text[..text.floor_char_boundary(LONGEST_TEXT)]
 }
@@ -76,7 +84,7 @@ impl Record {
     }
 
     pub fn shortened_text(&self) -> &str {
-        shortened(&self.text)
+        shortened(without_password(&self.text))
     }
 
     pub fn milliseconds(&self) -> f64 {

@@ -134,6 +134,12 @@ impl DefinitionLog {
             if set.is_empty() && remove.is_empty() {
                 return Ok(outcome);
             }
+            // A change after a gap could never be read again.
+            if number > 0
+                && let Err(cause) = self.store.io.runtime.block_on(self.objects.head(&file_name(number).into()))
+            {
+                bail!(IO_ERROR, "could not find the catalog's last change, {}: {cause}", file_name(number));
+            }
             let change = Change { format: FORMAT, id: format!("{:032x}", rand::random::<u128>()), set, remove };
             let written = self.store.io.runtime.block_on(self.write(number + 1, &change));
             self.refresh();

@@ -103,7 +103,7 @@ impl<'a> Analyzer<'a> {
                 "relation \"{}{name}\" does not exist",
                 schema.map_or_else(String::new, |it| format!("{it}."))
             );
-            let tables = self.catalog.relation_names(schema)?;
+            let tables = self.catalog.suggestions(schema)?;
             let known = tables.iter().map(String::as_str).chain(self.cte_names());
             return Err(match nearest(name, known.map(|known| (known, known))) {
                 Some(known) => error.with_hint(format!("Perhaps you meant to reference the table \"{known}\".")),

@@ -226,8 +226,10 @@ impl Visible {
                 bail!(UNDEFINED_TABLE, "relation \"{}\" does not exist", gone.relation.as_deref().unwrap_or_default());
             }
             let (name, lake) = (relation_name(&schema, &table.name), self.engine.lakes().by_schema.get(&schema));
-            let is_in_lake =
-                lake.map(|lake| lake.table_names()).transpose()?.is_some_and(|it| it.contains(&table.name));
+            let is_in_lake = lake
+                .map(|lake| lake.table_names())
+                .transpose()?
+                .is_some_and(|it| it.iter().any(|known| *known == table.name || known.to_lowercase() == table.name));
             match object(all, &name) {
                 None if !is_in_lake => drop(all.remove(&name)),
                 Some(Object::View { .. }) if replace => {}

@@ -45,7 +45,11 @@ impl Visible {
         let (mut entries, mut first_on_path, path) = (Vec::new(), HashMap::new(), self.path());
         for (schema_oid, Schema { name, .. }) in &schemas {
             let (schema, rank) = (Arc::<str>::from(&name[..]), path.iter().position(|own| own == name));
-            for listed in self.list(name)? {
+            // One lake that cannot be listed must not hide the others. A query on it gives the cause.
+            let relations = self
+                .list(name)
+                .inspect_err(|cause| tracing::warn!(schema = name, reason = cause.message, "could not list a schema"));
+            for listed in relations.unwrap_or_default() {
                 if let Some(rank) = rank {
                     let first = first_on_path.entry(listed.name.clone()).or_insert((rank, entries.len()));
                     *first = (rank, entries.len()).min(*first);

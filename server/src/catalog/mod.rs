@@ -236,6 +236,11 @@ impl Catalog for Visible {
         block_in_place(|| self.stored.files("read_parquet", path, &may_read))
     }
 
+    /// A view may read what its reader may not see.
+    fn suggestions(&self, schema: Option<&str>) -> Result<Vec<String>> {
+        self.outermost().relation_names(schema)
+    }
+
     fn relation_names(&self, schema: Option<&str>) -> Result<Vec<String>> {
         let schemas = schema.map_or_else(|| self.path(), |schema| vec![schema.to_owned()]);
         let lists = schemas.iter().map(|schema| self.list(schema)).collect::<Result<Vec<_>>>()?;

@@ -73,7 +73,7 @@ fn activity_row(live: &Live) -> Row {
         usename: &live.user.name, application_name: activity.application, backend_type: "client backend",
         client_addr: client.map(|client| client.ip().to_string()), client_port: client.map(|client| client.port()),
         backend_start: live.started, xact_start: activity.transaction_started, query_start: activity.query_started,
-        state_change: activity.state_changed, state: activity.state, query: &*activity.query,
+        state_change: activity.state_changed, state: activity.state, query: crate::queries::without_password(&activity.query),
         wait_event_type: waits.then_some("Client"), wait_event: waits.then_some("ClientRead"),
         leader_pid: Value::Null, backend_xid: Value::Null, backend_xmin: Value::Null, query_id: Value::Null,
     }

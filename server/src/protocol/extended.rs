@@ -9,6 +9,7 @@ use veer_expr::{Error, Result, SqlType, Value, bail, error};
 use veer_planner::parse::{Direction, Statement};
 
 use super::Client;
+use super::wire::CHANGED_RESULT;
 use crate::session::{Columns, Formats, Outcome, Parameters, Portal, PortalState, Prepared};
 
 fn no_portal(name: &str) -> Error {
@@ -102,7 +103,7 @@ impl Client<'_> {
         };
         let is_fetch = matches!(prepared.statement, Some(Statement::Fetch { .. }));
         if shape(&columns) != shape(&prepared.columns) && !is_fetch {
-            bail!(FEATURE_NOT_SUPPORTED, "cached plan must not change result type");
+            bail!(FEATURE_NOT_SUPPORTED, "{CHANGED_RESULT}");
         }
         let formats = match &columns {
             Some(columns) => formats(&bind.result_column_format_codes, columns.fields.len(), "result")?,

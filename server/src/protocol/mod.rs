@@ -225,7 +225,11 @@ async fn interruptible(
 
 impl Client<'_> {
     fn parse(&mut self, sql: &str) -> Result<Vec<Statement>> {
-        tracing::debug!(application = self.session.settings().get(Setting::ApplicationName), sql, "statement");
+        tracing::debug!(
+            application = self.session.settings().get(Setting::ApplicationName),
+            sql = crate::queries::without_password(sql),
+            "statement"
+        );
         let parse = || veer_planner::parse::parse(sql);
         match &self.last_parsed {
             _ if sql.len() > QUICK_PARSE_BYTES => tokio::task::block_in_place(parse),

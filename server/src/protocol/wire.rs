@@ -13,6 +13,8 @@ use veer_planner::Origin;
 
 use crate::session::{Columns, Formats};
 
+pub const CHANGED_RESULT: &str = "cached plan must not change result type";
+
 /// PostgreSQL's limits.
 const LONGEST_STARTUP: usize = 10_000;
 const LONGEST_MESSAGE: usize = 1 << 30;
@@ -214,6 +216,8 @@ impl Output {
             (b'D', report.detail.as_deref()),
             (b'H', report.hint.as_deref()),
             (b'P', position.as_deref()),
+            // Drivers know by this name of PostgreSQL's routine that they must prepare the statement again.
+            (b'R', (report.message == CHANGED_RESULT).then_some("RevalidateCachedQuery")),
         ];
         let fields = fields.into_iter().filter_map(|(code, text)| Some((code, terminable(text?)))).collect();
         if matches!(severity, "NOTICE" | "WARNING") {

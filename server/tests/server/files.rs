@@ -136,3 +136,22 @@ fn a_large_table_is_listed_again_on_refresh() {
     assert_eq!(client.answer("SELECT sum(x) FROM t; REFRESH TABLE t; SELECT sum(x) FROM t"), "1001|1002");
     assert!(client.answer("REFRESH TABLE missing").starts_with("42P01"));
 }
+
+#[test]
+fn a_password_is_not_recorded() {
+    let server = Server::with_tables();
+    let mut client = server.connect();
+    client.answer("ALTER USER ann PASSWORD 'hunter2'");
+    assert_eq!(client.answer("SELECT query FROM veer.queries WHERE query LIKE 'ALTER%'"), "ALTER USER ann PASSWORD");
+}
+
+#[test]
+fn no_definition_is_written_after_a_gap() {
+    let lake = tempfile::tempdir().unwrap();
+    let server = Server::serve(lake.path());
+    let mut client = server.connect();
+    assert_eq!(client.answer("CREATE VIEW a AS SELECT 1"), "");
+    assert_eq!(client.answer("TABLE a"), "1");
+    fs::remove_dir_all(lake.path().join("_veer")).unwrap();
+    assert!(client.answer("CREATE VIEW b AS SELECT 2").starts_with("58030"));
+}
