@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, future, stream};
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
-use object_store::client::HttpError;
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
@@ -123,7 +123,7 @@ impl Bucket {
     }
 
     pub async fn top_names(&self) -> Result<(Vec<String>, Vec<String>)> {
-        let top = self.objects.list_with_delimiter(None).await.map_err(|cause| self.failure(&cause))?;
+        let top = resumed(|| self.objects.list_with_delimiter(None)).await.map_err(|cause| self.failure(&cause))?;
         let files = top.objects.iter().map(|object| object.location.to_string()).collect();
         Ok((files, top.common_prefixes.iter().map(Path::to_string).collect()))
     }
@@ -140,7 +140,7 @@ impl Bucket {
             }
         };
         let (below, file) =
-            future::try_join(self.list_below(&path), file).await.map_err(|cause| self.failure(&cause))?;
+            future::try_join(resumed(|| self.list_below(&path)), file).await.map_err(|cause| self.failure(&cause))?;
         // Some stores show a folder as an empty file.
         let file = file.filter(|file| file.size > 0 || below.is_empty());
         Ok(Listing { file, below, links: Vec::new() })
@@ -182,5 +182,22 @@ impl Bucket {
         folders.sort_unstable();
         let stride = folders.len().div_ceil(CONCURRENT_LISTINGS).max(1);
         Ok(folders.into_iter().skip(stride - 1).step_by(stride).collect())
+    }
+}
+
+/// `object_store` resumes a file whose body breaks off, but not a listing.
+async fn resumed<T, F: Future<Output = object_store::Result<T>>>(list: impl Fn() -> F) -> object_store::Result<T> {
+    let broke_off = |error: &object_store::Error| {
+        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
+        let mut kinds = causes.filter_map(|cause| cause.downcast_ref::<HttpError>()).map(HttpError::kind);
+        kinds.any(|kind| !matches!(kind, HttpErrorKind::Connect | HttpErrorKind::Timeout))
+    };
+    let (started, mut retries) = (Instant::now(), 0..RETRIES.max_retries);
+    loop {
+        match list().await {
+            Err(error)
+                if broke_off(&error) && started.elapsed() < RETRIES.retry_timeout / 2 && retries.next().is_some() => {}
+            outcome => return outcome,
+        }
     }
 }
