@@ -116,14 +116,19 @@ def postgres(certificate):
         for path in [folder, *(shutil.copy(file, folder) for file in certificate)] if user else []:
             shutil.chown(path, user)
         cert, key = (folder / file.name if user else file for file in certificate)
+        programs = POSTGRES_BIN
+        if subprocess.call(["test", "-x", programs / "postgres"], cwd=folder, user=user):
+            # The checkout is closed to that user, and an installation cannot be moved.
+            run("micromamba", "create", "-qy", "-p", folder / "postgresql", "-c", "conda-forge", "postgresql=18")
+            programs = folder / "postgresql/bin"
         setup = f"-D data -U ana --pwfile password -A scram-sha-256 -E UTF8 --locale C.UTF-8 -N -c ssl_cert_file={cert}"
-        run(POSTGRES_BIN / "initdb", *setup.split(), "-c", f"ssl_key_file={key}", cwd=folder, user=user)
+        run(programs / "initdb", *setup.split(), "-c", f"ssl_key_file={key}", cwd=folder, user=user)
         probe.bind(("127.0.0.1", 0))
         server = Server(probe.getsockname()[1])
         probe.close()
         options = f"-D data -p {server.port} -h 127.0.0.1 -k {folder} -l -F -c timezone=UTC".split()
         process = subprocess.Popen(
-            [POSTGRES_BIN / "postgres", *options], cwd=folder, user=user, stderr=subprocess.DEVNULL, env={"HOME": name}
+            [programs / "postgres", *options], cwd=folder, user=user, stderr=subprocess.DEVNULL, env={"HOME": name}
         )
         try:
             while subprocess.call([POSTGRES_BIN / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(server.port)]):
