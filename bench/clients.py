@@ -44,9 +44,13 @@ def run(*command: str) -> tuple[float, str]:
 def serve(veer: str, lake: Path) -> Iterator[str]:
     """Gives the address."""
     command = [veer, "serve", "--data", str(lake), "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stderr=log) as process:
         try:
-            yield next(found[1] for line in process.stderr or [] if (found := re.search("listening on (.*);", line)))
+            while not (found := re.search("listening on (.*);", Path(log.name).read_text())):
+                if process.poll() is not None:
+                    raise RuntimeError(f"the server did not start: {Path(log.name).read_text()}")
+                time.sleep(0.001)
+            yield found[1]
         finally:
             process.kill()
 
