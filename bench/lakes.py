@@ -89,7 +89,7 @@ def s3(minio: str, folder: Path, data: Path) -> Iterator[dict[str, str]]:
 @contextlib.contextmanager
 def serve(veer: str, data: str, env: dict[str, str]) -> Iterator[psycopg.Connection]:
     command = [veer, "serve", "--data", data, "--listen", "127.0.0.1:0", "--log", "info,query=off"]
-    with subprocess.Popen([*command, "--log", "info,query=off"], env=env, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
         try:
             found = (re.search(r" -p (\d+)", line) for line in process.stderr or [])
             url = f"postgresql://veer@127.0.0.1:{next(filter(None, found))[1]}/veer"
