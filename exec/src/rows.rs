@@ -23,6 +23,11 @@ pub fn batch_bytes(batch: &Batch) -> usize {
     batch.columns.iter().map(|column| column.vector().bytes()).sum::<usize>().max(batch.rows)
 }
 
+/// The same rows, which keep no page or table alive.
+pub fn compact_copy(batch: &Batch) -> Batch {
+    Collector::starting_with(batch, batch.rows).take()
+}
+
 pub struct Rows {
     pub columns: Vec<Arc<Vector>>,
     pub count: usize,
@@ -114,17 +119,17 @@ impl Collector {
         Collector { columns: types.iter().map(|&ty| VectorBuilder::with_capacity(ty, rows)).collect(), types, count: 0 }
     }
 
-    /// An empty one for batches of the same types.
-    pub fn like(batch: &Batch) -> Collector {
-        Collector::new(batch.columns.iter().map(|column| column.vector().physical()).collect())
+    /// One that starts with the rows of `first`, and has room for `rows` in all.
+    pub fn starting_with(first: &Batch, rows: usize) -> Collector {
+        let types = first.columns.iter().map(|column| column.vector().physical()).collect();
+        let mut all = Collector::with_capacity(types, rows);
+        all.append(first);
+        all
     }
 
     /// There is at least one piece.
     pub fn of_pieces(pieces: &[Piece]) -> Result<Collector> {
-        let first = pieces[0].load()?;
-        let types = first.columns.iter().map(|column| column.vector().physical()).collect();
-        let mut all = Collector::with_capacity(types, pieces.iter().map(|piece| piece.rows).sum());
-        all.append(&first);
+        let mut all = Collector::starting_with(&pieces[0].load()?, pieces.iter().map(|piece| piece.rows).sum());
         pieces[1..].iter().try_for_each(|piece| piece.load().map(|batch| all.append(&batch)))?;
         Ok(all)
     }

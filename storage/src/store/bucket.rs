@@ -83,13 +83,12 @@ impl Bucket {
 
     /// Says whether the store is down or refuses the credentials.
     pub fn failure(&self, cause: &object_store::Error) -> Error {
-        let chain = || std::iter::successors(Some(cause as &dyn std::error::Error), |cause| cause.source());
         // A listing's status is only in its message.
         let (text, address) = (cause.to_string(), &self.address);
         let error = if ["status code: 401", "status code: 403"].iter().any(|status| text.contains(status)) {
             error!(IO_ERROR, "the object store of {address} refused the credentials")
-        } else if chain().any(|cause| cause.is::<HttpError>()) {
-            error!(IO_ERROR, "the object store of {address} is unreachable: {}", chain().last().unwrap_or(cause))
+        } else if causes(cause).any(|cause| cause.is::<HttpError>()) {
+            error!(IO_ERROR, "the object store of {address} is unreachable: {}", causes(cause).last().unwrap_or(cause))
         } else if text.contains("status code: 5") {
             error!(IO_ERROR, "the object store of {address} is unavailable: it keeps answering with server errors")
         } else {
@@ -185,11 +184,15 @@ impl Bucket {
     }
 }
 
+/// The error itself, and then what caused it.
+fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source())
+}
+
 /// `object_store` resumes a file whose body breaks off, but not a listing.
 async fn resumed<T, F: Future<Output = object_store::Result<T>>>(list: impl Fn() -> F) -> object_store::Result<T> {
     let broke_off = |error: &object_store::Error| {
-        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
-        let mut kinds = causes.filter_map(|cause| cause.downcast_ref::<HttpError>()).map(HttpError::kind);
+        let mut kinds = causes(error).filter_map(|cause| cause.downcast_ref::<HttpError>()).map(HttpError::kind);
         kinds.any(|kind| !matches!(kind, HttpErrorKind::Connect | HttpErrorKind::Timeout))
     };
     let (started, mut retries) = (Instant::now(), 0..RETRIES.max_retries);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytesize::ByteSize;
-use veer_expr::{Batch, KeyFilter, Result, true_positions};
+use veer_expr::{Batch, Buffer, Column, KeyFilter, Result, true_positions};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::PhysicalJoin;
 use veer_planner::plan::JoinAlgorithm;
@@ -60,16 +60,20 @@ impl Intake {
     }
 }
 
+/// Which rows are not NULL. A column that cannot hold one is not flattened to find out.
+fn validity(column: &Column) -> Option<Buffer<bool>> {
+    column.vector().valid.as_ref().and_then(|_| column.flatten().valid)
+}
+
 impl Sink for Intake {
     fn push(&mut self, mut batch: Batch) -> Result<()> {
         for &key in &self.required_keys {
-            let column = Some(&batch.columns[key]).filter(|column| column.vector().valid.is_some());
-            if let Some(valid) = column.and_then(|column| column.flatten().valid) {
+            if let Some(valid) = validity(&batch.columns[key]) {
                 batch = batch.retain(true_positions(&valid));
             }
         }
         self.has_null_key |=
-            self.first_key.is_some_and(|key| batch.columns[key].flatten().valid.is_some_and(|v| v.contains(&false)));
+            self.first_key.is_some_and(|key| validity(&batch.columns[key]).is_some_and(|v| v.contains(&false)));
         if self.overflowed {
             return self.overflow.push(batch);
         }

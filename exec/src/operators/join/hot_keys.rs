@@ -17,7 +17,7 @@ use super::probe::Prober;
 use super::table::{JoinTable, TABLE_BYTES_PER_ROW};
 use super::{Join, Spec};
 use crate::flow::{Flow, Morsel, Source, lazy};
-use crate::rows::Collector;
+use crate::rows::compact_copy;
 use crate::spill::ranges;
 
 /// A key with this many built rows is hot, as is one whose rows pass the skew threshold.
@@ -53,9 +53,7 @@ impl Aside {
         if aside.iter().map(|(batch, _)| batch.rows).sum::<usize>() >= MAX_ROWS_ASIDE {
             return Vec::new();
         }
-        let mut copy = Collector::like(batch);
-        copy.append(&batch.select(&hot.clone().into()));
-        aside.push((copy.take(), most));
+        aside.push((compact_copy(&batch.select(&hot.clone().into())), most));
         hot
     }
 }

@@ -11,7 +11,7 @@ use super::Window;
 use super::bucket::mark_changes;
 use crate::flow::Sink;
 use crate::partition::Partition;
-use crate::rows::{Collector, batch_bytes};
+use crate::rows::{Collector, batch_bytes, compact_copy};
 use crate::spill::{Store, ranges};
 
 /// What a row is the first of.
@@ -53,9 +53,8 @@ impl Cutter {
         while all.rows - start > spared(size) {
             let opens = &self.opens[start..all.rows.min(start + size)];
             let length = chunk_length(opens);
-            let mut rows = Collector::like(&all);
-            rows.append(&all.slice(start..start + length));
-            let rows = Partition(self.store.keep(rows.take(), ranges(length, BATCH_ROWS))?);
+            let rows = compact_copy(&all.slice(start..start + length));
+            let rows = Partition(self.store.keep(rows, ranges(length, BATCH_ROWS))?);
             let groups = opens[..length].iter().filter(|&&opens| opens != Opens::Nothing).count();
             self.chunks.push(Chunk { rows, opens: opens[0], groups });
             start += length;

@@ -71,8 +71,8 @@ impl LongPartition {
         let by_chunk = context.map(numbers, |(partition, number)| partition.states_of(number)).await?;
         let mut partition = Arc::into_inner(partition).expect("the tasks have ended");
         for (call, first) in by_chunk.first().into_iter().flatten().enumerate() {
-            let mut all = Collector::like(first);
-            by_chunk.iter().for_each(|states| all.append(&states[call]));
+            let mut all = Collector::starting_with(first, count);
+            by_chunk[1..].iter().for_each(|states| all.append(&states[call]));
             partition.memory.claim_more(all.bytes())?;
             partition.states.push(all.take());
         }
