@@ -21,6 +21,8 @@ pub struct Environment {
     pub user: Arc<str>,
     pub database: Arc<str>,
     pub host: Option<Arc<dyn Host>>,
+    /// Within a view, the environment that it was made in.
+    pub origin: Option<Arc<Environment>>,
 }
 
 /// The server, as one statement sees it. The calls may block.
@@ -34,6 +36,11 @@ pub trait Host: Debug + Send + Sync {
 }
 
 impl Environment {
+    /// The one in which quoted literals are read.
+    pub fn for_literals(&self) -> &Environment {
+        self.origin.as_deref().unwrap_or(self)
+    }
+
     pub fn host(&self) -> Result<&dyn Host> {
         self.host.as_deref().ok_or_else(|| crate::Error::unsupported("reading the catalog here"))
     }
@@ -50,6 +57,7 @@ impl Default for Environment {
             user: "veer".into(),
             database: "veer".into(),
             host: None,
+            origin: None,
         }
     }
 }

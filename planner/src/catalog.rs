@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use veer_expr::{Column, Field, Result, Value};
+use veer_expr::{Attribute, Column, Environment, Field, Result, Value};
 
 use crate::parse::Query;
 
@@ -22,10 +22,20 @@ pub trait Catalog {
 
     /// The Parquet files that match a path or a glob.
     fn files(&self, path: &str) -> Result<Arc<dyn Table>>;
+
+    /// Within a view, the columns that a relation had when the view was made. The view sees no others.
+    fn known_columns(&self, _schema: &str, _name: &str) -> Option<&[String]> {
+        None
+    }
+
+    /// Says that the query's relations are about to be asked for, one after another.
+    fn expect(&self, _query: &Query) {}
 }
 
 pub struct Found {
+    /// Empty for `read_parquet`, whose argument is the name.
     pub schema: String,
+    pub name: String,
     pub oid: u32,
     pub body: Body,
 }
@@ -41,6 +51,23 @@ pub struct View {
     pub columns: Vec<String>,
     /// Resolves the names within it.
     pub catalog: Box<dyn Catalog>,
+    /// The environment that it was made in, if that is known.
+    pub origin: Option<Arc<Environment>>,
+}
+
+impl View {
+    /// As in PostgreSQL, only its literals are fixed: its casts and functions follow the reader's zone and styles.
+    pub fn environment(&self, reader: &Environment) -> Environment {
+        let ansi_mode = self.origin.as_deref().unwrap_or(reader).ansi_mode;
+        Environment { ansi_mode, origin: self.origin.clone(), ..reader.clone() }
+    }
+}
+
+/// A relation that a query names.
+pub struct Input {
+    pub schema: String,
+    pub name: String,
+    pub columns: Vec<Attribute>,
 }
 
 /// A column of a table or view, counted from 1. Both are 0 for a computed one.

@@ -12,8 +12,8 @@ pub mod physical;
 pub mod plan;
 mod print;
 
-pub use analyze::{Analyzed, Parameters, analyze, analyze_for};
-pub use catalog::{Body, Catalog, ColumnStatistics, Found, Origin, Table, View};
+pub use analyze::{Analyzed, Parameters, analyze, analyze_for, awaits_path};
+pub use catalog::{Body, Catalog, ColumnStatistics, Found, Input, Origin, Table, View};
 pub use optimizer::rule_names;
 pub use options::PlanOptions;
 pub use physical::{ExplainOptions, PhysicalPlan};

@@ -196,9 +196,12 @@ fn read_layer(
     Ok(layer)
 }
 
-/// On one line: TOML's errors draw the faulty line under their first.
+/// On one line, and without a misplaced value, which may be a secret. TOML's errors draw the faulty line under their first.
 fn invalid(place: &str, cause: &dyn std::fmt::Display) -> Error {
-    let cause = cause.to_string();
+    let mut cause = cause.to_string();
+    if let Some((start, end)) = cause.find("invalid type: ").zip(cause.rfind(", expected ")).filter(|(a, b)| a < b) {
+        cause.replace_range(start..end, "invalid type");
+    }
     let lines: Vec<_> = cause.lines().filter(|line| !line.is_empty() && !line.contains(" |")).collect();
     error!(INVALID_PARAMETER_VALUE, "invalid configuration in {place}: {}", lines.join(": "))
 }

@@ -114,6 +114,11 @@ impl Deployment {
     /// Refuses a catalog that is damaged or too new. A store that is down may come back, so that only gets a warning.
     pub fn open_lakes(&self, data: &Path, memory_limit: usize) -> Result<Lakes> {
         let location = |address: String| Location { address, options: self.store.clone() };
+        let is_url = |address: &str| address.contains("://");
+        if !self.store.is_empty() && !is_url(&data.to_string_lossy()) && !self.catalog.as_deref().is_some_and(is_url) {
+            let error = error!(INVALID_PARAMETER_VALUE, "data and catalog are folders, so they take no store options");
+            return Err(error.with_hint("A mount takes its own, under [mounts.NAME.store]."));
+        }
         let io = Io::new(Handle::current(), self.refresh_interval, memory_limit / READ_AHEAD_SHARE);
         let (first, catalog) = (location(data.to_string_lossy().into_owned()), self.catalog.clone().map(location));
         let lakes = Lakes::open(&first, &self.mounts, catalog.as_ref(), io)?;

@@ -24,6 +24,13 @@ impl User {
         self.is_granted(|grant| grant.schema == schema && grant.relation.as_ref().is_none_or(|own| own == relation))
     }
 
+    /// As in SQL, such a name counts only if no other spelling competes.
+    pub fn is_granted_in_any_case(&self, schema: &str, relation: &str) -> bool {
+        self.is_granted(|it| {
+            it.schema == schema && it.relation.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(relation))
+        })
+    }
+
     /// Whether the user may read anything in it.
     pub fn may_use(&self, schema: &str) -> bool {
         self.is_granted(|grant| grant.schema == schema)

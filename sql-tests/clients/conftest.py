@@ -79,8 +79,8 @@ def clean_environment(**variables):
 
 
 @contextlib.contextmanager
-def veer(*flags, **variables):
-    command = veer_command("serve", "--data", SUITES / "queries/data", "--listen", "127.0.0.1:0", *flags)
+def veer(*flags, data=SUITES / "queries/data", **variables):
+    command = veer_command("serve", "--data", data, "--listen", "127.0.0.1:0", *flags)
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(command, stderr=log, env=clean_environment(**variables))
         try:

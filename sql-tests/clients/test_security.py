@@ -1,5 +1,6 @@
 """Veer's own users, limits and TLS, as a real driver meets them."""
 
+import shutil
 import socket
 import subprocess
 import time
@@ -48,6 +49,44 @@ def test_wrong_user_and_password_look_alike(guarded, verifier):
         [connect(guarded).execute(f"TABLE {name}").fetchall() for name in ["pg_authid", "pg_shadow", "pg_settings"]]
     )
     assert not any(secret in shown + guarded.log.read_text() for secret in [PASSWORD, "wrong-secret", verifier[-20:]])
+
+
+def test_a_limited_user_reads_only_granted_files_and_defines_nothing(verifier, tmp_path):
+    lake, config = tmp_path / "lake", tmp_path / "veer.toml"
+    lake.mkdir()
+
+    def add(name):
+        shutil.copy(SUITES / "queries/data/dept.parquet", lake / f"{name}.parquet")
+
+    for name in ["Orders", "twin", "Twin", "secret"]:
+        add(name)
+    users = {"ana": 'role = "admin"', "cyd": 'tables = ["orders", "twin", "shown"]'}
+    config.write_text(
+        "".join(f'[[users]]\nname = "{name}"\npassword = "{verifier}"\n{rest}\n' for name, rest in users.items())
+    )
+    with veer("--config", config, data=lake) as server:
+        connect(server).execute("CREATE VIEW shown AS SELECT min(id) FROM read_parquet('secret.parquet')")
+        add("shown")
+        conn = connect(server, "cyd")
+        assert column(conn, "SELECT DISTINCT table_name FROM veer.files ORDER BY 1") == ["Orders", "twin"]
+        assert column(conn, "TABLE shown") == column(conn, "SELECT min(id) FROM orders") == [10]
+        assert column(conn, "SELECT id FROM read_parquet(%s) WHERE id = %s", "Orders.parquet", 20) == [20]
+        paths = ["secret.parquet", "Twin.parquet", "shown.parquet", "missing", "*", "twi?.parquet", "_veer", lake]
+        for sql in [
+            *(f"SELECT * FROM read_parquet('{path}')" for path in paths),
+            "CREATE TEMP VIEW v AS SELECT * FROM read_parquet('secret.parquet')",
+            "CREATE SCHEMA s",
+            "CREATE VIEW v AS SELECT 1",
+            "CREATE EXTERNAL TABLE e STORED AS PARQUET LOCATION 'twin.parquet'",
+            "COMMENT ON TABLE twin IS 'mine'",
+            "DROP VIEW shown",
+            "DROP SCHEMA public",
+        ]:
+            with pytest.raises(errors.InsufficientPrivilege):
+                conn.execute(sql)
+        conn.execute("REFRESH TABLE twin")
+        with pytest.raises(errors.UndefinedTable):
+            conn.execute("REFRESH TABLE secret")
 
 
 def test_a_limited_user_sees_only_what_is_granted(guarded):

@@ -22,7 +22,8 @@ use crate::store::{Io, Location, Place, Store};
 
 /// The default folder, in the first lake.
 pub const FOLDER: &str = "_veer";
-const FORMAT: u64 = 1;
+/// Format 2 added a view's [`Binding`]. A change without one is still written as 1, which older servers can read.
+const FORMAT: u64 = 2;
 const CONCURRENT_READS: usize = 64;
 
 pub type Definitions = BTreeMap<Name, Entry>;
@@ -54,10 +55,33 @@ pub enum Object {
         search_path: String,
         /// The stored definitions that the query names.
         reads: Vec<Name>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        binding: Option<Binding>,
     },
     ExternalTable {
         location: String,
     },
+}
+
+/// What gave a view's text its meaning when the view was made.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Binding {
+    /// Those that analysis depends on, by name.
+    pub settings: BTreeMap<String, String>,
+    /// What the literal `'now'` stands for, in microseconds since 1970.
+    pub made: i64,
+    pub inputs: Vec<Input>,
+}
+
+/// A relation that a view reads, with all the columns that it had.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    /// Empty for `read_parquet`, whose argument is the name.
+    pub schema: String,
+    pub name: String,
+    pub columns: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -140,7 +164,9 @@ impl DefinitionLog {
             {
                 bail!(IO_ERROR, "could not find the catalog's last change, {}: {cause}", file_name(number));
             }
-            let change = Change { format: FORMAT, id: format!("{:032x}", rand::random::<u128>()), set, remove };
+            let is_bound = |entry: &Entry| matches!(entry.object, Some(Object::View { binding: Some(_), .. }));
+            let format = if set.iter().any(|(_, entry)| is_bound(entry)) { FORMAT } else { 1 };
+            let change = Change { format, id: format!("{:032x}", rand::random::<u128>()), set, remove };
             let written = self.store.io.runtime.block_on(self.write(number + 1, &change));
             self.refresh();
             if written? {

@@ -69,6 +69,10 @@ impl<T: Clone + Send + 'static> Refreshed<T> {
         }
     }
 
+    pub fn is_at_hand(&self, store: &Store) -> bool {
+        self.usable(store, Instant::now()).is_some()
+    }
+
     pub fn outdate(&self) {
         self.state.lock().outdated_at = Some(Instant::now());
     }

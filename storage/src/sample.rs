@@ -1,6 +1,7 @@
 //! A small sample of a table's rows, for estimates.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -24,6 +25,32 @@ const SPAN_SLACK: u64 = 4 << 20;
 /// A query can be planned without samples, so a failing store is waited for once, briefly, and then left alone.
 const PATIENCE: Duration = Duration::from_secs(8);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+/// What may be fetched for samples that no query has asked for yet.
+const SPARE_BYTES: u64 = 4 << 20;
+const SPARE_REQUESTS: usize = 64;
+
+/// The narrowest columns. Later queries are likely to filter or join on them, and would each wait for a round trip.
+pub fn cheap_columns(table: &Table) -> Vec<usize> {
+    let groups = choose_groups(table);
+    let bytes = |column| {
+        let ranges = groups.iter().filter_map(|&group| fetched_range(table, group, column));
+        ranges.map(|range| range.end - range.start).sum::<u64>()
+    };
+    let mut columns: Vec<_> = (0..table.columns().len()).map(|column| (bytes(column), column)).collect();
+    columns.sort_unstable();
+    let affordable = columns.into_iter().scan(SPARE_BYTES, |left, (bytes, column)| {
+        *left = left.checked_sub(bytes)?;
+        Some(column)
+    });
+    affordable.take(SPARE_REQUESTS / groups.len().max(1)).collect()
+}
+
+fn fetched_range(table: &Table, group: RowGroup, column: usize) -> Option<Range<u64>> {
+    let Source::Stored(stored) = table.source(group, column) else { return None };
+    let range = table.parquet(group).column_range(group.number, *stored);
+    let share = (range.end - range.start) / u64::from((group.rows / SPAN_ROWS / 2).max(1));
+    Some(range.start..range.end.min(range.start + share + SPAN_SLACK))
+}
 
 pub fn read(table: &Table, column: usize) -> Result<Column> {
     let groups = choose_groups(table);
@@ -58,11 +85,8 @@ fn fetch(table: &Table, bucket: &Bucket, groups: &[RowGroup], column: usize) -> 
         bail!(IO_ERROR, "the object store has just failed");
     }
     let fetches = groups.iter().map(async |&group| {
-        let Source::Stored(stored) = table.source(group, column) else { return Ok(Vec::new()) };
+        let Some(range) = fetched_range(table, group, column) else { return Ok(Vec::new()) };
         let file = table.parquet(group);
-        let mut range = file.column_range(group.number, *stored);
-        let share = (range.end - range.start) / u64::from((group.rows / SPAN_ROWS / 2).max(1));
-        range.end = range.end.min(range.start + share + SPAN_SLACK);
         Ok::<_, Error>(vec![Piece { start: range.start, bytes: fetch_range(&table.store, &file.object, range).await? }])
     });
     let all = futures::future::try_join_all(fetches);

@@ -1,7 +1,7 @@
 //! A snapshot of a table's files.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
 use parking_lot::Mutex;
 use parquet::file::metadata::RowGroupMetaData;
@@ -27,6 +27,7 @@ pub struct Table {
     summaries: Vec<OnceLock<ColumnSummary>>,
     /// Locked while one is read.
     samples: Vec<Mutex<Option<Column>>>,
+    cheap_samples: Once,
     distinct_counts: Vec<OnceLock<u64>>,
 }
 
@@ -69,6 +70,7 @@ impl Table {
             summaries: columns.iter().map(|_| OnceLock::new()).collect(),
             samples: columns.iter().map(|_| Mutex::default()).collect(),
             distinct_counts: columns.iter().map(|_| OnceLock::new()).collect(),
+            cheap_samples: Once::new(),
             partitions: folders.len(),
             columns,
             store,
@@ -130,8 +132,16 @@ impl Table {
         }
     }
 
-    /// Starts on a sample that would wait for the network.
+    /// Starts on a sample that would wait for the network. The first that does brings the cheap ones along.
     pub fn start_sample(self: &Arc<Self>, column: usize) {
+        self.start_own_sample(column);
+        if self.is_remote() && !self.is_partition_column(column) {
+            let cheap = || crate::sample::cheap_columns(self).into_iter();
+            self.cheap_samples.call_once(|| cheap().for_each(|column| self.start_own_sample(column)));
+        }
+    }
+
+    fn start_own_sample(self: &Arc<Self>, column: usize) {
         if self.is_remote() && self.samples[column].try_lock().is_some_and(|sample| sample.is_none()) {
             let table = self.clone();
             self.store.io.runtime.spawn_blocking(move || table.sample(column));

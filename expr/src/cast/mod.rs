@@ -76,6 +76,7 @@ fn convert(expr: Expr, to: &SqlType, context: CastContext, on_failure: OnFailure
     }
     let explicit = context == CastContext::Explicit;
     if let Some(value) = expr.as_literal() {
+        let env = if from == SqlType::Unknown { env.for_literals() } else { env };
         match values::convert(value, &from, to, explicit, env) {
             Ok(value) => return Ok(Expr::literal(value, to.clone())),
             Err(error) if from == SqlType::Unknown && on_failure == OnFailure::Raise => return Err(error),

@@ -1,7 +1,7 @@
 //! `read_parquet`, which is a table and not a function, since its columns depend on its argument.
 
 use sqlparser::ast::{FunctionArg, FunctionArgExpr, ObjectName, TableAlias};
-use veer_expr::{Error, Evaluator, Result, SqlType, bail};
+use veer_expr::{Error, Evaluator, Expr, Result, SqlType, bail};
 
 use super::Analyzer;
 use super::calls::needless_definitions;
@@ -11,6 +11,12 @@ use crate::parse::syntax::idents;
 use crate::{Body, Found, Plan};
 
 const NAME: &str = "read_parquet";
+const UNBOUND: &str = "the columns of read_parquet are not known until its path has a value";
+
+/// Whether analysis failed only because the parameters have no values yet.
+pub fn awaits_path(error: &Error) -> bool {
+    error.message == UNBOUND
+}
 
 pub fn is_read_parquet(name: &ObjectName) -> bool {
     matches!(idents(name)[..], [only] if only.value == NAME)
@@ -29,16 +35,19 @@ impl<'a> Analyzer<'a> {
         if alias.iter().flat_map(|alias| &alias.columns).any(|column| column.data_type.is_some()) {
             return Err(needless_definitions());
         }
+        let name = path.to_string();
         let path = self.row_independent(path, NAME)?;
         let path = self.assigned(path, &SqlType::Text, NAME)?;
-        if !path.is_constant() {
+        if self.parameters.iter().filter_map(Expr::as_attribute).any(|unbound| path.attributes().contains(unbound)) {
+            bail!(FEATURE_NOT_SUPPORTED, "{UNBOUND}");
+        } else if !path.is_constant() {
             return Err(Error::unsupported("read_parquet of a path that is not a constant"));
         }
         let path = Evaluator::constant(&path)?;
         let Some(path) = path.as_text() else {
             bail!(NULL_VALUE_NOT_ALLOWED, "the path of read_parquet must not be NULL");
         };
-        let found = Found { schema: String::new(), oid: 0, body: Body::Table(self.catalog.files(path)?) };
+        let found = Found { schema: String::new(), name, oid: 0, body: Body::Table(self.catalog.files(path)?) };
         let plan = self.read_relation(&found, alias.map_or(NAME, |alias| &alias.name.value))?;
         plan.columns().iter().for_each(|column| _ = self.origins.remove(column));
         Ok((plan.clone(), Range::new(Some(NAME.to_owned()), named_columns(&plan))))

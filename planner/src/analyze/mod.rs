@@ -36,10 +36,11 @@ use veer_expr::{Attribute, Environment, Expr, Field, Op, Result, SqlType, Value,
 
 use self::ctes::Cte;
 use self::deferred::Deferred;
+pub use self::files::awaits_path;
 use self::scope::Level;
 use crate::parse::Query;
 use crate::parse::hints::Hints;
-use crate::{Catalog, Origin, Plan};
+use crate::{Catalog, Input, Origin, Plan};
 
 /// Limits that are far above real use. Past them, a query is refused with 54001.
 const MAX_DEPTH: usize = 10_000;
@@ -66,6 +67,7 @@ pub struct Analyzed {
     pub parameters: Vec<SqlType>,
     /// The OIDs of the tables and views that the query names.
     pub relations: Vec<u32>,
+    pub inputs: Vec<Input>,
     /// For the client: the hints that cannot apply.
     pub notices: Vec<String>,
 }
@@ -82,6 +84,7 @@ pub fn analyze_for(
     env: &Environment,
     parameters: Parameters,
 ) -> Result<Analyzed> {
+    catalog.expect(query);
     let attempt = |parameters: &[Expr], marks_presence: bool, inner_scales: Scales| {
         let mut analyzer = Analyzer::new(query, catalog, env, parameters, marks_presence, inner_scales);
         let plan = match targets {
@@ -95,6 +98,7 @@ pub fn analyze_for(
             plan,
             parameters: Vec::new(),
             relations: analyzer.relations,
+            inputs: analyzer.inputs,
             notices: analyzer.notices,
         };
         Result::Ok((analyzed, analyzer.lacks_presence, analyzer.shows_scales))
@@ -172,6 +176,9 @@ struct Analyzer<'a> {
     capitalized: foldhash::HashSet<String>,
     deferred: HashMap<Attribute, Deferred>,
     relations: Vec<u32>,
+    inputs: Vec<Input>,
+    /// Stand-ins for the columns that a view knew and that are gone, with the names of their tables.
+    lost: Vec<(Attribute, String)>,
     origins: HashMap<Attribute, Origin>,
     /// The OIDs of the views that this query lies within.
     open_views: Vec<u32>,
@@ -219,6 +226,8 @@ impl<'a> Analyzer<'a> {
             capitalized: foldhash::HashSet::default(),
             deferred: HashMap::default(),
             relations: Vec::new(),
+            inputs: Vec::new(),
+            lost: Vec::new(),
             origins: HashMap::default(),
             open_views: Vec::new(),
             depth: 0,

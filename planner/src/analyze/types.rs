@@ -67,7 +67,7 @@ impl<'a> Analyzer<'a> {
             (value.ty(), value.as_literal().and_then(Value::as_text), &fields[..])
         {
             let fields = Unit::parse(first).zip(Unit::parse(last)).map(|(first, last)| IntervalFields { first, last });
-            let parsed = parse_styled_interval(text, fields, self.env).map(Value::Interval);
+            let parsed = parse_styled_interval(text, fields, self.env.for_literals()).map(Value::Interval);
             value =
                 Expr::literal(if lenient.ansi_mode { parsed? } else { parsed.unwrap_or_default() }, SqlType::Interval);
         }

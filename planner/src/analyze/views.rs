@@ -1,17 +1,40 @@
 //! Tables and views, as the catalog gives them.
 
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
 use foldhash::HashMap;
-use veer_expr::{Attribute, Result, bail};
+use sqlparser::ast::visit_relations;
+use veer_expr::{Attribute, Error, Expr, Result, SqlState, SqlType, bail, error};
 
 use super::{Analyzer, output};
+use crate::parse::Query;
+use crate::parse::syntax::idents;
 use crate::plan::{Node, Scan};
-use crate::{Body, Found, Origin, Plan, View};
+use crate::{Body, Found, Input, Origin, Plan, View};
 
 const MAX_VIEW_DEPTH: usize = 100;
 
+impl Query {
+    /// The names in its FROM clauses with their schemas, whatever they turn out to stand for.
+    pub fn names_in_from(&self) -> BTreeSet<(Option<String>, String)> {
+        let mut names = BTreeSet::new();
+        let ControlFlow::<std::convert::Infallible>::Continue(()) = visit_relations(self.root(), |name| {
+            let mut parts = idents(name).into_iter().rev().map(|part| part.value.clone());
+            names.extend(parts.next().map(|name| (parts.next(), name)));
+            ControlFlow::Continue(())
+        });
+        names
+    }
+}
+
+fn lost_column((column, table): &(Attribute, String), view: &str) -> Error {
+    error!(UNDEFINED_COLUMN, "view \"{view}\" was made over column \"{}\", which {table} no longer has", column.name())
+}
+
 impl Analyzer<'_> {
     pub fn read_relation(&mut self, found: &Found, alias: &str) -> Result<Plan> {
-        let plan = match &found.body {
+        let mut plan = match &found.body {
             Body::Table(table) => {
                 let columns = table.columns().iter().map(|field| Attribute::new(&field.name, field.ty.clone()));
                 let columns = columns.enumerate().collect();
@@ -22,11 +45,61 @@ impl Analyzer<'_> {
         self.relations.push(found.oid);
         for (column, number) in plan.columns().iter().zip(1..=i16::MAX) {
             self.origins.insert(column.clone(), Origin { relation: found.oid, column: number });
-            if column.name().bytes().any(|byte| byte.is_ascii_uppercase()) {
-                self.capitalized.insert(column.name().to_owned());
-            }
         }
+        let catalog = self.catalog;
+        if let Some(known) = catalog.known_columns(&found.schema, &found.name)
+            && !known.iter().eq(plan.columns().iter().map(Attribute::name))
+        {
+            plan = self.as_known(&plan, known, &found.name);
+        }
+        let names = plan.columns().iter().map(Attribute::name);
+        self.capitalized.extend(names.filter(|name| name.bytes().any(|it| it.is_ascii_uppercase())).map(str::to_owned));
+        let (schema, name) = (found.schema.clone(), found.name.clone());
+        self.inputs.push(Input { schema, name, columns: plan.columns().to_vec() });
         Ok(plan)
+    }
+
+    /// Gives exactly the `known` columns, so that `*`, NATURAL JOIN and bare names keep their meaning.
+    fn as_known(&mut self, plan: &Plan, known: &[String], table: &str) -> Plan {
+        let columns = plan.columns();
+        // A new file may change the capitals of a column's name.
+        let respelled = |name: &str| {
+            columns
+                .iter()
+                .position(|it| it.name().eq_ignore_ascii_case(name) && !known.iter().any(|own| own == it.name()))
+        };
+        let exact: HashMap<_, _> = columns.iter().map(Attribute::name).zip(0..).collect();
+        let positions: Vec<_> =
+            known.iter().map(|name| exact.get(&name[..]).copied().or_else(|| respelled(name))).collect();
+        // TABLESAMPLE needs a bare scan.
+        if let (Node::Scan(scan), Some(positions)) =
+            (plan.node(), positions.iter().copied().collect::<Option<Vec<_>>>())
+        {
+            let column =
+                |(position, name): (usize, &String)| (position, Attribute::new(name, columns[position].ty().clone()));
+            return Plan::new(Node::Scan(Scan {
+                columns: positions.into_iter().zip(known).map(column).collect(),
+                ..scan.clone()
+            }));
+        }
+        let outputs = positions.into_iter().zip(known).map(|(position, name)| {
+            let made = output(name, position.map_or(Expr::null(SqlType::Text), |position| (&columns[position]).into()));
+            self.lost.extend(position.is_none().then(|| (made.0.clone(), table.to_owned())));
+            made
+        });
+        plan.project(outputs.collect())
+    }
+
+    /// A view outlives the columns that it doesn't use.
+    fn check_lost_are_unused(&self, plan: &Plan, view: &str) -> Result<()> {
+        let mut used = None;
+        if !self.lost.is_empty() {
+            plan.walk(&mut |plan| {
+                let is_read = |column| plan.node().expressions().iter().any(|expr| expr.attributes().contains(column));
+                used = used.or_else(|| self.lost.iter().find(|(column, _)| is_read(column)));
+            });
+        }
+        used.map_or(Ok(()), |lost| Err(lost_column(lost, view)))
     }
 
     /// A view sees nothing of the query that reads it.
@@ -37,22 +110,29 @@ impl Analyzer<'_> {
         if self.open_views.len() >= MAX_VIEW_DEPTH {
             bail!(STATEMENT_TOO_COMPLEX, "views are nested more than {MAX_VIEW_DEPTH} deep");
         }
+        let env = view.environment(self.env);
+        view.catalog.expect(&view.query);
         let mut inner = Analyzer {
             depth: self.depth,
             blocks: self.blocks,
             open_views: [&self.open_views[..], &[oid]].concat(),
-            ..Analyzer::new(&view.query, &*view.catalog, self.env, &[], self.marks_presence, self.inner_scales)
+            ..Analyzer::new(&view.query, &*view.catalog, &env, &[], self.marks_presence, self.inner_scales)
         };
         // A position would be one in the view's text, not in the client's.
-        let plan = inner.inner_query(view.query.root()).map_err(veer_expr::Error::without_position)?;
+        let plan = inner.inner_query(view.query.root()).map_err(|error| match (inner.lost.first(), error.state) {
+            // The type of its stand-in may not fit.
+            (Some(lost), SqlState::UNDEFINED_FUNCTION | SqlState::DATATYPE_MISMATCH) => lost_column(lost, name),
+            _ => error.without_position(),
+        })?;
         self.blocks = inner.blocks;
         self.lacks_presence |= inner.lacks_presence;
         self.shows_scales |= inner.shows_scales;
-        self.notices.extend(inner.notices);
+        self.notices.append(&mut inner.notices);
         let named = |(index, column): (usize, &Attribute)| {
             output(view.columns.get(index).map_or(column.name(), String::as_str), column.into())
         };
-        Ok(plan.project(plan.columns().iter().enumerate().map(named).collect()))
+        let plan = plan.project(plan.columns().iter().enumerate().map(named).collect());
+        inner.check_lost_are_unused(&plan, name).map(|()| plan)
     }
 
     /// For each column of `plan`, the stored column that it only repeats.

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use veer_expr::{Error, Result, bail, error};
-use veer_planner::parse::{Commented, Define, Query, TableName, read_only};
-use veer_planner::{Catalog, Parameters, analyze};
+use veer_expr::{Error, Field, Result, bail, error};
+use veer_planner::Catalog;
+use veer_planner::parse::{Commented, Define, TableName, read_only};
 use veer_storage::definitions::{Definitions, Entry, Name, Object};
 
-use super::stored::{object, relation_name, schema_name, within};
-use super::{Listed, Visible, oids};
-use crate::session::renamed;
+use super::stored::{object, relation_name, schema_name, stored_view, within};
+use super::views::NewView;
+use super::{Content, Listed, View, Visible, check_not_empty};
 
 type Notices = Vec<String>;
 
@@ -40,53 +40,43 @@ fn skip(allowed: bool, error: Error) -> Result<Notices> {
     if allowed { Ok(vec![format!("{error}, skipping")]) } else { Err(error) }
 }
 
-/// Also removes what depends on them, if `cascade` allows it.
-fn remove(all: &mut Definitions, named: &[Name], cascade: bool) -> Result<Notices> {
-    let (mut gone, mut notices) = (BTreeSet::from_iter(named.iter().cloned()), Vec::new());
-    let mut pending = named.to_vec();
-    while let Some(needed) = pending.pop() {
-        for (name, entry) in all.iter() {
-            let depends = match &entry.object {
-                Some(Object::View { reads, .. }) if reads.contains(&needed) => true,
-                _ => needed.relation.is_none() && name.schema == needed.schema,
-            };
-            if depends && gone.insert(name.clone()) && entry.object.is_some() {
-                let (needed, dependent) = (described(all, &needed), described(all, name));
-                if !cascade {
-                    let error = error!(
-                        DEPENDENT_OBJECTS_STILL_EXIST,
-                        "cannot drop {needed} because other objects depend on it"
-                    );
-                    let error = error.with_detail(format!("{dependent} depends on {needed}"));
-                    return Err(error.with_hint("Use DROP ... CASCADE to drop the dependent objects too."));
-                }
-                notices.push(format!("drop cascades to {dependent}"));
-                pending.push(name.clone());
-            }
-        }
-    }
-    all.retain(|name, _| !gone.contains(name));
-    Ok(notices)
+fn still_needed(needed: &str, dependent: &str) -> Error {
+    error!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop {needed} because other objects depend on it")
+        .with_detail(format!("{dependent} depends on {needed}"))
+        .with_hint("Use DROP ... CASCADE to drop the dependent objects too.")
 }
 
 impl Visible {
-    pub fn define(&self, define: &Define) -> Result<Notices> {
+    /// Also gives the session's temporary views that read what has been dropped.
+    pub fn define(&self, define: &Define) -> Result<(Notices, Vec<String>)> {
         if !self.user().is_admin {
             let denied = error!(INSUFFICIENT_PRIVILEGE, "permission denied for {}", define.tag());
             return Err(denied.with_detail("Only admins may change stored definitions."));
         }
+        let log = &self.engine.lakes().definitions;
+        let (before, notices) = (log.current()?, self.apply(define)?);
+        if self.temporary.is_empty() || !matches!(define, Define::DropSchemas { .. } | Define::DropRelations { .. }) {
+            return Ok((notices, Vec::new()));
+        }
+        let after = log.current()?;
+        let dropped = before.keys().filter(|name| object(&before, name).is_some() && object(&after, name).is_none());
+        Ok((notices, dropped.flat_map(|name| self.temporary_readers(name)).cloned().collect()))
+    }
+
+    fn apply(&self, define: &Define) -> Result<Notices> {
         match define {
             Define::CreateSchema { name, if_not_exists } => self.create_schema(name, *if_not_exists),
             Define::DropSchemas { names, if_exists, cascade } => self.drop_schemas(names, *if_exists, *cascade),
             Define::CreateView { name, replace, columns, query, text } => {
-                self.create(name, self.view(query, text, columns)?, *replace, false)
+                self.create_view(name, self.new_view(query, text, columns)?, *replace)
             }
             Define::CreateExternalTable { name, if_not_exists, location } => {
+                check_not_empty(location)?;
                 let is_there = *if_not_exists && self.find(name)?.is_some();
                 if !is_there {
                     self.stored.files(&name.name, location, &|_, _| true)?;
                 }
-                self.create(name, Object::ExternalTable { location: location.clone() }, false, *if_not_exists)
+                self.create(name, Object::ExternalTable { location: location.clone() }, None, *if_not_exists)
             }
             Define::DropRelations { names, is_view, if_exists, cascade } => {
                 self.drop_relations(names, *is_view, *if_exists, *cascade, define.tag())
@@ -181,36 +171,65 @@ impl Visible {
             let skipped =
                 missing.iter().map(|schema| skip(if_exists, no_schema(schema))).collect::<Result<Vec<_>>>()?;
             let found: Vec<_> = found.iter().map(|schema| schema_name(schema)).collect();
-            Ok([skipped.concat(), remove(all, &found, cascade)?].concat())
+            Ok([skipped.concat(), self.remove(all, &found, cascade)?].concat())
         })
     }
 
-    /// It must mean the same in every session, so its search path has no `$user` and no temporary schema.
-    fn view(&self, query: &Query, text: &str, columns: &[String]) -> Result<Object> {
-        if query.parameter_count() > 0 {
-            bail!(UNDEFINED_PARAMETER, "there is no parameter ${}", query.parameter_count());
-        }
-        let all = self.engine.lakes().definitions.current()?;
-        let analyzed = analyze(query, self, &self.environment(), Parameters::NONE)?;
-        renamed(analyzed.columns, columns.iter())?;
-        if self.temporary.values().any(|temporary| analyzed.relations.contains(&temporary.oid)) {
+    fn create_view(&self, name: &TableName, new: NewView, replace: bool) -> Result<Notices> {
+        if new.view.inputs().iter().any(|input| self.is_temporary_schema(&input.schema)) {
             let error = Error::unsupported("a stored view of a temporary relation");
             return Err(error.with_hint("Use CREATE TEMPORARY VIEW."));
         }
-        let is_read = |name: &&Name| {
-            let oid = name.relation.as_ref().map(|relation| oids::of("relation", &name.schema, relation));
-            object(&all, name).is_some() && oid.is_some_and(|oid| analyzed.relations.contains(&oid))
-        };
-        let mut path = self.named_path();
-        path.retain(|schema| {
-            self.has_schema(&all, schema) || self.is_built_in(schema) && !self.is_temporary_schema(schema)
-        });
-        let path: Vec<_> = path.iter().map(|schema| format!("\"{}\"", schema.replace('"', "\"\""))).collect();
-        let reads = all.keys().filter(is_read).cloned().collect();
-        Ok(Object::View { query: text.to_owned(), columns: columns.to_vec(), search_path: path.join(", "), reads })
+        let all = self.engine.lakes().definitions.current()?;
+        let inputs = new.view.inputs().iter().map(|input| relation_name(&input.schema, &input.name));
+        let reads = inputs.filter(|name| object(&all, name).is_some()).collect();
+        let View { text: query, columns, search_path, binding, .. } = new.view;
+        let view = Object::View { query, columns, search_path, reads, binding };
+        self.create(name, view, replace.then_some(&new.fields), false)
     }
 
-    fn create(&self, table: &TableName, new: Object, replace: bool, if_not_exists: bool) -> Result<Notices> {
+    /// The session's temporary views that read it.
+    fn temporary_readers<'a>(&'a self, read: &'a Name) -> impl Iterator<Item = &'a String> {
+        let reads = |view: &View| read.relation.as_ref().is_some_and(|name| view.input(&read.schema, name).is_some());
+        let readers =
+            self.temporary.iter().filter(move |(_, it)| matches!(&it.content, Content::View(view, _) if reads(view)));
+        readers.map(|(name, _)| name)
+    }
+
+    /// Also removes the definitions that depend on them, if `cascade` allows it.
+    fn remove(&self, all: &mut Definitions, named: &[Name], cascade: bool) -> Result<Notices> {
+        let (mut gone, mut notices) = (BTreeSet::from_iter(named.iter().cloned()), Vec::new());
+        let mut pending = named.to_vec();
+        while let Some(needed) = pending.pop() {
+            if let Some(view) = self.temporary_readers(&needed).next().filter(|_| !cascade) {
+                return Err(still_needed(&described(all, &needed), &format!("view {view}")));
+            }
+            for (name, entry) in all.iter() {
+                let depends = match &entry.object {
+                    Some(Object::View { reads, .. }) if reads.contains(&needed) => true,
+                    _ => needed.relation.is_none() && name.schema == needed.schema,
+                };
+                if depends && gone.insert(name.clone()) && entry.object.is_some() {
+                    if !cascade {
+                        return Err(still_needed(&described(all, &needed), &described(all, name)));
+                    }
+                    notices.push(format!("drop cascades to {}", described(all, name)));
+                    pending.push(name.clone());
+                }
+            }
+        }
+        all.retain(|name, _| !gone.contains(name));
+        Ok(notices)
+    }
+
+    /// With `replacing`, a view of that name may give way to one with these columns.
+    fn create(
+        &self,
+        table: &TableName,
+        new: Object,
+        replacing: Option<&[Field]>,
+        if_not_exists: bool,
+    ) -> Result<Notices> {
         self.change(|all| {
             let first = || self.named_path().into_iter().find(|it| self.has_schema(all, it) || self.is_built_in(it));
             let schema = table.schema.clone().or_else(first);
@@ -230,10 +249,12 @@ impl Visible {
                 .map(|lake| lake.table_names())
                 .transpose()?
                 .is_some_and(|it| it.iter().any(|known| *known == table.name || known.to_lowercase() == table.name));
-            match object(all, &name) {
-                None if !is_in_lake => drop(all.remove(&name)),
-                Some(Object::View { .. }) if replace => {}
-                _ if replace => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a view", table.name),
+            match (object(all, &name), replacing) {
+                (None, _) if !is_in_lake => drop(all.remove(&name)),
+                (Some(old), Some(fields)) => {
+                    self.check_replacement(&schema, stored_view(&table.name, old)?.into(), fields)?
+                }
+                (None, Some(_)) => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a view", table.name),
                 _ => return skip(if_not_exists, error!(DUPLICATE_TABLE, "relation \"{}\" already exists", table.name)),
             }
             all.entry(name).or_default().object = Some(new.clone());
@@ -264,7 +285,7 @@ impl Visible {
                     _ => notices.extend(skip(if_exists, no_relation(kind(is_view), table))?),
                 }
             }
-            Ok([notices, remove(all, &names, cascade)?].concat())
+            Ok([notices, self.remove(all, &names, cascade)?].concat())
         })
     }
 

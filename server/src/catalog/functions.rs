@@ -28,7 +28,12 @@ impl Host for Visible {
         match kind {
             Reg::Class => {
                 let listing = self.listing()?;
-                let schema = schema.map(|schema| self.actual_schema(schema));
+                // A literal in a view is looked up along the view's path.
+                let has_it = |schema: &String| {
+                    listing.entries.iter().any(|entry| *entry.schema == **schema && entry.listed.name == *last)
+                };
+                let in_view = || self.view.as_ref().and_then(|_| self.path().into_iter().find(has_it));
+                let schema = schema.map(|schema| self.actual_schema(schema)).or_else(in_view);
                 let is_named = |entry: &&Entry| {
                     entry.listed.name == *last
                         && schema.as_ref().map_or(entry.is_on_path, |schema| *entry.schema == **schema)

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use veer_expr::{Field, Result};
-use veer_planner::{Body, Catalog, Parameters, Table};
+use veer_planner::{Body, Catalog, Table};
 
 use super::facts::SystemRelation;
 use super::{Listed, Schema, Visible};
@@ -84,13 +84,7 @@ impl Visible {
         }
         match self.body_of(entry) {
             Some(Body::Table(table)) => table.columns().to_vec(),
-            Some(Body::View(view)) => {
-                let env = Visible { describes: true, ..self.clone() }.environment();
-                let analyzed = veer_planner::analyze(&view.query, &*view.catalog, &env, Parameters::NONE);
-                let mut fields = analyzed.map_or(Vec::new(), |analyzed| analyzed.columns);
-                fields.iter_mut().zip(view.columns).for_each(|(field, name)| field.name = name);
-                fields
-            }
+            Some(Body::View(view)) => self.view_columns(&view).unwrap_or_default(),
             None => Vec::new(),
         }
     }

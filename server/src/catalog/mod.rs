@@ -17,7 +17,9 @@ mod state;
 mod stored;
 mod system;
 mod temporary;
+mod views;
 
+use std::cell::LazyCell;
 use std::sync::{Arc, OnceLock};
 
 use facts::{RELATIONS, SystemRelation};
@@ -28,7 +30,8 @@ use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 use veer_exec::Engine;
 use veer_expr::format::split_names;
-use veer_expr::{Environment, Result};
+use veer_expr::{Environment, Result, bail};
+use veer_planner::parse::Query;
 use veer_planner::{Body, Catalog, Found, Table};
 
 use crate::activity::{Live, Sessions};
@@ -45,10 +48,8 @@ const DATABASE: u32 = 16_384;
 pub struct Visible {
     statement: Arc<Statement>,
     listing: Arc<OnceLock<Result<Listing>>>,
-    /// Within a view, the search path that it was made with.
-    view_path: Option<Arc<str>>,
-    /// Within a view, the temporary relations that it was made over. No later one may take the place of what it reads.
-    view_reads: Option<Arc<[u32]>>,
+    /// The view whose text is being analyzed.
+    view: Option<Arc<View>>,
     /// Within a stored view, which reads with the rights of the admin who made it.
     unlimited: bool,
     /// Whether a view is being analyzed only for its columns.
@@ -81,12 +82,12 @@ impl std::ops::Deref for Visible {
 impl Visible {
     pub fn new(statement: Statement) -> Visible {
         let (statement, listing) = (Arc::new(statement), Arc::default());
-        Visible { statement, listing, view_path: None, view_reads: None, unlimited: false, describes: false }
+        Visible { statement, listing, view: None, unlimited: false, describes: false }
     }
 
     /// As the statement sees it, outside any view.
     fn outermost(&self) -> Visible {
-        Visible { view_path: None, view_reads: None, unlimited: false, ..self.clone() }
+        Visible { view: None, unlimited: false, ..self.clone() }
     }
 
     pub fn environment(&self) -> Environment {
@@ -98,7 +99,13 @@ impl Visible {
     }
 
     pub fn may_read(&self, schema: &str, name: &str) -> bool {
-        self.unlimited || self.user().may_read(schema, name)
+        let is_only_spelling = || {
+            let listed = block_in_place(|| self.stored.list(schema)).unwrap_or_default();
+            listed.iter().map(|it| &it.name).filter(|own| own.eq_ignore_ascii_case(name)).eq([name])
+        };
+        self.unlimited
+            || self.user().may_read(schema, name)
+            || self.user().is_granted_in_any_case(schema, name) && is_only_spelling()
     }
 
     fn temporary_schema(&self) -> String {
@@ -120,7 +127,7 @@ impl Visible {
 
     /// The schemas that `search_path` names, whether or not they exist.
     pub fn named_path(&self) -> Vec<String> {
-        let setting = self.view_path.as_deref().unwrap_or(self.settings.get(Setting::SearchPath));
+        let setting = self.view.as_ref().map_or(self.settings.get(Setting::SearchPath), |view| &view.search_path);
         let names = split_names(setting, ',').unwrap_or_default().into_iter();
         // The schema `veer` is not the own schema of a user of that name.
         let names = names.filter(|name| name != "$user" || self.user().name != "veer");
@@ -132,6 +139,11 @@ impl Visible {
         let named = self.named_path();
         let implicit = [self.temporary_schema(), "pg_catalog".to_owned()];
         [implicit.into_iter().filter(|schema| !named.contains(schema)).collect(), named].concat()
+    }
+
+    /// Where a name with or without a schema is looked up.
+    fn searched(&self, schema: Option<&str>) -> Vec<String> {
+        schema.map_or_else(|| self.path(), |schema| vec![schema.to_owned()])
     }
 
     pub fn schemas(&self) -> Result<Vec<Schema>> {
@@ -171,8 +183,7 @@ impl Visible {
                 SystemRelation::named(schema, name).map(|relation| self.system_relation(relation)).transpose()
             }
             _ if self.is_temporary_schema(schema) => {
-                let is_in_reach = |it: &&Temporary| self.view_reads.as_ref().is_none_or(|oids| oids.contains(&it.oid));
-                self.temporary.get(name).filter(is_in_reach).map(|it| it.definition(&self.engine)).transpose()
+                self.temporary.get(name).map(|it| it.definition(&self.engine)).transpose()
             }
             _ if self.may_read(schema, name) => block_in_place(|| self.stored.open(schema, name)),
             _ => Ok(None),
@@ -197,43 +208,50 @@ impl Visible {
             _ => oids::of("relation", schema, name),
         }
     }
-
-    fn within(&self, schema: &str, name: &str, view: &View) -> Visible {
-        let temporary = self.temporary.get(name).filter(|_| self.is_temporary_schema(schema));
-        let reads = if let Some(Content::View(_, reads)) = temporary.map(|it| &it.content) {
-            reads.clone()
-        } else {
-            Arc::default()
-        };
-        Visible {
-            view_path: Some(view.search_path[..].into()),
-            view_reads: Some(reads),
-            unlimited: !self.is_built_in(schema),
-            ..self.clone()
-        }
-    }
 }
 
 impl Catalog for Visible {
     fn relation(&self, schema: Option<&str>, name: &str) -> Result<Option<Found>> {
-        for schema in schema.map_or_else(|| self.path(), |schema| vec![schema.to_owned()]) {
+        for schema in self.searched(schema).into_iter().filter(|schema| self.is_in_reach(schema, name)) {
             let body = match self.open(&schema, name)? {
+                // What a view read is gone, and nothing further along the path may stand in for it.
+                None if self.known_columns(&schema, name).is_some() => break,
                 None => continue,
                 Some(Definition::Table(table)) => Body::Table(table),
-                Some(Definition::View(view)) => {
-                    let catalog = Box::new(self.within(&schema, name, &view));
-                    Body::View(veer_planner::View { query: view.query.clone(), columns: view.columns.clone(), catalog })
-                }
+                Some(Definition::View(view)) => Body::View(self.opened(&schema, view)?),
             };
-            return Ok(Some(Found { oid: self.relation_oid(&schema, name), schema, body }));
+            return Ok(Some(Found { oid: self.relation_oid(&schema, name), schema, name: name.to_owned(), body }));
         }
         Ok(None)
     }
 
     fn files(&self, path: &str) -> Result<Arc<dyn Table>> {
+        check_not_empty(path)?;
+        // A grant of a view or an external table is none of the files that bear its name.
+        let is_lakes_own = |schema: &str, table: &str| {
+            let all = self.engine.lakes().definitions.current();
+            all.is_ok_and(|all| stored::object(&all, &stored::relation_name(schema, table)).is_none())
+        };
         // No grant names a table without a name, so that takes a grant of the whole schema.
-        let may_read = |schema: &str, table: Option<&str>| self.may_read(schema, table.unwrap_or(""));
+        let may_read = |schema: &str, table: Option<&str>| {
+            self.may_read(schema, "") || table.is_some_and(|it| self.may_read(schema, it) && is_lakes_own(schema, it))
+        };
         block_in_place(|| self.stored.files("read_parquet", path, &may_read))
+    }
+
+    fn known_columns(&self, schema: &str, name: &str) -> Option<&[String]> {
+        Some(&self.view.as_ref()?.input(&self.actual_schema(schema), name)?.columns)
+    }
+
+    fn expect(&self, query: &Query) {
+        let names = LazyCell::new(|| query.names_in_from());
+        for (schema, lake) in self.engine.lakes().by_schema.iter().filter(|(_, lake)| lake.is_remote()) {
+            let names = names.iter().filter(|(written, name)| {
+                self.searched(written.as_deref()).contains(schema)
+                    && (self.unlimited || self.user().may_read(schema, name))
+            });
+            lake.start_tables(names.map(|(_, name)| name.clone()).collect());
+        }
     }
 
     /// A view may read what its reader may not see.
@@ -242,8 +260,19 @@ impl Catalog for Visible {
     }
 
     fn relation_names(&self, schema: Option<&str>) -> Result<Vec<String>> {
-        let schemas = schema.map_or_else(|| self.path(), |schema| vec![schema.to_owned()]);
-        let lists = schemas.iter().map(|schema| self.list(schema)).collect::<Result<Vec<_>>>()?;
-        Ok(lists.into_iter().flatten().map(|listed| listed.name).collect())
+        let mut names = Vec::new();
+        for schema in self.searched(schema) {
+            let listed = self.list(&schema)?.into_iter().map(|listed| listed.name);
+            names.extend(listed.filter(|name| self.is_in_reach(&schema, name)));
+        }
+        Ok(names)
     }
+}
+
+/// It would stand for a whole lake, and is far more likely a mistake.
+fn check_not_empty(path: &str) -> Result<()> {
+    if path.trim().is_empty() {
+        bail!(INVALID_PARAMETER_VALUE, "a path must not be empty");
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use veer_expr::Result;
 use veer_planner::Table;
 use veer_planner::parse::Query;
+use veer_storage::definitions::Binding;
 
 /// One snapshot: asking twice gives the same. The calls may block.
 pub trait Source: Send + Sync {
@@ -50,4 +51,6 @@ pub struct View {
     pub columns: Vec<String>,
     /// The setting at the time when the view was made.
     pub search_path: String,
+    /// Absent for the system's views, and for those stored in catalog format 1.
+    pub binding: Option<Binding>,
 }

@@ -31,6 +31,16 @@ pub fn within<'a>(all: &'a Definitions, schema: &'a str) -> impl Iterator<Item =
     entries.filter_map(|(name, entry)| Some((name.relation.as_ref()?, entry)))
 }
 
+pub fn stored_view(name: &str, object: &Object) -> Result<View> {
+    let Object::View { query: text, columns, search_path, binding, .. } = object.clone() else {
+        bail!(WRONG_OBJECT_TYPE, "\"{name}\" is not a view");
+    };
+    let Ok([Statement::Query(query)]) = <[_; 1]>::try_from(parse(&text).unwrap_or_default()) else {
+        bail!(DATA_CORRUPTED, "the stored text of view \"{name}\" is not a query");
+    };
+    Ok(View { text, query, columns, search_path, binding })
+}
+
 impl Source for Snapshot {
     fn schemas(&self) -> Result<Vec<Schema>> {
         let all = self.definitions()?;
@@ -59,13 +69,7 @@ impl Source for Snapshot {
 
     fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>> {
         Ok(match (object(self.definitions()?, &relation_name(schema, name)), self.lakes.by_schema.get(schema)) {
-            (Some(Object::View { query: text, columns, search_path, .. }), _) => {
-                let Ok([Statement::Query(query)]) = <[_; 1]>::try_from(parse(text).unwrap_or_default()) else {
-                    bail!(DATA_CORRUPTED, "the stored text of view \"{name}\" is not a query");
-                };
-                let (text, columns, search_path) = (text.clone(), columns.clone(), search_path.clone());
-                Some(Definition::View(View { text, query, columns, search_path }.into()))
-            }
+            (Some(view @ Object::View { .. }), _) => Some(Definition::View(stored_view(name, view)?.into())),
             (Some(Object::ExternalTable { location }), _) => {
                 Some(Definition::Table(self.files(name, location, &|_, _| true)?))
             }

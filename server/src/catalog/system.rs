@@ -195,7 +195,7 @@ fn view(relation: &SystemRelation) -> Result<Option<View>> {
     let text = format!("SELECT {} FROM ({body}) v", columns.collect::<Vec<_>>().join(", "));
     match parse::parse(&text)?.pop() {
         Some(Statement::Query(query)) => {
-            Ok(Some(View { text, query, columns: Vec::new(), search_path: "pg_catalog".into() }))
+            Ok(Some(View { text, query, columns: Vec::new(), search_path: "pg_catalog".into(), binding: None }))
         }
         _ => Err(Error::internal("a system view is not a query")),
     }

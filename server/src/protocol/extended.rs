@@ -102,7 +102,7 @@ impl Client<'_> {
                 .collect::<Vec<_>>()
         };
         let is_fetch = matches!(prepared.statement, Some(Statement::Fetch { .. }));
-        if shape(&columns) != shape(&prepared.columns) && !is_fetch {
+        if shape(&columns) != shape(&prepared.columns) && !is_fetch && prepared.undescribed.is_none() {
             bail!(FEATURE_NOT_SUPPORTED, "{CHANGED_RESULT}");
         }
         let formats = match &columns {
@@ -142,6 +142,7 @@ impl Client<'_> {
         match target {
             b'S' => {
                 let prepared = self.session.prepared(name)?;
+                prepared.undescribed.clone().map_or(Ok(()), Err)?;
                 self.output.put(ParameterDescription::new(prepared.parameters.iter().map(SqlType::oid).collect()));
                 self.output.put_columns(prepared.columns.as_ref(), &Formats::default());
             }

@@ -18,9 +18,11 @@ impl Session {
         self.transaction().tables = None;
         self.engine.lakes().definitions.refresh();
         let catalog = self.visible()?;
-        let notices = blocking(move || catalog.define(&define)).await;
+        let outcome = blocking(move || catalog.define(&define)).await;
         self.transaction().tables = None;
-        notices?.into_iter().for_each(|notice| self.notice(notice));
+        let (notices, orphans) = outcome?;
+        notices.into_iter().for_each(|notice| self.notice(notice));
+        self.drop_dependent_views(orphans);
         Ok(tag)
     }
 

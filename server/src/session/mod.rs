@@ -173,6 +173,7 @@ impl Session {
                 user: self.user().name[..].into(),
                 database: self.registration.live.database.clone(),
                 host: None,
+                origin: None,
             },
         };
         Ok(self.environment.insert((settings, env)).1.clone())

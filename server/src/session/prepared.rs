@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use veer_expr::temporal::Timestamptz;
-use veer_expr::{Field, Result, SqlType, bail, error};
+use veer_expr::{Error, Field, Result, SqlType, bail, error};
 use veer_planner::parse::{Query, Statement};
 
 use super::{Columns, Parameters, Session, explain};
@@ -14,13 +14,16 @@ pub struct Prepared {
     pub statement: Option<Statement>,
     pub parameters: Vec<SqlType>,
     pub columns: Option<Columns>,
+    /// Why its columns are not known before it is bound. Its untyped parameters are then read as literals are.
+    pub undescribed: Option<Error>,
     pub time: Timestamptz,
     pub from_sql: bool,
 }
 
 impl Prepared {
     fn targets(&self) -> Vec<Field> {
-        let field = |(index, ty): (usize, &SqlType)| Field { name: format!("${}", index + 1), ty: ty.clone() };
+        let typed = |ty: &SqlType| if *ty == SqlType::Unknown { SqlType::Text } else { ty.clone() };
+        let field = |(index, ty)| Field { name: format!("${}", index + 1), ty: typed(ty) };
         self.parameters.iter().enumerate().map(field).collect()
     }
 }
@@ -59,7 +62,7 @@ impl Session {
         statement: Option<Statement>,
         declared: Vec<SqlType>,
     ) -> Result<Prepared> {
-        let (mut parameters, mut columns) = (declared, None);
+        let (mut parameters, mut columns, mut undescribed) = (declared, None, None);
         if let Some(statement) = &statement {
             self.check_runnable(Some(statement))?;
             let inner = match statement {
@@ -77,8 +80,17 @@ impl Session {
                 _ => None,
             };
             if let Some((query, targets)) = inner {
-                let analyzed = self.analyze(query, targets, parameters).await?;
-                (parameters, columns) = (analyzed.parameters.clone(), Some(Columns::of(&analyzed)));
+                match self.analyze(query, targets, parameters.clone()).await {
+                    Ok(analyzed) => (parameters, columns) = (analyzed.parameters.clone(), Some(Columns::of(&analyzed))),
+                    Err(error) if veer_planner::awaits_path(&error) => {
+                        parameters.resize(parameters.len().max(query.parameter_count()), SqlType::Unknown);
+                        undescribed = Some(error);
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+            if let Statement::Execute { name, .. } = statement {
+                undescribed = self.prepared(name).ok().and_then(|executed| executed.undescribed.clone());
             }
             columns = match statement {
                 Statement::Query(_) => columns,
@@ -88,7 +100,7 @@ impl Session {
                 command => self.command_columns(command)?,
             };
         }
-        Ok(Prepared { text, statement, parameters, columns, time: Timestamptz::now(), from_sql: false })
+        Ok(Prepared { text, statement, parameters, columns, undescribed, time: Timestamptz::now(), from_sql: false })
     }
 
     pub(super) async fn prepare(&mut self, name: String, types: Option<Query>, statement: Statement) -> Result<()> {

@@ -9,7 +9,7 @@ use veer_planner::parse::{CreateTable, OnCommit, Query, TableName, read_only};
 
 use super::query::{Planned, blocking};
 use super::{Parameters, Session};
-use crate::catalog::{Collector, Content, Temporaries, Temporary, TemporaryTable, View};
+use crate::catalog::{Collector, Content, Temporaries, Temporary, TemporaryTable};
 use crate::settings::Setting;
 
 /// Where INSERT or COPY puts rows.
@@ -202,13 +202,15 @@ impl Session {
         text: String,
     ) -> Result<()> {
         self.check_writable("CREATE VIEW")?;
-        if query.parameter_count() > 0 {
-            bail!(UNDEFINED_PARAMETER, "there is no parameter ${}", query.parameter_count());
-        }
-        let analyzed = self.analyze(&query, None, Vec::new()).await?;
-        let columns = renamed(analyzed.columns, columns.iter())?.into_iter().map(|field| field.name).collect();
-        let search_path = self.settings().get(Setting::SearchPath).to_owned();
-        let content = Content::View(View { text, query, columns, search_path }.into(), analyzed.relations.into());
+        let (catalog, known) = (self.catalog()?, self.temporaries().get(&name).map(|it| it.content.clone()));
+        let content = blocking(move || {
+            let new = catalog.new_view(&query, &text, &columns)?;
+            if let (Some(Content::View(old, _)), true) = (known, replaces) {
+                catalog.check_replacement("pg_temp", old, &new.fields)?;
+            }
+            Ok(Content::View(new.view.into(), new.relations.into()))
+        })
+        .await?;
         match self.temporaries().get_mut(&name) {
             None => drop(self.temporaries().insert(name, Temporary::new(content))),
             Some(_) if !replaces => bail!(DUPLICATE_TABLE, "relation \"{name}\" already exists"),
@@ -216,6 +218,16 @@ impl Session {
             Some(known) => known.content = content,
         }
         Ok(())
+    }
+
+    /// Follows the CASCADE of a stored definition.
+    pub(super) fn drop_dependent_views(&mut self, names: Vec<String>) {
+        for name in names {
+            if self.temporaries().contains_key(&name) {
+                let further = remove(self.temporaries(), &name);
+                [name].iter().chain(&further).for_each(|view| self.notice(format!("drop cascades to view {view}")));
+            }
+        }
     }
 
     pub(super) async fn truncate(&mut self, tables: &[TableName]) -> Result<()> {

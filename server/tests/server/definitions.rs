@@ -26,7 +26,7 @@ fn statements_and_their_errors() {
     for (sql, answer) in [
         ("CREATE SCHEMA s; CREATE EXTERNAL TABLE s.e STORED AS PARQUET LOCATION 't/day=2'; TABLE s.e", "2 2"),
         ("SET search_path = s, public; CREATE VIEW v (n) AS SELECT sum(x) FROM e; RESET ALL; SELECT n FROM s.v", "2"),
-        ("CREATE VIEW w AS TABLE s.v; CREATE OR REPLACE VIEW s.v (n) AS SELECT 7 FROM s.e; TABLE w", "7"),
+        ("CREATE VIEW w AS TABLE s.v; CREATE OR REPLACE VIEW s.v (n) AS SELECT 7::bigint FROM s.e; TABLE w", "7"),
         ("COMMENT ON COLUMN t.x IS 'it''s'; SELECT col_description('t'::regclass, 1)", "it's"),
         ("COMMENT ON VIEW w IS 'a'; COMMENT ON VIEW w IS NULL; SELECT obj_description('w'::regclass)", "NULL"),
         ("COMMENT ON TABLE w IS 'a'", "42809"),
@@ -39,6 +39,15 @@ fn statements_and_their_errors() {
         ("CREATE VIEW v AS SELECT 1 a, 2 a", "42701"),
         ("CREATE EXTERNAL TABLE e STORED AS CSV LOCATION 't'", "0A000"),
         ("CREATE EXTERNAL TABLE e STORED AS PARQUET LOCATION '/etc'", "42501"),
+        ("CREATE EXTERNAL TABLE e STORED AS PARQUET LOCATION ''", "22023"),
+        ("CREATE OR REPLACE VIEW s.v AS SELECT 7::bigint AS m", "42P16 cannot change name"),
+        ("CREATE OR REPLACE VIEW s.v AS SELECT 'a' AS n", "42P16 cannot change data type"),
+        ("CREATE OR REPLACE VIEW s.e AS SELECT 1", "42809"),
+        ("CREATE TEMP VIEW a AS TABLE w; CREATE TEMP VIEW b AS TABLE a; TABLE b", "7"),
+        ("DROP VIEW w", "2BP01"),
+        ("CREATE VIEW v AS TABLE a", "0A000"),
+        ("DROP VIEW w CASCADE", "00000 drop cascades to view b"),
+        ("CREATE VIEW w AS TABLE s.v; CREATE TEMP VIEW a AS SELECT 1; TABLE a", "1"),
         ("BEGIN; CREATE SCHEMA later", "25001"),
         ("ROLLBACK; DROP TABLE t", "25006"),
         ("DROP TABLE w", "42809"),
@@ -87,6 +96,70 @@ fn the_first_format_stays_readable() {
 }
 
 #[test]
+fn a_view_of_the_first_format_is_bound_when_it_is_replaced() {
+    let (lake, catalog) = (lake(), tempfile::tempdir().unwrap());
+    for file in fs::read_dir(sql_tests().join("lakes/catalog_format_1")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), catalog.path().join(file.file_name())).unwrap();
+    }
+    let server = with_catalog(lake.path(), catalog.path());
+    let format_after = |sql| {
+        assert_eq!(server.connect().answer(sql), "");
+        let last = fs::read_dir(catalog.path()).unwrap().map(|file| file.unwrap().path()).max().unwrap();
+        serde_json::from_slice::<serde_json::Value>(&fs::read(last).unwrap()).unwrap()["format"].clone()
+    };
+    assert_eq!(format_after("COMMENT ON VIEW reports.total IS 'Old'"), 1);
+    assert_eq!(format_after("CREATE OR REPLACE VIEW reports.total AS SELECT sum(x) n, date '1/2/2024' FROM t"), 2);
+    let sql = "SET DateStyle = DMY; SELECT *, obj_description('reports.total'::regclass) FROM reports.total";
+    assert_eq!(with_catalog(lake.path(), catalog.path()).connect().answer(sql), "3 2024-01-02 Old");
+}
+
+#[test]
+fn the_second_format_stays_readable() {
+    let lake = lake();
+    write(&lake.path().join("t/day=3/a.parquet"), vec![("later", integers(&[0])), ("x", integers(&[3]))]);
+    let server = with_catalog(lake.path(), &sql_tests().join("lakes/catalog_format_2"));
+    assert_eq!(server.connect().answer("SELECT * FROM bound WHERE x = 3"), "3 3 2024-01-31 15:00:00+00 3 3");
+}
+
+#[test]
+fn a_view_keeps_its_meaning_while_the_lake_changes() {
+    let lake = lake();
+    let put = |name: &str, columns: &[(&'static str, i32)]| {
+        write(&lake.path().join(name), columns.iter().map(|&(name, value)| (name, integers(&[value]))).collect());
+    };
+    put("Wide.parquet", &[("a", 1), ("b", 2)]);
+    let server = Server::serve(lake.path());
+    let check = |cases: &[(&str, &str)]| {
+        for (sql, answer) in cases {
+            let found = server.connect().answer(sql);
+            assert!(found == *answer || answer.len() == 5 && found.starts_with(answer), "{sql}: {found}");
+        }
+    };
+    check(&[
+        ("CREATE SCHEMA s; SET search_path = s, public; CREATE VIEW public.every AS TABLE wide", ""),
+        ("CREATE VIEW one AS SELECT q FROM wide w (p, q)", ""),
+        ("CREATE VIEW file AS SELECT * FROM read_parquet('Wide.parquet')", ""),
+        ("CREATE VIEW sampled AS SELECT * FROM wide TABLESAMPLE BERNOULLI (100)", ""),
+        ("SET veer.ansi_mode = off; CREATE VIEW lenient AS SELECT a / 0 FROM wide", ""),
+        ("SET search_path = s; CREATE VIEW own AS SELECT 1; CREATE VIEW public.class AS SELECT 'own'::regclass", ""),
+        ("CREATE VIEW hinted AS SELECT /*+ MERGE(u) */ t.x FROM t JOIN t u USING (x)", ""),
+        ("CREATE VIEW wide AS SELECT 1", "42P07"),
+        ("CREATE VIEW \"Wide\" AS SELECT 1", "42P07"),
+        ("CREATE VIEW s.wide AS SELECT 9 a, 9 b; CREATE VIEW s.\"Wide\" AS TABLE s.wide; TABLE every", "1 2"),
+        ("CREATE TEMP TABLE wide AS SELECT 9 a, 9 b; TABLE every", "1 2"),
+        ("TABLE lenient; TABLE class", "NULL|s.own"),
+    ]);
+    let plan = server.connect().answer("EXPLAIN SELECT * FROM hinted");
+    assert!(plan.contains("SortMerge"), "{plan}");
+    put("Wide.parquet", &[("new", 3), ("B", 2), ("a", 1)]);
+    check(&[("TABLE every; TABLE one; TABLE file; TABLE sampled", "1 2|2|1 2|1 2")]);
+    put("Wide.parquet", &[("b", 2), ("new", 3)]);
+    check(&[("TABLE one", "2"), ("TABLE every", "42703"), ("TABLE lenient", "42703")]);
+    fs::rename(lake.path().join("Wide.parquet"), lake.path().join("WIDE.parquet")).unwrap();
+    check(&[("TABLE one", "42P01"), ("CREATE OR REPLACE VIEW one AS SELECT 1 z", "42P16")]);
+}
+
+#[test]
 fn a_newer_or_unwritable_catalog_is_refused() {
     let lake = lake();
     let server = Server::serve(lake.path());
@@ -94,9 +167,9 @@ fn a_newer_or_unwritable_catalog_is_refused() {
     assert!(server.connect().answer("CREATE SCHEMA s").starts_with("58030 could not write to the catalog"));
     fs::remove_file(lake.path().join("_veer")).unwrap();
     fs::create_dir(lake.path().join("_veer")).unwrap();
-    fs::write(lake.path().join("_veer/0000000001.json"), r#"{"format": 2}"#).unwrap();
+    fs::write(lake.path().join("_veer/0000000001.json"), r#"{"format": 3}"#).unwrap();
     assert!(server.connect().answer("CREATE SCHEMA s").starts_with("0A000 catalog file"));
     assert_eq!(fs::read_dir(lake.path().join("_veer")).unwrap().count(), 1);
     let output = veer().args(["query", "SELECT 1", "--data"]).arg(lake.path()).output().unwrap();
-    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("has format 2"));
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("has format 3"));
 }

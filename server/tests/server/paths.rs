@@ -40,3 +40,55 @@ fn paths_stay_inside_the_lakes() {
     let files = "SELECT table_name, path, rows, error IS NULL FROM veer.files WHERE table_name <> 'link' ORDER BY 1, 2";
     assert_eq!(client.answer(files), "bad NULL NULL f|t t/d=1/a.parquet 1 t|t t/d=2/b.parquet 1 t|u u.parquet 1 t");
 }
+
+#[test]
+fn no_part_of_a_managed_table_is_read_as_plain_parquet() {
+    for mark in ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json"] {
+        let lake = tempfile::tempdir().unwrap();
+        for name in ["x/t/data/d=1/a.parquet", "x/u/d=1/a.parquet", "x/metadata/a.parquet", &format!("x/t/{mark}")] {
+            write(&lake.path().join(name), vec![("x", integers(&[1]))]);
+        }
+        let (server, inside) = (Server::serve(lake.path()), Server::serve(&lake.path().join("x/t")));
+        for (server, sql, answer) in [
+            (&server, "SELECT x FROM read_parquet('x/t/data/d=1')", "0A000"),
+            (&server, "SELECT x FROM read_parquet('x/t/data/*/*.parquet')", "0A000"),
+            (&server, "SELECT x FROM read_parquet('x/*/data/d=1')", "0A000"),
+            (&server, "CREATE EXTERNAL TABLE e STORED AS PARQUET LOCATION 'x/t/data'", "0A000"),
+            (&server, "SELECT x FROM read_parquet('x/t/data/d=1/a.parquet')", "1"),
+            (&server, "SELECT x FROM read_parquet('x/u/d=1')", "1"),
+            (&inside, "TABLE data", "0A000"),
+        ] {
+            let found = server.connect().answer(sql);
+            assert_eq!(found.split(' ').next(), Some(answer), "{mark}, {sql}: {found}");
+        }
+    }
+}
+
+#[test]
+fn a_mount_that_cannot_be_listed_fails_alone() {
+    let (lake, mount) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    write(&lake.path().join("t.parquet"), vec![("x", integers(&[1]))]);
+    let server =
+        Server::start(veer().env("VEER_MOUNTS__GONE__DATA", mount.path()).args(["serve", "--data"]).arg(lake.path()));
+    mount.close().unwrap();
+    let mut client = server.connect();
+    assert_eq!(client.answer("SELECT tablename FROM pg_tables WHERE schemaname IN ('public', 'gone'); TABLE t"), "t|1");
+    assert!(client.answer("TABLE gone.u").starts_with("58030 could not list"));
+}
+
+#[test]
+fn misplaced_store_options_are_refused_and_not_shown() {
+    let folder = tempfile::tempdir().unwrap();
+    for (text, wanted) in [
+        ("[store]\nsecret_access_key = 'hush'", "take no store options"),
+        ("[mounts.x]\ndata = '.'\nstore = 'hush'", "mounts.x"),
+        ("store = 'hush'", "expected a map"),
+        ("users = 'hush'", "users"),
+        ("[mounts.x]\ndata = 's3://key:hush@lake'", "takes no password"),
+    ] {
+        std::fs::write(folder.path().join("c.toml"), text).unwrap();
+        let output = veer().current_dir(&folder).args(["query", "SELECT 1", "--data=.", "--config=c.toml"]).output();
+        let error = String::from_utf8(output.unwrap().stderr).unwrap();
+        assert!(error.contains(wanted) && !error.contains("hush"), "{text}: {error}");
+    }
+}

@@ -207,3 +207,15 @@ fn termination_tells_the_clients() {
     assert_eq!(client.exchange(&[]), "FATAL 57P01");
     assert!(server.process.wait().unwrap().success());
 }
+
+#[test]
+fn a_path_may_be_a_parameter() {
+    let server = Server::with_tables();
+    let (mut client, sql) = (server.connect(), "SELECT id FROM read_parquet($1) WHERE id = $2");
+    let messages = [parse("", sql), bind("", "", &["dept.parquet", "20"]), about(b'D', "P"), execute("", 0), sync()];
+    let replies = client.exchange(&messages);
+    assert!(replies.contains("Columns(id:23)") && replies.contains("Row(20)"), "{replies}");
+    assert!(client.exchange(&[about(b'D', "S"), sync()]).contains("0A000"));
+    assert_eq!(client.answer(&format!("PREPARE p AS {sql}; EXECUTE p('emp.parquet', 3)")), "3");
+    assert!(client.answer("EXECUTE p('/etc', 3)").starts_with("42501"));
+}

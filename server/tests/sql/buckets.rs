@@ -124,6 +124,8 @@ fn changes() -> Result<(), Failed> {
     put("c.parquet", 300);
     assert_eq!(client.answer(&format!("REFRESH; {sum}")), "320");
     assert_eq!(client.answer("SELECT x FROM read_parquet('s3://lake/l/t/c*')"), "300");
+    s3.put(vec![("l/d/_delta_log/0.json".into(), "{}".into()), ("l/d/day=1/a.parquet".into(), file([1]))]);
+    assert!(client.answer("SELECT x FROM read_parquet('d/day=1')").starts_with("0A000"));
     for outside in ["s3://lake/l2/t", "s3://other/l/t", "s3://lake/l/../m", "/etc"] {
         assert!(client.answer(&format!("SELECT * FROM read_parquet('{outside}')")).starts_with("42501"), "{outside}");
     }

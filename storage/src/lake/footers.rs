@@ -12,7 +12,7 @@ use crate::Table;
 use crate::file::ParquetFile;
 use crate::store::Store;
 
-const CONCURRENT_REQUESTS: usize = 64;
+const CONCURRENT_REQUESTS: usize = 128;
 /// More than there are CPUs, since a cold disk is waited for.
 const THREADS: usize = 16;
 const LEAST_FILES_PER_THREAD: usize = 4;

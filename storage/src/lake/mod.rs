@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use data_files::{data_files, is_hidden};
+use data_files::{data_files, is_hidden, list_plain};
 use foldhash::HashMap;
 use object_store::ObjectMeta;
 use parking_lot::Mutex;
@@ -24,6 +24,8 @@ const SUFFIX: &str = ".parquet";
 const CHEAP_LISTING: usize = 1000;
 /// The patterns whose files are remembered.
 const MOST_PATTERNS: usize = 256;
+/// The tables that one query loads at once.
+const MOST_STARTED: usize = 32;
 /// How often a listing is tried whose files change before their footers are read.
 const ATTEMPTS: usize = 3;
 
@@ -63,6 +65,10 @@ impl Lake {
         self.0.store.address()
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.0.store.bucket().is_some()
+    }
+
     /// Sorted. Reads no file, so it includes a folder that turns out to hold no Parquet.
     pub fn table_names(&self) -> Result<Arc<BTreeSet<String>>> {
         let lake = self.clone();
@@ -88,6 +94,23 @@ impl Lake {
             self.0.tables.lock().remove(name);
         }
         Ok(snapshot.table)
+    }
+
+    /// Starts to load those of the tables that would wait for the network, so that they don't wait in turn.
+    pub fn start_tables(&self, mut names: Vec<String>) {
+        let store = &self.0.store;
+        if store.io.refresh_interval.is_zero() {
+            return;
+        }
+        names.retain(|name| !self.0.tables.lock().get(name).is_some_and(|known| known.is_at_hand(store)));
+        for name in names.into_iter().take(MOST_STARTED) {
+            let lake = self.clone();
+            // A name may also be that of a WITH query. The query that needs the table meets any error itself.
+            store
+                .io
+                .runtime
+                .spawn_blocking(move || lake.table_names().ok()?.contains(&name).then(|| lake.table(&name)));
+        }
     }
 
     /// The files that match, as a table called `name`.
@@ -150,7 +173,10 @@ impl Lake {
     /// The files that may hold the table's rows, sorted by path.
     fn list(&self, name: &str) -> Result<Vec<ObjectMeta>> {
         let (store, suffixed) = (&self.0.store, format!("{name}{SUFFIX}"));
-        let mut listings = store.list(&[name, &suffixed], Links::Follow)?;
+        let (mut listings, is_plain) = list_plain(store, &[name, &suffixed], Links::Follow)?;
+        if listings.iter().any(|listing| listing.file.is_some() || !listing.below.is_empty()) {
+            is_plain?;
+        }
         let (with_suffix, plain) = (listings.swap_remove(1), listings.swap_remove(0));
         let is_data = |path: &str| !path.split('/').skip(1).any(is_hidden);
         let in_suffixed = match with_suffix.file {

@@ -6,7 +6,7 @@ use glob::MatchOptions;
 use object_store::ObjectMeta;
 use veer_expr::{Result, bail, error};
 
-use super::data_files::{data_files, is_hidden};
+use super::data_files::{data_files, is_hidden, list_plain};
 use super::table_of;
 use crate::store::{Links, Store};
 
@@ -68,13 +68,15 @@ impl Pattern {
 
     /// Sorted by path.
     pub(super) fn list(&self, store: &Store) -> Result<Vec<ObjectMeta>> {
-        let listing = store.list(&[&self.fixed], Links::Report)?.swap_remove(0);
+        let (mut listings, is_plain) = list_plain(store, &[&self.fixed], Links::Report)?;
+        let listing = listings.swap_remove(0);
         if let Some(link) = listing.links.iter().find(|link| self.reaches(link)) {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied for path \"{self}\": \"{link}\" is a symbolic link");
         }
         if let (Some(file), None) = (listing.file, &self.glob) {
             return Ok(vec![file]);
         }
+        is_plain?;
         let table_in = |folder: &str| self.reaches(folder).then(|| folder.trim_end_matches('/').to_owned());
         data_files(listing.below, |path| self.matches(path), table_in)
     }

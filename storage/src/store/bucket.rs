@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use veer_expr::{Error, Result, bail, error};
 
-use super::{Io, Listing, Location};
+use super::{Io, Listing, Location, PAGE_KEYS};
 
 /// With the read timeout below, a request that never succeeds fails within 22 seconds.
 const RETRIES: RetryConfig = RetryConfig {
@@ -32,8 +32,6 @@ const MOST_REQUESTS: usize = 128;
 /// One connection is far slower than the network, so a longer range is fetched in pieces.
 const PIECE_BYTES: u64 = 16 << 20;
 const CONCURRENT_PIECES: usize = 8;
-/// The keys in one answer to a listing.
-const PAGE_KEYS: usize = 1000;
 const CONCURRENT_LISTINGS: usize = 16;
 /// How far down folders are sought by which to split a listing.
 const SPLIT_DEPTH: usize = 3;
@@ -54,6 +52,9 @@ impl Bucket {
             |cause: &dyn std::fmt::Display| error!(INVALID_PARAMETER_VALUE, "could not use {address}: {cause}");
         let (scheme, rest) = address.split_once("://").ok_or_else(|| invalid(&"it names no bucket"))?;
         let (name, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+        if name.contains(':') {
+            bail!(INVALID_PARAMETER_VALUE, "a lake's URL takes no password or port: give them as store options");
+        }
         // The builders have the same methods, but no trait in common.
         macro_rules! build {
             ($builder:ty, $variables:literal) => {{
@@ -125,6 +126,12 @@ impl Bucket {
         let top = resumed(|| self.objects.list_with_delimiter(None)).await.map_err(|cause| self.failure(&cause))?;
         let files = top.objects.iter().map(|object| object.location.to_string()).collect();
         Ok((files, top.common_prefixes.iter().map(Path::to_string).collect()))
+    }
+
+    pub async fn first_names(&self, path: &str) -> Result<Vec<String>> {
+        let Ok(path) = Path::parse(path) else { return Ok(Vec::new()) };
+        let names = || self.objects.list(Some(&path)).take(PAGE_KEYS).map_ok(|file| file.location.to_string());
+        resumed(|| names().try_collect()).await.map_err(|cause| self.failure(&cause))
     }
 
     pub async fn list(&self, path: &str) -> Result<Listing> {

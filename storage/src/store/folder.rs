@@ -9,7 +9,7 @@ use object_store::ObjectMeta;
 use object_store::path::Path;
 use veer_expr::{Result, error};
 
-use super::{Links, Listing};
+use super::{Links, Listing, PAGE_KEYS};
 
 /// Hidden folders that tell a table's format. No other is entered.
 const FORMAT_FOLDERS: [&str; 2] = ["_delta_log", ".hoodie"];
@@ -65,6 +65,13 @@ impl Folder {
             }
         }
         Ok((files, folders))
+    }
+
+    /// One that cannot be entered still shows that it is there, by an empty name.
+    pub fn first_names(&self, path: &str) -> Vec<String> {
+        let Ok(entries) = if_present(fs::read_dir(self.root.join(path))) else { return vec![String::new()] };
+        let entries = entries.into_iter().flatten().flatten().take(PAGE_KEYS);
+        entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
     }
 
     pub fn list(&self, path: &str, links: Links) -> Result<Listing> {

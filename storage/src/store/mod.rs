@@ -10,10 +10,14 @@ use std::time::{Duration, Instant};
 
 pub use bucket::Bucket;
 pub use folder::{Folder, version_tag};
+use futures::future::{try_join, try_join_all};
 use object_store::ObjectMeta;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use veer_expr::Result;
+
+/// The keys in one answer to a listing.
+const PAGE_KEYS: usize = 1000;
 
 /// A folder or a URL, and the options of its store.
 #[derive(Clone, Default)]
@@ -100,13 +104,18 @@ impl Store {
         }
     }
 
-    /// A listing for each of `paths`, in no order within. Blocks.
-    pub fn list(&self, paths: &[&str], links: Links) -> Result<Vec<Listing>> {
+    /// A listing for each of `paths`, in no order within, and in the same round trip the names of the first files in
+    /// each of `glanced`. Blocks.
+    pub fn list(&self, paths: &[&str], links: Links, glanced: &[String]) -> Result<(Vec<Listing>, Vec<Vec<String>>)> {
         match &self.place {
-            Place::Folder(folder) => paths.iter().map(|path| folder.list(path, links)).collect(),
-            Place::Bucket(bucket) => {
-                self.io.runtime.block_on(futures::future::try_join_all(paths.iter().map(|path| bucket.list(path))))
-            }
+            Place::Folder(folder) => Ok((
+                paths.iter().map(|path| folder.list(path, links)).collect::<Result<_>>()?,
+                glanced.iter().map(|path| folder.first_names(path)).collect(),
+            )),
+            Place::Bucket(bucket) => self.io.runtime.block_on(try_join(
+                try_join_all(paths.iter().map(|path| bucket.list(path))),
+                try_join_all(glanced.iter().map(|path| bucket.first_names(path))),
+            )),
         }
     }
 

@@ -1,0 +1,128 @@
+//! Fixes what a view means when it is made, and gives it that meaning whenever it is read.
+//!
+//! A view is kept as text, and analyzed by each query. Its [`Binding`] shows that analysis only the relations and
+//! columns that there were at first, and has it read literals under the settings of that time.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use veer_expr::temporal::{Timestamptz, Zone};
+use veer_expr::{Environment, Field, Result, SqlType, bail};
+use veer_planner::parse::Query;
+use veer_planner::{Parameters, analyze};
+use veer_storage::definitions::{Binding, Input};
+
+use super::{View, Visible};
+use crate::session::renamed;
+use crate::settings::{Setting, Settings};
+
+const BOUND_SETTINGS: [Setting; 4] = [Setting::TimeZone, Setting::DateStyle, Setting::IntervalStyle, Setting::AnsiMode];
+
+pub struct NewView {
+    pub view: View,
+    pub fields: Vec<Field>,
+    /// The OIDs of the relations that it reads.
+    pub relations: Vec<u32>,
+}
+
+impl View {
+    pub(super) fn inputs(&self) -> &[Input] {
+        self.binding.as_ref().map_or(&[], |binding| &binding.inputs)
+    }
+
+    pub(super) fn input(&self, schema: &str, name: &str) -> Option<&Input> {
+        self.inputs().iter().find(|input| input.schema == schema && input.name == name)
+    }
+}
+
+impl Visible {
+    pub fn new_view(&self, query: &Query, text: &str, names: &[String]) -> Result<NewView> {
+        if query.parameter_count() > 0 {
+            bail!(UNDEFINED_PARAMETER, "there is no parameter ${}", query.parameter_count());
+        }
+        let analyzed = analyze(query, self, &self.environment(), Parameters::NONE)?;
+        let fields = renamed(analyzed.columns, names.iter())?;
+        let inputs = analyzed.inputs.into_iter().map(|veer_planner::Input { schema, name, columns }| Input {
+            schema: self.actual_schema(&schema),
+            name,
+            columns: columns.iter().map(|column| column.name().to_owned()).collect(),
+        });
+        let settings = BOUND_SETTINGS.map(|it| (it.definition().name.to_owned(), self.settings.get(it).to_owned()));
+        let inputs = BTreeSet::from_iter(inputs).into_iter().collect();
+        // Another user may read it, so `$user` is spelled out. Another session has another temporary schema.
+        let path = self.named_path().into_iter().map(|schema| match self.is_temporary_schema(&schema) {
+            true => "pg_temp".to_owned(),
+            false => format!("\"{}\"", schema.replace('"', "\"\"")),
+        });
+        let view = View {
+            text: text.to_owned(),
+            query: query.clone(),
+            columns: fields.iter().map(|field| field.name.clone()).collect(),
+            search_path: path.collect::<Vec<_>>().join(", "),
+            binding: Some(Binding { settings: settings.into(), made: self.env.now.0, inputs }),
+        };
+        Ok(NewView { view, fields, relations: analyzed.relations })
+    }
+
+    /// Other views may depend on the columns of `old`, so it can only gain more.
+    pub fn check_replacement(&self, schema: &str, old: Arc<View>, new: &[Field]) -> Result<()> {
+        // One whose table is gone still has its names.
+        let fields = self.view_columns(&self.opened(schema, old.clone())?).unwrap_or_default();
+        let names =
+            if fields.is_empty() { old.columns.clone() } else { fields.iter().map(|it| it.name.clone()).collect() };
+        if new.len() < names.len() {
+            bail!(INVALID_TABLE_DEFINITION, "cannot drop columns from view");
+        }
+        for (position, (name, new)) in names.iter().zip(new).enumerate() {
+            if *name != new.name {
+                bail!(INVALID_TABLE_DEFINITION, "cannot change name of view column \"{name}\" to \"{}\"", new.name);
+            }
+            // Veer gives a computed number a precision, where PostgreSQL gives it none.
+            let is_same =
+                |old: &SqlType| *old == new.ty || [old, &new.ty].map(SqlType::oid) == [SqlType::Numeric.oid(); 2];
+            if let Some(Field { ty, .. }) = fields.get(position).filter(|old| !is_same(&old.ty)) {
+                bail!(
+                    INVALID_TABLE_DEFINITION,
+                    "cannot change data type of view column \"{name}\" from {ty} to {}",
+                    new.ty
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn view_columns(&self, view: &veer_planner::View) -> Result<Vec<Field>> {
+        let env = view.environment(&Visible { describes: true, ..self.clone() }.environment());
+        let mut fields = analyze(&view.query, &*view.catalog, &env, Parameters::NONE)?.columns;
+        fields.iter_mut().zip(&view.columns).for_each(|(field, name)| field.name.clone_from(name));
+        Ok(fields)
+    }
+
+    pub(super) fn opened(&self, schema: &str, view: Arc<View>) -> Result<veer_planner::View> {
+        let within = Visible { view: Some(view.clone()), unlimited: !self.is_built_in(schema), ..self.clone() };
+        let origin = view.binding.as_ref().map(|binding| within.origin(binding).map(Arc::new)).transpose()?;
+        let (query, columns) = (view.query.clone(), view.columns.clone());
+        Ok(veer_planner::View { query, columns, catalog: Box::new(within), origin })
+    }
+
+    fn origin(&self, binding: &Binding) -> Result<Environment> {
+        let mut settings = Settings::default();
+        binding.settings.iter().try_for_each(|(name, value)| settings.set(name, value))?;
+        Ok(Environment {
+            time_zone: Zone::from_setting(settings.get(Setting::TimeZone))?,
+            styles: settings.styles(),
+            ansi_mode: settings.is_on(Setting::AnsiMode),
+            now: Timestamptz(binding.made),
+            host: Some(Arc::new(self.clone())),
+            ..self.env.clone()
+        })
+    }
+
+    /// Within a view, no later relation may take the place of one that it reads.
+    pub(super) fn is_in_reach(&self, schema: &str, name: &str) -> bool {
+        self.view.as_ref().is_none_or(|view| match view.binding {
+            Some(_) => view.input(&self.actual_schema(schema), name).is_some(),
+            None => !self.is_temporary_schema(schema),
+        })
+    }
+}
