@@ -1,11 +1,15 @@
-"""Times a folder of queries from disk and from S3, and one partition of a table of 20,000 files.
+"""Times lakes on disk and in S3. Needs curl.
 
-Usage: lakes.py VEER MINIO QUERIES DATA. DATA holds one Parquet file for each table. Needs curl.
+lakes.py VEER MINIO queries QUERIES DATA   A folder of queries. DATA holds one Parquet file for each table.
+lakes.py VEER MINIO partitions             One partition of a table of 20,000 files.
+lakes.py VEER MINIO failures               How long a query takes to fail.
 """
 
 import contextlib
+import fcntl
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -13,7 +17,9 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import quote
 
 import psycopg
 import pyarrow as pa
@@ -29,14 +35,16 @@ def relay(client: socket.socket, port: int) -> None:
 
     def answer() -> None:
         reader, writer = os.pipe()
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 1 << 20)
         with contextlib.suppress(OSError):
             while size := os.splice(server.fileno(), writer, 1 << 20):
                 while size:
                     size -= os.splice(reader, client.fileno(), size)
+            client.shutdown(socket.SHUT_RDWR)
         os.close(reader)
         os.close(writer)
 
-    with client, socket.create_connection(("127.0.0.1", port)) as server:
+    with contextlib.suppress(ConnectionRefusedError), client, socket.create_connection(("127.0.0.1", port)) as server:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         answers = threading.Thread(target=answer, daemon=True)
         answers.start()
@@ -62,7 +70,8 @@ def start_proxy(port: int) -> int:
 
 
 @contextlib.contextmanager
-def s3(minio: str, folder: Path, data: Path) -> Iterator[dict[str, str]]:
+def s3(minio: str, folder: Path, data: Path) -> Iterator[tuple[dict[str, str], subprocess.Popen[bytes]]]:
+    """Gives the variables that reach a copy of `data` in the bucket `lake`, and the server."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     (folder / "store/lake").mkdir(parents=True)
@@ -74,14 +83,19 @@ def s3(minio: str, folder: Path, data: Path) -> Iterator[dict[str, str]]:
             curl = ["curl", "-sf", "--noproxy", "*", "--retry", "6", "--retry-all-errors"]
             curl += ["--aws-sigv4", "aws:amz:us-east-1:s3", "-u", f"{KEY}:{SECRET}"]
             curl += ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
-            for file in data.glob("*.parquet"):
-                url = f"http://127.0.0.1:{port}/lake/{file.name}"
-                subprocess.run([*curl, "-T", str(file), url], check=True)
-            yield {
+            bucket = f"http://127.0.0.1:{port}/lake"
+            uploads = (
+                f'-T "{file}"\nurl "{bucket}/{quote(str(file.relative_to(data)))}"\n'
+                for file in data.rglob("*.parquet")
+            )
+            subprocess.run([*curl, "-K", "-"], input="".join(uploads), text=True, check=True)
+            os.sync()
+            variables = {
                 "AWS_ENDPOINT_URL": f"http://127.0.0.1:{start_proxy(port)}",
                 "AWS_ACCESS_KEY_ID": KEY,
                 "AWS_SECRET_ACCESS_KEY": SECRET,
             }
+            yield variables, process
         finally:
             process.kill()
 
@@ -108,33 +122,73 @@ def run(connection: psycopg.Connection, label: str, queries: list[bytes]) -> lis
     return answers
 
 
-def many_files(veer: str, lake: Path) -> None:
+def small_file() -> bytes:
     buffer = pa.BufferOutputStream()
     pq.write_table(pa.table({name: range(100) for name in "abcde"}), buffer)
-    content = buffer.getvalue().to_pybytes()
+    return bytes(buffer.getvalue())
+
+
+def partitions(veer: str, minio: str, folder: Path) -> None:
+    lake, content = folder / "many", small_file()
     for partition in range(2000):
-        (folder := lake / f"t/day={partition}").mkdir(parents=True)
+        (lake / f"t/day={partition}").mkdir(parents=True)
         for number in range(10):
-            (folder / f"{number}.parquet").write_bytes(content)
-    with serve(veer, str(lake), {}) as connection:
-        for day in range(4):
-            query = f"SELECT sum(a) FROM t WHERE day = {day}".encode()
-            assert run(connection, f"20,000 files, query {day + 1}", [query]) == [[(49500,)]]
+            (lake / f"t/day={partition}/{number}.parquet").write_bytes(content)
+
+    def ask(label: str, data: str, env: dict[str, str]) -> None:
+        with serve(veer, data, env) as connection:
+            for source in ("read_parquet('t/day=9')", *(f"t WHERE day = {day}" for day in (0, 0, 1, 2))):
+                assert run(connection, f"{label}, {source}", [f"SELECT sum(a) FROM {source}".encode()]) == [[(49500,)]]
+
+    ask("disk", str(lake), {})
+    with s3(minio, folder, lake) as (env, _):
+        ask("S3", "s3://lake", env)
 
 
-def main(veer: str, minio: str, suite: str, data: str) -> None:
-    queries = [path.read_bytes() for path in sorted(Path(suite).glob("*.sql"))]
+def failures(veer: str, minio: str, folder: Path) -> None:
+    (lake := folder / "one").mkdir()
+    (lake / "t.parquet").write_bytes(small_file())
+
+    def fail(label: str, connection: psycopg.Connection) -> None:
+        start = time.perf_counter()
+        try:
+            connection.execute("SELECT sum(a) FROM t WHERE b > 5")
+        except psycopg.Error as error:
+            print(f"{label}: {time.perf_counter() - start:.2f} s, {error.sqlstate} {error.diag.message_primary}")
+        else:
+            sys.exit(f"{label}: the query did not fail")
+
+    with s3(minio, folder, lake) as (env, store):
+        with serve(veer, "s3://lake", env | {"AWS_SECRET_ACCESS_KEY": "wrong"}) as connection:
+            fail("wrong credentials", connection)
+        for label, stop in (("stalled", signal.SIGSTOP), ("down", signal.SIGKILL)):
+            with serve(veer, "s3://lake", env) as fresh, serve(veer, "s3://lake", env) as used:
+                used.execute("SELECT count(*) FROM t")
+                store.send_signal(stop)
+                with ThreadPoolExecutor() as pool:
+                    list(pool.map(fail, [f"{label}, table unknown", f"{label}, footers known"], [fresh, used]))
+            store.send_signal(signal.SIGCONT)
+
+
+def queries(veer: str, minio: str, folder: Path, suite: str, data: str) -> None:
+    texts = [path.read_bytes() for path in sorted(Path(suite).glob("*.sql"))]
+    with serve(veer, data, {}) as local:
+        local.execute("SET veer.cache = off")
+        expected = run(local, "disk, first", texts)
+        run(local, "disk, again", texts)
+    with s3(minio, folder, Path(data)) as (env, _), serve(veer, "s3://lake", env) as remote:
+        for cache in ("off", "on"):
+            remote.execute(f"SET veer.cache = {cache}".encode())
+            for turn in ("first", "again"):
+                assert run(remote, f"S3, cache {cache}, {turn}", texts) == expected
+
+
+def main(veer: str, minio: str, part: str, *inputs: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        many_files(veer, Path(folder, "many"))
-        with serve(veer, data, {}) as local:
-            local.execute("SET veer.cache = off")
-            expected = run(local, "disk, first", queries)
-            run(local, "disk, again", queries)
-        with s3(minio, Path(folder), Path(data)) as env, serve(veer, "s3://lake", env) as remote:
-            for cache in ("off", "on"):
-                remote.execute(f"SET veer.cache = {cache}".encode())
-                for turn in ("first", "again"):
-                    assert run(remote, f"S3, cache {cache}, {turn}", queries) == expected
+        if part == "queries":
+            queries(veer, minio, Path(folder), *inputs)
+        else:
+            {"partitions": partitions, "failures": failures}[part](veer, minio, Path(folder))
 
 
 if __name__ == "__main__":
