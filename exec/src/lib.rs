@@ -16,6 +16,7 @@ mod operators;
 mod partition;
 mod pool;
 mod progress;
+mod remote_table;
 mod rows;
 mod spill;
 
@@ -26,3 +27,4 @@ pub use lazy_table::LazyTable;
 pub use memory::{MemoryUse, Reservation};
 pub use memory_table::MemoryTable;
 pub use progress::Progress;
+pub use remote_table::{RemoteRows, RemoteTable};

@@ -43,15 +43,8 @@ impl MemoryTable {
     }
 
     pub(crate) fn scan(&self, request: ScanRequest, metrics: &Arc<Metrics>) -> Flow {
-        let (read, layout): (Vec<usize>, Vec<_>) = request.columns.iter().cloned().unzip();
-        let outputs: Vec<usize> = request.output.iter().map(|column| position_of(column, &layout)).collect();
-        let rows =
-            key_filtered(Flow::of_batch(self.rows.project(&read), &Arc::default()), &layout, request.key_filters);
-        let condition = Expr::and(request.filters);
-        rows.through(Some(metrics), move || {
-            let (mut predicate, outputs) = (Predicate::new(&condition, &layout), outputs.clone());
-            move |batch: Batch| Ok(batch.project(&outputs).retain(predicate.select(&batch)?))
-        })
+        let read: Vec<_> = request.columns.iter().map(|(position, _)| *position).collect();
+        sifted(Flow::of_batch(self.rows.project(&read), &Arc::default()), request, metrics)
     }
 
     fn range(&self, column: usize) -> Option<(Value, Value)> {
@@ -60,6 +53,17 @@ impl MemoryTable {
         let present = values.iter().enumerate().filter(|(row, _)| vector.is_valid(*row)).map(|(_, &value)| value);
         Some((Value::int(present.clone().min()?), Value::int(present.max()?)))
     }
+}
+
+/// Applies the request's filters to `rows`, which have its columns, and keeps its output.
+pub(crate) fn sifted(rows: Flow, request: ScanRequest, metrics: &Arc<Metrics>) -> Flow {
+    let layout: Vec<_> = request.columns.into_iter().map(|(_, column)| column).collect();
+    let outputs: Vec<usize> = request.output.iter().map(|column| position_of(column, &layout)).collect();
+    let condition = Expr::and(request.filters);
+    key_filtered(rows, &layout, request.key_filters).through(Some(metrics), move || {
+        let (mut predicate, outputs) = (Predicate::new(&condition, &layout), outputs.clone());
+        move |batch: Batch| Ok(batch.project(&outputs).retain(predicate.select(&batch)?))
+    })
 }
 
 impl Table for MemoryTable {

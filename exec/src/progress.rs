@@ -24,12 +24,11 @@ impl Progress {
             if !seen.insert(Arc::as_ptr(&step.metrics)) {
                 continue;
             }
-            if let Operator::Scan { scan, .. } = &step.operator
-                && let Some(table) = stored(&*scan.table)
-            {
+            if let Operator::Scan { scan, .. } = &step.operator {
                 let metrics = &step.metrics;
                 let will_start = metrics.row_groups.load(Relaxed) == 0 && !was_replaced;
-                self.rows_to_scan += if will_start { table.rows() } else { metrics.rows_to_scan.load(Relaxed) };
+                let unstarted = stored(&*scan.table).filter(|_| will_start);
+                self.rows_to_scan += unstarted.map_or(metrics.rows_to_scan.load(Relaxed), |table| table.rows());
                 self.rows_scanned += metrics.rows_scanned.load(Relaxed);
                 self.bytes_read += metrics.bytes_read.load(Relaxed);
             }

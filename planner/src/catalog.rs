@@ -94,6 +94,11 @@ pub trait Table: Any + Send + Sync {
         0
     }
 
+    /// If its rows are the result of another engine, which it is named after: the plan that runs there, as lines.
+    fn remote_steps(&self) -> Option<&[String]> {
+        None
+    }
+
     /// False only if the column is proven to hold no NULL.
     fn nullable(&self, column: usize) -> bool;
 

@@ -14,11 +14,12 @@ mod print;
 
 pub use analyze::{Analyzed, Parameters, analyze, analyze_for, awaits_path};
 pub use catalog::{Body, Catalog, ColumnStatistics, Found, Input, Origin, Table, View};
+pub use estimate::Estimator;
 pub use optimizer::rule_names;
 pub use options::PlanOptions;
 pub use physical::{ExplainOptions, PhysicalPlan};
 pub use plan::Plan;
-pub use print::{explain_logical, explain_rules};
+pub use print::{Names, explain_logical, explain_rules};
 
 /// A query that is ready to run.
 pub struct Optimized {
@@ -32,8 +33,13 @@ pub struct Optimized {
 pub fn optimize(plan: &Plan, options: &PlanOptions) -> Optimized {
     let rewritten = optimizer::rewrite(plan, &options.disabled_rules, &mut drop);
     let mut optimized = physical::choose_operators(&rewritten, options);
-    for hint in plan.join_hints().difference(&rewritten.join_hints()) {
-        optimized.notices.push(format!("hint {hint} is not used: the query need not read what it names"));
-    }
+    optimized.notices.extend(dropped_hints(plan, &rewritten));
     optimized
+}
+
+/// A notice for each join hint that the rules have removed.
+pub fn dropped_hints(analyzed: &Plan, rewritten: &Plan) -> Vec<String> {
+    let (before, after) = (analyzed.join_hints(), rewritten.join_hints());
+    let notice = |hint| format!("hint {hint} is not used: the query need not read what it names");
+    before.difference(&after).map(notice).collect()
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -69,7 +69,8 @@ impl Sessions {
     }
 
     pub fn register(&self, user: Arc<User>, database: &str, client: Option<Peer>, secret_bytes: usize) -> Registration {
-        static STARTED: AtomicI32 = AtomicI32::new(1);
+        // Replicas start far apart, so that `pg_cancel_backend` on the wrong one finds no session.
+        static STARTED: LazyLock<AtomicI32> = LazyLock::new(|| rand::random_range(1..1 << 30).into());
         let now = Timestamptz::now();
         let live = Arc::new(Live {
             process_id: STARTED.fetch_add(1, Relaxed) & i32::MAX,

@@ -7,6 +7,7 @@ use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 use veer_exec::{Engine, EngineOptions};
 use veer_expr::{Error, Result, error};
+use veer_spark::Cluster;
 
 use crate::activity::Sessions;
 use crate::config::{Config, Flags};
@@ -82,12 +83,19 @@ fn execute(Arguments { command, flags }: Arguments) -> Result<()> {
         .enable_all()
         .build();
     let runtime = runtime.map_err(Error::internal)?;
-    let outcome = runtime.block_on(dispatch(command, config));
+    let outcome = runtime.block_on(async {
+        let spark = config.deployment.spark().await?;
+        let outcome = dispatch(command, config, spark.clone()).await;
+        if let Some(spark) = spark {
+            spark.close().await;
+        }
+        outcome
+    });
     runtime.shutdown_background();
     outcome
 }
 
-async fn dispatch(command: Command, config: Config) -> Result<()> {
+async fn dispatch(command: Command, config: Config, spark: Option<Cluster>) -> Result<()> {
     let data = || config.data.clone().ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "no data folder: give --data DIR"));
     let open = |folder: PathBuf| {
         let lakes = config.deployment.open_lakes(&folder, config.memory_limit)?;
@@ -105,7 +113,7 @@ async fn dispatch(command: Command, config: Config) -> Result<()> {
             let stop = Signals::listen()?;
             let http = http::bind(&config.deployment).await?;
             server::announce(&engine, &listener).await?;
-            server::serve(listener, http, engine, config, stop).await;
+            server::serve(listener, http, engine, spark, config, stop).await;
         }
         Command::Demo { listen, scale } => {
             let listener = server::bind(listen.as_ref().unwrap_or(&config.listen), &config.access).await?;
@@ -120,7 +128,7 @@ async fn dispatch(command: Command, config: Config) -> Result<()> {
             let engine = open(folder.path().to_owned())?;
             let psql = server::announce(&engine, &listener).await?;
             println!("\nIn another terminal, connect:\n\n    {psql}\n\nand try:\n\n{}\n", demo::EXAMPLE_QUERY);
-            server::serve(listener, http, engine, config, stop).await;
+            server::serve(listener, http, engine, spark, config, stop).await;
         }
         Command::Health => {
             let address =
@@ -130,7 +138,7 @@ async fn dispatch(command: Command, config: Config) -> Result<()> {
         Command::HashPassword => unreachable!("it needs no configuration, and has been handled"),
         Command::Query { sql } => {
             let registration = Sessions::new(Vec::new()).register(User::anonymous("veer").into(), "veer", None, 0);
-            let session = Session::new(open(data()?)?, config.settings, registration);
+            let session = Session::new(open(data()?)?, spark, config.settings, registration);
             print::run(session, &sql).await?;
         }
     }

@@ -68,7 +68,10 @@ struct Layer {
     refresh_interval: Option<u32>,
     http: Option<String>,
     log_format: Option<LogFormat>,
+    shutdown_delay: Option<u32>,
     shutdown_grace: Option<u32>,
+    spark: Option<String>,
+    spark_paths: Option<String>,
     store: BTreeMap<String, String>,
     mounts: BTreeMap<String, Mount>,
     users: Vec<UserEntry>,
@@ -77,10 +80,22 @@ struct Layer {
 
 impl Layer {
     fn deployment(&self) -> DeploymentOptions {
-        let Layer { refresh_interval, log_format, shutdown_grace, .. } = *self;
+        let Layer { refresh_interval, log_format, shutdown_delay, shutdown_grace, .. } = *self;
         let (catalog, http) = (self.catalog.clone(), self.http.clone());
         let (store, mounts) = (self.store.clone(), self.mounts.clone());
-        DeploymentOptions { catalog, refresh_interval, http, log_format, shutdown_grace, store, mounts }
+        let (spark, spark_paths) = (self.spark.clone(), self.spark_paths.clone());
+        DeploymentOptions {
+            catalog,
+            refresh_interval,
+            http,
+            log_format,
+            shutdown_delay,
+            shutdown_grace,
+            spark,
+            spark_paths,
+            store,
+            mounts,
+        }
     }
 
     fn access(&self) -> AccessOptions {

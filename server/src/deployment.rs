@@ -9,10 +9,19 @@ use serde::Deserialize;
 use tokio::runtime::Handle;
 use tracing_subscriber::EnvFilter;
 use veer_expr::{Result, SqlState, bail, error};
+use veer_spark::Cluster;
 use veer_storage::{FIRST_SCHEMA, Io, Lakes, Location};
 
-const VARIABLES: [&str; 5] =
-    ["VEER_CATALOG", "VEER_REFRESH_INTERVAL", "VEER_HTTP", "VEER_LOG_FORMAT", "VEER_SHUTDOWN_GRACE"];
+const VARIABLES: [&str; 8] = [
+    "VEER_CATALOG",
+    "VEER_REFRESH_INTERVAL",
+    "VEER_HTTP",
+    "VEER_LOG_FORMAT",
+    "VEER_SHUTDOWN_DELAY",
+    "VEER_SHUTDOWN_GRACE",
+    "VEER_SPARK",
+    "VEER_SPARK_PATHS",
+];
 /// Scans may have fetched this share of the memory limit ahead of need, on top of it.
 const READ_AHEAD_SHARE: usize = 8;
 
@@ -35,9 +44,18 @@ pub struct DeploymentOptions {
     /// The form of the log's lines [default: text]
     #[arg(long, global = true, value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,
+    /// How long after SIGTERM only /readyz changes, so that a load balancer notices [default: 0]
+    #[arg(long, global = true, value_name = "SECONDS")]
+    pub shutdown_delay: Option<u32>,
     /// How long running queries may take after SIGTERM [default: 25]
     #[arg(long, global = true, value_name = "SECONDS")]
     pub shutdown_grace: Option<u32>,
+    /// A Spark Connect server for large queries, as sc://host:port/;use_ssl=true;token=... [default: none]
+    #[arg(long, global = true, value_name = "URL")]
+    pub spark: Option<String>,
+    /// Where Spark finds the files, if not where Veer does
+    #[arg(long, global = true, value_name = "FROM=TO,...")]
+    pub spark_paths: Option<String>,
     #[arg(skip)]
     pub store: BTreeMap<String, String>,
     #[arg(skip)]
@@ -60,7 +78,10 @@ pub struct Mount {
 
 pub struct Deployment {
     pub http: Option<String>,
+    pub shutdown_delay: Duration,
     pub shutdown_grace: Duration,
+    spark: Option<String>,
+    spark_paths: String,
     catalog: Option<String>,
     refresh_interval: Duration,
     log_format: LogFormat,
@@ -90,6 +111,9 @@ impl Deployment {
         let seconds = |given: Option<u32>, default| Duration::from_secs(given.unwrap_or(default).into());
         Ok(Deployment {
             http: layers.iter().find_map(|it| it.http.clone()).filter(|address| !address.is_empty()),
+            spark: layers.iter().find_map(|it| it.spark.clone()).filter(|url| !url.is_empty()),
+            spark_paths: layers.iter().find_map(|it| it.spark_paths.clone()).unwrap_or_default(),
+            shutdown_delay: seconds(layers.iter().find_map(|it| it.shutdown_delay), 0),
             shutdown_grace: seconds(layers.iter().find_map(|it| it.shutdown_grace), 25),
             catalog: layers.iter().find_map(|it| it.catalog.clone()),
             refresh_interval: seconds(layers.iter().find_map(|it| it.refresh_interval), 30),
@@ -109,6 +133,11 @@ impl Deployment {
             LogFormat::Json => log.json().flatten_event(true).init(),
         }
         Ok(())
+    }
+
+    pub async fn spark(&self) -> Result<Option<Cluster>> {
+        let Some(url) = &self.spark else { return Ok(None) };
+        Cluster::new(url, &self.spark_paths).await.map(Some)
     }
 
     /// Refuses a catalog that is damaged or too new. A store that is down may come back, so that only gets a warning.

@@ -11,6 +11,7 @@ use tokio::sync::{Semaphore, watch};
 use veer_exec::Engine;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Result, error};
+use veer_spark::Cluster;
 use veer_storage::FIRST_SCHEMA;
 
 use crate::access::Access;
@@ -27,6 +28,7 @@ const FAREWELL: Duration = Duration::from_secs(1);
 /// What all connections share.
 pub struct Server {
     pub engine: Engine,
+    pub spark: Option<Cluster>,
     pub settings: Settings,
     pub sessions: Sessions,
     pub access: Access,
@@ -116,13 +118,14 @@ pub async fn serve(
     listener: TcpListener,
     http: Option<TcpListener>,
     engine: Engine,
+    spark: Option<Cluster>,
     config: Config,
     mut signals: Signals,
 ) {
     let Config { settings, access, deployment, .. } = config;
     let sessions = Sessions::new(access.accounts.iter().map(|(user, _)| user.clone()).collect());
     let places = Semaphore::new(access.max_connections as usize);
-    let server = Arc::new(Server { engine, settings, sessions, access, places, is_draining: false.into() });
+    let server = Arc::new(Server { engine, spark, settings, sessions, access, places, is_draining: false.into() });
     http.into_iter().for_each(|http| drop(tokio::spawn(http::serve(http, server.clone()))));
     let stopping = watch::Sender::new(false);
     let accept = async {
@@ -137,12 +140,17 @@ pub async fn serve(
             }
         }
     };
+    // A load balancer sends new connections until it has seen the readiness check fail.
+    let told_to_stop = async {
+        let is_patient = signals.next().await == SignalKind::terminate();
+        server.is_draining.store(true, Relaxed);
+        is_patient && tokio::time::timeout(deployment.shutdown_delay, signals.next()).await.is_err()
+    };
     let is_patient = tokio::select! {
         never = accept => never,
-        signal = signals.next() => signal == SignalKind::terminate(),
+        is_patient = told_to_stop => is_patient,
     };
     drop(listener);
-    server.is_draining.store(true, Relaxed);
     tracing::info!(running = server.sessions.queries.running(), "shutting down");
     if is_patient {
         tokio::select! {

@@ -20,9 +20,10 @@ mod table;
 mod thrift;
 
 pub use cache::ColumnCache;
+pub use decode::{Layout, Leaf};
 pub use lake::{Lake, Pattern};
 pub use lakes::{FIRST_SCHEMA, Lakes};
-pub use scan::{HeadStart, Morsel, Scan, ScanCounters, ScanRequest};
+pub use scan::{HeadStart, Morsel, Scan, ScanCounters, ScanRequest, SurveyedColumn, SurveyedFile};
 pub use statistics::ColumnStatistics;
 pub use store::{Io, Location};
 pub use table::{FileSummary, Table};

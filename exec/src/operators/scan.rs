@@ -39,6 +39,9 @@ pub async fn open(
     if let Some(table) = table.downcast_ref::<MemoryTable>() {
         return Ok(table.scan(request, &plan.metrics));
     }
+    if let Some(table) = table.downcast_ref::<crate::RemoteTable>() {
+        return Ok(table.scan(request, &plan.metrics));
+    }
     if let Some(table) = table.downcast_ref::<crate::LazyTable>() {
         return table.scan(request, &plan.metrics).await;
     }

@@ -32,6 +32,7 @@ impl PhysicalPlan {
             let indent = "  ".repeat(depth);
             lines.push(format!("{indent}{title}  {}", plan.figures(depth == 0, options).trim()).trim_end().to_owned());
             lines.extend(details.into_iter().map(|(label, text)| format!("{indent}  · {label}: {text}")));
+            lines.extend(plan.remote_steps().into_iter().flatten().map(|step| format!("{indent}  {step}")));
         });
         lines
     }
@@ -56,7 +57,9 @@ impl PhysicalPlan {
             let earlier = node[label].as_str().map(|earlier| format!("{earlier}; {text}"));
             node[label] = earlier.unwrap_or(text).into();
         }
-        if let Operator::Scan { scan, .. } = &self.operator {
+        if let Some(steps) = self.remote_steps() {
+            node["Remote Plan"] = steps.into();
+        } else if let Operator::Scan { scan, .. } = &self.operator {
             (node["Relation Name"], node["Alias"]) = (scan.table.name().into(), (*scan.alias).into());
         }
         if !options.hide_costs {
@@ -76,10 +79,14 @@ impl PhysicalPlan {
         node
     }
 
+    fn remote_steps(&self) -> Option<&[String]> {
+        if let Operator::Scan { scan, .. } = &self.operator { scan.table.remote_steps() } else { None }
+    }
+
     fn names(&self) -> Names {
         let mut names = Names::default();
         self.walk(0, &mut |plan, _| {
-            if let Operator::Scan { scan, .. } = &plan.operator {
+            if let (Operator::Scan { scan, .. }, None) = (&plan.operator, plan.remote_steps()) {
                 names.add_scan(scan);
             }
         });
@@ -124,6 +131,10 @@ impl PhysicalPlan {
         let mut details = Vec::new();
         let mut detail = |label, text: String| details.extend((!text.is_empty()).then_some((label, text)));
         let title = match &self.operator {
+            Operator::Scan { scan, filter, .. } if self.remote_steps().is_some() => {
+                detail("Filter in Veer", names.condition(filter));
+                format!("{} [{}]", scan.table.name(), list(&self.columns, |c| c.name().to_owned()))
+            }
             Operator::Scan { scan, filter, runtime_filters } => {
                 detail("Filter", names.condition(filter));
                 detail("Runtime filters", list(runtime_filters, |filter| names.column(&filter.column)));

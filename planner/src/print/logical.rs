@@ -74,7 +74,7 @@ fn unchanged_input(plan: &Plan) -> Option<&Plan> {
 }
 
 impl Names {
-    fn of(plan: &Plan) -> Names {
+    pub fn of(plan: &Plan) -> Names {
         let mut names = Names::default();
         plan.walk(&mut |plan| {
             if let Node::Scan(scan) = plan.node() {
@@ -84,7 +84,7 @@ impl Names {
         names
     }
 
-    fn lines(&self, plan: &Plan) -> Vec<String> {
+    pub fn lines(&self, plan: &Plan) -> Vec<String> {
         let mut lines = Vec::new();
         self.add_lines(plan, 0, &mut lines);
         lines

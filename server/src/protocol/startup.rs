@@ -60,7 +60,7 @@ pub async fn start<'s>(
         server.places.try_acquire().map_err(|_| error!(TOO_MANY_CONNECTIONS, "sorry, too many clients already"))?;
     let registration = server.sessions.register(user, database, Some(peer), secret_bytes);
     let live = registration.live.clone();
-    let session = Session::new(server.engine.clone(), settings(&startup, server)?, registration);
+    let session = Session::new(server.engine.clone(), server.spark.clone(), settings(&startup, server)?, registration);
     output.put(Authentication::Ok);
     output.put(BackendKeyData::new(live.process_id, SecretKey::Bytes(Bytes::copy_from_slice(&live.secret))));
     Ok(Some((session, place)))

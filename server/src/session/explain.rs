@@ -38,10 +38,12 @@ impl Planned {
             ExplainForm::Rules => blocking(move || Ok(explain_rules(&self.analyzed, &self.options))).await?,
             ExplainForm::Json => {
                 let mut report = json!({ "Plan": self.plan.explain_json(&shown)? });
+                self.engine.into_iter().for_each(|engine| report["Engine"] = engine.into());
                 millis.for_each(|(label, millis)| report[label] = millis.into());
                 return RowStream::of_text(vec![vec![format!("{:#}", json!([report]))]], "EXPLAIN");
             }
         };
+        lines.extend(self.engine.map(|engine| format!("Engine: {engine}")));
         lines.extend(millis.map(|(label, millis)| format!("{label}: {millis:.3} ms")));
         RowStream::of_text(vec![lines], "EXPLAIN")
     }

@@ -9,6 +9,7 @@ use veer_expr::{Batch, Column, Environment, Error, Field, Result, SqlState, SqlT
 use veer_planner::parse::{CopyFormat, CopyOptions, Query};
 use veer_planner::plan::Node;
 use veer_planner::{Analyzed, Optimized, Origin, PhysicalPlan, Plan, PlanOptions, analyze_for};
+use veer_spark::{Chosen, Preference};
 
 use super::rows::{Chunk, Tag};
 use super::{Formats, RowStream, Session};
@@ -33,6 +34,8 @@ pub struct Planned {
     pub columns: Columns,
     env: Environment,
     pub(super) planning_time: Duration,
+    /// The engine and why it was chosen, if there was a choice.
+    pub(super) engine: Option<String>,
 }
 
 /// The one row of a query such as `SELECT 1`, with which pools test their connections. It needs no other thread.
@@ -148,20 +151,31 @@ impl Session {
     ) -> Result<Planned> {
         let (started, query, catalog) = (Instant::now(), query.clone(), self.catalog()?);
         let (values, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
-        let options = plan_options(self.settings());
+        let (options, preference, spark) =
+            (plan_options(self.settings()), preference(self.settings()), self.spark.clone());
         let (planned, notices) = blocking(move || {
             let (env, parameters) = (catalog.environment(), veer_planner::Parameters::Bound(&types, &values));
             let analyzed = analyze_for(&query, targets.as_deref(), &catalog, &env, parameters)?;
             let (columns, Analyzed { plan: analyzed, notices, .. }) = (Columns::of(&analyzed), analyzed);
             veer_exec::start_samples(&analyzed);
-            let Optimized { plan, notices: later } = veer_planner::optimize(&analyzed, &options);
-            let planned = Planned { analyzed, options, plan, columns, env, planning_time: started.elapsed() };
+            let chosen = veer_spark::choose(&analyzed, options, &env, preference, spark.as_ref())?;
+            let Chosen { optimized: Optimized { plan, notices: later }, options, reason: engine } = chosen;
+            let planned = Planned { analyzed, options, plan, columns, env, planning_time: started.elapsed(), engine };
             Ok((planned, [notices, later].concat()))
         })
         .await?;
         self.registration.live.planned(&planned.plan);
         notices.into_iter().for_each(|notice| self.warn(Error::new(SqlState::WARNING, notice)));
         Ok(planned)
+    }
+}
+
+fn preference(settings: &Settings) -> Preference {
+    let threshold = || settings.get(Setting::SparkThreshold).parse::<ByteSize>().expect("the setting was checked");
+    match settings.get(Setting::Engine) {
+        "local" => Preference::Local,
+        "spark" => Preference::Spark,
+        _ => Preference::Above(threshold().0),
     }
 }
 

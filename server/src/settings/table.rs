@@ -130,6 +130,8 @@ settings! {
         "Optimizer rules to skip, separated by commas.";
     DynamicPruning "veer.dynamic_pruning" = "on", Kind::Bool, QUIET,
         "Whether the keys of a join's built side skip the other side's partitions, row groups and rows.";
+    Engine "veer.engine" = "auto", Kind::Choice(&["auto", "local", "spark"]), QUIET,
+        "What runs a query. auto is Spark if the server has a cluster and the query scans more than veer.spark_threshold.";
     PartitionSize "veer.partition_size" = "auto", Kind::Custom(kind::size), QUIET,
         "The size towards which a shuffle's partitions are merged and split.";
     PreferSortMerge "veer.prefer_sort_merge" = "off", Kind::Bool, QUIET,
@@ -146,6 +148,8 @@ settings! {
         "Whether a join's skewed partitions and hot keys are spread over the workers.";
     SkewThreshold "veer.skew_threshold" = "auto", Kind::Custom(kind::size), QUIET,
         "A skewed partition is also larger than this.";
+    SparkThreshold "veer.spark_threshold" = "100GB", Kind::Custom(kind::fixed_size), QUIET,
+        "The bytes to scan, after pruning, above which veer.engine = auto chooses Spark.";
     WorkMemory "veer.work_memory" = "auto", Kind::Custom(kind::size), QUIET,
         "The size beyond which an operator spills even if memory is free.";
 }

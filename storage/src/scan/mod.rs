@@ -5,6 +5,7 @@ mod morsel;
 mod prune;
 mod reader;
 mod sieve;
+mod survey;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 pub use ahead::HeadStart;
 pub use morsel::Morsel;
 use parking_lot::Mutex;
+pub use survey::{SurveyedColumn, SurveyedFile};
 use veer_expr::{Attribute, Error, Expr, KeyFilter, Result};
 
 use crate::file::{OpenFile, chunk_range};

@@ -1,0 +1,17 @@
+//! Runs the parts of a plan that Spark answers as PostgreSQL does on a cluster, through Spark Connect.
+//!
+//! Such a part becomes a table in the plan, so the local executor runs the rest and the server sees no difference.
+//!
+//! This crate is internal to Veer: its API may change in any release.
+
+mod choice;
+mod cluster;
+mod decode;
+mod failure;
+mod job;
+mod split;
+mod survey;
+mod translate;
+
+pub use choice::{Chosen, Preference, choose};
+pub use cluster::Cluster;

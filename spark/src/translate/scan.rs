@@ -1,0 +1,216 @@
+//! Reads the files that pruning left, to the values that Veer would decode.
+
+use std::any::Any;
+
+use serde_json::json;
+use spark_connect_proto as proto;
+use spark_connect_proto::join::JoinType;
+use spark_connect_proto::relation::RelType;
+use veer_exec::MemoryTable;
+use veer_expr::temporal::MICROS_PER_DAY;
+use veer_expr::{Attribute, Expr, SqlType, Value};
+use veer_planner::Plan;
+use veer_planner::plan::Scan;
+use veer_storage::{Layout, Leaf, SurveyedColumn, SurveyedFile};
+
+use super::relation::Relation;
+use super::term::{Term, call, case, spark_type};
+use super::{Obstacle, Translated, Translator, fresh_name, temporal};
+use crate::failure::Fault;
+
+/// A table in Veer's memory is sent along with the plan if it has at most this many values.
+const MOST_SENT_VALUES: usize = 20_000;
+
+/// For each column that a file stores: its name there, and Spark's type for it.
+type Schema<'a> = Vec<Option<(&'a str, String)>>;
+
+impl Translator<'_> {
+    pub fn scan(&mut self, plan: &Plan, scan: &Scan) -> Translated<Relation> {
+        let Some(files) = self.survey.files(plan) else { return self.memory_table(scan, plan.columns()) };
+        // The same type on Spark may stand for several units of time.
+        let mut alike = Vec::<(_, Vec<&SurveyedFile>)>::new();
+        for file in files {
+            let leaves = file.columns.iter().map(|column| match column {
+                SurveyedColumn::Flat { leaf, .. } => Some((leaf.ty.oid(), leaf.layout)),
+                _ => None,
+            });
+            let kind = (schema(file, scan)?, leaves.collect::<Vec<_>>());
+            match alike.iter_mut().rfind(|(known, _)| *known == kind) {
+                Some((_, files)) => files.push(file),
+                None => alike.push((kind, vec![file])),
+            }
+        }
+        if alike.is_empty() {
+            return self.values(plan.columns(), &[]);
+        }
+        let reads = alike.into_iter().map(|((schema, _), files)| self.read(scan, &schema, &files));
+        Ok(Relation::union(reads.collect::<Translated<_>>()?))
+    }
+
+    fn memory_table(&mut self, scan: &Scan, columns: &[Attribute]) -> Translated<Relation> {
+        let rows = (&*scan.table as &dyn Any).downcast_ref::<MemoryTable>().map(MemoryTable::batch);
+        let rows = rows.filter(|rows| rows.rows * columns.len().max(1) <= MOST_SENT_VALUES);
+        let rows =
+            rows.ok_or_else(|| Obstacle(format!("the table {}, which is in Veer's memory", scan.table.name())))?;
+        let row = |row| {
+            let value = |(position, column): &(usize, Attribute)| {
+                Expr::literal(rows.columns[*position].get(row), column.ty().clone())
+            };
+            scan.columns.iter().map(value).collect()
+        };
+        self.values(columns, &(0..rows.rows).map(row).collect::<Vec<_>>())
+    }
+
+    pub fn values(&mut self, columns: &[Attribute], rows: &[Vec<Expr>]) -> Translated<Relation> {
+        let names = self.names(columns);
+        if rows.is_empty() || columns.is_empty() {
+            let nulls: Vec<_> = columns.iter().map(|column| Expr::null(column.ty().clone())).collect();
+            let outputs = self.exprs(&nulls)?.into_iter().zip(&names).map(|(null, name)| null.named(name));
+            return Ok(Relation::range(rows.len() as i64).project(outputs.collect()));
+        }
+        Ok(Relation::values(&names, rows.iter().map(|row| self.exprs(row)).collect::<Translated<_>>()?))
+    }
+
+    /// The files have one schema.
+    fn read(&mut self, scan: &Scan, schema: &Schema, files: &[&SurveyedFile]) -> Translated<Relation> {
+        let fields = schema.iter().flatten();
+        let fields = fields.map(|(name, ty)| json!({"name": name, "type": ty, "nullable": true, "metadata": {}}));
+        let options = [
+            ("__globPaths__", "false"),
+            // Keeps Spark from making columns of folders' names.
+            ("recursiveFileLookup", "true"),
+            ("ignoreMissingFiles", "false"),
+            ("ignoreCorruptFiles", "false"),
+            ("datetimeRebaseMode", "CORRECTED"),
+            ("int96RebaseMode", "CORRECTED"),
+        ];
+        let source = proto::read::DataSource {
+            format: Some("parquet".to_owned()),
+            schema: Some(json!({"type": "struct", "fields": fields.collect::<Vec<_>>()}).to_string()),
+            options: options.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
+            paths: files.iter().map(|file| self.survey.path(file)).collect::<Translated<_>>()?,
+            ..Default::default()
+        };
+        let read = proto::Read { read_type: Some(proto::read::ReadType::DataSource(source)), is_streaming: false };
+        let mut rows = Relation::new(RelType::Read(read), []);
+
+        let (mut outputs, mut stored, mut by_file) = (Vec::new(), Vec::new(), Vec::new());
+        for (slot, (position, column)) in scan.columns.iter().enumerate() {
+            let name = fresh_name();
+            let constants = files.iter().map(|file| match &file.columns[slot] {
+                SurveyedColumn::Constant(value) => value,
+                _ => &Value::Null,
+            });
+            let constants: Vec<_> = constants.collect();
+            let literal = |value: &&Value| Term::value(value, column.ty()).ok_or_else(|| unreadable(scan, column));
+            let value = match &files[0].columns[slot] {
+                SurveyedColumn::Flat { leaf, .. } => {
+                    let value = decoded(Term::column(&name), leaf, may_be_extreme(scan, *position));
+                    stored.push(name);
+                    widened(value, &leaf.ty, column.ty()).ok_or_else(|| unreadable(scan, column))?
+                }
+                _ if constants.iter().all(|value| value.is_identical(constants[0])) => literal(&constants[0])?,
+                _ => {
+                    by_file.push((name.clone(), constants.iter().map(literal).collect::<Translated<Vec<_>>>()?));
+                    Term::column(&name)
+                }
+            };
+            outputs.push(value.named(&self.name(column)));
+        }
+        if by_file.is_empty() {
+            return Ok(rows.renamed(stored).project(outputs));
+        }
+        let (path, (own_path, partitions, known_path)) = (fresh_name(), partitions(files, by_file));
+        rows = rows.project(vec![Term::every_column(), own_path.named(&path)]);
+        stored.push(path.clone());
+        let matches = Term::column(&path).op("==", &known_path);
+        let joined = rows.renamed(stored).join(JoinType::LeftOuter, partitions.hint("BROADCAST", Vec::new()), matches);
+        // A path that Spark spells in some other way must not lose its rows.
+        let is_known = case([(known_path.to("isnull"), Term::raise(Fault::UnknownFile))], true.into());
+        Ok(joined.filter(is_known.pinned()).project(outputs))
+    }
+}
+
+/// The end of a row's path, a table of the files' partition values, and its column with those ends.
+fn partitions(files: &[&SurveyedFile], columns: Vec<(String, Vec<Term>)>) -> (Term, Relation, Term) {
+    let paths: Vec<Vec<&str>> = files.iter().map(|file| file.address.split('/').collect()).collect();
+    let common = paths.iter().map(|path| path.iter().zip(&paths[0]).take_while(|(a, b)| a == b).count()).min();
+    let depth = paths.iter().map(Vec::len).max().unwrap_or(0) - common.unwrap_or(0);
+    let ends: Vec<_> = paths.iter().map(|path| path[path.len().saturating_sub(depth)..].join("/")).collect();
+    let mut own = call("substring_index", [Term::column("_metadata.file_path"), "/".into(), (-(depth as i32)).into()]);
+    if !ends.iter().flat_map(|end| end.bytes()).all(|byte| byte.is_ascii_alphanumeric() || b"/=._-".contains(&byte)) {
+        own = call("replace", [own, "+".into(), "%2B".into()]).to("url_decode");
+    }
+    let key = fresh_name();
+    let names: Vec<_> = columns.iter().map(|(name, _)| name.clone()).chain([key.clone()]).collect();
+    let row = |(file, end): (usize, &String)| {
+        columns.iter().map(|(_, values)| values[file].clone()).chain([(&**end).into()]).collect()
+    };
+    (own, Relation::values(&names, ends.iter().enumerate().map(row).collect()), Term::column(&key))
+}
+
+fn unreadable(scan: &Scan, column: &Attribute) -> Obstacle {
+    Obstacle(format!("the column {}.{} of type {}", scan.table.name(), column.name(), column.ty()))
+}
+
+fn schema<'a>(file: &'a SurveyedFile, scan: &Scan) -> Translated<Schema<'a>> {
+    let field = |(stored, (_, column)): (&'a SurveyedColumn, &(usize, Attribute))| match stored {
+        SurveyedColumn::Constant(_) => Ok(None),
+        SurveyedColumn::Flat { name, leaf } => {
+            let is_dated = matches!(leaf.ty, SqlType::Date | SqlType::Timestamp | SqlType::Timestamptz);
+            let ty = match leaf.layout {
+                _ if is_dated && file.has_julian_dates => None,
+                Layout::Float16 | Layout::Millis32 => None,
+                Layout::Int96 => Some("timestamp".to_owned()),
+                _ => spark_type(&leaf.ty),
+            };
+            Ok(Some((name.as_str(), ty.ok_or_else(|| unreadable(scan, column))?)))
+        }
+        SurveyedColumn::Unusual | SurveyedColumn::Unreadable(_) => Err(unreadable(scan, column)),
+    };
+    file.columns.iter().zip(&scan.columns).map(field).collect()
+}
+
+/// Whether a column of dates or times may hold an infinity. Otherwise it is read as it is, and Spark can skip row
+/// groups by its statistics.
+fn may_be_extreme(scan: &Scan, position: usize) -> bool {
+    let limit = match scan.table.columns()[position].ty {
+        SqlType::Date => i64::from(i32::MAX),
+        SqlType::Timestamp | SqlType::Timestamptz => i64::MAX - MICROS_PER_DAY,
+        _ => return false,
+    };
+    let range = veer_exec::stored(&*scan.table).and_then(|table| table.statistics(position).range);
+    !range.is_some_and(|(low, high)| {
+        [low, high].iter().all(|end| end.as_int().is_some_and(|end| end.abs() < limit.into()))
+    })
+}
+
+/// Some writers store negative infinity as the negation of the positive one.
+fn decoded(stored: Term, leaf: &Leaf, may_be_extreme: bool) -> Term {
+    let instant = |finite: Term, limit: i64| match may_be_extreme {
+        true => case([(stored.op(">=", limit), i64::MAX.into()), (stored.op("<=", -limit), i64::MIN.into())], finite),
+        false => finite,
+    };
+    match leaf.layout {
+        // Spark would skip row groups by statistics that leave out NaN.
+        Layout::Float32 | Layout::Float64 => stored.op("nanvl", &stored),
+        Layout::Date if may_be_extreme => {
+            case([(stored.op("==", temporal::date(-i32::MAX)), temporal::date(i32::MIN))], stored.clone())
+        }
+        Layout::Millis => instant(stored.clone() * 1000_i64, i64::MAX / 1000 + 1),
+        Layout::Micros => instant(stored.clone(), i64::MAX),
+        Layout::Nanos => instant(temporal::floor_div(&stored, 1000), i64::MAX),
+        Layout::Int96 => stored.to("unix_micros"),
+        _ => stored,
+    }
+}
+
+/// From a file's type to its table's.
+fn widened(value: Term, from: &SqlType, to: &SqlType) -> Option<Term> {
+    let is_number = |ty: &SqlType| ty.decimal_shape().is_some() || matches!(ty, SqlType::Float4 | SqlType::Float8);
+    match spark_type(to)? {
+        _ if from == to => Some(value),
+        name if is_number(from) && is_number(to) => Some(value.cast(&name)),
+        _ => None,
+    }
+}

@@ -1,0 +1,68 @@
+//! What a scan would read, for an engine that reads the files itself.
+
+use veer_expr::{Error, Value};
+
+use super::{Scan, Shared};
+use crate::decode::Leaf;
+use crate::schema::{Content, Source};
+
+/// A file that pruning left.
+pub struct SurveyedFile {
+    /// An absolute path or a URL.
+    pub address: String,
+    /// Of the wanted columns, in the row groups that pruning left.
+    pub bytes: u64,
+    pub rows: u64,
+    /// Spark wrote it in the Julian calendar, and shifts its early dates when it reads them.
+    pub has_julian_dates: bool,
+    /// One for each column of the request.
+    pub columns: Vec<SurveyedColumn>,
+}
+
+pub enum SurveyedColumn {
+    Flat {
+        name: String,
+        leaf: Leaf,
+    },
+    Constant(Value),
+    /// Nested, or not the only one of its name.
+    Unusual,
+    Unreadable(Error),
+}
+
+impl Scan {
+    pub fn survey(&self) -> Vec<SurveyedFile> {
+        let Shared { table, columns, .. } = &*self.shared;
+        let files = self.parts.chunk_by(|a, b| a.group.file == b.group.file).map(|parts| {
+            let (group, mut bytes) = (parts[0].group, 0);
+            let parquet = table.parquet(group);
+            let columns = columns.iter().map(|(column, _)| match table.source(group, *column) {
+                Source::Constant(value) => SurveyedColumn::Constant(value.clone()),
+                Source::Unreadable(cause) => SurveyedColumn::Unreadable(cause.clone()),
+                Source::Stored(number) => {
+                    let stored = &parquet.columns[*number];
+                    for part in parts.iter().filter(|part| part.rows.start == 0) {
+                        let chunks = &table.metadata(part.group).columns()[stored.leaves.clone()];
+                        bytes += chunks.iter().map(|chunk| chunk.compressed_size().max(0) as u64).sum::<u64>();
+                    }
+                    let is_alone = parquet.columns.iter().filter(|other| other.name == stored.name).count() == 1;
+                    match &stored.content {
+                        Ok(Content::Flat(leaf)) if is_alone => {
+                            SurveyedColumn::Flat { name: stored.name.clone(), leaf: leaf.clone() }
+                        }
+                        _ => SurveyedColumn::Unusual,
+                    }
+                }
+            });
+            let mut notes = parquet.metadata.file_metadata().key_value_metadata().into_iter().flatten();
+            SurveyedFile {
+                address: format!("{}/{}", table.store.address(), parquet.object.location),
+                rows: parts.iter().map(|part| part.rows.len() as u64).sum(),
+                has_julian_dates: notes.any(|note| note.key.starts_with("org.apache.spark.legacy")),
+                columns: columns.collect(),
+                bytes,
+            }
+        });
+        files.collect()
+    }
+}
