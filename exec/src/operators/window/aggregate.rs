@@ -12,49 +12,88 @@ use veer_planner::plan::WindowCall;
 
 use super::bucket::Bucket;
 use super::frame::{Frames, Pieces};
+use super::functions::Values;
 use super::prefix::Prefixes;
+use crate::memory::Reservation;
 
 const FANOUT: usize = 4;
 /// The tree pays once the frames hold this many times the bucket's rows.
 const TREE_FACTOR: usize = 16;
 /// Running totals pay sooner.
 const PREFIX_FACTOR: usize = 4;
+/// Where this many rows share a frame on average, all are computed ahead, and none twice.
+const SHARED_FRAME_ROWS: usize = 64;
 const FRAMES_AT_ONCE: usize = 512;
 
-pub(super) fn over_frames(function: &AggregateFunction, number: usize, bucket: &Bucket) -> Result<Column> {
-    let call = &bucket.window.calls[number];
-    let frames = Frames::new(&call.frame, bucket)?;
-    // The first row of each run of equal frames, and each row's run.
-    let (mut firsts, mut indices, mut total) = (Vec::<u32>::new(), Vec::with_capacity(bucket.len()), 0);
-    let mut last = None;
-    for row in 0..bucket.len() {
-        let frame = frames.of(row);
-        if last.as_ref() != Some(&frame) {
-            firsts.push(row as u32);
-            total += frame.iter().map(Range::len).sum::<usize>();
-            last = Some(frame);
+/// An aggregate that is ready to be asked for the values of any rows.
+pub(super) struct Framed {
+    frames: Frames,
+    tree: Tree,
+    memory: Reservation,
+}
+
+impl Framed {
+    pub fn prepare(function: &AggregateFunction, number: usize, bucket: &Arc<Bucket>) -> Result<Values> {
+        let call = &bucket.window.calls[number];
+        let frames = Frames::new(&call.frame, bucket)?;
+        let (mut count, mut total) = (0, 0);
+        for frame in distinct_frames(&frames, 0..bucket.len()).filter_map(|(frame, is_new)| is_new.then_some(frame)) {
+            (count, total) = (count + 1, total + frame.iter().map(Range::len).sum::<usize>());
         }
-        indices.push(firsts.len() as u32 - 1);
+        let is_repeated = count * SHARED_FRAME_ROWS <= bucket.len();
+        if !is_repeated {
+            // Each batch computes the frame of its first row, even if the one before has.
+            let firsts = (0..bucket.len()).step_by(BATCH_ROWS).skip(1);
+            total += firsts.flat_map(|row| frames.of(row)).map(|rows| rows.len()).sum::<usize>();
+        }
+        let mut tree = Tree::new(function, call, bucket);
+        for (side, states) in bucket.beyond.states(number, frames.beyond).into_iter().flatten().enumerate() {
+            tree.beyond[side] = (states.rows > 0).then(|| tree.merged(&states)).transpose()?;
+        }
+        if total > bucket.len() * PREFIX_FACTOR && Prefixes::suit(function) {
+            tree.prefixes = tree.running_totals(bucket.len())?;
+        }
+        if total > bucket.len() * TREE_FACTOR && tree.prefixes.is_none() {
+            tree.build(bucket.len())?;
+        }
+        let framed = Framed { frames, tree, memory: bucket.input.memory.another() };
+        Ok(if is_repeated { Values::Known(framed.values(0..bucket.len())?) } else { Values::Framed(Box::new(framed)) })
     }
-    let mut tree = Tree::new(function, call, bucket);
-    for (side, states) in bucket.beyond.states(number, frames.beyond).into_iter().flatten().enumerate() {
-        tree.beyond[side] = (states.rows > 0).then(|| tree.merged(&states)).transpose()?;
+
+    pub fn values(&self, rows: Range<usize>) -> Result<Column> {
+        let mut results = VectorBuilder::new(self.tree.function.ty.physical());
+        let (mut memory, mut waiting) = (self.memory.another(), Vec::new());
+        let mut compute = |waiting: &mut Vec<Pieces>| {
+            results.extend(&self.tree.query(&std::mem::take(waiting))?.into());
+            memory.claim(results.allocated_bytes())
+        };
+        let (mut indices, mut count) = (Vec::with_capacity(rows.len()), 0);
+        for (frame, is_new) in distinct_frames(&self.frames, rows) {
+            if is_new {
+                if waiting.len() == FRAMES_AT_ONCE {
+                    compute(&mut waiting)?;
+                }
+                waiting.push(frame);
+                count += 1;
+            }
+            indices.push(count - 1);
+        }
+        compute(&mut waiting)?;
+        Ok(match results.finish() {
+            all if all.len() == indices.len() => all.into(),
+            entries => Column::Indexed { indices: indices.into(), entries: Arc::new(entries) },
+        })
     }
-    if total > bucket.len() * PREFIX_FACTOR && Prefixes::suit(function) {
-        let mut rows = tree.accumulator(bucket.len());
-        tree.feed(&mut *rows, 0, (0..bucket.len()).map(|row| row..row + 1))?;
-        tree.prefixes = Prefixes::new(&rows.into_states()?);
-    }
-    if total > bucket.len() * TREE_FACTOR && tree.prefixes.is_none() {
-        tree.build(bucket.len())?;
-    }
-    let mut results = VectorBuilder::new(function.ty.physical());
-    let mut memory = bucket.input.memory.another();
-    for chunk in firsts.chunks(FRAMES_AT_ONCE) {
-        results.extend(&tree.query(&chunk.iter().map(|&row| frames.of(row as usize)).collect::<Vec<_>>())?.into());
-        memory.claim(results.allocated_bytes())?;
-    }
-    Ok(Column::Indexed { indices: indices.into(), entries: Arc::new(results.finish()) })
+}
+
+/// Each row's frame, and whether it differs from that of the row before.
+fn distinct_frames(frames: &Frames, rows: Range<usize>) -> impl Iterator<Item = (Pieces, bool)> {
+    let mut last = None;
+    rows.map(move |row| {
+        let frame = frames.of(row);
+        let is_new = last.replace(frame.clone()).is_none_or(|last| last != frame);
+        (frame, is_new)
+    })
 }
 
 pub(super) fn state_of_all(function: &AggregateFunction, call: &WindowCall, bucket: &Bucket) -> Result<Vec<Vector>> {
@@ -65,8 +104,8 @@ pub(super) fn state_of_all(function: &AggregateFunction, call: &WindowCall, buck
 }
 
 /// Level 0 is the rows. Each node of a higher level holds the state of [`FANOUT`] nodes of the one below.
-struct Tree<'a> {
-    function: &'a AggregateFunction,
+struct Tree {
+    function: AggregateFunction,
     args: Vec<Vector>,
     passes: Option<Buffer<bool>>,
     /// From level 1 up.
@@ -77,10 +116,10 @@ struct Tree<'a> {
     beyond: [Option<Vec<Vector>>; 2],
 }
 
-impl Tree<'_> {
-    fn new<'a>(function: &'a AggregateFunction, call: &WindowCall, bucket: &Bucket) -> Tree<'a> {
+impl Tree {
+    fn new(function: &AggregateFunction, call: &WindowCall, bucket: &Bucket) -> Tree {
         Tree {
-            function,
+            function: function.clone(),
             args: call.args.iter().map(|arg| bucket.values(arg).flatten()).collect(),
             passes: (!call.filter.conjuncts().is_empty()).then(|| true_flags(&bucket.values(&call.filter))),
             levels: Vec::new(),
@@ -105,6 +144,19 @@ impl Tree<'_> {
         let mut accumulator = (self.function.create)();
         accumulator.grow(groups);
         accumulator
+    }
+
+    fn running_totals(&self, rows: usize) -> Result<Option<Prefixes>> {
+        let mut prefixes = Prefixes::new(self.function.state.len(), rows);
+        for start in (0..rows).step_by(BATCH_ROWS) {
+            let batch = start..rows.min(start + BATCH_ROWS);
+            let mut each = self.accumulator(batch.len());
+            self.feed(&mut *each, 0, batch.map(|row| row..row + 1))?;
+            if prefixes.append(&each.into_states()?).is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(prefixes))
     }
 
     fn build(&mut self, mut nodes: usize) -> Result<()> {

@@ -1,34 +1,40 @@
 //! Sorted rows in memory, for which a window's calls are computed together.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use veer_expr::{Batch, Buffer, Column, Comparison, Expr, Result, Vector, compare, true_flags};
+use veer_expr::{BATCH_ROWS, Batch, Buffer, Column, Comparison, Expr, Result, Vector, compare, true_flags};
 
+use super::functions::Values;
 use super::long::Beyond;
 use super::{Origin, Window};
+use crate::flow::Morsel;
 use crate::rows::Rows;
 
+/// Morsels are short, so that several workers share one long partition.
+const MORSEL_ROWS: usize = 4 * BATCH_ROWS;
+
 /// Some whole partitions, or a part of one. Within it a row is known by its position.
-pub(super) struct Bucket<'a> {
-    pub window: &'a Window,
-    pub input: &'a Rows,
+pub(super) struct Bucket {
+    pub window: Arc<Window>,
+    pub input: Rows,
     rows: Buffer<u32>,
     pub partitions: Stretches,
     /// The rows of a partition that tie in the order.
     pub peers: Stretches,
-    pub beyond: Beyond<'a>,
+    pub beyond: Beyond,
 }
 
-impl<'a> Bucket<'a> {
+impl Bucket {
     /// `rows` is the order of `input`, which is not empty.
-    pub fn new(window: &'a Window, input: &'a Rows, rows: Buffer<u32>, beyond: Beyond<'a>) -> Bucket<'a> {
+    pub fn new(window: &Arc<Window>, input: Rows, rows: Buffer<u32>, beyond: Beyond) -> Arc<Bucket> {
         let mut starts = vec![false; rows.len()];
         let (partition_keys, order_keys) = window.keys.split_at(window.partition_keys);
         let [partitions, peers] = [partition_keys, order_keys].map(|keys| {
             keys.iter().for_each(|(column, _)| mark_changes(&input.columns[*column].gather(&rows), &mut starts));
             Stretches::new(&mut starts)
         });
-        Bucket { window, input, rows, partitions, peers, beyond }
+        Arc::new(Bucket { window: window.clone(), input, rows, partitions, peers, beyond })
     }
 
     pub fn len(&self) -> usize {
@@ -44,13 +50,22 @@ impl<'a> Bucket<'a> {
         }
     }
 
-    /// The operator's columns, given the values of each call by its number.
-    pub fn output(&self, values_of: impl Fn(usize) -> Result<Column>) -> Result<Batch> {
+    /// The operator's rows, given the values of each call.
+    pub fn output(self: Arc<Self>, calls: Vec<Values>) -> impl Iterator<Item = Morsel> + Send {
+        let (count, calls) = (self.len(), Arc::<[Values]>::from(calls));
+        (0..count).step_by(MORSEL_ROWS).map(move |first| {
+            let (bucket, calls) = (self.clone(), calls.clone());
+            let starts = (first..count.min(first + MORSEL_ROWS)).step_by(BATCH_ROWS);
+            Box::new(starts.map(move |start| bucket.batch(&calls, start..count.min(start + BATCH_ROWS)))) as Morsel
+        })
+    }
+
+    fn batch(&self, calls: &[Values], rows: Range<usize>) -> Result<Batch> {
         let column = |origin: &Origin| match *origin {
-            Origin::Input(column) => Ok(self.input.picked(column, &self.rows)),
-            Origin::Call(call) => values_of(call),
+            Origin::Input(column) => Ok(self.input.picked(column, &self.rows.slice(rows.clone()))),
+            Origin::Call(call) => calls[call].of(rows.clone()),
         };
-        Ok(Batch::new(self.window.outputs.iter().map(column).collect::<Result<_>>()?, self.len()))
+        Ok(Batch::new(self.window.outputs.iter().map(column).collect::<Result<_>>()?, rows.len()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The rows in each row's frame.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use veer_expr::{Result, bail};
 use veer_planner::plan::{Frame, FrameBound, FrameExclusion, FrameUnits};
@@ -10,8 +11,8 @@ use super::bucket::Bucket;
 /// A frame in order: the rows before those excluded, the current row where only its ties are, and the rows after.
 pub(super) type Pieces = [Range<usize>; 3];
 
-pub(super) struct Frames<'a> {
-    bucket: &'a Bucket<'a>,
+pub(super) struct Frames {
+    bucket: Arc<Bucket>,
     starts: Vec<u32>,
     ends: Vec<u32>,
     exclusion: FrameExclusion,
@@ -19,8 +20,8 @@ pub(super) struct Frames<'a> {
     pub beyond: [usize; 2],
 }
 
-impl Frames<'_> {
-    pub fn new<'a>(frame: &Frame, bucket: &'a Bucket) -> Result<Frames<'a>> {
+impl Frames {
+    pub fn new(frame: &Frame, bucket: &Arc<Bucket>) -> Result<Frames> {
         let starts = edges(&frame.start, frame.units, false, bucket)?;
         let ends = edges(&frame.end, frame.units, true, bucket)?;
         let beyond = [(&frame.start, 0), (&frame.end, 1)].map(|(bound, side)| match bound {
@@ -28,7 +29,7 @@ impl Frames<'_> {
             FrameBound::CurrentRow if frame.units != FrameUnits::Rows => bucket.beyond.peers[side],
             _ => 0,
         });
-        Ok(Frames { bucket, beyond, starts, ends, exclusion: frame.exclusion })
+        Ok(Frames { bucket: bucket.clone(), beyond, starts, ends, exclusion: frame.exclusion })
     }
 
     /// What lies between `rows`, the peers that they exclude and the bounded edges of their frames.
@@ -47,6 +48,7 @@ impl Frames<'_> {
         edges.fold(own, |reach, edge| reach.start.min(edge)..reach.end.max(edge))
     }
 
+    #[inline]
     pub fn of(&self, row: usize) -> Pieces {
         let start = self.starts[row] as usize;
         let end = start.max(self.ends[row] as usize);
@@ -96,22 +98,22 @@ fn edges(bound: &FrameBound, units: FrameUnits, is_end: bool, bucket: &Bucket) -
             return rows.map(search).collect();
         }
     };
-    let shifted = |row: usize| {
-        let steps = match offsets.get(row).as_int() {
-            None => bail!(NULL_VALUE_NOT_ALLOWED, "frame {side} offset must not be null"),
-            Some(..0) => bail!(INVALID_PRECEDING_OR_FOLLOWING_SIZE, "frame {side} offset must not be negative"),
-            Some(offset) => offset * sign + i128::from(is_end),
-        };
-        let partition = bucket.partitions.around(row);
-        let step =
-            |from: usize, low: usize, high: usize| (from as i128 + steps).clamp(low as i128, high as i128) as usize;
-        Ok(match units {
-            FrameUnits::Rows => step(row, partition.start, partition.end) as u32,
-            _ => {
-                let group = |row: usize| bucket.peers.number(row);
-                bucket.peers.bounds[step(group(row), group(partition.start), group(partition.end - 1) + 1)]
-            }
-        })
+    let steps_of = |row: usize| match offsets.get(row).as_int() {
+        None => bail!(NULL_VALUE_NOT_ALLOWED, "frame {side} offset must not be null"),
+        Some(..0) => bail!(INVALID_PRECEDING_OR_FOLLOWING_SIZE, "frame {side} offset must not be negative"),
+        Some(offset) => Ok(offset.min(u32::MAX.into()) as i64 * sign + i64::from(is_end)),
     };
-    rows.map(shifted).collect()
+    let mut edges = Vec::with_capacity(bucket.len());
+    // An offset reads no column of the window's own query, so it is the same throughout a partition.
+    for partition in bucket.partitions.bounds.windows(2).map(|ends| ends[0] as usize..ends[1] as usize) {
+        let steps = steps_of(partition.start)?;
+        let step = |from: usize, low: usize, high: usize| (from as i64 + steps).clamp(low as i64, high as i64) as usize;
+        let (Range { start, end }, group) = (partition.clone(), |row: usize| bucket.peers.number(row));
+        match units {
+            FrameUnits::Rows => edges.extend(partition.map(|row| step(row, start, end) as u32)),
+            _ => edges
+                .extend(partition.map(|row| bucket.peers.bounds[step(group(row), group(start), group(end - 1) + 1)])),
+        }
+    }
+    Ok(edges)
 }

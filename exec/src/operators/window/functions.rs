@@ -1,17 +1,34 @@
 //! The window functions that rank rows or pick one.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use veer_expr::{Column, Expr, Result, Vector, VectorBuilder, bail};
 use veer_planner::plan::{WindowCall, WindowFunction};
 
-use super::aggregate;
+use super::aggregate::Framed;
 use super::bucket::Bucket;
 use super::frame::Frames;
 
+/// A call's values for the rows of a bucket.
+pub(super) enum Values {
+    Known(Column),
+    /// Computed as they are read.
+    Framed(Box<Framed>),
+}
+
+impl Values {
+    pub fn of(&self, rows: Range<usize>) -> Result<Column> {
+        match self {
+            Values::Known(column) => Ok(column.slice(rows)),
+            Values::Framed(framed) => framed.values(rows),
+        }
+    }
+}
+
 /// The values of the window's call of that number.
-pub(super) fn compute(number: usize, bucket: &Bucket) -> Result<Column> {
-    let Bucket { partitions, peers, beyond, .. } = bucket;
+pub(super) fn compute(number: usize, bucket: &Arc<Bucket>) -> Result<Values> {
+    let Bucket { partitions, peers, beyond, .. } = &**bucket;
     let (call, rows) = (&bucket.window.calls[number], 0..bucket.len());
     let first = |row: usize| partitions.around(row).start;
     let total = |row: usize| beyond.rows[0] + partitions.around(row).len() + beyond.rows[1];
@@ -24,7 +41,7 @@ pub(super) fn compute(number: usize, bucket: &Bucket) -> Result<Column> {
         let shares = rows.map(share).map(|(part, whole)| part as f64 / whole.max(1) as f64);
         Vector::new(shares.collect::<Vec<_>>(), None).into()
     };
-    Ok(match &call.function {
+    Ok(Values::Known(match &call.function {
         WindowFunction::RowNumber => ranks(&|row| beyond.rows[0] + row - first(row)),
         WindowFunction::Rank => ranks(&before_peers),
         WindowFunction::DenseRank => ranks(&|row| beyond.groups + peers.number(row) - peers.number(first(row))),
@@ -34,8 +51,8 @@ pub(super) fn compute(number: usize, bucket: &Bucket) -> Result<Column> {
         WindowFunction::Lag => shifted(call, -1, bucket)?,
         WindowFunction::Lead => shifted(call, 1, bucket)?,
         WindowFunction::FirstValue | WindowFunction::LastValue | WindowFunction::NthValue => from_frame(call, bucket)?,
-        WindowFunction::Aggregate(function) => aggregate::over_frames(function, number, bucket)?,
-    })
+        WindowFunction::Aggregate(function) => return Framed::prepare(function, number, bucket),
+    }))
 }
 
 /// The first tiles are one row larger where the rows don't divide evenly.
@@ -82,7 +99,7 @@ fn shifted(call: &WindowCall, direction: i128, bucket: &Bucket) -> Result<Column
     })
 }
 
-fn from_frame(call: &WindowCall, bucket: &Bucket) -> Result<Column> {
+fn from_frame(call: &WindowCall, bucket: &Arc<Bucket>) -> Result<Column> {
     let frames = Frames::new(&call.frame, bucket)?;
     let positions = call.args.get(1).map(|position| bucket.values(position));
     let (earlier, later) =

@@ -3,19 +3,20 @@
 //! Ranks need only count what lies beyond the chunk, `lag` and its like fetch single rows from there, and an aggregate
 //! takes the states of the whole chunks that its frame covers. A frame with an offset loads the neighbours that it reaches.
 
-use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use veer_expr::{Batch, Column, Expr, Result, Value, Vector};
 use veer_planner::plan::{FrameBound, FrameExclusion, WindowCall, WindowFunction};
 
 use super::bucket::Bucket;
 use super::cut::{Chunk, Opens};
 use super::frame::Frames;
+use super::functions::Values;
 use super::{Window, aggregate, functions};
 use crate::context::Context;
-use crate::flow::{Morsel, in_batches_holding, lazy};
+use crate::flow::{Morsel, lazy};
 use crate::memory::Reservation;
 use crate::operators::sort::SORT_BYTES_PER_ROW;
 use crate::partition::Partition;
@@ -33,15 +34,15 @@ pub(super) struct LongPartition {
 
 /// What lies before and after a bucket that is only part of a partition.
 #[derive(Default)]
-pub(super) struct Beyond<'a> {
+pub(super) struct Beyond {
     pub rows: [usize; 2],
     /// The rows of its peer group, if it is part of one.
     pub peers: [usize; 2],
     /// The peer groups that end before it.
     pub groups: usize,
-    partition: Option<&'a LongPartition>,
+    partition: Option<Arc<LongPartition>>,
     /// The chunk that was last fetched from.
-    fetched: RefCell<Option<(usize, Rows)>>,
+    fetched: Mutex<Option<(usize, Rows)>>,
 }
 
 /// Whether a call's frames may end within other chunks.
@@ -88,8 +89,8 @@ impl LongPartition {
         Ok(rows)
     }
 
-    /// `rows` are those of `chunks`.
-    fn bucket<'a>(&'a self, rows: &'a Rows, chunks: Range<usize>) -> Bucket<'a> {
+    /// Without `whole_peers`, the bucket ignores any peers that lie beyond it.
+    fn bucket(self: &Arc<Self>, chunks: Range<usize>, whole_peers: bool) -> Result<Arc<Bucket>> {
         let continues = |chunk: &&Chunk| chunk.opens == Opens::Nothing;
         let first = chunks.start - self.chunks[..=chunks.start].iter().rev().take_while(continues).count();
         let end = chunks.end + self.chunks[chunks.end..].iter().take_while(continues).count();
@@ -98,17 +99,18 @@ impl LongPartition {
         };
         let beyond = Beyond {
             rows: around(0, self.chunks.len()),
-            peers: around(first, end),
+            peers: if whole_peers { around(first, end) } else { [0, 0] },
             groups: self.chunks[..first].iter().map(|chunk| chunk.groups).sum(),
-            partition: Some(self),
-            fetched: RefCell::default(),
+            partition: Some(self.clone()),
+            fetched: Mutex::default(),
         };
-        Bucket::new(&self.window, rows, (0..rows.count as u32).collect(), beyond)
+        let rows = self.load(chunks)?;
+        let order = (0..rows.count as u32).collect();
+        Ok(Bucket::new(&self.window, rows, order, beyond))
     }
 
-    fn states_of(&self, number: usize) -> Result<Vec<Batch>> {
-        let rows = self.load(number..number + 1)?;
-        let bucket = self.bucket(&rows, number..number + 1);
+    fn states_of(self: &Arc<Self>, number: usize) -> Result<Vec<Batch>> {
+        let bucket = self.bucket(number..number + 1, true)?;
         let state = |call: &WindowCall| match &call.function {
             WindowFunction::Aggregate(function) => aggregate::state_of_all(function, call, &bucket),
             _ => Ok(Vec::new()),
@@ -122,12 +124,10 @@ impl LongPartition {
     }
 
     /// A call's values for a chunk, from as many chunks around it as keep its frames clear of their ends.
-    fn among_neighbours(&self, call: usize, number: usize) -> Result<Column> {
+    fn among_neighbours(self: &Arc<Self>, call: usize, number: usize) -> Result<Column> {
         let mut chunks = number.saturating_sub(1)..self.chunks.len().min(number + 2);
         loop {
-            let rows = self.load(chunks.clone())?;
-            let mut bucket = self.bucket(&rows, chunks.clone());
-            bucket.beyond.peers = [0, 0];
+            let bucket = self.bucket(chunks.clone(), false)?;
             let own =
                 self.starts[number] - self.starts[chunks.start]..self.starts[number + 1] - self.starts[chunks.start];
             let frame = &self.window.calls[call].frame;
@@ -135,34 +135,33 @@ impl LongPartition {
             let short =
                 [reach.start == 0 && chunks.start > 0, reach.end == bucket.len() && chunks.end < self.chunks.len()];
             if short == [false; 2] {
-                return Ok(functions::compute(call, &bucket)?.slice(own).unindexed());
+                return Ok(functions::compute(call, &bucket)?.of(own)?.unindexed());
             }
             let [before, after] = short.map(|short| usize::from(short) * chunks.len() / 2);
             chunks = chunks.start.saturating_sub(before)..self.chunks.len().min(chunks.end + after);
         }
     }
 
-    fn results(&self, number: usize) -> Result<Morsel> {
-        let rows = self.load(number..number + 1)?;
-        let bucket = self.bucket(&rows, number..number + 1);
-        let all = bucket.output(|call| match needs_neighbours(&self.window.calls[call]) {
-            true => self.among_neighbours(call, number),
+    fn results(self: &Arc<Self>, number: usize) -> Result<Morsel> {
+        let bucket = self.bucket(number..number + 1, true)?;
+        let values = |(call, definition)| match needs_neighbours(definition) {
+            true => self.among_neighbours(call, number).map(Values::Known),
             false => functions::compute(call, &bucket),
-        })?;
-        drop(bucket);
-        Ok(in_batches_holding(all, rows.memory))
+        };
+        let calls = self.window.calls.iter().enumerate().map(values).collect::<Result<_>>()?;
+        Ok(Box::new(bucket.output(calls).flatten()))
     }
 }
 
-impl Beyond<'_> {
+impl Beyond {
     /// The value for a row outside the bucket, counted from the bucket's first.
     pub fn value(&self, expr: &Expr, row: i128) -> Result<Value> {
-        let partition = self.partition.expect("only a long partition has rows beyond a bucket");
+        let partition = self.partition.as_ref().expect("only a long partition has rows beyond a bucket");
         let Some(column) = partition.window.place_of(expr) else {
             return Ok(expr.as_literal().expect("the rest have places").clone());
         };
         let row = (self.rows[0] as i128 + row) as usize;
-        let (chunk, mut fetched) = (partition.chunk_of(row), self.fetched.borrow_mut());
+        let (chunk, mut fetched) = (partition.chunk_of(row), self.fetched.lock());
         let rows = match fetched.take().filter(|(known, _)| *known == chunk) {
             Some((_, rows)) => rows,
             None => partition.load(chunk..chunk + 1)?,
@@ -172,7 +171,7 @@ impl Beyond<'_> {
 
     /// A call's states over the chunks of the given numbers of rows just before and just after the bucket.
     pub fn states(&self, call: usize, [before, after]: [usize; 2]) -> Option<[Batch; 2]> {
-        let partition = self.partition?;
+        let partition = self.partition.as_ref()?;
         let (start, end) = (self.rows[0], partition.starts[partition.chunks.len()] - self.rows[1]);
         let of = |rows: Range<usize>| {
             partition.states[call].slice(partition.chunk_of(rows.start)..partition.chunk_of(rows.end))

@@ -1,4 +1,5 @@
 //! Window functions. Whole partitions are dealt into buckets, and each bucket is sorted and computed by one worker.
+//! Several workers share a partition that is too large for that.
 
 mod aggregate;
 mod bucket;
@@ -9,8 +10,9 @@ mod long;
 mod prefix;
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use veer_expr::{Attribute, Expr, Physical, Result, SortOrder};
+use veer_expr::{Attribute, BATCH_ROWS, Expr, Physical, Result, SortOrder};
 use veer_planner::PhysicalPlan;
 use veer_planner::plan::{SortKey, WindowCall};
 
@@ -19,7 +21,7 @@ use self::cut::{Cutter, Opens};
 use self::long::{Beyond, LongPartition};
 use super::sort::{Keys, SORT_BYTES_PER_ROW, Sorted, Top, order_of, sort_flow};
 use crate::context::Context;
-use crate::flow::{Flow, Morsel, in_batches_holding, lazy};
+use crate::flow::{Flow, Morsel, charge, lazy};
 use crate::memory::Reservation;
 use crate::partition::{Partition, Shuffle, Sizing};
 use crate::rows::{Layout, Rows};
@@ -65,7 +67,9 @@ pub async fn open(
         Arc::new(Window { keys, partition_keys: partition.len(), calls, places, outputs, types: layout.types() });
     let (input, memory) = (layout.open(&plan.inputs[0], context).await?, context.reservation("a window", plan));
     if partition.is_empty() {
-        return Ok(Flow::of_morsels(window.over_many(input, memory, context).await?, 0, &plan.metrics).ordered());
+        let morsels = window.over_many(input, memory, context).await?;
+        let rows = (morsels.len().max(1) - 1) * BATCH_ROWS;
+        return Ok(Flow::of_morsels(morsels, rows, &plan.metrics).ordered());
     }
     let places = window.keys[..partition.len()].iter().map(|(place, _)| *place).collect();
     let shuffle = Shuffle::new(places, Sizing::initial_count(&plan.options), &memory);
@@ -104,7 +108,12 @@ impl Window {
             let mut rows = Rows::load(&partitions, &window.types, memory)?;
             rows.memory.claim_more(rows.count * SORT_BYTES_PER_ROW)?;
             let order = order_of(&rows.all(), &window.keys);
-            window.results(rows, order)
+            if order.is_empty() {
+                return Ok(Box::new(std::iter::empty()));
+            }
+            let bucket = Bucket::new(&window, rows, order.into(), Beyond::default());
+            let calls = (0..window.calls.len()).map(|call| functions::compute(call, &bucket)).collect::<Result<_>>()?;
+            Ok(Box::new(bucket.output(calls).flatten()))
         })
     }
 
@@ -115,10 +124,9 @@ impl Window {
         memory: Reservation,
         context: &Context,
     ) -> Result<Vec<Morsel>> {
-        let window = self.clone();
         let merged =
             match sort_flow(partitions, &self.types, &self.keys, &Top::all(), memory.another(), context).await? {
-                Sorted::InMemory(rows, order) => return Ok(vec![lazy(move || window.results(rows, order))]),
+                Sorted::InMemory(rows, order) => return self.over_sorted(rows, order, context).await,
                 Sorted::Merged(merge) => merge.into_flow(&Arc::default()),
             };
         let cutter = || Cutter::new(self.clone(), Store::new(&memory));
@@ -137,13 +145,17 @@ impl Window {
         Ok(morsels)
     }
 
-    fn results(&self, input: Rows, order: Vec<u32>) -> Result<Morsel> {
+    /// The results for many rows in memory. Its calls are prepared in parallel.
+    async fn over_sorted(self: &Arc<Self>, input: Rows, order: Vec<u32>, context: &Context) -> Result<Vec<Morsel>> {
         if order.is_empty() {
-            return Ok(Box::new(std::iter::empty()));
+            return Ok(Vec::new());
         }
-        let bucket = Bucket::new(self, &input, order.into(), Beyond::default());
-        let all = bucket.output(|call| functions::compute(call, &bucket))?;
-        drop(bucket);
-        Ok(in_batches_holding(all, input.memory))
+        let bucket = Bucket::new(self, input, order.into(), Beyond::default());
+        let calls = (0..self.calls.len()).map(|call| (call, bucket.clone())).collect();
+        let prepare = |(call, bucket): (usize, Arc<Bucket>)| {
+            let mut clock = Instant::now();
+            functions::compute(call, &bucket).inspect(|_| charge(bucket.input.memory.metrics(), &mut clock))
+        };
+        Ok(bucket.output(context.map(calls, prepare).await?).collect())
     }
 }

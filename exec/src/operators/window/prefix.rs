@@ -9,7 +9,7 @@ use super::frame::Pieces;
 pub(super) struct Prefixes(Vec<Totals>);
 
 struct Totals {
-    sums: Vec<i128>,
+    sums: Vec<i64>,
     /// Of the values that are not NULL.
     counts: Vec<u32>,
 }
@@ -20,29 +20,35 @@ impl Prefixes {
         integers && matches!(&*function.name, "sum" | "count" | "avg")
     }
 
-    /// From the state of each row alone. `None` if one is so large that the totals could overflow.
-    pub fn new(states: &[Vector]) -> Option<Prefixes> {
-        let totals = |state: &Vector| {
-            let (mut sums, mut counts) = (vec![0; state.len() + 1], vec![0; state.len() + 1]);
+    pub fn new(columns: usize, rows: usize) -> Prefixes {
+        fn zero<T: Default>(rows: usize) -> Vec<T> {
+            let mut totals = Vec::with_capacity(rows + 1);
+            totals.push(T::default());
+            totals
+        }
+        Prefixes((0..columns).map(|_| Totals { sums: zero(rows), counts: zero(rows) }).collect())
+    }
+
+    /// Takes the state of each further row alone. `None` if a total passes 60 bits, so that a frame's could overflow.
+    pub fn append(&mut self, states: &[Vector]) -> Option<()> {
+        for (Totals { sums, counts }, state) in self.0.iter_mut().zip(states) {
+            let (mut sum, mut count) = (*sums.last()?, *counts.last()?);
             for (row, &value) in state.as_i64()?.iter().enumerate() {
                 let valid = state.is_valid(row);
-                sums[row + 1] = sums[row] + i128::from(value * i64::from(valid));
-                counts[row + 1] = counts[row] + u32::from(valid);
+                sum = sum.checked_add(value * i64::from(valid)).filter(|sum| sum.unsigned_abs() < 1 << 60)?;
+                count += u32::from(valid);
+                sums.push(sum);
+                counts.push(count);
             }
-            Some(Totals { sums, counts })
-        };
-        states.iter().map(totals).collect::<Option<_>>().map(Prefixes)
+        }
+        Some(())
     }
 
     pub fn states(&self, frames: &[Pieces]) -> Vec<Vector> {
         let state = |Totals { sums, counts }: &Totals| {
-            let totals =
-                frames.iter().map(|frame| frame.iter().map(|rows| sums[rows.end] - sums[rows.start]).sum::<i128>());
+            let totals = frames.iter().map(|frame| frame.iter().map(|rows| sums[rows.end] - sums[rows.start]).sum());
             let valid = frames.iter().map(|frame| frame.iter().any(|rows| counts[rows.end] > counts[rows.start]));
-            match totals.clone().map(i64::try_from).collect::<Result<Vec<_>, _>>() {
-                Ok(narrow) => Vector::new(narrow, Some(valid.collect())),
-                Err(_) => Vector::new(totals.collect::<Vec<_>>(), Some(valid.collect())),
-            }
+            Vector::new(totals.collect::<Vec<i64>>(), Some(valid.collect()))
         };
         self.0.iter().map(state).collect()
     }
