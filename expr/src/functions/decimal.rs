@@ -12,10 +12,12 @@ use crate::{
 /// A product that may pass 38 digits stays a decimal only up to this scale, which leaves room for its whole part.
 const MAX_CHECKED_SCALE: u8 = 12;
 
+/// Generic, so that the operation is inlined into its loop.
+fn exact(operation: impl Fn(&Numeric, &Numeric) -> Result<Numeric> + Send + Sync + 'static) -> Adapted {
+    rowwise(move |a: Numeric, b: Numeric| operation(&a, &b)).null_when_lenient()
+}
+
 pub fn register(functions: &mut Registry) {
-    let exact = |operation: fn(&Numeric, &Numeric) -> Result<Numeric>| {
-        rowwise(move |a: Numeric, b: Numeric| operation(&a, &b)).null_when_lenient()
-    };
     let add = rowwise(|a: Units, b: Units| fits(a.0.checked_add(b.0))).shortcut(add_i64).monotone_when(|_| true);
     let subtract = rowwise(|a: Units, b: Units| fits(a.0.checked_sub(b.0)))
         .shortcut(subtract_i64)

@@ -211,12 +211,32 @@ macro_rules! value_arg {
 value_arg! {
     Typed<'_>, Typed<'a>, Param::Any, std::convert::identity;
     Value, Value, Param::Element, |typed: Typed| typed.value;
-    Numeric, Numeric, SqlType::Numeric, |typed: Typed| match (typed.value, typed.ty) {
-        (Value::Numeric(value), _) => value,
-        (Value::Int(units), SqlType::Decimal { scale, .. }) => Numeric::new(units, (*scale).into()),
-        (Value::Int(whole), _) => whole.into(),
-        _ => mistyped(),
-    };
+}
+
+impl Arg for Numeric {
+    type Item<'a> = Numeric;
+    /// With the scale of stored integers.
+    type Reader<'a> = (Input<'a>, u16);
+
+    fn params() -> Vec<Param> {
+        vec![SqlType::Numeric.into()]
+    }
+
+    fn open<'a>(inputs: &mut Inputs<'a>) -> Self::Reader<'a> {
+        let input = inputs.take();
+        (input, if let SqlType::Decimal { scale, .. } = input.ty { (*scale).into() } else { 0 })
+    }
+
+    #[inline(always)]
+    fn read<'a>(&(Input { vector, mask, .. }, scale): &Self::Reader<'a>, row: usize) -> Self::Item<'a> {
+        match &vector.data {
+            Data::Boxed(values) if let Value::Numeric(value) = &values[row & mask] => value.clone(),
+            Data::I32(units) => Numeric::new(units[row & mask].into(), scale),
+            Data::I64(units) => Numeric::new(units[row & mask].into(), scale),
+            Data::I128(units) => Numeric::new(units[row & mask], scale),
+            _ => mistyped(),
+        }
+    }
 }
 
 /// All the remaining arguments, NULLs included.

@@ -30,20 +30,32 @@ impl Numeric {
         self.add(&other.negated())
     }
 
+    #[inline]
     pub fn mul(&self, other: &Numeric) -> Result<Numeric> {
+        if let (Some((a, a_scale)), Some((b, b_scale))) = (self.parts(), other.parts())
+            && let Some(units) = a.checked_mul(b).filter(|_| a_scale + b_scale <= Numeric::MAX_SCALE)
+        {
+            return Ok(Numeric::new(units, a_scale + b_scale));
+        }
+        self.mul_big(other)
+    }
+
+    fn mul_big(&self, other: &Numeric) -> Result<Numeric> {
         let scale = self.scale() + other.scale();
-        let product = match self.parts().zip(other.parts()).and_then(|((a, _), (b, _))| a.checked_mul(b)) {
-            Some(units) => Numeric::new(units, scale),
-            None => match self.special(other, |a, b| a * b) {
-                Some(special) => special,
-                None => Numeric::from_big(self.big_units() * other.big_units(), scale)?,
-            },
+        let product = match self.special(other, |a, b| a * b) {
+            Some(special) => special,
+            None => Numeric::from_big(self.big_units() * other.big_units(), scale)?,
         };
         Ok(if scale > Numeric::MAX_SCALE { product.round(Numeric::MAX_SCALE.into()) } else { product })
     }
 
+    #[inline]
     pub fn div(&self, other: &Numeric) -> Result<Numeric> {
-        self.div_to_scale(other, self.quotient_scale(other))
+        let scale = self.quotient_scale(other);
+        match self.divide_small(other, scale, true) {
+            Some(units) => Ok(Numeric::new(units, scale)),
+            None => self.divide(other, scale, true),
+        }
     }
 
     /// The quotient, rounded to `scale` places.
@@ -63,19 +75,31 @@ impl Numeric {
         if let Some(special) = self.special(other, |a, b| a / b) {
             return Ok(special);
         }
-        let shift = i32::from(scale) + i32::from(other.scale()) - i32::from(self.scale());
-        if let (Some((a, _)), Some((b, _)), Ok(shift)) = (self.parts(), other.parts(), usize::try_from(shift))
-            && let Some(a) = POWERS_OF_TEN.get(shift).and_then(|&power| a.checked_mul(power))
-            && a != i128::MIN
-        {
-            return Ok(Numeric::new(if round { divide_rounding(a, b) } else { a / b }, scale));
+        if let Some(units) = self.divide_small(other, scale, round) {
+            return Ok(Numeric::new(units, scale));
         }
+        let shift = i32::from(scale) + i32::from(other.scale()) - i32::from(self.scale());
         let a = self.big_units() * big_power_of_ten(shift.max(0).unsigned_abs());
         let b = other.big_units() * big_power_of_ten(shift.min(0).unsigned_abs());
         Numeric::from_big(divide_big(&a, &b, round), scale)
     }
 
+    /// The quotient's units, if 128 bits are enough to find them.
+    #[inline]
+    fn divide_small(&self, other: &Numeric, scale: u16, round: bool) -> Option<i128> {
+        let ((a, a_scale), (b, b_scale)) = (self.parts()?, other.parts().filter(|&(units, _)| units != 0)?);
+        let shift = (usize::from(scale) + usize::from(b_scale)).checked_sub(a_scale.into())?;
+        let (dividend, divisor) = (a.unsigned_abs(), b.unsigned_abs());
+        let (quotient, rest) = match dividend.checked_mul(*POWERS_OF_TEN.get(shift)? as u128) {
+            Some(scaled) => (scaled / divisor, scaled % divisor),
+            None => long_division(dividend, divisor, shift)?,
+        };
+        let units = i128::try_from(quotient.checked_add((round && rest >= divisor - rest).into())?).ok()?;
+        Some(if (a < 0) == (b < 0) { units } else { -units })
+    }
+
     /// The scale that PostgreSQL gives `self / other`, from an estimate of the quotient in base 10000.
+    #[inline]
     pub fn quotient_scale(&self, other: &Numeric) -> u16 {
         let ((weight, first), (other_weight, other_first)) = (self.leading_group(), other.leading_group());
         let estimate = weight - other_weight - i32::from(first <= other_first);
@@ -84,14 +108,11 @@ impl Numeric {
     }
 
     /// The exponent and value of the first digit in base 10000.
+    #[inline]
     pub fn leading_group(&self) -> (i32, u32) {
-        if self.is_zero() || !self.is_finite() {
-            return (0, 0);
-        }
         if let Some((units, scale)) = self.parts()
-            && let Some(mut first) = u64::try_from(units.unsigned_abs())
-                .ok()
-                .and_then(|units| units.checked_mul([1, 1000, 100, 10][usize::from(scale % 4)]))
+            && let Ok(units @ 1..) = u64::try_from(units.unsigned_abs())
+            && let Some(mut first) = units.checked_mul([1, 1000, 100, 10][usize::from(scale % 4)])
         {
             let mut weight = -i32::from(scale.div_ceil(4));
             while first >= 10_000 {
@@ -99,12 +120,22 @@ impl Numeric {
             }
             return (weight, first as u32);
         }
+        self.leading_group_of_any()
+    }
+
+    fn leading_group_of_any(&self) -> (i32, u32) {
+        if self.is_zero() || !self.is_finite() {
+            return (0, 0);
+        }
         let weight = (self.digits() as i32 - i32::from(self.scale()) - 1).div_euclid(4);
         let below = i32::from(self.scale()) + weight * 4;
         let first = match self.parts() {
             Some((units, _)) if below <= 0 => units.unsigned_abs() as u32 * 10u32.pow(below.unsigned_abs()),
             Some((units, _)) => (units / POWERS_OF_TEN[below as usize]).unsigned_abs() as u32,
-            None => u32::try_from((self.big_units() / big_power_of_ten(below as u32)).magnitude()).unwrap_or(0),
+            None => {
+                let [up, down] = [-below, below].map(|digits| big_power_of_ten(digits.max(0).unsigned_abs()));
+                u32::try_from((self.big_units() * up / down).magnitude()).unwrap_or(0)
+            }
         };
         (weight, first)
     }
@@ -162,7 +193,13 @@ impl Numeric {
         self.rescale(scale, false)
     }
 
+    #[inline]
     pub fn floor(&self) -> Result<Numeric> {
+        if let Some((units, scale)) = self.parts()
+            && let Some(&power) = POWERS_OF_TEN.get(usize::from(scale))
+        {
+            return Ok(Numeric::new(units.div_euclid(power), 0));
+        }
         let whole = self.truncate(0);
         if whole > *self { whole.sub(&Numeric::from(1)) } else { Ok(whole) }
     }
@@ -210,6 +247,19 @@ fn divide_rounding(a: i128, b: i128) -> i128 {
     if rest >= b.unsigned_abs() - rest { quotient + a.signum() * b.signum() } else { quotient }
 }
 
+/// The quotient and remainder of `dividend` × 10^`shift`, which passes 128 bits, taking as many digits at once as fit.
+fn long_division(dividend: u128, divisor: u128, mut shift: usize) -> Option<(u128, u128)> {
+    let room = Some(divisor.leading_zeros() as usize * 3 / 10).filter(|&digits| digits > 0)?;
+    let (mut quotient, mut rest) = (dividend / divisor, dividend % divisor);
+    while shift > 0 {
+        let digits = shift.min(room);
+        let power = POWERS_OF_TEN[digits] as u128;
+        quotient = quotient.checked_mul(power)?.checked_add(rest * power / divisor)?;
+        (rest, shift) = (rest * power % divisor, shift - digits);
+    }
+    Some((quotient, rest))
+}
+
 fn divide_big(a: &BigInt, b: &BigInt, round: bool) -> BigInt {
     let half = if round { b.magnitude() >> 1u8 } else { Default::default() };
     let sign = if a.sign() == b.sign() { Sign::Plus } else { Sign::Minus };
@@ -229,4 +279,52 @@ fn small_root(units: u128, shift: u32) -> Option<i128> {
         root -= 1;
     }
     Some(root)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    fn random_numeric(random: &mut StdRng) -> Numeric {
+        let units = match random.random_range(0..4) {
+            0 => POWERS_OF_TEN[random.random_range(0..38)] * random.random_range(-9..10) + random.random_range(-1..2),
+            _ => random.random::<i128>() >> random.random_range(0..128),
+        };
+        Numeric::new(units, random.random_range(0..30))
+    }
+
+    /// The same number in the form that 128 bits never handle.
+    fn boxed(value: &Numeric) -> Numeric {
+        Numeric(Repr::Big(value.big_units().into(), value.scale()))
+    }
+
+    #[test]
+    fn small_numbers_compute_as_big_ones_do() {
+        let random = &mut StdRng::seed_from_u64(1);
+        let operations: [fn(&Numeric, &Numeric) -> Result<Numeric>; 9] = [
+            Numeric::add,
+            Numeric::mul,
+            Numeric::div,
+            Numeric::rem,
+            Numeric::div_truncated,
+            |a, _| a.floor(),
+            |a, _| Ok(a.trimmed()),
+            |a, b| Ok(a.round(i32::from(b.scale()) - 5)),
+            |a, b| Ok(a.abs().sqrt_to_scale(b.scale())),
+        ];
+        for _ in 0..4000 {
+            let (a, b) = (random_numeric(random), random_numeric(random));
+            if a.is_zero() || b.is_zero() {
+                continue;
+            }
+            assert_eq!(a.cmp(&b), boxed(&a).cmp(&boxed(&b)), "{a} and {b}");
+            for (number, operation) in operations.iter().enumerate() {
+                let [small, big] =
+                    [operation(&a, &b), operation(&boxed(&a), &boxed(&b))].map(|it| it.unwrap().to_string());
+                assert_eq!(small, big, "operation {number} of {a} and {b}");
+            }
+        }
+    }
 }

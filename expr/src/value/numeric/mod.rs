@@ -19,12 +19,22 @@ pub struct Numeric(Repr);
 #[derive(Clone)]
 enum Repr {
     NegativeInfinity,
-    /// The units are bytes, because an `i128`'s alignment would make a [`Value`] larger.
-    Small([u8; 16], u16),
+    Small(Halves, u16),
     /// Only for units that don't fit 128 bits.
     Big(Arc<BigInt>, u16),
     Infinity,
     NaN,
+}
+
+/// An `i128` without its alignment, which would make a [`Value`] larger.
+#[derive(Clone, Copy)]
+struct Halves(u64, i64);
+
+impl Halves {
+    #[inline]
+    fn get(self) -> i128 {
+        i128::from(self.1) << 64 | i128::from(self.0)
+    }
 }
 
 /// The powers of ten that fit 128 bits.
@@ -50,7 +60,7 @@ impl Numeric {
     /// `units` × 10^-`scale`.
     #[inline]
     pub const fn new(units: i128, scale: u16) -> Numeric {
-        Numeric(Repr::Small(units.to_le_bytes(), scale))
+        Numeric(Repr::Small(Halves(units as u64, (units >> 64) as i64), scale))
     }
 
     /// `units` × 10^-`scale`, unless that is beyond PostgreSQL's range.
@@ -75,13 +85,13 @@ impl Numeric {
     /// The units and scale of a finite value whose units fit 128 bits.
     #[inline]
     pub fn parts(&self) -> Option<(i128, u16)> {
-        if let Repr::Small(units, scale) = self.0 { Some((i128::from_le_bytes(units), scale)) } else { None }
+        if let Repr::Small(units, scale) = self.0 { Some((units.get(), scale)) } else { None }
     }
 
     /// The units of a finite value, and zero for any other.
     pub fn big_units(&self) -> BigInt {
         match &self.0 {
-            Repr::Small(units, _) => i128::from_le_bytes(*units).into(),
+            Repr::Small(units, _) => units.get().into(),
             Repr::Big(units, _) => (**units).clone(),
             _ => BigInt::ZERO,
         }
@@ -99,6 +109,7 @@ impl Numeric {
         matches!(self.0, Repr::NaN)
     }
 
+    #[inline]
     pub fn is_zero(&self) -> bool {
         matches!(self.parts(), Some((0, _)))
     }
@@ -106,7 +117,7 @@ impl Numeric {
     /// -1, 0 or 1. NaN gives 0.
     pub fn signum(&self) -> i32 {
         match &self.0 {
-            Repr::Small(units, _) => i128::from_le_bytes(*units).signum() as i32,
+            Repr::Small(units, _) => units.get().signum() as i32,
             Repr::Big(units, _) if units.sign() == Sign::Minus => -1,
             Repr::NegativeInfinity => -1,
             Repr::Big(..) | Repr::Infinity => 1,
@@ -117,7 +128,7 @@ impl Numeric {
     /// The digits of the units, without a sign.
     pub fn digits(&self) -> u32 {
         match &self.0 {
-            Repr::Small(units, _) => i128::from_le_bytes(*units).unsigned_abs().checked_ilog10().map_or(1, |n| n + 1),
+            Repr::Small(units, _) => units.get().unsigned_abs().checked_ilog10().map_or(1, |n| n + 1),
             Repr::Big(units, _) => units.magnitude().to_string().len() as u32,
             _ => 0,
         }
@@ -127,9 +138,13 @@ impl Numeric {
     pub fn trimmed(&self) -> Numeric {
         match &self.0 {
             Repr::Small(units, scale) => {
-                let (mut units, mut scale) = (i128::from_le_bytes(*units), *scale);
-                while scale > 0 && units & 1 == 0 && units % 10 == 0 {
-                    (units, scale) = (units / 10, scale - 1);
+                let (mut units, mut scale) = (units.get(), *scale);
+                // A quotient has many zeros, and a number that ends in one is even.
+                for zeros in [8, 2, 1] {
+                    let power = POWERS_OF_TEN[usize::from(zeros)];
+                    while scale >= zeros && units.trailing_zeros() >= zeros.into() && units % power == 0 {
+                        (units, scale) = (units / power, scale - zeros);
+                    }
                 }
                 Numeric::new(units, scale)
             }
@@ -184,6 +199,13 @@ impl Numeric {
         (raise(self), raise(other), scale)
     }
 
+    fn compare_big(&self, other: &Numeric) -> Ordering {
+        self.rank().cmp(&other.rank()).then_with(|| {
+            let (a, b, _) = self.aligned_big(other);
+            a.cmp(&b)
+        })
+    }
+
     fn rank(&self) -> u8 {
         match self.0 {
             Repr::NegativeInfinity => 0,
@@ -209,26 +231,23 @@ impl Default for Numeric {
 }
 
 impl From<i128> for Numeric {
+    #[inline]
     fn from(value: i128) -> Numeric {
         Numeric::new(value, 0)
     }
 }
 
 impl From<Numeric> for Value {
+    #[inline]
     fn from(value: Numeric) -> Value {
         Value::Numeric(value)
     }
 }
 
 impl Ord for Numeric {
+    #[inline]
     fn cmp(&self, other: &Numeric) -> Ordering {
-        if let Some((a, b, _)) = self.aligned(other) {
-            return a.cmp(&b);
-        }
-        self.rank().cmp(&other.rank()).then_with(|| {
-            let (a, b, _) = self.aligned_big(other);
-            a.cmp(&b)
-        })
+        self.aligned(other).map_or_else(|| self.compare_big(other), |(a, b, _)| a.cmp(&b))
     }
 }
 
@@ -249,7 +268,7 @@ impl Eq for Numeric {}
 impl Hash for Numeric {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self.trimmed().0 {
-            Repr::Small(units, scale) => (i128::from_le_bytes(units), scale).hash(state),
+            Repr::Small(units, scale) => (units.get(), scale).hash(state),
             Repr::Big(units, scale) => (units, scale).hash(state),
             _ => self.rank().hash(state),
         }

@@ -33,7 +33,7 @@ impl Numeric {
     /// Appends the text form.
     pub fn write(&self, out: &mut Vec<u8>) {
         match &self.0 {
-            Repr::Small(units, scale) => write_units(i128::from_le_bytes(*units), *scale, out),
+            Repr::Small(units, scale) => write_units(units.get(), *scale, out),
             Repr::Big(units, scale) => place_point(&units.to_string(), *scale, out),
             Repr::NaN => out.extend_from_slice(b"NaN"),
             Repr::Infinity => out.extend_from_slice(b"Infinity"),
