@@ -5,7 +5,6 @@ The PostgreSQL database must hold the same lineitem as the lake. Needs psql, pgb
 """
 
 import argparse
-import contextlib
 import os
 import re
 import shutil
@@ -14,10 +13,11 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import psycopg
+from serving import serve
 
 TABLES = 2000
 COLUMNS = """
@@ -40,35 +40,20 @@ def run(*command: str) -> tuple[float, str]:
     return time.perf_counter() - start, output
 
 
-@contextlib.contextmanager
-def serve(veer: str, lake: Path) -> Iterator[str]:
-    """Gives the address."""
-    command = [veer, "serve", "--data", str(lake), "--listen", "127.0.0.1:0"]
-    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stderr=log) as process:
-        try:
-            while not (found := re.search("listening on (.*);", Path(log.name).read_text())):
-                if process.poll() is not None:
-                    raise RuntimeError(f"the server did not start: {Path(log.name).read_text()}")
-                time.sleep(0.001)
-            yield found[1]
-        finally:
-            process.kill()
-
-
 def catalog(veer: str, table: Path, folder: Path) -> None:
     (lake := folder / "lake").mkdir()
     for number in range(TABLES):
         shutil.copy(table, lake / f"t{number}.parquet")
     start = time.perf_counter()
-    with serve(veer, lake) as address:
-        psql = ["psql", "-X", f"postgresql://veer@{address}/veer", "-c"]
+    with serve(veer, "--data", lake) as url:
+        psql = ["psql", "-X", url, "-c"]
         run(*psql, "SELECT 1")
         print(f"start to first answer: {time.perf_counter() - start:.3f} s")
         for command in [r"\dt", r"\d t1000", r"\dt+"]:
             print(f"{command}: " + ", then ".join(f"{run(*psql, command)[0]:.3f} s" for _ in range(2)))
         (source := folder / "Columns.java").write_text(COLUMNS)
-        url = f"jdbc:postgresql://{address}/veer?user=veer"
-        print(run("java", "-cp", "/usr/share/java/postgresql.jar", str(source), url)[1], end="")
+        jdbc = f"jdbc:{url.replace('veer@', '')}?user=veer"
+        print(run("java", "-cp", "/usr/share/java/postgresql.jar", str(source), jdbc)[1], end="")
 
 
 def pgbench(url: str, sql: str, folder: Path, *options: str) -> float:
@@ -112,8 +97,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         catalog(arguments.veer, Path(__file__).parents[1] / "sql-tests/queries/data/orders.parquet", Path(name))
-        with serve(arguments.veer, arguments.lake) as address:
-            side_by_side({"Veer": f"postgresql://veer@{address}/veer", "PostgreSQL": arguments.postgres}, Path(name))
+        with serve(arguments.veer, "--data", arguments.lake) as url:
+            side_by_side({"Veer": url, "PostgreSQL": arguments.postgres}, Path(name))
 
 
 if __name__ == "__main__":

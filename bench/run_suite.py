@@ -5,17 +5,15 @@ Arguments that are not listed here go to compare.py, such as --queries q01,q09, 
 """
 
 import argparse
-import contextlib
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import tpc_queries
+from serving import serve
 from writers import WRITERS, rewrite
 
 BENCH = Path(__file__).resolve().parent
@@ -50,28 +48,9 @@ def queries(suite: str) -> Path:
     return made_once(DATA / f"{suite}-queries", write)
 
 
-@contextlib.contextmanager
-def server(data: Path, threads: int) -> Iterator[str]:
-    """Serve `data` on a free loopback port, and give the URL."""
+def release_binary() -> Path:
     subprocess.run(["cargo", "build", "--release"], cwd=BENCH.parent, check=True)
-    with socket.create_server(("127.0.0.1", 0)) as placeholder:
-        host, port = placeholder.getsockname()
-    flags = ["--data", str(data), "--listen", f"{host}:{port}", "--threads", str(threads)]
-    command = ["cargo", "run", "--release", "--quiet", "--", "serve", *flags]
-    with subprocess.Popen(command, cwd=BENCH.parent) as veer:
-        try:
-            while not accepts(host, port):
-                if veer.poll() is not None:
-                    sys.exit("the server did not start")
-                time.sleep(0.05)
-            yield f"postgresql://veer@{host}:{port}/veer"
-        finally:
-            veer.terminate()
-
-
-def accepts(host: str, port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((host, port)) == 0
+    return BENCH.parent / os.environ.get("CARGO_TARGET_DIR", "target") / "release/veer"
 
 
 def main() -> int:
@@ -81,14 +60,16 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="per engine (default: all cores)")
     parser.add_argument("--writer", choices=WRITERS, help="rewrite the files with another writer first")
     parser.add_argument("--planning", action="store_true", help="run planning.py in place of compare.py")
+    parser.add_argument("--concurrency", action="store_true", help="run concurrency.py in place of compare.py")
     args, rest = parser.parse_known_args()
     data, suite = tables(args.suite, args.scale), queries(args.suite)
     if args.writer:
         source = data
         data = made_once(DATA / f"{source.name}-{args.writer}", lambda folder: rewrite(source, folder, args.writer))
-    with server(data, args.threads) as url:
-        if args.planning:
-            return subprocess.call([sys.executable, str(BENCH / "planning.py"), str(suite), url, *rest])
+    with serve(release_binary(), "--data", data, "--threads", str(args.threads)) as url:
+        if args.planning or args.concurrency:
+            script = BENCH / ("planning.py" if args.planning else "concurrency.py")
+            return subprocess.call([sys.executable, str(script), str(suite), url, *rest])
         compare = [sys.executable, BENCH / "compare.py", suite, data, url]
         return subprocess.call([*map(str, compare), "--threads", str(args.threads), *rest])
 

@@ -9,7 +9,9 @@ import pyarrow.parquet as pq
 
 
 def with_duckdb(source: Path, target: Path) -> None:
-    duckdb.read_parquet(str(source), hive_partitioning=False).write_parquet(str(target))
+    db = duckdb.connect()
+    db.execute("set enable_progress_bar = false")
+    db.read_parquet(str(source), hive_partitioning=False).write_parquet(str(target))
 
 
 def with_pyarrow(group_rows: int, source: Path, target: Path) -> None:
