@@ -71,8 +71,9 @@ pub fn register(functions: &mut Registry) {
         .scalar("array_fill", "An array of one value, with the given lengths and optional lower bounds.")
         .overload(rowwise(fill).takes([Param::Element, bounds(), bounds()]))
         .overload(
-            rowwise(|value: Option<Value>, lengths: &Array| {
-                fill(value, lengths, &Array::list(vec![Value::int(1); lengths.elements.len()]))
+            rowwise(|value: Option<Value>, lengths: Option<&Array>| {
+                let ones = lengths.map(|lengths| Array::list(vec![Value::int(1); lengths.elements.len()]));
+                fill(value, lengths, ones.as_ref())
             })
             .takes([Param::Element, bounds()]),
         );
@@ -179,7 +180,10 @@ fn join(context: &Context, array: &Array, delimiter: &str, null: Option<&str>) -
     array.elements.iter().filter_map(text).collect::<Vec<_>>().join(delimiter)
 }
 
-fn fill(value: Option<Value>, lengths: &Array, lower_bounds: &Array) -> Result<Array> {
+fn fill(value: Option<Value>, lengths: Option<&Array>, lower_bounds: Option<&Array>) -> Result<Array> {
+    let Some((lengths, lower_bounds)) = lengths.zip(lower_bounds) else {
+        bail!(NULL_VALUE_NOT_ALLOWED, "dimension array or low bound array cannot be null");
+    };
     if lengths.dimensions.len() > 1 || lengths.elements.len() != lower_bounds.elements.len() {
         bail!(ARRAY_SUBSCRIPT_ERROR, "wrong number of array subscripts");
     }

@@ -83,8 +83,9 @@ fn trim<'a, const START: bool, const END: bool>(bytes: &'a [u8], unwanted: &[u8]
 }
 
 fn overlay(bytes: &[u8], new: &[u8], start: i32, count: i32) -> Result<Vec<u8>> {
-    Ok([bytes_between(bytes, 1, start.saturating_sub(1))?, new, bytes_from(bytes, start.saturating_add(count))]
-        .concat())
+    let before = bytes_between(bytes, 1, start.saturating_sub(1))?;
+    let end = start.checked_add(count).ok_or_else(|| crate::Error::out_of_range("integer"))?;
+    Ok([before, new, bytes_from(bytes, end)].concat())
 }
 
 fn index(at: i64, count: usize) -> Result<usize> {

@@ -129,7 +129,6 @@ pub fn register(functions: &mut Registry) {
     let no_rows = [
         ("aclexplode", vec![texts.clone()], record(&[("grantor", Oid), ("grantee", Oid), ("privilege_type", Text), ("is_grantable", Bool)])),
         ("pg_available_extensions", vec![], record(&[("name", Name), ("default_version", Text), ("comment", Text)])),
-        ("pg_options_to_table", vec![texts.clone()], record(&[("option_name", Text), ("option_value", Text)])),
         ("pg_partition_ancestors", vec![REGCLASS], record(&[("relid", REGCLASS)])),
         ("pg_partition_tree", vec![REGCLASS], record(&[("relid", REGCLASS), ("parentrelid", REGCLASS), ("isleaf", Bool), ("level", Int4)])),
     ];
@@ -137,9 +136,22 @@ pub fn register(functions: &mut Registry) {
         let overload = set_of(params, result, |_, _| Ok(std::iter::empty()));
         functions.set_returning(name, "No rows, since no such object exists.").overload(overload);
     }
+    let option = record(&[("option_name", Text), ("option_value", Text)]);
+    functions
+        .set_returning("pg_options_to_table", "Splits each `name=value`.")
+        .overload(set_of([texts.clone()], option, options));
     let keyword = record(&[("word", Text), ("catcode", SqlType::Char), ("barelabel", Bool), ("catdesc", Text), ("baredesc", Text)]);
     functions.set_returning("pg_get_keywords", "PostgreSQL's keywords.").overload(set_of([Void; 0], keyword, keywords));
     register_computed(functions);
+}
+
+fn options(args: &[Value], _: &Context) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
+    let texts = args[0].as_array().into_iter().flat_map(|array| &array.elements).filter_map(Value::as_text);
+    let option = |text: &str| match text.split_once('=') {
+        Some((name, value)) => Value::Record([Value::text(name), Value::text(value)].into()),
+        None => Value::Record([Value::text(text), Value::Null].into()),
+    };
+    Ok(Vec::from_iter(texts.map(option)).into_iter().map(Ok))
 }
 
 /// Those that need nothing but their arguments.

@@ -102,7 +102,9 @@ pub(crate) fn percentiles(
             let place = fraction * (count - 1) as f64;
             interpolated(at(place as usize), at(place.ceil() as usize), place.fract())
         }
-        (Some(fraction), _) => bail!(NUMERIC_VALUE_OUT_OF_RANGE, "percentile value {fraction} is not between 0 and 1"),
+        (Some(fraction), _) => {
+            bail!(NUMERIC_VALUE_OUT_OF_RANGE, "percentile value {fraction:?} is not between 0 and 1")
+        }
     };
     let Some(Array { elements, dimensions }) = fractions.as_array() else { return one(fractions) };
     Ok(Array { elements: elements.iter().map(one).collect::<Result<_>>()?, dimensions: dimensions.clone() }.into())

@@ -239,6 +239,7 @@ impl Fold for Moments {
     fn add(&mut self, value: f64) -> Result<()> {
         let finite = value.is_finite() && self.sum.is_finite();
         (self.count, self.sum) = (self.count + 1.0, self.sum + value);
+        checked_float(self.sum, !finite, true)?;
         let distance = value * self.count - self.sum;
         if !finite {
             self.scatter = f64::NAN;
@@ -250,12 +251,13 @@ impl Fold for Moments {
     }
 
     fn merge(&mut self, (count, sum, scatter): Self::Partial) -> Result<()> {
+        let infinite = !(self.sum + self.scatter).is_finite() || !(sum + scatter).is_finite();
         if count > 0.0 && self.count > 0.0 {
             let distance = self.sum / self.count - sum / count;
             self.scatter += self.count * count * distance * distance / (self.count + count);
         }
         *self = Moments { count: self.count + count, sum: self.sum + sum, scatter: self.scatter + scatter };
-        Ok(())
+        checked_float(self.sum, infinite, true).and(checked_float(self.scatter, infinite, true)).map(drop)
     }
 
     fn into_partial(self) -> Self::Partial {

@@ -77,7 +77,10 @@ fn sine_and_cosine(degrees: f64) -> (f64, f64) {
     let x = half.min(180.0 - half);
     let (sine, cosine) =
         (if x <= 30.0 { sine(x) } else { cosine(90.0 - x) }, if x <= 60.0 { cosine(x) } else { sine(90.0 - x) });
-    (if (degrees < 0.0) != (turn > 180.0) { -sine } else { sine }, if half > 90.0 { -cosine } else { cosine })
+    (
+        if degrees.is_sign_negative() != (turn > 180.0) { -sine } else { sine },
+        if half > 90.0 { -cosine } else { cosine },
+    )
 }
 
 /// For an argument from 0 to 1.

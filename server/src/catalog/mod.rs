@@ -9,6 +9,7 @@ mod functions;
 mod listing;
 mod oids;
 mod operations;
+mod operators;
 mod procedures;
 mod roles;
 mod rows;

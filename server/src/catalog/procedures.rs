@@ -24,18 +24,14 @@ pub struct Procedure {
 }
 
 pub static PROCEDURES: LazyLock<BTreeMap<u32, Procedure>> = LazyLock::new(|| {
-    let oid = |param: &Param| match param {
-        Param::Exact(ty) => ty.oid(),
-        polymorphic => type_named(&polymorphic.to_string()).unwrap_or(0),
-    };
     let is_function = |name: &str| name.starts_with(char::is_alphabetic);
     let entries = registry().entries().filter(|entry| entry.kind != Kind::Internal && is_function(entry.name));
     let callable = entries.flat_map(|entry| {
         entry.overloads.iter().map(move |overload| Procedure {
             name: entry.name,
             kind: entry.kind,
-            parameters: overload.params.iter().map(oid).collect(),
-            result: oid(&overload.result),
+            parameters: overload.params.iter().map(type_oid).collect(),
+            result: type_oid(&overload.result),
             description: entry.descriptions.iter().find(|(family, _)| *family == overload.family()).map(|it| it.1),
             names: overload.names,
             defaults: overload.defaults,
@@ -54,6 +50,13 @@ pub static PROCEDURES: LazyLock<BTreeMap<u32, Procedure>> = LazyLock::new(|| {
     }
     all
 });
+
+pub fn type_oid(param: &Param) -> u32 {
+    match param {
+        Param::Exact(ty) => ty.oid(),
+        polymorphic => type_named(&polymorphic.to_string()).unwrap_or(0),
+    }
+}
 
 pub fn support_oid(name: &str) -> u32 {
     if name == "-" { 0 } else { oids::of("function", name, "") }

@@ -113,6 +113,7 @@ impl Visible {
                 schemas.map(|it| row!(oid: self.schema_oid(&it.name), nspname: it.name, nspowner: OWNER)).collect()
             }
             "pg_type" => TYPES.values().map(|ty| type_row(&ty.0)).collect(),
+            "pg_operator" => super::operators::rows(),
             "pg_proc" => PROCEDURES.iter().map(|(&oid, procedure)| procedure.row(oid)).collect(),
             "pg_description" => self.descriptions()?,
             "pg_database" => vec![row! {

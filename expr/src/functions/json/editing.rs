@@ -14,15 +14,15 @@ pub fn register(functions: &mut Registry) {
     functions
         .scalar("-", "Removes keys, equal strings from an array, or the item at an index.")
         .overload(rowwise(|of: &Json, key: &str| without(of, &[Value::text(key)])))
-        .overload(rowwise(|of: &Json, keys: &Array| without(of, &keys.elements)).takes([Jsonb, texts()]))
+        .overload(rowwise(|of: &Json, keys: &Array| without(of, listed(keys)?)).takes([Jsonb, texts()]))
         .overload(rowwise(|of: &Json, index: i32| match of {
             Json::Object(_) => bail!(INVALID_PARAMETER_VALUE, "cannot delete from object using integer index"),
             _ => edited(of, &[Value::text(&index.to_string())], Edit::Delete),
         }));
     functions
         .scalar("#-", "Removes what lies at a path.")
-        .overload(rowwise(|of: &Json, path: &Array| edited(of, &path.elements, Edit::Delete)).takes([Jsonb, texts()]));
-    let set = |of: &Json, path: &Array, new: &Json, create: bool| edited(of, &path.elements, Edit::Set { new, create });
+        .overload(rowwise(|of: &Json, path: &Array| edited(of, listed(path)?, Edit::Delete)).takes([Jsonb, texts()]));
+    let set = |of: &Json, path: &Array, new: &Json, create: bool| edited(of, listed(path)?, Edit::Set { new, create });
     functions
         .scalar("jsonb_set", "Replaces what lies at a path, or adds it if only the last step is missing.")
         .overload(rowwise(set).takes([Jsonb, texts(), Jsonb, Bool]))
@@ -30,7 +30,7 @@ pub fn register(functions: &mut Registry) {
         .defaults(&["true"]);
     let lax = move |of: &Json, path: &Array, new: Option<&Json>, create: bool, treatment: &str| match (new, treatment) {
         (Some(_), _) | (_, "use_json_null") => set(of, path, new.unwrap_or(&Json::Null), create),
-        (_, "delete_key") => edited(of, &path.elements, Edit::Delete),
+        (_, "delete_key") => edited(of, listed(path)?, Edit::Delete),
         (_, "return_target") => Ok(of.clone()),
         (_, "raise_exception") => bail!(NULL_VALUE_NOT_ALLOWED, "JSON value must not be null"),
         _ => bail!(INVALID_PARAMETER_VALUE, "unknown null_value_treatment \"{treatment}\""),
@@ -41,7 +41,7 @@ pub fn register(functions: &mut Registry) {
         .names(&["jsonb_in", "path", "replacement", "create_if_missing", "null_value_treatment"])
         .defaults(&["true", "use_json_null"]);
     let insert =
-        |of: &Json, path: &Array, new: &Json, after: bool| edited(of, &path.elements, Edit::Insert { new, after });
+        |of: &Json, path: &Array, new: &Json, after: bool| edited(of, listed(path)?, Edit::Insert { new, after });
     functions
         .scalar("jsonb_insert", "Adds a key, or an item before or after the one at a path.")
         .overload(rowwise(insert).takes([Jsonb, texts(), Jsonb, Bool]))
@@ -65,6 +65,14 @@ pub fn register(functions: &mut Registry) {
     functions.scalar("jsonb_pretty", "Indented text.").overload(rowwise(pretty));
 }
 
+/// The texts of a path or a list of keys.
+fn listed(array: &Array) -> Result<&[Value]> {
+    if array.dimensions.len() > 1 {
+        bail!(ARRAY_SUBSCRIPT_ERROR, "wrong number of array subscripts");
+    }
+    Ok(&array.elements)
+}
+
 fn concatenate(a: &Json, b: &Json) -> Json {
     fn items(json: &Json) -> &[Json] {
         if let Json::Array(items) = json { items } else { std::slice::from_ref(json) }
@@ -76,11 +84,11 @@ fn concatenate(a: &Json, b: &Json) -> Json {
 }
 
 fn without(of: &Json, keys: &[Value]) -> Result<Json> {
-    let listed = |text: &str| keys.iter().any(|key| key.as_text() == Some(text));
+    let is_listed = |text: &str| keys.iter().any(|key| key.as_text() == Some(text));
     let mut json = of.clone();
     match &mut json {
-        Json::Object(members) => members.retain(|(key, _)| !listed(key)),
-        Json::Array(items) => items.retain(|item| !matches!(item, Json::String(text) if listed(text))),
+        Json::Object(members) => members.retain(|(key, _)| !is_listed(key)),
+        Json::Array(items) => items.retain(|item| !matches!(item, Json::String(text) if is_listed(text))),
         _ => bail!(INVALID_PARAMETER_VALUE, "cannot delete from scalar"),
     }
     Ok(json)
@@ -156,7 +164,12 @@ fn children(of: Node<'_>) -> Option<(&'static [u8; 2], impl Iterator<Item = Chil
 }
 
 fn write_without_nulls(of: Node, in_arrays: bool, out: &mut Vec<u8>) {
-    let Some(([open, close], children)) = children(of) else { return out.extend(of.source().bytes()) };
+    let Some(([open, close], children)) = children(of) else {
+        return match of.to_text().filter(|_| of.kind() == "string") {
+            Some(text) => write_json_string(&text, out),
+            None => out.extend(of.source().bytes()),
+        };
+    };
     out.push(*open);
     for (key, child) in children.filter(|(key, child)| child.kind() != "null" || key.is_none() && !in_arrays) {
         if let Some(key) = key {

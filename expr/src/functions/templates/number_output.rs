@@ -95,7 +95,8 @@ fn cells(whole: &str, fraction: &str, template: &NumberTemplate) -> Vec<u8> {
     let first_zero = template.zeros.map(|(first, _)| first).filter(|&first| first < template.whole);
     let Some(padding) = template.whole.checked_sub(whole.len()) else {
         let point = template.has(Mark::Point).then_some(b'.');
-        return [vec![b'#'; template.whole], Vec::from_iter(point), vec![b'#'; template.fraction]].concat();
+        let places = if whole.bytes().all(|byte| byte.is_ascii_digit()) { fraction.len() } else { template.fraction };
+        return [vec![b'#'; template.whole], Vec::from_iter(point), vec![b'#'; places]].concat();
     };
     let required = template.zeros.map_or(0, |(_, last)| (last + 1).saturating_sub(template.whole));
     let shown = if template.tight { fraction.trim_end_matches('0').len().max(required) } else { fraction.len() };
