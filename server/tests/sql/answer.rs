@@ -42,6 +42,33 @@ impl Answer {
         self.error.as_ref().map_or(Ok(rows), |(state, _)| Err(state.clone()))
     }
 
+    pub fn state(&self) -> Option<&str> {
+        self.error.as_ref().map(|(state, _)| state.as_str())
+    }
+
+    /// The error, or the first few rows.
+    pub fn summary(&self) -> String {
+        let rows = || format!("{} rows {:?}", self.rows.len(), &self.rows[..self.rows.len().min(2)]);
+        self.error.as_ref().map_or_else(rows, |(state, message)| format!("error {state}: {message}"))
+    }
+
+    /// The rows without what equal numbers may differ in: zeros at the end of a fraction, and the sign of a zero.
+    pub fn comparable_rows(mut self, keep_order: bool) -> Vec<Vec<String>> {
+        for (column, _) in self.columns.iter().enumerate().filter(|(_, (_, oid))| [701, 1700].contains(oid)) {
+            for value in self.rows.iter_mut().map(|row| &mut row[column]) {
+                if value.contains('.') && !value.contains('e') {
+                    value.truncate(value.trim_end_matches('0').trim_end_matches('.').len());
+                } else if value == "-0" {
+                    value.remove(0);
+                }
+            }
+        }
+        if !keep_order {
+            self.rows.sort();
+        }
+        self.rows
+    }
+
     /// The notices, the rows and the error.
     pub fn lines(&self) -> Vec<String> {
         let notices = self.notices.iter().map(|notice| format!("notice: {notice}"));
@@ -59,4 +86,15 @@ impl Answer {
         });
         columns.collect::<Vec<_>>().join(", ")
     }
+}
+
+/// Two outcomes that differ, each from the first row in which they do.
+pub fn brief(found: &Outcome, wanted: &Outcome, wanted_by: &str) -> String {
+    let pairs = found.iter().flatten().zip(wanted.iter().flatten());
+    let same = pairs.take_while(|(a, b)| a == b).count();
+    let [found, wanted] = [found, wanted].map(|outcome| match outcome {
+        Ok(rows) => format!("{} rows {:.300}", rows.len(), format!("{:?}", &rows[same..rows.len().min(same + 4)])),
+        Err(error) => format!("error {error}"),
+    });
+    format!("after {same} equal rows, {found}, but {wanted} {wanted_by}")
 }

@@ -1,13 +1,17 @@
 //! Runs the files of `sql-tests`, and generated queries, against the real server. See `sql-tests/README.md`.
 
 mod answer;
+mod arena;
 mod buckets;
+mod calls;
 mod cases;
 mod configurations;
+mod differential;
 mod docs;
+mod fast_paths;
 mod generate;
 mod plans;
-mod rules_on_and_off;
+mod shrink;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -34,7 +38,9 @@ fn main() {
     trials.extend(files("plans/*.plan").into_iter().map(|(name, path)| Trial::test(name, move || plans::run(&path))));
     trials.push(Trial::test("plans/rule_reference", docs::rule_reference));
     trials.push(Trial::test("plans/explain_examples", docs::explain_examples));
-    trials.push(Trial::test("generated/rules_on_and_off", rules_on_and_off::run));
+    trials.push(Trial::test("generated/queries", differential::run));
+    trials.push(Trial::test("generated/calls", calls::run));
+    trials.push(Trial::test("generated/fast_paths", fast_paths::run));
     trials.extend(buckets::trials());
     run(&Arguments::from_args(), trials).exit();
 }
@@ -55,6 +61,12 @@ fn reference_address() -> Option<String> {
 /// The PostgreSQL to check the cases against, if one is named.
 fn reference() -> Option<Client> {
     reference_address().map(|address| Client::connect(address.parse().unwrap()))
+}
+
+/// Shows a failure at once, since a long run ends much later.
+fn noted(failure: String) -> String {
+    eprintln!("{failure}");
+    failure
 }
 
 fn verdict(failures: Vec<String>) -> Result<(), Failed> {

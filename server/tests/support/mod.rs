@@ -17,9 +17,9 @@ pub fn sql_tests() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../sql-tests")
 }
 
-/// The binary, apart from the developer's own `VEER_*` variables.
+/// The binary, or the one that `SQL_TESTS_VEER` names, apart from the developer's own `VEER_*` variables.
 pub fn veer() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_veer"));
+    let mut command = Command::new(std::env::var_os("SQL_TESTS_VEER").unwrap_or(env!("CARGO_BIN_EXE_veer").into()));
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("VEER_")) {
         command.env_remove(name);
     }

@@ -1,79 +1,109 @@
-//! Numbers and conditions.
+//! Values and conditions.
 
-use super::{Generator, Scope, Theme};
+use super::types::Type;
+use super::{Column, Generator, Scope, Theme};
 
-const CONSTANTS: [&str; 9] = ["1", "2", "3", "0", "5", "10", "20", "40", "NULL::int"];
 const COMPARISONS: [&str; 9] = ["=", "=", "<", "<=", ">", ">=", "<>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM"];
+const NUMBERS: [Type; 4] = [Type::Int, Type::Big, Type::Num, Type::Float];
+const MOMENTS: [Type; 3] = [Type::Date, Type::Time, Type::Zoned];
 
 impl Generator {
-    pub(super) fn constant(&mut self) -> String {
-        self.pick(&CONSTANTS).to_owned()
+    pub(super) fn constant(&mut self, ty: Type) -> String {
+        let value = match self.choices.below(12) {
+            11 => None,
+            10 if !ty.extremes().is_empty() => Some(self.choices.pick(ty.extremes()).to_owned()),
+            9 | 10 if self.theme == Theme::Large => Some(ty.value(self.choices.pick(&[20, 40, 500, 4000]))),
+            _ => Some(ty.value(self.choices.pick(&[2, 3, 1, 4, 0, 5, 7]))),
+        };
+        ty.literal(value.as_deref())
     }
 
-    pub(super) fn column(&mut self, scope: &Scope) -> String {
-        let outer = !scope.outer.is_empty() && (scope.own.is_empty() || self.chance(25));
-        let columns = if outer { &scope.outer } else { &scope.own };
-        if columns.is_empty() { self.constant() } else { self.pick(columns) }
+    /// A constant if there is none of the type.
+    pub(super) fn column(&mut self, ty: Type, scope: &Scope) -> String {
+        let [own, outer] = [&scope.own, &scope.outer].map(|columns| of_type(columns, ty));
+        let columns = if !outer.is_empty() && (own.is_empty() || self.choices.chance(25)) { outer } else { own };
+        if columns.is_empty() { self.constant(ty) } else { self.choices.pick(&columns) }
     }
 
-    pub(super) fn number(&mut self, scope: &Scope, depth: usize) -> String {
-        if depth == 0 || !self.chance(40) {
-            return self.column(scope);
+    /// That of some column in scope.
+    fn present_type(&mut self, scope: &Scope) -> Type {
+        let columns = if scope.own.is_empty() { &scope.outer } else { &scope.own };
+        if columns.is_empty() { Type::Int } else { self.choices.pick(columns).ty }
+    }
+
+    /// Mostly `ty` itself.
+    pub(super) fn comparable_type(&mut self, ty: Type) -> Type {
+        let family = [&NUMBERS[..], &MOMENTS].into_iter().find(|family| family.contains(&ty));
+        let other = self.any_type();
+        if family.is_some_and(|family| family.contains(&other)) && self.choices.chance(40) { other } else { ty }
+    }
+
+    pub(super) fn value(&mut self, ty: Type, scope: &Scope, depth: usize) -> String {
+        let is_present = scope.own.iter().chain(&scope.outer).any(|column| column.ty == ty);
+        if depth == 0 || !self.choices.chance(if is_present { 40 } else { 80 }) {
+            return self.column(ty, scope);
         }
         let depth = depth - 1;
-        let operand = self.number(scope, depth);
-        match self.below(11) {
-            0 => self.constant(),
-            1 => format!("coalesce({operand}, {})", self.constant()),
-            2 => format!("coalesce({operand}, {})", self.number(scope, depth)),
-            3 => format!("CASE WHEN {} THEN {operand} END", self.condition(scope, depth)),
-            4 => format!("CASE WHEN {} THEN {operand} ELSE {} END", self.condition(scope, depth), self.constant()),
-            5 => format!("nullif({operand}, {})", self.constant()),
-            6 => format!("({operand})::bigint"),
-            7 | 8 if self.has_room(depth) => self.scalar_subquery(scope, depth),
-            9 | 10 if self.theme == Theme::Fallible => self.remainder(scope).1,
-            _ => format!("({operand} + {})", self.constant()),
+        match self.choices.below(12) {
+            0 => self.constant(ty),
+            7 | 8 if self.has_room(depth) && self.palette.contains(&ty) => self.scalar_subquery(ty, scope, depth),
+            9 | 10 if self.theme == Theme::Fallible && ty == Type::Int => self.remainder(scope).1,
+            9..=11 if !matches!(ty, Type::Span | Type::Json) => self.form(&["conditionals"], ty, scope, depth, ""),
+            _ => self.form(&["scalars"], ty, scope, depth, ""),
         }
     }
 
     /// A condition under which it is safe, and an expression that divides by zero for some value of a column.
     fn remainder(&mut self, scope: &Scope) -> (String, String) {
-        let (column, pole) = (self.column(scope), self.pick(&["1", "4", "0", "10", "40"]));
+        let (column, pole) = (self.column(Type::Int, scope), self.choices.pick(&["1", "4", "0", "10"]));
         (format!("{column} <> {pole}"), format!("(47 % ({column} - {pole}))"))
     }
 
-    fn scalar_subquery(&mut self, scope: &Scope, depth: usize) -> String {
+    fn scalar_subquery(&mut self, ty: Type, scope: &Scope, depth: usize) -> String {
         let scope = self.subquery_scope(scope);
-        match self.below(4) {
-            0 => format!("(({}) ORDER BY 1 LIMIT 1)", self.block(1, &scope, depth)),
-            1 if self.theme == Theme::Fallible => format!("({})", self.query(1, &scope, depth)),
-            _ => format!("({})", self.total(&scope, depth)),
+        match self.choices.below(4) {
+            0 => format!("(({}) ORDER BY 1 LIMIT 1)", self.block(&[ty], &scope, depth)),
+            1 if self.theme == Theme::Fallible => format!("({})", self.query(&[ty], &scope, depth)),
+            2 if ty == Type::Ints => {
+                format!("ARRAY(SELECT c0::int FROM ({}) items ORDER BY 1)", self.block(&[Type::Int], &scope, depth))
+            }
+            _ => format!("({})", self.total(ty, &scope, depth)),
         }
     }
 
     fn subquery_scope(&mut self, scope: &Scope) -> Scope {
-        if self.chance(70) { scope.nested() } else { Scope::default() }
+        if self.theme != Theme::Large && self.choices.chance(70) { scope.nested() } else { Scope::default() }
     }
 
     pub(super) fn condition(&mut self, scope: &Scope, depth: usize) -> String {
-        let below = depth.saturating_sub(1);
-        match self.below(if depth == 0 { 5 } else { 17 }) {
-            0 | 1 => format!("{} {} {}", self.number(scope, below), self.pick(&COMPARISONS), self.constant()),
-            // An equality that can fail may become a join key, and so raise for rows that a plain plan would not reach.
-            2 => format!("{} {} {}", self.column(scope), self.pick(&COMPARISONS), self.column(scope)),
-            3 => format!("{} IS {}NULL", self.number(scope, below), self.pick(&["NOT ", "NOT ", ""])),
-            4 => {
-                let values = self.list(3, Generator::constant).join(", ");
-                format!("{} {}IN ({values})", self.column(scope), self.pick(&["", "NOT "]))
+        let (below, ty) = (depth.saturating_sub(1), self.present_type(scope));
+        let other = self.comparable_type(ty);
+        match self.choices.below(if depth == 0 { 6 } else { 20 }) {
+            0 | 1 => {
+                format!("{} {} {}", self.value(ty, scope, below), self.choices.pick(&COMPARISONS), self.constant(other))
             }
-            5 | 6 => format!("({} AND {})", self.condition(scope, below), self.condition(scope, below)),
-            7 | 8 => format!("({} OR {})", self.condition(scope, below), self.condition(scope, below)),
-            9 => format!("NOT ({})", self.condition(scope, below)),
-            10 => self.redundant_condition(scope),
-            11 | 12 if self.theme == Theme::Fallible => self.fallible_condition(scope),
-            13..=16 if self.has_room(depth) => self.subquery_test(scope, below),
+            // An equality that can fail may become a join key, and so raise for rows that a plain plan would not reach.
+            2 => {
+                format!("{} {} {}", self.column(ty, scope), self.choices.pick(&COMPARISONS), self.column(other, scope))
+            }
+            3 => format!("{} IS {}NULL", self.value(ty, scope, below), self.choices.pick(&["NOT ", "NOT ", ""])),
+            4 => {
+                let values = Vec::from_iter((0..self.choices.pick(&[2, 3, 12])).map(|_| self.constant(ty))).join(", ");
+                format!("{} {}IN ({values})", self.column(ty, scope), self.choices.pick(&["", "NOT "]))
+            }
+            5 => format!("{} BETWEEN {} AND {}", self.column(ty, scope), self.constant(other), self.constant(ty)),
+            6 | 7 => format!("({} AND {})", self.condition(scope, below), self.condition(scope, below)),
+            8 | 9 => format!("({} OR {})", self.condition(scope, below), self.condition(scope, below)),
+            10 => format!("NOT ({})", self.condition(scope, below)),
+            11 => self.redundant_condition(scope),
+            12 if self.theme == Theme::Fallible => self.fallible_condition(scope),
+            13 | 14 => self.form(&["scalars"], Type::Bool, scope, below, ""),
+            15..=18 if self.has_room(depth) => self.subquery_test(scope, below),
             _ => {
-                format!("{} {} {}", self.number(scope, depth), self.pick(&["<=", ">", "<>"]), self.number(scope, below))
+                let comparison = self.choices.pick(&["<=", ">", "<>"]);
+                let right =
+                    if self.choices.chance(50) { self.value(other, scope, below) } else { self.constant(other) };
+                format!("{} {comparison} {right}", self.value(ty, scope, depth))
             }
         }
     }
@@ -89,31 +119,44 @@ impl Generator {
 
     fn fallible_condition(&mut self, scope: &Scope) -> String {
         let (guard, remainder) = self.remainder(scope);
-        let test = format!("{remainder} {} 2", self.pick(&["<", ">=", "<>"]));
-        if self.chance(25) { format!("({guard} AND {test})") } else { test }
+        let test = format!("{remainder} {} 2", self.choices.pick(&["<", ">=", "<>"]));
+        if self.choices.chance(25) { format!("({guard} AND {test})") } else { test }
     }
 
     /// The shapes that simplify, which chance alone would hardly make.
     fn redundant_condition(&mut self, scope: &Scope) -> String {
         let [a, b, c] = [0; 3].map(|_| self.condition(scope, 0));
-        let [x, y] = [0; 2].map(|_| self.column(scope));
-        match self.below(7) {
+        let ty = self.present_type(scope);
+        let [x, y] = [0; 2].map(|_| self.column(ty, scope));
+        let [first, second, third] = [0; 3].map(|_| self.constant(ty));
+        match self.choices.below(8) {
             0 => format!("({a} OR NOT ({a}))"),
             1 => format!("({a} OR (NOT ({a}) AND {b}))"),
             2 => format!("({a} AND (NOT ({a}) OR {b}))"),
             3 => format!("(({a} AND {b}) OR ({c} AND {a}))"),
             4 => format!("({x} = {y} OR ({x} IS NULL AND {y} IS NULL))"),
-            5 => format!("({x} = 2 OR {a} OR {x} = {} OR {x} = {})", self.constant(), self.constant()),
-            _ => self.pick(&["true", "false", "NULL::boolean"]).to_owned(),
+            5 => format!("({x} = {first} OR {a} OR {x} = {second} OR {x} = {third})"),
+            6 => format!("({x} = {first} AND {x} = {y} AND {a})"),
+            _ => self.choices.pick(&["true", "false", "NULL::boolean"]).to_owned(),
         }
     }
 
     fn subquery_test(&mut self, scope: &Scope, depth: usize) -> String {
         let inner = self.subquery_scope(scope);
-        let subquery = self.query(1, &inner, depth);
-        match self.pick(&["EXISTS", "NOT EXISTS", "NOT EXISTS", "IN", "NOT IN", "IN", "< ANY", ">= ALL"]) {
+        let types = Vec::from_iter((0..=usize::from(self.choices.chance(15))).map(|_| self.present_type(scope)));
+        let selected = Vec::from_iter(types.iter().map(|&ty| self.comparable_type(ty)));
+        let subquery = self.query(&selected, &inner, depth);
+        let tests = ["EXISTS", "NOT EXISTS", "NOT EXISTS", "IN", "NOT IN", "IN", "< ANY", ">= ALL"];
+        match self.choices.pick(&tests[..if self.theme == Theme::Large { 6 } else { 8 }]) {
             test if test.ends_with("EXISTS") => format!("{test} ({subquery})"),
-            test => format!("{} {test} ({subquery})", self.column(scope)),
+            test => {
+                let row = Vec::from_iter(types.iter().map(|&ty| self.column(ty, scope))).join(", ");
+                format!("({row}) {test} ({subquery})")
+            }
         }
     }
+}
+
+pub(super) fn of_type(columns: &[Column], ty: Type) -> Vec<String> {
+    columns.iter().filter(|column| column.ty == ty).map(|column| column.sql.clone()).collect()
 }

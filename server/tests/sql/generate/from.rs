@@ -1,24 +1,17 @@
 //! FROM lists.
 
-use super::{Generator, Scope};
-
-const TABLES: [(&str, &[&str]); 9] = [
-    ("ta", &["k", "v"]),
-    ("tb", &["k", "w"]),
-    ("tc", &["k"]),
-    ("ta", &["k", "v"]),
-    ("tb", &["k", "w"]),
-    ("emp", &["id", "dept_id", "manager_id"]),
-    ("emp", &["id", "manager_id"]),
-    ("dept", &["id"]),
-    ("empty_t", &["k", "v"]),
-];
+use super::expression::of_type;
+use super::tables::{COLUMNS, LARGE_TABLE, SMALL_TABLES};
+use super::types::Type;
+use super::{Column, Generator, Scope, Theme};
 
 #[derive(Default)]
 pub(super) struct From {
     pub sql: String,
     pub aliases: Vec<String>,
-    pub columns: Vec<String>,
+    pub columns: Vec<Column>,
+    /// Rows that are equal in these are equal in all.
+    pub identity: Vec<String>,
     /// The conditions of a comma join, which belong in WHERE.
     pub conditions: Vec<String>,
 }
@@ -26,17 +19,24 @@ pub(super) struct From {
 impl Generator {
     pub(super) fn from(&mut self, scope: &Scope, depth: usize) -> From {
         let mut from = self.relation(scope, depth);
-        let commas = self.chance(20);
-        while self.has_room(1) && from.aliases.len() < 3 && self.chance(if from.aliases.len() == 1 { 55 } else { 35 }) {
-            let kind = if commas {
-                ","
-            } else {
-                self.pick(&[" JOIN", " LEFT JOIN", " LEFT JOIN", " RIGHT JOIN", " FULL JOIN"])
-            };
-            let lateral = !kind.contains("RIGHT") && !kind.contains("FULL") && self.has_room(depth) && self.chance(15);
-            let right = match lateral {
-                true => self.derived("LATERAL ", &scope.with(&from.columns).nested(), depth),
-                false => self.relation(scope, depth),
+        let commas = self.choices.chance(20);
+        while self.has_room(1) && from.aliases.len() < 3 && self.choices.chance(75 - 20 * from.aliases.len()) {
+            let kinds = [" JOIN", " LEFT JOIN", " LEFT JOIN", " RIGHT JOIN", " FULL JOIN"];
+            let kind = if commas { "," } else { self.choices.pick(&kinds) };
+            let may_be_lateral = !kind.contains("RIGHT") && !kind.contains("FULL") && self.theme != Theme::Large;
+            let right = match self.choices.below(20) {
+                17 if may_be_lateral => self.function(&scope.with(&from.columns)),
+                18.. if may_be_lateral && self.has_room(depth) => {
+                    self.derived("LATERAL ", &scope.with(&from.columns).nested(), depth)
+                }
+                16 if self.theme == Theme::Large && !commas && from.sql.starts_with(LARGE_TABLE) => {
+                    let right = self.table(LARGE_TABLE);
+                    let key = self.choices.pick(&["id", "k", "v"]);
+                    from.sql += &format!("{kind} {} ON {}.{key} = {}.id", right.sql, from.aliases[0], right.aliases[0]);
+                    from.add(right);
+                    continue;
+                }
+                _ => self.relation(scope, depth),
             };
             let condition = self.join_condition(&from, &right, kind, scope);
             if commas {
@@ -45,52 +45,105 @@ impl Generator {
             } else {
                 from.sql += &format!("{kind} {} ON {condition}", right.sql);
             }
-            from.aliases.extend(right.aliases);
-            from.columns.extend(right.columns);
+            from.add(right);
         }
         from
     }
 
     fn join_condition(&mut self, left: &From, right: &From, kind: &str, scope: &Scope) -> String {
-        let [a, b] =
-            [left, right].map(|side| if self.chance(40) { self.pick(&side.columns) } else { side.columns[0].clone() });
+        let [equality, second] = [0; 2].map(|_| self.join_keys(left, right));
         let both = scope.with(&[&left.columns[..], &right.columns].concat());
-        match self.below(10) {
-            0..=4 => format!("{a} = {b}"),
-            // In a full join, PostgreSQL wants an equality, and Veer refuses a subquery that reads both sides.
-            7 if !kind.contains("FULL") => self.condition(&both, 1),
-            8 if !kind.contains("FULL") => self.pick(&["true".to_owned(), format!("{a} <= {b}")]),
-            9 => format!("{a} + 1 = {b}"),
-            _ => format!("{a} = {b} AND {}", self.condition(&both, usize::from(!kind.contains("FULL")))),
+        // In a full join, PostgreSQL wants an equality, and Veer refuses a subquery that reads both sides.
+        let is_free = !kind.contains("FULL");
+        let Some((a, b)) = equality else {
+            return if is_free { self.condition(&both, 1) } else { "true".to_owned() };
+        };
+        match (self.choices.below(12), second) {
+            (0..=4, _) => format!("{a} = {b}"),
+            (5, Some((c, d))) => format!("{a} = {b} AND {c} {} {d}", self.choices.pick(&["=", "<", "<>"])),
+            (7, _) if is_free => self.condition(&both, 1),
+            (8, _) if is_free => format!("{a} {} {b}", self.choices.pick(&["<=", ">", "IS NOT DISTINCT FROM"])),
+            (9, Some((c, d))) if is_free => format!("{a} >= {b} AND {c} < {d}"),
+            (10, _) if is_free => "true".to_owned(),
+            _ => format!("{a} = {b} AND {}", self.condition(&both, usize::from(is_free))),
         }
     }
 
+    fn join_keys(&mut self, left: &From, right: &From) -> Option<(String, String)> {
+        let key = self.choices.pick(&left.columns);
+        let candidates = [self.comparable_type(key.ty), key.ty].map(|ty| of_type(&right.columns, ty));
+        let other = self.choices.pick(candidates.iter().find(|columns| !columns.is_empty())?);
+        let shift = if key.ty == Type::Int && self.choices.chance(10) { " + 1" } else { "" };
+        Some((key.sql + shift, other))
+    }
+
     fn relation(&mut self, scope: &Scope, depth: usize) -> From {
-        if self.has_room(depth) && self.chance(35) {
-            let scope = if self.chance(50) { scope.with(&[]) } else { Scope::default() };
+        if self.has_room(depth) && self.choices.chance(35) {
+            let scope = if self.choices.chance(50) { scope.with(&[]) } else { Scope::default() };
             return self.derived("", &scope, depth);
         }
-        self.tables += 1;
-        match self.shared.filter(|_| self.chance(60)) {
-            Some(shared) => self.aliased(shared, &["c0", "c1"]),
-            None if self.chance(4) => self.aliased("(VALUES (1, 20), (2, NULL), (2, 3))", &["column1", "column2"]),
+        match self.shared.clone().filter(|_| self.choices.chance(60)) {
+            _ if self.theme == Theme::Large && self.tables == 0 => self.table(LARGE_TABLE),
+            Some(types) => {
+                self.tables += 1;
+                self.aliased("shared", &types)
+            }
+            None if self.choices.chance(4) => {
+                self.tables += 1;
+                let types = self.any_types(2);
+                let rows = [0; 3].map(|_| Vec::from_iter(types.iter().map(|&ty| self.constant(ty))).join(", "));
+                self.aliased(&format!("(VALUES ({}))", rows.join("), (")), &types)
+            }
             None => {
-                let (table, columns) = self.pick(&TABLES);
-                self.aliased(table, columns)
+                let name = SMALL_TABLES[self.choices.pick(&[0, 0, 0, 1, 1, 1, 2, 2, 2, 3])];
+                self.table(name)
             }
         }
     }
 
-    fn derived(&mut self, prefix: &str, scope: &Scope, depth: usize) -> From {
-        let width = 1 + self.below(3);
-        let query = self.query(width, scope, depth - 1);
-        self.aliased(&format!("{prefix}({query})"), &["c0", "c1", "c2"][..width])
+    fn table(&mut self, name: &str) -> From {
+        self.tables += 1;
+        let alias = self.alias();
+        let readable = COLUMNS.iter().filter(|column| self.palette.contains(&column.ty));
+        let columns =
+            readable.map(|column| Column { sql: format!("{alias}.{}", column.name), ty: column.ty }).collect();
+        let identity = vec![format!("{alias}.id")];
+        From { sql: format!("{name} {alias}"), aliases: vec![alias], columns, identity, ..From::default() }
     }
 
-    fn aliased(&mut self, source: &str, columns: &[&str]) -> From {
+    fn function(&mut self, scope: &Scope) -> From {
+        self.tables += 1;
+        let call = match self.choices.below(2) {
+            0 => format!("generate_series(1, {} % 4)", self.column(Type::Int, scope)),
+            _ => format!("unnest({})", self.value(Type::Ints, scope, 1)),
+        };
+        self.aliased(&format!("{call} WITH ORDINALITY"), &[Type::Int; 2])
+    }
+
+    fn derived(&mut self, prefix: &str, scope: &Scope, depth: usize) -> From {
+        let types = self.any_types(3);
+        let query = self.query(&types, scope, depth - 1);
+        self.aliased(&format!("{prefix}({query})"), &types)
+    }
+
+    fn aliased(&mut self, source: &str, types: &[Type]) -> From {
+        let (alias, names) = (self.alias(), Vec::from_iter((0..types.len()).map(|number| format!("c{number}"))));
+        let identity = Vec::from_iter(names.iter().map(|name| format!("{alias}.{name}")));
+        let columns = identity.iter().zip(types).map(|(sql, &ty)| Column { sql: sql.clone(), ty }).collect();
+        let sql = format!("{source} {alias}({})", names.join(", "));
+        From { sql, aliases: vec![alias], columns, identity, ..From::default() }
+    }
+
+    fn alias(&mut self) -> String {
         self.names += 1;
-        let alias = format!("t{}", self.names);
-        let columns = columns.iter().map(|column| format!("{alias}.{column}")).collect();
-        From { sql: format!("{source} {alias}"), aliases: vec![alias], columns, ..From::default() }
+        format!("t{}", self.names)
+    }
+}
+
+impl From {
+    fn add(&mut self, other: From) {
+        self.aliases.extend(other.aliases);
+        self.columns.extend(other.columns);
+        self.identity.extend(other.identity);
     }
 }

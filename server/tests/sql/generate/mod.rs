@@ -1,15 +1,23 @@
-//! Random queries over the small tables of `sql-tests/queries`, which PostgreSQL accepts too.
+//! Random tables, and random queries over them that PostgreSQL accepts too.
 //!
-//! Each has one right answer as a bag of rows: whatever picks rows by position orders them by every column. All
-//! values are small integers, so that joins match and conditions decide both ways. Every choice goes through
-//! [`Generator::below`], and 0 is the simplest, so that a failing query can be shrunk by shrinking those numbers.
+//! Each query has one right answer: whatever picks rows by position orders them fully, and floats are added only where
+//! the sum is exact. Every decision is one of its [`Choices`], so a failing query shrinks with those numbers.
 
+pub mod calls;
+mod choices;
 mod expression;
+mod forms;
 mod from;
+mod grouping;
+pub mod layout;
 mod select;
+pub mod settings;
+pub mod tables;
+mod types;
+mod window;
 
-use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+pub use choices::Choices;
+use types::{COLUMN_TYPES, Type};
 
 /// Without rules, a FROM list is a cross product.
 const MAX_TABLES: usize = 5;
@@ -19,52 +27,69 @@ pub struct Query {
     pub sql: String,
     /// The blocks within it that can run alone. An error in one of these is the query's own.
     pub parts: Vec<String>,
+    pub is_ordered: bool,
+    pub can_fail: bool,
+    pub choices: Vec<usize>,
 }
 
-pub fn generate(seed: u64) -> Query {
-    let random = StdRng::seed_from_u64(seed);
-    let mut generator = Generator { random, names: 0, tables: 0, theme: Theme::Plain, shared: None, parts: Vec::new() };
-    generator.theme = generator.pick(&[Theme::Plain, Theme::Redundant, Theme::Subqueries, Theme::Fallible]);
-    let mut with = String::new();
-    if generator.chance(15) {
-        let definition = generator.query(2, &Scope::default(), MAX_DEPTH - 1);
-        let materialized = generator.pick(&["", "MATERIALIZED ", "NOT MATERIALIZED "]);
-        with = format!("WITH shared AS {materialized}({definition}) ");
-        generator.shared = Some("shared");
-    }
-    let width = 1 + generator.below(3);
+pub fn generate(mut choices: Choices) -> Query {
+    use Theme::{Fallible, Large, Plain, Redundant, Subqueries};
+    let theme = if choices.chance(6) { Large } else { choices.pick(&[Plain, Plain, Redundant, Subqueries, Fallible]) };
+    let palette = vec![Type::Int, choices.pick(&COLUMN_TYPES), choices.pick(&COLUMN_TYPES)];
+    let mut generator = Generator { choices, names: 0, tables: 0, theme, palette, shared: None, parts: Vec::new() };
+    let with = if theme != Large && generator.choices.chance(18) { generator.with_clause() } else { String::new() };
+    let types = generator.any_types(3);
     // A deep query often hides what goes wrong inside it, so many are shallow.
-    let depth = 1 + generator.below(MAX_DEPTH);
-    let sql = generator.query(width, &Scope::default(), depth);
+    let depth = 1 + generator.choices.below(MAX_DEPTH);
+    let mut sql = generator.query(&types, &Scope::default(), depth);
     let parts = generator.parts.iter().filter(|part| **part != sql).map(|part| format!("{with}{part}")).collect();
-    Query { sql: with + &sql, parts }
+    let is_ordered = generator.choices.chance(20);
+    if is_ordered {
+        sql = generator.ordered(&format!("SELECT * FROM ({sql}) sorted"), types.len());
+    }
+    Query { sql: with + &sql, parts, is_ordered, can_fail: theme == Fallible, choices: generator.choices.into_made() }
+}
+
+/// Those of a file in `sql-tests/generated`, without comments and blank ones.
+pub fn lines_of(file: &str) -> impl Iterator<Item = &'static str> {
+    let text = std::fs::read_to_string(crate::support::sql_tests().join("generated").join(file)).unwrap();
+    text.leak().lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 struct Generator {
-    random: StdRng,
+    choices: Choices,
     /// How many aliases have been given out, and how many tables read.
     names: usize,
     tables: usize,
     theme: Theme,
-    /// A common table expression, with the columns `c0` and `c1`.
-    shared: Option<&'static str>,
+    /// The few types that this query's columns have, so that they meet in joins and comparisons.
+    palette: Vec<Type>,
+    /// The types of the common table expression `shared`, if there is one.
+    shared: Option<Vec<Type>>,
     parts: Vec<String>,
 }
 
-/// The kind of condition that a query is rich in. Only `Fallible` queries can raise.
+/// What a query is rich in. Only `Fallible` queries can raise, and only `Large` ones read the large table.
 #[derive(Clone, Copy, PartialEq)]
 enum Theme {
     Plain,
     Redundant,
     Subqueries,
     Fallible,
+    Large,
+}
+
+#[derive(Clone)]
+struct Column {
+    sql: String,
+    ty: Type,
 }
 
 /// The columns that an expression may read.
 #[derive(Clone, Default)]
 struct Scope {
-    own: Vec<String>,
-    outer: Vec<String>,
+    own: Vec<Column>,
+    outer: Vec<Column>,
 }
 
 impl Scope {
@@ -73,29 +98,26 @@ impl Scope {
         Scope { own: Vec::new(), outer: [&self.own[..], &self.outer].concat() }
     }
 
-    fn with(&self, own: &[String]) -> Scope {
+    fn with(&self, own: &[Column]) -> Scope {
         Scope { own: own.to_vec(), outer: self.outer.clone() }
     }
 }
 
 impl Generator {
-    fn below(&mut self, count: usize) -> usize {
-        self.random.random_range(0..count)
-    }
-
-    fn chance(&mut self, percent: usize) -> bool {
-        self.below(100) >= 100 - percent
-    }
-
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())].clone()
-    }
-
     fn has_room(&self, depth: usize) -> bool {
-        depth > 0 && self.tables < MAX_TABLES
+        depth > 0 && self.tables < if self.theme == Theme::Large { 2 } else { MAX_TABLES }
     }
 
-    fn list(&mut self, count: usize, mut item: impl FnMut(&mut Generator) -> String) -> Vec<String> {
-        (0..count).map(|_| item(self)).collect()
+    fn any_type(&mut self) -> Type {
+        self.choices.pick(&self.palette)
+    }
+
+    /// At least one.
+    fn any_types(&mut self, most: usize) -> Vec<Type> {
+        (0..=self.choices.below(most)).map(|_| self.any_type()).collect()
+    }
+
+    fn direction(&mut self) -> &'static str {
+        self.choices.pick(&["", " DESC", " NULLS FIRST", " DESC NULLS LAST"])
     }
 }
