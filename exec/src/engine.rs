@@ -14,7 +14,7 @@ use crate::catalog::Snapshot;
 use crate::context::Context;
 use crate::flow::Sink;
 use crate::memory::{MemoryPool, MemoryUse, Reservation};
-use crate::pool::{Pool, Task};
+use crate::pool::{Account, Pool, Task};
 
 /// The batches that may wait for a client before its query pauses.
 const QUEUED_BATCHES: usize = 4;
@@ -84,7 +84,7 @@ impl Engine {
                 || Delivery { encode: encode.clone(), helpers: helpers.clone(), encoded: None, sender: sender.clone() };
             flow.drain(&context, &Arc::default(), sink).await.map(drop)
         });
-        Results { receiver, next: None, query: Some(query) }
+        Results { receiver, next: None, query: Some(query), account }
     }
 }
 
@@ -95,6 +95,16 @@ pub struct Results<T> {
     receiver: mpsc::Receiver<Encoded<T>>,
     next: Option<Encoded<T>>,
     query: Option<Task<()>>,
+    account: Arc<Account>,
+}
+
+impl<T> Drop for Results<T> {
+    fn drop(&mut self) {
+        // Each task holds the account.
+        if Arc::strong_count(&self.account) > 1 {
+            self.account.cancel();
+        }
+    }
 }
 
 impl<T> Results<T> {

@@ -260,6 +260,7 @@ impl<S: Sink> Driver<S> {
         let mut depth = 0;
         let mut clock = Instant::now();
         while !pipeline.is_satisfied_from(depth) {
+            veer_expr::interrupt::point();
             let mut next = match depth {
                 0 => morsel.next().transpose()?,
                 _ => transforms[depth - 1].resume()?,

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytesize::ByteSize;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use veer_expr::{Result, error};
+use veer_expr::{Result, heap};
 use veer_planner::physical::Metrics;
 use veer_storage::ColumnCache;
 
@@ -149,9 +149,8 @@ impl Reservation {
         let (limit, more) = (self.owner.pool.limit, bytes.saturating_sub(self.bytes));
         self.resize_within(bytes, limit).map_err(|used| {
             let [more, used, limit] = [more, used, limit].map(|bytes| ByteSize(bytes as u64));
-            error!(OUT_OF_MEMORY, "out of memory for {}", self.owner.purpose)
+            heap::exhausted(self.owner.purpose)
                 .with_detail(format!("It needs {more} more at once, and queries hold {used} of the {limit} allowed."))
-                .with_hint("Start the server with a higher --memory-limit.")
         })
     }
 

@@ -1,17 +1,16 @@
-//! The worker threads. Tasks are futures that run for a short slice and yield, which gives fairness, cancellation
-//! and backpressure one mechanism.
+//! The worker threads. Tasks are futures that run for a short slice and yield, which gives fairness and backpressure.
+//! A cancelled task is dropped when it yields, or interrupted before that.
 
 use std::collections::BTreeMap;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::Instant;
 
 use async_task::{Runnable, ScheduleInfo, WithInfo};
-use futures::FutureExt;
 use parking_lot::{Condvar, Mutex};
-use veer_expr::{Error, Result};
+use veer_expr::Result;
+use veer_expr::interrupt::Interrupt;
 
 /// Opening a plan nests one future per operator. Only the pages that are touched take memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -39,6 +38,7 @@ struct QueueState {
 pub struct Account {
     queue: Arc<Queue>,
     used_nanos: AtomicU64,
+    interrupt: Interrupt,
 }
 
 impl Pool {
@@ -53,7 +53,7 @@ impl Pool {
     }
 
     pub fn account(&self) -> Arc<Account> {
-        Arc::new(Account { queue: self.0.clone(), used_nanos: AtomicU64::new(0) })
+        Arc::new(Account { queue: self.0.clone(), used_nanos: AtomicU64::new(0), interrupt: Interrupt::default() })
     }
 }
 
@@ -81,6 +81,14 @@ impl Queue {
 }
 
 impl Account {
+    /// Interrupts the query's running tasks. Its waiting ones go first, since they only have memory to give back.
+    pub fn cancel(self: &Arc<Self>) {
+        self.interrupt.raise();
+        let ready = &mut self.queue.state.lock().ready;
+        let own: Vec<_> = ready.extract_if(.., |_, (_, account)| Arc::ptr_eq(account, self)).collect();
+        ready.extend(own.into_iter().map(|((_, arrival), entry)| ((0, arrival), entry)));
+    }
+
     /// A panic in `work` becomes its error.
     pub fn spawn<T: Send + 'static>(
         self: &Arc<Self>,
@@ -90,7 +98,8 @@ impl Account {
         let schedule = move |task, info: ScheduleInfo| {
             let mut state = account.queue.state.lock();
             state.arrivals += 1;
-            let rank = (account.used_nanos.load(Relaxed), state.arrivals);
+            let used = if account.interrupt.is_raised() { 0 } else { account.used_nanos.load(Relaxed) };
+            let rank = (used, state.arrivals);
             state.ready.insert(rank, (task, account.clone()));
             drop(state);
             // A task that yields is queued by its own worker, which is about to look for work anyway.
@@ -98,9 +107,9 @@ impl Account {
                 account.queue.changed.notify_one();
             }
         };
-        let guarded = AssertUnwindSafe(work).catch_unwind();
-        let guarded = guarded.map(|outcome| outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))));
-        let (runnable, task) = async_task::spawn(guarded, WithInfo(schedule));
+        let (interrupt, mut work) = (self.interrupt.clone(), Box::pin(work));
+        let (runnable, task) =
+            async_task::spawn(async move { interrupt.watch(work.as_mut()).await }, WithInfo(schedule));
         runnable.schedule();
         task
     }

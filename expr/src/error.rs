@@ -104,7 +104,6 @@ states! {
     DUPLICATE_PREPARED_STATEMENT = "42P05",
     DUPLICATE_SCHEMA = "42P06",
     DUPLICATE_TABLE = "42P07",
-    AMBIGUOUS_PARAMETER = "42P08",
     AMBIGUOUS_ALIAS = "42P09",
     INVALID_COLUMN_REFERENCE = "42P10",
     INVALID_CURSOR_DEFINITION = "42P11",
@@ -169,8 +168,15 @@ impl Error {
         Error::new(SqlState::INTERNAL_ERROR, format!("internal error: {message}"))
     }
 
-    /// Turns a caught panic into an error.
+    pub fn canceled() -> Error {
+        Error::new(SqlState::QUERY_CANCELED, "canceling statement due to user request")
+    }
+
+    /// Turns a caught panic or interruption into an error.
     pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Error {
+        if let Some(interruption) = payload.downcast_ref::<Error>() {
+            return interruption.clone();
+        }
         let owned = payload.downcast_ref::<String>().map(String::as_str);
         Error::internal(owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("panic"))
     }

@@ -1,7 +1,9 @@
 //! The keys that an operator has any use for, so that a scan below it can drop other rows: a summary of a join's built
 //! side, or a TopN's bound.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::{Column, Comparison, SortOrder, Value, Vector, compare, hash_rows, true_flags, true_positions};
 
@@ -61,7 +63,7 @@ impl KeyFilter {
     /// Rules out what sorts after the one row of `bound`, unless that is NULL.
     pub fn tighten(&self, bound: Vector) {
         if let (Members::Leading(order, known), true) = (&self.members, bound.is_valid(0)) {
-            let mut known = known.lock().expect("no holder panics");
+            let mut known = known.lock();
             known.take_if(|known| order.compare(&bound.get(0), &known.get(0)).is_lt());
             known.get_or_insert(bound);
         }
@@ -69,7 +71,7 @@ impl KeyFilter {
 
     fn bound(&self) -> Option<(SortOrder, Vector)> {
         let Members::Leading(order, bound) = &self.members else { return None };
-        Some((*order, bound.lock().expect("no holder panics").clone()?))
+        Some((*order, bound.lock().clone()?))
     }
 
     pub fn may_contain_null(&self) -> bool {
@@ -167,6 +169,7 @@ impl KeyBitmap {
         }
         let mut words = vec![0; range as usize / 64 + 2];
         for key in keys {
+            crate::interrupt::point();
             let offset = key.wrapping_sub(min) as usize;
             words[offset / 64] |= 1 << (offset % 64);
         }

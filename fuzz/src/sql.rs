@@ -19,7 +19,7 @@ const OPTIONS: PlanOptions = PlanOptions {
     replan_threshold: 1000.0,
     work_memory: None,
     cache: true,
-    switch_joins: true,
+    adaptive: true,
     coalesce_partitions: true,
     skew_join: true,
     dynamic_pruning: true,

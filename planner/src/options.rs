@@ -23,7 +23,7 @@ pub struct PlanOptions {
     /// Whether scans use and fill the column cache.
     pub cache: bool,
     // What measurements may change.
-    pub switch_joins: bool,
+    pub adaptive: bool,
     pub coalesce_partitions: bool,
     pub skew_join: bool,
     pub dynamic_pruning: bool,

@@ -124,6 +124,10 @@ impl Live {
         (activity.state, activity.state_changed) = (state, Timestamptz::now());
         activity.transaction_started.take_if(|_| state == "idle");
         application.clone_into(&mut activity.application);
+        let kept = crate::queries::shortened(&activity.query);
+        if kept.len() < activity.query.len() {
+            activity.query = kept.into();
+        }
     }
 }
 

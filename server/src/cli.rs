@@ -55,7 +55,9 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    let Err(error) = execute(Arguments::parse()) else {
+    let outcome = std::panic::catch_unwind(|| execute(Arguments::parse()));
+    crate::log::finish();
+    let Err(error) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) else {
         return ExitCode::SUCCESS;
     };
     eprintln!("veer: {error}");
@@ -72,6 +74,7 @@ fn execute(Arguments { command, flags }: Arguments) -> Result<()> {
     }
     let config = Config::load(flags)?;
     config.deployment.start_log(&config.log)?;
+    veer_expr::heap::set_memory_limit(config.memory_limit);
     for variable in &config.unknown_variables {
         tracing::warn!("ignoring the unknown variable {variable}");
     }
@@ -80,6 +83,7 @@ fn execute(Arguments { command, flags }: Arguments) -> Result<()> {
     let runtime = Builder::new_multi_thread()
         .worker_threads(config.threads.min(4))
         .thread_stack_size(8 << 20)
+        .on_thread_stop(veer_expr::heap::leave_thread)
         .enable_all()
         .build();
     let runtime = runtime.map_err(Error::internal)?;

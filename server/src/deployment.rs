@@ -127,7 +127,9 @@ impl Deployment {
         // `object_store` would report each retry.
         let filter = EnvFilter::try_new(format!("object_store=warn,{filter}"))
             .map_err(|cause| error!(INVALID_PARAMETER_VALUE, "invalid log \"{filter}\": {cause}"))?;
-        let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+        let log =
+            tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(|| crate::log::Writer);
+        crate::log::start();
         match self.log_format {
             LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
             LogFormat::Json => log.json().flatten_event(true).init(),

@@ -4,6 +4,7 @@
 
 mod access;
 mod activity;
+mod blocking;
 mod catalog;
 mod cli;
 mod config;
@@ -11,6 +12,7 @@ mod copy;
 mod demo;
 mod deployment;
 mod http;
+mod log;
 mod print;
 mod protocol;
 mod queries;

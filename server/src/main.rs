@@ -1,5 +1,8 @@
+use mimalloc::MiMalloc;
+use veer_expr::heap::Counted;
+
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Counted<MiMalloc> = Counted(MiMalloc);
 
 fn main() -> std::process::ExitCode {
     veerdb::run()

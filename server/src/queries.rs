@@ -65,7 +65,7 @@ pub fn without_password(sql: &str) -> &str {
     &sql[..ends.map(|(_, end)| end).find(is_secret).unwrap_or(sql.len())]
 }
 
-fn shortened(text: &str) -> &str {
+pub fn shortened(text: &str) -> &str {
     &text[..text.floor_char_boundary(LONGEST_TEXT)]
 }
 

@@ -5,10 +5,10 @@ use veer_expr::{Environment, Error, Result, error};
 use veer_planner::plan::Node;
 use veer_planner::{Optimized, Plan, PlanOptions, dropped_hints, optimize, optimizer, physical};
 
-use crate::Cluster;
 use crate::split::split;
 use crate::survey::Survey;
 use crate::translate::Obstacle;
+use crate::{Cluster, spread};
 
 /// What these rules make suits only Veer's own operators.
 const LOCAL_RULES: [&str; 4] =
@@ -63,7 +63,7 @@ pub fn choose(
 
     let mut remote_options = PlanOptions { dynamic_pruning: false, replan: false, ..options.clone() };
     remote_options.disabled_rules.extend(LOCAL_RULES.map(str::to_owned));
-    let rewritten = optimizer::rewrite(analyzed, &remote_options.disabled_rules, &mut drop);
+    let rewritten = spread::decompose(&optimizer::rewrite(analyzed, &remote_options.disabled_rules, &mut drop));
     let survey = Survey::of(&rewritten, cluster)?;
     let why = match preference {
         _ if survey.rows == 0 => return local("it scans no files".to_owned()),

@@ -12,13 +12,14 @@ use tokio_util::task::TaskTracker;
 use veer_expr::{Result, bail, error};
 
 /// The translations hold under these, whatever the cluster's defaults are.
-const SETTINGS: [(&str, &str); 11] = [
+const SETTINGS: [(&str, &str); 12] = [
     ("spark.sql.ansi.enabled", "true"),
     ("spark.sql.caseSensitive", "true"),
     ("spark.sql.crossJoin.enabled", "true"),
     ("spark.sql.decimalOperations.allowPrecisionLoss", "false"),
     ("spark.sql.execution.arrow.useLargeVarTypes", "false"),
     ("spark.sql.legacy.parquet.nanosAsLong", "true"),
+    ("spark.sql.legacy.statisticalAggregate", "false"),
     ("spark.sql.session.timeZone", "UTC"),
     // Each level of lambdas takes a few rounds.
     ("spark.sql.analyzer.maxIterations", "2000"),

@@ -10,6 +10,7 @@ mod decode;
 mod failure;
 mod job;
 mod split;
+mod spread;
 mod survey;
 mod translate;
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use veer_expr::interrupt::uninterrupted;
 use veer_expr::{Error, Result};
 
 use crate::store::Store;
@@ -88,8 +89,9 @@ impl<T: Clone + Send + 'static> Refreshed<T> {
     fn load(&self, load: impl FnOnce(Option<T>) -> Result<Loaded<T>>) -> Result<T> {
         let previous = self.state.lock().latest.as_ref().map(|(_, loaded)| loaded.value.clone());
         let began = Instant::now();
-        let loaded =
-            load(previous).inspect_err(|error| self.state.lock().failure = Some((Instant::now(), error.clone())))?;
+        // Else a table that loads more slowly than its queries time out would never load.
+        let loaded = uninterrupted(|| load(previous));
+        let loaded = loaded.inspect_err(|error| self.state.lock().failure = Some((Instant::now(), error.clone())))?;
         let value = loaded.value.clone();
         self.state.lock().latest = Some((began, loaded));
         Ok(value)

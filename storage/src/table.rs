@@ -137,7 +137,8 @@ impl Table {
         self.start_own_sample(column);
         if self.is_remote() && !self.is_partition_column(column) {
             let cheap = || crate::sample::cheap_columns(self).into_iter();
-            self.cheap_samples.call_once(|| cheap().for_each(|column| self.start_own_sample(column)));
+            let start = || cheap().for_each(|column| self.start_own_sample(column));
+            self.cheap_samples.call_once(|| veer_expr::interrupt::uninterrupted(start));
         }
     }
 

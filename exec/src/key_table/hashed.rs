@@ -44,7 +44,10 @@ impl Hashed {
     /// Keeps at least half of the slots free.
     pub(super) fn reserve(&mut self, keys: usize) {
         if keys * 2 >= self.slots.len() {
-            *self = Hashed::of_slots(self.slots.iter().copied().filter(|&slot| slot != 0), keys);
+            *self = Hashed::of_slots(
+                self.slots.iter().copied().filter(|&slot| slot != 0).inspect(|_| veer_expr::interrupt::point()),
+                keys,
+            );
         }
     }
 

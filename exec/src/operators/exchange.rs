@@ -10,8 +10,8 @@ use veer_planner::plan::{Partitioning, SortKey};
 use super::{evaluated, positions, sort};
 use crate::context::Context;
 use crate::flow::{Flow, Morsel};
+use crate::layout::Layout;
 use crate::partition::{Partition, Shuffle, Sizing};
-use crate::rows::Layout;
 use crate::spill::read_pieces;
 
 pub async fn open(

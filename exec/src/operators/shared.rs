@@ -12,10 +12,10 @@ use veer_planner::plan::SharedId;
 use crate::context::Context;
 use crate::flow::{Flow, Morsel, Sink, Source};
 use crate::key_table::KeyTable;
+use crate::layout::Layout;
 use crate::memory::Reservation;
 use crate::partition::{Partition, Shuffle};
 use crate::pool::yield_now;
-use crate::rows::Layout;
 use crate::spill::read_pieces;
 
 fn storage(owner: &PhysicalPlan, context: &Context) -> Shuffle {

@@ -65,6 +65,7 @@ impl Store {
     pub fn write(self: &Arc<Self>, all: &Batch, ranges: impl Iterator<Item = Range<usize>>) -> Result<Vec<Piece>> {
         let mut encoded = Vec::new();
         let encode = |range: Range<usize>| {
+            veer_expr::interrupt::point();
             let start = encoded.len();
             codec::encode(&all.slice(range.clone()), &mut encoded);
             (range.len(), start as u64..encoded.len() as u64)
@@ -100,6 +101,7 @@ impl Store {
 
 impl Piece {
     pub fn load(&self) -> Result<Batch> {
+        veer_expr::interrupt::point();
         match &self.place {
             Place::Memory(chunk, start) => Ok(chunk.0.slice(*start..start + self.rows)),
             Place::Disk(store, range) => {

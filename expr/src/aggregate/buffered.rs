@@ -41,6 +41,7 @@ impl Call {
             rows.dedup_by_key(|row| &row[..arity]);
         }
         rows.sort_by(|a, b| {
+            crate::interrupt::point();
             let mut keys = self.order.iter().zip(a[arity..].iter().zip(&b[arity..]));
             keys.find_map(|(order, (a, b))| Some(order.compare(a, b)).filter(|o| o.is_ne())).unwrap_or(Ordering::Equal)
         });
@@ -57,7 +58,10 @@ struct Buffered {
 
 impl Buffered {
     fn keep(&mut self, group: usize, values: impl Iterator<Item = Value>) {
-        let values = values.inspect(|value| self.heap_bytes += size_of::<Value>() + value.heap_bytes());
+        let values = values.inspect(|value| {
+            crate::interrupt::point();
+            self.heap_bytes += size_of::<Value>() + value.heap_bytes();
+        });
         self.groups[group].extend(values);
     }
 }

@@ -25,7 +25,7 @@ impl<T> Buffer<T> {
 impl<T: Clone> Buffer<T> {
     pub fn gather(&self, indices: &[u32]) -> Buffer<T> {
         let elements = &**self;
-        indices.iter().map(|&index| elements[index as usize].clone()).collect()
+        crate::interrupt::map(indices, |&index| elements[index as usize].clone()).into()
     }
 }
 

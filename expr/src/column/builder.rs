@@ -146,6 +146,7 @@ impl VectorBuilder {
         fn copy<T: Copy, U: From<T>>(into: &mut Vec<U>, from: &[T], rows: impl Iterator<Item = usize>) {
             into.extend(rows.map(|row| U::from(from[row])));
         }
+        crate::interrupt::point();
         if let Some(valid) = &source.valid {
             self.valid.resize(self.len(), true);
             copy(&mut self.valid, valid, rows.clone());

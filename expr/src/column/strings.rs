@@ -133,6 +133,7 @@ impl StringsBuilder {
         match self.blocks.last() {
             None => self.blocks.push(Vec::new()),
             Some(block) if block.len() + string.len() > Self::BLOCK_BYTES => {
+                crate::interrupt::point();
                 self.blocks.push(Vec::with_capacity(Self::BLOCK_BYTES));
             }
             Some(_) => {}

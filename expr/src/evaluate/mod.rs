@@ -66,6 +66,7 @@ impl Evaluator {
         for step in &mut self.steps {
             let column = step.run(batch, &mut results)?;
             results.0.push((column, None));
+            crate::interrupt::point();
         }
         Ok(self.outputs.iter().map(|&(step, _)| results.0[step].0.clone()).collect())
     }
@@ -202,6 +203,6 @@ impl Branch {
 
 impl Drop for Branch {
     fn drop(&mut self) {
-        with_stack(|| self.evaluator.steps.clear());
+        crate::drop_with_stack(|| self.evaluator.steps.clear());
     }
 }

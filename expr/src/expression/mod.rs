@@ -51,6 +51,7 @@ pub enum Op {
 
 impl Expr {
     pub fn new(op: Op, args: Vec<Expr>, ty: SqlType) -> Expr {
+        crate::interrupt::point();
         let own = match &op {
             Op::Call(function) | Op::Cast(function) => function.properties,
             _ => Properties::default(),
@@ -298,7 +299,7 @@ impl std::fmt::Debug for Expr {
 impl Drop for Node {
     fn drop(&mut self) {
         if !self.args.is_empty() {
-            with_stack(|| self.args.clear());
+            crate::drop_with_stack(|| self.args.clear());
         }
     }
 }

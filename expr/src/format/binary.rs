@@ -3,12 +3,9 @@
 use num_bigint::{BigInt, Sign};
 
 use super::{checked_text, parse_text, write_json};
-use crate::temporal::{Date, MICROS_PER_DAY, Timestamp, out_of_range};
+use crate::temporal::{Date, MICROS_PER_DAY, POSTGRES_EPOCH_DAYS, POSTGRES_EPOCH_MICROS, Timestamp, out_of_range};
 use crate::{Array, Dimension, Environment, Error, Interval, Numeric, Result, SqlType, Value, bail, cast, error};
 
-/// The wire counts from 2000-01-01.
-const EPOCH_DAYS: i32 = 10_957;
-const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * MICROS_PER_DAY;
 const JSONB_VERSION: u8 = 1;
 
 const POSITIVE: u16 = 0;
@@ -78,11 +75,11 @@ pub(super) fn write_integer(value: i128, ty: &SqlType, out: &mut Vec<u8>) {
         SqlType::Decimal { scale, .. } => write_numeric(&Numeric::new(value, (*scale).into()), out),
         SqlType::Int2 => out.extend_from_slice(&(narrow as i16).to_be_bytes()),
         SqlType::Date if Date(narrow as i32).is_finite() => {
-            write_words([(narrow as i32).saturating_sub(EPOCH_DAYS)], out)
+            write_words([(narrow as i32).saturating_sub(POSTGRES_EPOCH_DAYS)], out)
         }
         SqlType::Int4 | SqlType::Oid | SqlType::Reg(_) | SqlType::Date => write_words([narrow as i32], out),
         SqlType::Timestamp | SqlType::Timestamptz if Timestamp(narrow).is_finite() => {
-            out.extend_from_slice(&narrow.saturating_sub(EPOCH_MICROS).to_be_bytes());
+            out.extend_from_slice(&narrow.saturating_sub(POSTGRES_EPOCH_MICROS).to_be_bytes());
         }
         _ => out.extend_from_slice(&narrow.to_be_bytes()),
     }
@@ -173,14 +170,14 @@ impl<'a> Reader<'a> {
             SqlType::Decimal { precision, scale } => {
                 Value::Int(cast::decimal_units(&self.numeric()?, *precision, *scale)?)
             }
-            SqlType::Date => Value::int(Date(self.word()?).plus_days(EPOCH_DAYS.into())?.0),
+            SqlType::Date => Value::int(Date(self.word()?).plus_days(POSTGRES_EPOCH_DAYS.into())?.0),
             SqlType::Time => match i64::from_be_bytes(self.take()?) {
                 micros @ 0..=MICROS_PER_DAY => Value::int(micros),
                 _ => return Err(out_of_range("time")),
             },
-            SqlType::Timestamp | SqlType::Timestamptz => {
-                Value::int(Timestamp(i64::from_be_bytes(self.take()?)).plus(Interval::from_micros(EPOCH_MICROS))?.0)
-            }
+            SqlType::Timestamp | SqlType::Timestamptz => Value::int(
+                Timestamp(i64::from_be_bytes(self.take()?)).plus(Interval::from_micros(POSTGRES_EPOCH_MICROS))?.0,
+            ),
             SqlType::Interval => Value::Interval(Interval {
                 micros: i64::from_be_bytes(self.take()?),
                 days: self.word()?,

@@ -1,9 +1,8 @@
 //! Reads JSON, and prints it as `jsonb` does.
 
-use crate::{Error, Json, Numeric, Result, bail, error};
+use crate::{Error, Json, Numeric, Result, error, interrupt};
 
 /// Documents are walked by recursion, so their depth is bounded.
-const MAX_DEPTH: usize = 1000;
 
 pub fn parse_json(text: &str) -> Result<Json> {
     Reader { rest: text, convert: true }.document()
@@ -53,9 +52,8 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&mut self, depth: usize) -> Result<Json> {
-        if depth > MAX_DEPTH {
-            bail!(STATEMENT_TOO_COMPLEX, "JSON is nested more than {MAX_DEPTH} levels deep");
-        }
+        interrupt::point();
+        Json::check_level(depth)?;
         if self.eat('[') {
             Ok(Json::Array(self.items(']', |reader| reader.value(depth + 1))?))
         } else if self.eat('{') {

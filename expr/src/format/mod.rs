@@ -64,6 +64,7 @@ pub fn to_text(value: &Value, ty: &SqlType, env: &Environment) -> String {
 
 /// Appends the text form.
 pub fn write_text(value: &Value, ty: &SqlType, env: &Environment, out: &mut Vec<u8>) {
+    crate::interrupt::point();
     match value {
         Value::Null => {}
         Value::Bool(value) => out.push(if *value { b't' } else { b'f' }),

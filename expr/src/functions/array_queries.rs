@@ -177,7 +177,7 @@ fn join(context: &Context, array: &Array, delimiter: &str, null: Option<&str>) -
     let text = |value: &Value| {
         if value.is_null() { null.map(str::to_owned) } else { Some(format::to_text(value, ty, &context.env)) }
     };
-    array.elements.iter().filter_map(text).collect::<Vec<_>>().join(delimiter)
+    super::text::join_texts(array.elements.iter().filter_map(text), delimiter)
 }
 
 fn fill(value: Option<Value>, lengths: Option<&Array>, lower_bounds: Option<&Array>) -> Result<Array> {
@@ -198,7 +198,11 @@ fn fill(value: Option<Value>, lengths: Option<&Array>, lower_bounds: Option<&Arr
     };
     match dimensions.iter().map(|it| it.length).reduce(usize::saturating_mul).unwrap_or(0) {
         0 => Ok(Array::default()),
-        count @ ..=MAX_FILLED_ELEMENTS => Ok(Array { elements: vec![value.unwrap_or_default(); count], dimensions }),
+        count @ ..=MAX_FILLED_ELEMENTS => {
+            let value = value.unwrap_or_default();
+            super::text::check_length(value.heap_bytes().saturating_mul(count))?;
+            Ok(Array { elements: vec![value; count], dimensions })
+        }
         _ => bail!(PROGRAM_LIMIT_EXCEEDED, "array size exceeds the maximum allowed ({MAX_FILLED_ELEMENTS})"),
     }
 }

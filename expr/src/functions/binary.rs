@@ -58,7 +58,7 @@ pub fn register(functions: &mut Registry) {
             SqlType::Name,
         ]),
     );
-    let md5 = || rowwise(|bytes: &[u8]| hex(&md5::compute(bytes).0));
+    let md5 = || rowwise(|bytes: &[u8]| hex::encode(&md5::compute(bytes).0));
     functions.scalar("md5", "The MD5 hash, in hexadecimal.").overload(md5()).overload(md5().takes([SqlType::Text]));
     for (name, description, hash) in [
         ("sha224", "The SHA-224 hash.", (|bytes| Sha224::digest(bytes).to_vec()) as fn(&[u8]) -> Vec<u8>),
@@ -78,8 +78,12 @@ pub fn register(functions: &mut Registry) {
 }
 
 fn trim<'a, const START: bool, const END: bool>(bytes: &'a [u8], unwanted: &[u8]) -> &'a [u8] {
-    let bytes = &bytes[bytes.iter().take_while(|byte| START && unwanted.contains(byte)).count()..];
-    &bytes[..bytes.len() - bytes.iter().rev().take_while(|byte| END && unwanted.contains(byte)).count()]
+    let is_unwanted = |byte: &&u8| {
+        crate::interrupt::point();
+        unwanted.contains(byte)
+    };
+    let bytes = &bytes[bytes.iter().take_while(|byte| START && is_unwanted(byte)).count()..];
+    &bytes[..bytes.len() - bytes.iter().rev().take_while(|byte| END && is_unwanted(byte)).count()]
 }
 
 fn overlay(bytes: &[u8], new: &[u8], start: i32, count: i32) -> Result<Vec<u8>> {
@@ -102,14 +106,6 @@ fn set_bit(bytes: &[u8], at: i64, new: i32) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
-}
-
 fn encode(bytes: &[u8], form: &str) -> Result<String> {
     let line = |line: &[u8]| BASE64_STANDARD.encode(line) + if line.len() == BASE64_LINE { "\n" } else { "" };
     let escaped = |&byte: &u8| match byte {
@@ -118,7 +114,7 @@ fn encode(bytes: &[u8], form: &str) -> Result<String> {
         _ => char::from(byte).into(),
     };
     Ok(match form.to_ascii_lowercase().as_str() {
-        "hex" => hex(bytes),
+        "hex" => hex::encode(bytes),
         "base64" => bytes.chunks(BASE64_LINE).map(line).collect(),
         "escape" => bytes.iter().map(escaped).collect(),
         _ => bail!(INVALID_PARAMETER_VALUE, "unrecognized encoding: \"{form}\""),

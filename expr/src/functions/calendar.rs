@@ -3,8 +3,8 @@
 use super::Registry;
 use super::adapter::{Prepared, rowwise};
 use crate::temporal::{
-    Civil, Date, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, Time, Timestamp, Timestamptz,
-    Zone, days_in_month, out_of_range,
+    Civil, Date, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, POSTGRES_EPOCH_MICROS, Time,
+    Timestamp, Timestamptz, Zone, days_in_month, out_of_range,
 };
 use crate::{Environment, Interval, Result, SqlType, Value, bail};
 
@@ -157,7 +157,7 @@ fn make_interval(
 
 fn from_epoch(seconds: f64) -> Result<Timestamptz> {
     // Rounding happens on the distance from 2000, as in PostgreSQL.
-    const ORIGIN: i64 = 946_684_800;
+    const ORIGIN: i64 = POSTGRES_EPOCH_MICROS / MICROS_PER_SECOND;
     Ok(Timestamptz(match seconds {
         _ if seconds.is_nan() => bail!(DATETIME_FIELD_OVERFLOW, "timestamp cannot be NaN"),
         f64::INFINITY => Timestamp::INFINITY.0,
@@ -165,7 +165,7 @@ fn from_epoch(seconds: f64) -> Result<Timestamptz> {
         _ => {
             Timestamp::checked(
                 (((seconds - ORIGIN as f64) * 1e6).round_ties_even() as i128)
-                    .saturating_add((ORIGIN * MICROS_PER_SECOND).into()),
+                    .saturating_add(POSTGRES_EPOCH_MICROS.into()),
             )?
             .0
         }

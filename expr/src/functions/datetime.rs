@@ -3,7 +3,7 @@
 use super::adapter::{Call, Prepare, Prepared, rowwise};
 use super::arithmetic::second_is_constant;
 use super::{Kind, Registry};
-use crate::temporal::{Date, MICROS_PER_SECOND, Time, Timestamp, Timestamptz, Unit, Zone};
+use crate::temporal::{Date, MICROS_PER_SECOND, POSTGRES_EPOCH_MICROS, Time, Timestamp, Timestamptz, Unit, Zone};
 use crate::{Environment, Interval, Result, SqlType, Value, bail};
 
 pub fn register(functions: &mut Registry) {
@@ -118,6 +118,6 @@ fn round_micros(micros: i64, digits: i32) -> i64 {
 
 /// Halves go away from 2000-01-01, which is PostgreSQL's zero.
 fn round_timestamp(at: Timestamp, digits: i32) -> Timestamp {
-    const ZERO: i64 = 946_684_800 * MICROS_PER_SECOND;
+    const ZERO: i64 = POSTGRES_EPOCH_MICROS;
     if at.is_finite() { Timestamp(round_micros(at.0.saturating_sub(ZERO), digits).saturating_add(ZERO)) } else { at }
 }

@@ -1,6 +1,7 @@
 //! Bit operators, divisors, factorials and other bases.
 
 use num_bigint::BigInt;
+use num_integer::{gcd, lcm};
 
 use super::Registry;
 use super::adapter::rowwise;
@@ -57,20 +58,13 @@ pub fn register(functions: &mut Registry) {
     functions.scalar("factorial", "The product of the integers from 1 to this one.").overload(rowwise(factorial));
 }
 
-fn gcd(a: u128, b: u128) -> u128 {
-    if b == 0 { a } else { gcd(b, a % b) }
-}
-
-fn lcm(a: u128, b: u128) -> u128 {
-    (a * b).checked_div(gcd(a, b)).unwrap_or(0)
-}
-
 fn exact_gcd(mut a: Numeric, mut b: Numeric) -> Result<Numeric> {
     if !a.is_finite() || !b.is_finite() {
         return Ok(Numeric::NAN);
     }
     let scale = a.scale().max(b.scale());
     while !b.is_zero() {
+        crate::interrupt::point();
         (b, a) = (a.rem(&b)?, b);
     }
     Ok(a.abs().round(scale.into()))
@@ -79,7 +73,9 @@ fn exact_gcd(mut a: Numeric, mut b: Numeric) -> Result<Numeric> {
 fn factorial(count: i64) -> Result<Numeric> {
     match count {
         ..0 => bail!(NUMERIC_VALUE_OUT_OF_RANGE, "factorial of a negative number is undefined"),
-        0..=MAX_FACTORIAL => Numeric::from_big((1..=count).product::<BigInt>(), 0),
+        0..=MAX_FACTORIAL => {
+            Numeric::from_big((1..=count).inspect(|_| crate::interrupt::point()).product::<BigInt>(), 0)
+        }
         _ => bail!(NUMERIC_VALUE_OUT_OF_RANGE, "value overflows numeric format"),
     }
 }

@@ -160,6 +160,7 @@ impl Segment {
             if let Some(rest) = self.strip_tail(&text[self.head.len()..]) {
                 return Some(rest);
             }
+            crate::interrupt::point();
             text = text.get(character_offset(text, 1).max(1)..)?;
         }
     }

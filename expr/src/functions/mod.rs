@@ -11,6 +11,7 @@ mod binary;
 mod bind;
 mod calendar;
 mod catalog;
+mod catalog_helpers;
 mod combining;
 mod conditional;
 mod date_kernels;
@@ -89,7 +90,7 @@ const FAMILIES: &[Family] = &[
 ];
 
 pub fn registry() -> &'static Registry {
-    static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::new(FAMILIES));
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(|| crate::interrupt::uninterrupted(|| Registry::new(FAMILIES)));
     &REGISTRY
 }
 

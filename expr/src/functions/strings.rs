@@ -40,7 +40,7 @@ pub fn register(functions: &mut Registry) {
 
 fn joined(env: &Environment, separator: &str, Rest(values): Rest) -> String {
     let present = values.iter().filter(|typed| !typed.value.is_null());
-    present.map(|typed| format::to_text(&typed.value, typed.ty, env)).collect::<Vec<_>>().join(separator)
+    super::text::join_texts(present.map(|typed| format::to_text(&typed.value, typed.ty, env)), separator)
 }
 
 fn count_is_not_negative(call: &Call) -> bool {

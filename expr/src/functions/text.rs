@@ -130,6 +130,19 @@ pub fn check_length(bytes: usize) -> Result<()> {
     Ok(())
 }
 
+/// Stops once the result is too long, which its caller's adapter reports.
+pub fn join_texts(texts: impl Iterator<Item = String>, separator: &str) -> String {
+    let mut joined = String::new();
+    for (number, text) in texts.enumerate() {
+        crate::interrupt::point();
+        joined.extend([if number == 0 { "" } else { separator }, &text]);
+        if joined.len() > MAX_BYTES {
+            break;
+        }
+    }
+    joined
+}
+
 fn form_is_known(call: &Call) -> bool {
     call.literal(1).and_then(Value::as_text).is_some_and(|form| normalize("", form).is_ok())
 }
@@ -139,7 +152,10 @@ fn count_is_modest(call: &Call) -> bool {
 }
 
 fn trim<'a, const START: bool, const END: bool>(text: &'a str, characters: &str) -> &'a str {
-    let unwanted = |character: char| characters.chars().any(|listed| listed == character);
+    let unwanted = |character: char| {
+        crate::interrupt::point();
+        characters.chars().any(|listed| listed == character)
+    };
     let text = if START { text.trim_start_matches(unwanted) } else { text };
     if END { text.trim_end_matches(unwanted) } else { text }
 }
@@ -169,6 +185,7 @@ fn repeat(TextBytes(text): TextBytes<'_>, count: i32) -> Result<Written<impl FnO
     Ok(Written(move |out: &mut Vec<u8>| {
         out.extend_from_slice(&text[..text.len().min(bytes)]);
         while out.len() < bytes {
+            crate::interrupt::point();
             out.extend_from_within(..out.len().min(bytes - out.len()));
         }
     }))
@@ -195,6 +212,7 @@ fn replace(
 ) -> Written<impl FnOnce(&mut Vec<u8>)> {
     Written(move |out: &mut Vec<u8>| {
         while let Some(offset) = memmem::find(text, old.0).filter(|_| !old.0.is_empty() && out.len() <= MAX_BYTES) {
+            crate::interrupt::point();
             out.extend_from_slice(&text[..offset]);
             out.extend_from_slice(new.0);
             text = &text[offset + old.0.len()..];
@@ -207,7 +225,8 @@ fn translate(text: &str, old: &str, new: &str) -> Written<impl FnOnce(&mut Vec<u
     let map =
         move |own: char| old.chars().position(|listed| listed == own).map_or(Some(own), |place| new.chars().nth(place));
     Written(move |out: &mut Vec<u8>| {
-        text.chars().filter_map(map).for_each(|it| out.extend_from_slice(it.encode_utf8(&mut [0; 4]).as_bytes()))
+        let mapped = text.chars().inspect(|_| crate::interrupt::point()).filter_map(map);
+        mapped.for_each(|it| out.extend_from_slice(it.encode_utf8(&mut [0; 4]).as_bytes()))
     })
 }
 
@@ -265,7 +284,10 @@ fn split_part<'a>(text: &'a str, delimiter: &str, field: i32) -> Result<&'a str>
 }
 
 fn split(text: &str, delimiter: Option<&str>, null: Option<&str>) -> Vec<Value> {
-    let value = |field: &str| if Some(field) == null { Value::Null } else { Value::text(field) };
+    let value = |field: &str| {
+        crate::interrupt::point();
+        if Some(field) == null { Value::Null } else { Value::text(field) }
+    };
     match delimiter {
         _ if text.is_empty() => Vec::new(),
         None => text.split_inclusive(|_| true).map(value).collect(),

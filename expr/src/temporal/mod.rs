@@ -17,6 +17,9 @@ pub const MICROS_PER_HOUR: i64 = 60 * MICROS_PER_MINUTE;
 pub const MICROS_PER_DAY: i64 = 24 * MICROS_PER_HOUR;
 /// The Julian day number of 1970-01-01.
 pub const JULIAN_EPOCH: i32 = 2_440_588;
+/// 2000-01-01, from which PostgreSQL counts on the wire and when it rounds.
+pub const POSTGRES_EPOCH_DAYS: i32 = 10_957;
+pub const POSTGRES_EPOCH_MICROS: i64 = POSTGRES_EPOCH_DAYS as i64 * MICROS_PER_DAY;
 /// The days in 400 years, after which the calendar repeats.
 const DAYS_PER_ERA: i64 = 146_097;
 

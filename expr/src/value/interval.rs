@@ -13,7 +13,8 @@ pub struct Interval {
 impl Interval {
     /// The length that comparisons use: a month is 30 days, and a day 24 hours.
     pub fn nominal_micros(self) -> i128 {
-        (i128::from(self.months) * 30 + i128::from(self.days)) * 86_400_000_000 + i128::from(self.micros)
+        (i128::from(self.months) * 30 + i128::from(self.days)) * i128::from(crate::temporal::MICROS_PER_DAY)
+            + i128::from(self.micros)
     }
 }
 

@@ -3,6 +3,10 @@
 use std::cmp::Ordering;
 
 use super::Numeric;
+use crate::{Result, bail};
+
+/// Cloning, comparing and dropping a document recurse without a guard.
+const MAX_DEPTH: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Json {
@@ -33,6 +37,23 @@ impl Json {
             Json::Bool(_) => "boolean",
             Json::Array(_) => "array",
             Json::Object(_) => "object",
+        }
+    }
+
+    pub(crate) fn check_level(level: usize) -> Result<()> {
+        if level > MAX_DEPTH {
+            bail!(STATEMENT_TOO_COMPLEX, "JSON is nested more than {MAX_DEPTH} levels deep");
+        }
+        Ok(())
+    }
+
+    /// Fails if it is too deep to lie within `level` others.
+    pub(crate) fn check_depth(&self, level: usize) -> Result<()> {
+        Json::check_level(level)?;
+        match self {
+            Json::Array(items) => items.iter().try_for_each(|item| item.check_depth(level + 1)),
+            Json::Object(members) => members.iter().try_for_each(|(_, value)| value.check_depth(level + 1)),
+            _ => Ok(()),
         }
     }
 

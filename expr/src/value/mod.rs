@@ -91,7 +91,10 @@ impl Value {
 
     /// The memory that the value owns beyond its own size.
     pub fn heap_bytes(&self) -> usize {
-        let nested = |values: &[Value]| size_of_val(values) + values.iter().map(Value::heap_bytes).sum::<usize>();
+        let nested = |values: &[Value]| {
+            crate::interrupt::point();
+            size_of_val(values) + values.iter().map(Value::heap_bytes).sum::<usize>()
+        };
         match self {
             Value::Bytes(bytes) => bytes.len(),
             Value::Json(json) => json.heap_bytes(),
@@ -119,6 +122,7 @@ impl Value {
 
 impl Ord for Value {
     fn cmp(&self, other: &Value) -> Ordering {
+        crate::interrupt::point();
         match (self, other) {
             (Value::Bool(a), Value::Bool(b)) => a.cmp(b),
             (Value::Int(a), Value::Int(b)) => a.cmp(b),
@@ -154,6 +158,7 @@ impl Eq for Value {}
 
 impl Hash for Value {
     fn hash<H: Hasher>(&self, state: &mut H) {
+        crate::interrupt::point();
         match self {
             Value::Null => state.write_u8(0),
             Value::Bool(value) => value.hash(state),

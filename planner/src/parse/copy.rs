@@ -5,7 +5,7 @@ use veer_expr::format::parse_bool;
 use veer_expr::{Error, Result, bail, error};
 
 use super::Statement;
-use super::statement::{Session, read_only};
+use super::statement::{StatementParser, read_only};
 use super::syntax::word;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub struct CopyOptions {
 /// Each option's name and values.
 type Given = Vec<(String, Vec<String>)>;
 
-impl Session<'_> {
+impl StatementParser<'_> {
     pub(super) fn copy(&mut self) -> Result<Statement> {
         let given = Given::from_iter(self.eat("binary").then(|| ("format".into(), vec!["binary".into()])));
         let query = if self.at(&Token::LParen) {

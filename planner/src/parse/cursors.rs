@@ -3,7 +3,7 @@
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 use veer_expr::{Error, Result, bail};
 
-use super::statement::Session;
+use super::statement::StatementParser;
 use super::{Query, Statement};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,7 +24,7 @@ pub enum Direction {
     Relative(i64),
 }
 
-impl Session<'_> {
+impl StatementParser<'_> {
     pub(super) fn cursor_statement(&mut self) -> Result<Option<Statement>> {
         Ok(Some(match self.eat_any(&["prepare", "execute", "declare", "fetch", "move", "close", "unlisten"]) {
             None => return Ok(None),

@@ -3,7 +3,7 @@
 use sqlparser::tokenizer::Token;
 use veer_expr::{Error, Result, bail};
 
-use super::statement::Session;
+use super::statement::StatementParser;
 use super::{Query, Statement, TableName};
 
 #[derive(Clone, Debug)]
@@ -63,7 +63,7 @@ impl Define {
     }
 }
 
-impl Session<'_> {
+impl StatementParser<'_> {
     /// Temporary views have been tried before.
     pub(super) fn definition_statement(&mut self) -> Result<Option<Statement>> {
         let starts = [

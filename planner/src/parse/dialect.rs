@@ -21,6 +21,7 @@ use super::tokens::{syntax_error, tokenize};
 use super::{Query, Tree};
 
 const TRIVIAL_TOKENS: usize = 32;
+const TRIVIAL_TOKEN_LENGTH: u64 = 256;
 
 #[derive(Debug, Default)]
 pub struct Veer {
@@ -69,7 +70,6 @@ pub fn parse_query(tokens: &[TokenWithSpan], text: &str) -> Result<Query> {
     let parsed = read(rewritten, &[Token::EOF, Token::SemiColon]);
     match (parsed, dialect.refusal.take()) {
         (Ok(root), _) => {
-            let is_plain = |it: &TokenWithSpan| it.token != Token::LParen && !matches!(word(it), "from" | "table");
             let is_trivial = tokens.len() <= TRIVIAL_TOKENS && tokens.iter().all(is_plain);
             let is_fixed = is_trivial && tokens[1..].iter().all(|it| !matches!(it.token, Token::Word(_)));
             Ok(Query(Arc::new(Tree {
@@ -85,6 +85,13 @@ pub fn parse_query(tokens: &[TokenWithSpan], text: &str) -> Result<Query> {
         (Err(ParserError::RecursionLimitExceeded), _) => Err(too_deep()),
         (Err(error), _) => Err(syntax_error(tokens, locate(error), text)),
     }
+}
+
+/// Whether it can name no table, and nothing that is slow to compute, as powers and regular expressions may be.
+fn is_plain(token: &TokenWithSpan) -> bool {
+    let is_slow = matches!(&token.token, Token::CustomBinaryOperator(symbol) if symbol.contains(['^', '~']));
+    let is_short = token.span.end.column.saturating_sub(token.span.start.column) <= TRIVIAL_TOKEN_LENGTH;
+    is_short && !is_slow && token.token != Token::LParen && !matches!(word(token), "from" | "table" | "similar")
 }
 
 /// Reads a type's name again that sqlparser has read by its own rules.

@@ -28,6 +28,11 @@ impl Expressions<'_, '_> {
                     self.dialect.parameters.set(self.dialect.parameters.get().max(number));
                     Value::Placeholder(number.to_string())
                 }
+                Some(Ok(1..)) => {
+                    let error =
+                        error!(PROGRAM_LIMIT_EXCEEDED, "a statement can have at most {MAX_PARAMETERS} parameters");
+                    return self.refuse(error);
+                }
                 Some(Ok(_)) => return self.refuse(error!(UNDEFINED_PARAMETER, "there is no parameter {name}")),
                 _ => return self.unexpected(),
             },

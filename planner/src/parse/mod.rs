@@ -9,6 +9,7 @@ mod copy;
 mod cursors;
 mod definitions;
 mod dialect;
+mod explain;
 mod expression;
 mod forms;
 pub(crate) mod hints;
@@ -17,6 +18,7 @@ mod json_table;
 mod keywords;
 mod pieces;
 mod rewrite;
+mod settings;
 mod statement;
 pub(crate) mod syntax;
 mod temporary;
@@ -34,7 +36,9 @@ use sqlparser::ast;
 use sqlparser::tokenizer::Token;
 pub use statement::read_only;
 pub use temporary::{CreateTable, OnCommit, TableName};
-use veer_expr::{Error, Result};
+use veer_expr::{Error, Result, bail};
+
+const MAX_TEXT_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Debug)]
 pub enum Statement {
@@ -222,6 +226,9 @@ impl Drop for Tree {
 
 /// The statements of `text`, without the empty ones. A syntax error in one fails all.
 pub fn parse(text: &str) -> Result<Vec<Statement>> {
+    if text.len() > MAX_TEXT_BYTES {
+        bail!(PROGRAM_LIMIT_EXCEEDED, "query text is longer than {} MiB", MAX_TEXT_BYTES >> 20);
+    }
     let tokens = tokens::tokenize(text)?;
     let statements = tokens.split_inclusive(|token| token.token == Token::SemiColon);
     statements

@@ -4,10 +4,10 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 use veer_expr::Result;
 
 use super::dialect::parse_query;
-use super::statement::Session;
+use super::statement::StatementParser;
 use super::{Query, TableName};
 
-impl<'a> Session<'a> {
+impl<'a> StatementParser<'a> {
     pub(super) fn at(&self, token: &Token) -> bool {
         self.parser.peek_token_ref().token == *token
     }

@@ -32,6 +32,7 @@ pub fn rewrite(source: &[TokenWithSpan]) -> Result<Rewritten> {
     let (mut deepest, mut links) = (0, 0);
     let mut index = 0;
     while let Some(token) = source.get(index) {
+        veer_expr::interrupt::point();
         let ahead = |distance: usize| source.get(index + distance).map(|token| &token.token);
         let words = [0, 1, 2, 3].map(|distance| source.get(index + distance).map_or("", word));
         let previous = tokens.last();

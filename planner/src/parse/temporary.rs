@@ -1,10 +1,10 @@
 //! The statements that make, fill and drop temporary tables and views. Whether a name is one is known only when they run.
 
 use sqlparser::tokenizer::{Token, TokenWithSpan};
-use veer_expr::{Error, Result};
+use veer_expr::{Error, Result, error};
 
 use super::cursors::without_suffix;
-use super::statement::{Session, read_only};
+use super::statement::{StatementParser, read_only};
 use super::syntax::word;
 use super::{Query, Statement};
 
@@ -50,7 +50,15 @@ const CONSTRAINTS: [&str; 12] = [
     "like",
 ];
 
-impl Session<'_> {
+impl TableName {
+    /// The error for a `kind` of relation of this name that is not there.
+    pub fn missing(&self, kind: &str) -> Error {
+        let schema = self.schema.as_ref().map_or(String::new(), |schema| format!("{schema}."));
+        error!(UNDEFINED_TABLE, "{kind} \"{schema}{}\" does not exist", self.name)
+    }
+}
+
+impl StatementParser<'_> {
     pub(super) fn temporary_statement(&mut self) -> Result<Option<Statement>> {
         let start = self.parser.index();
         if let Some(create) = self.eat_any(&["create or replace", "create"])

@@ -27,13 +27,18 @@ pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
             error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\": 0x00").at(index + 1)
         );
     }
-    let raw = Tokenizer::new(&PostgreSqlDialect {}, text).tokenize_with_location();
-    let raw =
-        raw.map_err(|fault| error!(SYNTAX_ERROR, "syntax error: {}", fault.message).at(offset(fault.location)))?;
+    let mut raw = Vec::new();
+    let read =
+        Tokenizer::new(&PostgreSqlDialect {}, text).tokenize_with_location_into_buf_with_mapper(&mut raw, |token| {
+            veer_expr::interrupt::point();
+            token
+        });
+    read.map_err(|fault| error!(SYNTAX_ERROR, "syntax error: {}", fault.message).at(offset(fault.location)))?;
 
     let mut tokens: Vec<TokenWithSpan> = Vec::new();
     let (mut operator, mut new_line) = (1..1, false);
     for TokenWithSpan { token, span } in raw {
+        veer_expr::interrupt::point();
         let (start, end) = (offset(span.start), offset(span.end));
         let written = characters.get(start - 1..end - 1).unwrap_or_default();
         let is_operator =

@@ -198,7 +198,7 @@ impl PhysicalPlan {
                 detail(label, format!("{} bytes", load(bytes)));
             }
         }
-        for decision in metrics.decisions.lock().iter().flat_map(|decisions| decisions.iter()) {
+        for decision in metrics.decisions.lock().iter() {
             detail("Adaptive", decision.clone());
         }
         (title, details)

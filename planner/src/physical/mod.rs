@@ -7,10 +7,11 @@ mod replan;
 mod runtime_filter;
 
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 pub use explain::ExplainOptions;
 pub use join::{JoinKey, JoinRange, JoinSide, PhysicalJoin};
+use parking_lot::Mutex;
 pub use planning::choose_operators;
 pub use replan::{FinishedStage, Replanner};
 pub use runtime_filter::{FilterId, RuntimeFilter};
@@ -68,7 +69,7 @@ impl std::ops::Deref for PhysicalPlan {
 
 impl Drop for Step {
     fn drop(&mut self) {
-        veer_expr::with_stack(|| self.inputs.clear());
+        veer_expr::drop_with_stack(|| self.inputs.clear());
     }
 }
 
@@ -166,7 +167,7 @@ pub struct Metrics {
 impl Metrics {
     /// An operator that runs many times, as in a recursion, lists each decision once.
     pub fn decided(&self, decision: String) {
-        let mut decisions = self.decisions.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut decisions = self.decisions.lock();
         if decisions.len() < MAX_DECISIONS && !decisions.contains(&decision) {
             decisions.push(decision);
         }

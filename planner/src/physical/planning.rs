@@ -84,9 +84,7 @@ impl Planner {
                 let request = Request { filters: through_outputs(&request.filters, outputs), ..request.clone() };
                 return with_stack(|| self.plan(input, &request));
             }
-            Node::Repartition(Repartition { scheme: Partitioning::Rebalance, input, .. })
-                if !self.options.switch_joins =>
-            {
+            Node::Repartition(Repartition { scheme: Partitioning::Rebalance, input, .. }) if !self.options.adaptive => {
                 self.notices.push("hint REBALANCE is not used: veer.adaptive is off".into());
                 return with_stack(|| self.plan(input, request));
             }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use hint::*;
 pub use node::*;
 pub use properties::{is_non_null, null_propagating, null_rejected};
-use veer_expr::{Attribute, Expr, with_stack};
+use veer_expr::{Attribute, Expr, drop_with_stack};
 pub use window::*;
 
 use self::properties::Properties;
@@ -129,6 +129,6 @@ impl From<Node> for Plan {
 impl Drop for Inner {
     fn drop(&mut self) {
         let leaf = Node::Union { columns: Vec::new(), branches: Vec::new() };
-        with_stack(|| drop(std::mem::replace(&mut self.node, leaf)));
+        drop_with_stack(|| drop(std::mem::replace(&mut self.node, leaf)));
     }
 }

@@ -17,11 +17,6 @@ fn no_schema(schema: &str) -> Error {
     error!(INVALID_SCHEMA_NAME, "schema \"{schema}\" does not exist")
 }
 
-fn no_relation(kind: &str, TableName { schema, name }: &TableName) -> Error {
-    let schema = schema.as_ref().map_or(String::new(), |schema| format!("{schema}."));
-    error!(UNDEFINED_TABLE, "{kind} \"{schema}{name}\" does not exist")
-}
-
 fn kind(is_view: bool) -> &'static str {
     if is_view { "view" } else { "table" }
 }
@@ -95,7 +90,7 @@ impl Visible {
         lakes.definitions.refresh();
         let refresh = |name: &str| lakes.by_schema.values().for_each(|lake| lake.refresh(Some(name)));
         refresh(&table.name);
-        match self.find(table)?.ok_or_else(|| no_relation("relation", table))? {
+        match self.find(table)?.ok_or_else(|| table.missing("relation"))? {
             (_, Listed { is_view: true, .. }) => lakes.refresh(),
             (_, Listed { name, .. }) => refresh(&name),
         }
@@ -111,7 +106,7 @@ impl Visible {
 
     /// With its schema.
     fn find(&self, table: &TableName) -> Result<Option<(String, Listed)>> {
-        for schema in table.schema.clone().map_or_else(|| self.path(), |schema| vec![schema]) {
+        for schema in self.searched(table.schema.as_deref()) {
             let mut listed = self.list(&schema)?;
             listed.retain(|it| it.name == table.name || it.name.to_ascii_lowercase() == table.name);
             if let Some(found) = listed.iter().find(|it| it.name == table.name || listed.len() == 1) {
@@ -282,7 +277,7 @@ impl Visible {
                     }
                     (_, Some(name)) => names.push(name),
                     (Some((schema, _)), None) if !is_view && self.is_lake(schema) => return Err(read_only(command)),
-                    _ => notices.extend(skip(if_exists, no_relation(kind(is_view), table))?),
+                    _ => notices.extend(skip(if_exists, table.missing(kind(is_view)))?),
                 }
             }
             Ok([notices, self.remove(all, &names, cascade)?].concat())
@@ -290,7 +285,7 @@ impl Visible {
     }
 
     fn comment(&self, target: &Commented, text: Option<&String>) -> Result<()> {
-        let find = |table| self.find(table)?.ok_or_else(|| no_relation("relation", table));
+        let find = |table| self.find(table)?.ok_or_else(|| table.missing("relation"));
         let (name, column) = match target {
             Commented::Schema(schema) => (schema_name(schema), None),
             Commented::Relation { name, is_view } => match find(name)? {
@@ -299,8 +294,7 @@ impl Visible {
             },
             Commented::Column(table, column) => {
                 let (schema, listed) = find(table)?;
-                let found =
-                    self.relation(Some(&schema), &listed.name)?.ok_or_else(|| no_relation("relation", table))?;
+                let found = self.relation(Some(&schema), &listed.name)?.ok_or_else(|| table.missing("relation"))?;
                 let fields = self.listing()?.entry(found.oid).map(|entry| self.columns_of(entry)).unwrap_or_default();
                 let exact = fields.iter().find(|field| field.name == *column);
                 let field = exact.or(fields.iter().find(|field| field.name.to_ascii_lowercase() == *column));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use veer_expr::interrupt::uninterrupted;
 use veer_expr::{Array, Field, SqlType, Value};
 
 pub struct SystemRelation {
@@ -13,13 +14,15 @@ pub struct SystemRelation {
     columns: &'static str,
 }
 
-pub static RELATIONS: LazyLock<Vec<SystemRelation>> = LazyLock::new(|| {
+pub static RELATIONS: LazyLock<Vec<SystemRelation>> = LazyLock::new(|| uninterrupted(all_relations));
+
+fn all_relations() -> Vec<SystemRelation> {
     let relation = |line: &'static str| {
         let [oid, kind, schema, name, columns] = line.splitn(5, ' ').collect::<Vec<_>>()[..] else { return None };
         Some(SystemRelation { oid: oid.parse().ok()?, is_view: kind == "v", schema, name, columns })
     };
     include_str!("relations.txt").lines().filter_map(relation).collect()
-});
+}
 
 impl SystemRelation {
     pub fn named(schema: &str, name: &str) -> Option<&'static SystemRelation> {
@@ -44,12 +47,14 @@ impl SystemRelation {
 /// The columns of a row of `pg_type`, as text.
 pub struct Type(pub Vec<(&'static str, &'static str)>);
 
-pub static TYPES: LazyLock<BTreeMap<u32, Type>> = LazyLock::new(|| {
+pub static TYPES: LazyLock<BTreeMap<u32, Type>> = LazyLock::new(|| uninterrupted(all_types));
+
+fn all_types() -> BTreeMap<u32, Type> {
     let mut lines = include_str!("types.txt").lines();
     let header = lines.next().unwrap_or_default();
     let types = lines.map(|line| Type(header.split(' ').zip(line.split(' ')).collect()));
     types.filter_map(|ty| Some((ty.get("oid").parse().ok()?, ty))).collect()
-});
+}
 
 /// The columns of `pg_type` that name a function.
 pub const TYPE_FUNCTIONS: [&str; 7] =

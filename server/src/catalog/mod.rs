@@ -143,7 +143,7 @@ impl Visible {
     }
 
     /// Where a name with or without a schema is looked up.
-    fn searched(&self, schema: Option<&str>) -> Vec<String> {
+    pub fn searched(&self, schema: Option<&str>) -> Vec<String> {
         schema.map_or_else(|| self.path(), |schema| vec![schema.to_owned()])
     }
 

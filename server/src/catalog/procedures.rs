@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use veer_expr::functions::{Kind, Param, registry};
+use veer_expr::interrupt::uninterrupted;
 use veer_expr::{Array, Dimension, Value};
 
 use super::facts::{TYPE_FUNCTIONS, TYPES, type_name, type_named};
@@ -23,7 +24,9 @@ pub struct Procedure {
     variadic: bool,
 }
 
-pub static PROCEDURES: LazyLock<BTreeMap<u32, Procedure>> = LazyLock::new(|| {
+pub static PROCEDURES: LazyLock<BTreeMap<u32, Procedure>> = LazyLock::new(|| uninterrupted(all_procedures));
+
+fn all_procedures() -> BTreeMap<u32, Procedure> {
     let is_function = |name: &str| name.starts_with(char::is_alphabetic);
     let entries = registry().entries().filter(|entry| entry.kind != Kind::Internal && is_function(entry.name));
     let callable = entries.flat_map(|entry| {
@@ -49,7 +52,7 @@ pub static PROCEDURES: LazyLock<BTreeMap<u32, Procedure>> = LazyLock::new(|| {
         all.insert(support_oid(name), support);
     }
     all
-});
+}
 
 pub fn type_oid(param: &Param) -> u32 {
     match param {

@@ -185,7 +185,7 @@ impl Loader {
                 line = &rest[length..];
             }
             fields.push((start[..start.len() - line.len()] != *self.options.null.as_bytes()).then_some(value));
-            if line.split_off_first().is_none() {
+            if line.split_off_first().is_none() || fields.len() > self.fields.len() {
                 return fields;
             }
         }
@@ -211,7 +211,7 @@ impl Loader {
             let holds = |option: &[bool]| option.get(fields.len()) == Some(&true);
             let may_be_null = if had_quotes { holds(&self.null_if_quoted) } else { !holds(&self.never_null) };
             fields.push((!may_be_null || value != self.options.null.as_bytes()).then_some(value));
-            if line.split_off_first().is_none() {
+            if line.split_off_first().is_none() || fields.len() > self.fields.len() {
                 return fields;
             }
         }

@@ -6,11 +6,11 @@ use pgwire::messages::extendedquery::{Bind, BindComplete, CloseComplete, Execute
 use pgwire::messages::response::EmptyQueryResponse;
 use veer_expr::format::{Format, checked_text, parse_binary, parse_text};
 use veer_expr::{Error, Result, SqlType, Value, bail, error};
-use veer_planner::parse::{Direction, Statement};
+use veer_planner::parse::Direction;
 
-use super::Client;
-use super::wire::CHANGED_RESULT;
-use crate::session::{Columns, Formats, Outcome, Parameters, Portal, PortalState, Prepared};
+use super::client::{Client, QUICK_PARSE_BYTES};
+use crate::blocking::blocking;
+use crate::session::{Formats, Outcome, Parameters, Portal, PortalState, Prepared};
 
 fn no_portal(name: &str) -> Error {
     error!(INVALID_CURSOR_NAME, "portal \"{name}\" does not exist")
@@ -61,7 +61,7 @@ impl Client<'_> {
         if name.is_empty() {
             self.session.deallocate("");
         }
-        let mut statements = self.parse(&parse.query)?;
+        let mut statements = self.parse(&parse.query).await?;
         if statements.len() > 1 {
             bail!(SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement");
         }
@@ -81,11 +81,11 @@ impl Client<'_> {
         let name = bind.portal_name.clone().unwrap_or_default();
         if name.is_empty() {
             self.session.portals.remove("");
-        } else if self.session.portals.contains_key(&name) {
-            bail!(DUPLICATE_CURSOR, "cursor \"{name}\" already exists");
+        } else {
+            self.session.check_new_portal(&name)?;
         }
         self.session.registration.live.begin(prepared.text.clone());
-        let parameters = self.parameters(&bind, &prepared)?;
+        let parameters = self.parameters(&bind, &prepared).await?;
         let (columns, state) = match &prepared.statement {
             Some(statement) => {
                 let bound = self.session.bind(statement, parameters).await?;
@@ -93,18 +93,7 @@ impl Client<'_> {
             }
             None => (None, PortalState::Empty),
         };
-        // The files may have changed since Parse, and the client decodes rows by what it was told then.
-        let shape = |columns: &Option<Columns>| {
-            columns
-                .iter()
-                .flat_map(|columns| &columns.fields)
-                .map(|column| (column.name.clone(), column.ty.oid()))
-                .collect::<Vec<_>>()
-        };
-        let is_fetch = matches!(prepared.statement, Some(Statement::Fetch { .. }));
-        if shape(&columns) != shape(&prepared.columns) && !is_fetch && prepared.undescribed.is_none() {
-            bail!(FEATURE_NOT_SUPPORTED, "{CHANGED_RESULT}");
-        }
+        prepared.check_result(columns.as_ref())?;
         let formats = match &columns {
             Some(columns) => formats(&bind.result_column_format_codes, columns.fields.len(), "result")?,
             None => Formats::default(),
@@ -114,7 +103,7 @@ impl Client<'_> {
         Ok(())
     }
 
-    fn parameters(&mut self, bind: &Bind, prepared: &Prepared) -> Result<Parameters> {
+    async fn parameters(&mut self, bind: &Bind, prepared: &Prepared) -> Result<Parameters> {
         let (given, wanted) = (bind.parameters.len(), prepared.parameters.len());
         if given != wanted {
             let name = bind.statement_name.as_deref().unwrap_or("");
@@ -127,15 +116,17 @@ impl Client<'_> {
             return Ok(Vec::new());
         }
         let (formats, env) = (formats(&bind.parameter_format_codes, given, "parameter")?, self.session.environment()?);
-        let values = bind.parameters.iter().zip(&prepared.parameters).enumerate().map(|(number, (bytes, ty))| {
+        let is_long = bind.parameters.iter().flatten().map(|bytes| bytes.len()).sum::<usize>() > QUICK_PARSE_BYTES;
+        let typed: Vec<_> = bind.parameters.iter().cloned().zip(prepared.parameters.iter().cloned()).collect();
+        let values = typed.into_iter().enumerate().map(move |(number, (bytes, ty))| {
             let value = match (bytes, formats.of(number)) {
                 (None, _) => Value::Null,
-                (Some(bytes), Format::Text) => parse_text(checked_text(bytes)?, ty, &env)?,
-                (Some(bytes), Format::Binary) => parse_binary(bytes, ty, &env)?,
+                (Some(bytes), Format::Text) => parse_text(checked_text(&bytes)?, &ty, &env)?,
+                (Some(bytes), Format::Binary) => parse_binary(&bytes, &ty, &env)?,
             };
-            Ok((value, ty.clone()))
+            Ok((value, ty))
         });
-        values.collect()
+        if is_long { blocking(|| values.collect()).await } else { values.collect() }
     }
 
     fn describe(&mut self, target: u8, name: &str) -> Result<()> {

@@ -1,37 +1,34 @@
 //! The PostgreSQL protocol: one connection's loop. pgwire supplies the messages.
 
+mod client;
 mod copy;
 mod extended;
 mod login;
 mod startup;
 mod wire;
 
-use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
 use pgwire::messages::PgWireFrontendMessage as Request;
-use pgwire::messages::extendedquery::PortalSuspended;
-use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ReadyForQuery, TransactionStatus};
+use pgwire::messages::response::{EmptyQueryResponse, ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::ParameterStatus;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
+use veer_expr::interrupt::Interrupt;
 use veer_expr::{Error, Result, SqlState, error};
-use veer_planner::parse::Statement;
 
 use crate::activity::Peer;
-use crate::copy::Loader;
 use crate::server::Server;
-use crate::session::{Block, Outcome, RowStream, Session};
+use crate::session::Block;
 use crate::settings::{ALL, Setting, Settings};
-use wire::{Frame, Input, Output};
+use client::Client;
+use wire::{Frame, Input};
 
 /// How long a client has to take the last message.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(10);
-/// A longer query is parsed without holding up the other connections of its thread.
-const QUICK_PARSE_BYTES: usize = 16 << 10;
 
 pub async fn serve(socket: TcpStream, server: Arc<Server>, mut stopping: watch::Receiver<bool>) {
     let _ = socket.set_nodelay(true);
@@ -80,21 +77,13 @@ struct Connection<'a> {
     reported: Option<Settings>,
 }
 
-/// The part of a connection that answers requests, while the rest watches for a reason to stop.
-struct Client<'a> {
-    session: Session,
-    output: &'a mut Output,
-    /// A COPY FROM STDIN that awaits its data.
-    loader: Option<Box<Loader>>,
-    /// A short text and its statements, since clients send the same one over and over.
-    last_parsed: Option<(String, Vec<Statement>)>,
-}
-
 impl<'a> Connection<'a> {
     /// An error ends the connection.
     async fn run(mut self) -> Result<()> {
         self.ready().await?;
         let mut skipping_to_sync = false;
+        // Never raised: it stops a step that takes more memory than there is.
+        let interrupt = Interrupt::default();
         loop {
             let frame = tokio::select! {
                 biased;
@@ -111,9 +100,9 @@ impl<'a> Connection<'a> {
             }
             // A cancel request counts only while something runs.
             self.cancels.mark_unchanged();
-            let answered = AssertUnwindSafe(self.answer(frame)).catch_unwind().await;
+            let answered = interrupt.watch(pin!(self.answer(frame))).await;
             let ends_exchange = b"QSF".contains(&kind);
-            if let Err(error) = answered.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
+            if let Err(error) = answered {
                 self.report(error)?;
                 skipping_to_sync = !ends_exchange;
             }
@@ -138,7 +127,8 @@ impl<'a> Connection<'a> {
         client.session.registration.live.begin(query.query[..].into());
         client.session.deallocate("");
         client.session.portals.remove("");
-        let statements = client.parse(&query.query)?;
+        let statements =
+            interruptible(input, cancels, client.session.statement_timeout(), client.parse(&query.query)).await?;
         if statements.is_empty() {
             client.output.put(EmptyQueryResponse::new());
         }
@@ -193,98 +183,28 @@ impl<'a> Connection<'a> {
     }
 }
 
-fn canceled() -> Error {
-    error!(QUERY_CANCELED, "canceling statement due to user request")
-}
-
 /// Reads the data of a COPY FROM STDIN, if the last statement was one.
 async fn load(input: &mut Input, cancels: &mut watch::Receiver<()>, client: &mut Client<'_>) -> Result<()> {
     let Some(loader) = client.loader.take() else { return Ok(()) };
     tokio::select! {
-        _ = cancels.changed() => Err(canceled()),
+        _ = cancels.changed() => Err(Error::canceled()),
         error = client.session.statement_timeout() => Err(error),
         outcome = Box::pin(client.copy_in(input, *loader)) => outcome,
     }
 }
 
 /// Drops `work`, and with it the running query, at a cancel request, a timeout or a disconnect.
-async fn interruptible(
+async fn interruptible<T>(
     input: &mut Input,
     cancels: &mut watch::Receiver<()>,
     timeout: impl Future<Output = Error>,
-    work: impl Future<Output = Result<()>>,
-) -> Result<()> {
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
     tokio::select! {
         biased;
-        _ = cancels.changed() => Err(canceled()),
+        _ = cancels.changed() => Err(Error::canceled()),
         error = timeout => Err(error),
         outcome = work => outcome,
         error = input.closed() => Err(error),
-    }
-}
-
-impl Client<'_> {
-    fn parse(&mut self, sql: &str) -> Result<Vec<Statement>> {
-        tracing::debug!(
-            application = self.session.settings().get(Setting::ApplicationName),
-            sql = crate::queries::without_password(sql),
-            "statement"
-        );
-        let parse = || veer_planner::parse::parse(sql);
-        match &self.last_parsed {
-            _ if sql.len() > QUICK_PARSE_BYTES => tokio::task::block_in_place(parse),
-            Some((text, statements)) if text == sql => Ok(statements.clone()),
-            _ => Ok(self.last_parsed.insert((sql.to_owned(), parse()?)).1.clone()),
-        }
-    }
-
-    async fn simple(&mut self, statement: &Statement) -> Result<()> {
-        let bound = self.session.bind(statement, Vec::new()).await?;
-        let formats = self.session.simple_formats(statement);
-        if let Some(columns) = bound.columns() {
-            self.output.put_columns(Some(&columns), &formats);
-        }
-        let outcome = self.session.start(bound, formats).await?;
-        self.deliver(outcome, usize::MAX).await.map(drop)
-    }
-
-    /// Sends up to `limit` rows, and gives back the rest.
-    async fn deliver(&mut self, outcome: Outcome, limit: usize) -> Result<Option<RowStream>> {
-        match outcome {
-            Outcome::Done(tag) => self.complete(tag)?,
-            Outcome::Rows(mut rows) => return self.send_rows(&mut rows, limit).await.map(|()| Some(rows)),
-            Outcome::CopyOut(copy) => self.copy_out(copy).await?,
-            Outcome::CopyIn(loader) => self.loader = Some(loader),
-        }
-        Ok(None)
-    }
-
-    /// As in PostgreSQL, reaching the limit suspends the portal even if no row is left.
-    async fn send_rows(&mut self, rows: &mut RowStream, limit: usize) -> Result<()> {
-        let mut sent = 0;
-        while sent < limit {
-            let Some(chunk) = rows.next(limit - sent).await? else {
-                return self.complete(rows.tag(sent));
-            };
-            sent += chunk.rows;
-            self.session.registration.live.sent(chunk.rows);
-            self.output.send(chunk.bytes).await?;
-        }
-        self.output.put(PortalSuspended::new());
-        self.session.settle()
-    }
-
-    fn complete(&mut self, tag: String) -> Result<()> {
-        self.session.settle()?;
-        self.put_notices();
-        self.output.put(CommandComplete::new(tag));
-        Ok(())
-    }
-
-    fn put_notices(&mut self) {
-        for notice in self.session.notices.drain(..) {
-            let severity = if notice.state == SqlState::SUCCESSFUL_COMPLETION { "NOTICE" } else { "WARNING" };
-            self.output.put_report(severity, &notice);
-        }
     }
 }

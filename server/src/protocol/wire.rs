@@ -8,12 +8,10 @@ use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use veer_expr::format::{Format, checked_text};
-use veer_expr::{Error, Field, Result, bail, error};
+use veer_expr::{Error, Field, Result, bail, error, heap};
 use veer_planner::Origin;
 
-use crate::session::{Columns, Formats};
-
-pub const CHANGED_RESULT: &str = "cached plan must not change result type";
+use crate::session::{CHANGED_RESULT, Columns, Formats};
 
 /// PostgreSQL's limits.
 const LONGEST_STARTUP: usize = 10_000;
@@ -60,13 +58,23 @@ impl Input {
             self.fill().await?;
         }
         let length = (&self.buffer[type_bytes..]).get_u32() as usize;
-        if !lengths.contains(&length) {
+        if *lengths.end() == LONGEST_MESSAGE && (LONGEST_MESSAGE + 1..1 << 31).contains(&length) {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "a message of {length} bytes is longer than 1 GiB");
+        } else if !lengths.contains(&length) {
             bail!(PROTOCOL_VIOLATION, "invalid message length {length}");
         }
         while self.buffer.len() < type_bytes + length {
+            if self.buffer.len() > heap::LARGE_STEP && heap::is_full() {
+                return Err(heap::exhausted("a message"));
+            }
             self.fill().await?;
         }
-        Ok(self.buffer.split_to(type_bytes + length))
+        let packet = self.buffer.split_to(type_bytes + length);
+        if length > BUFFER_BYTES {
+            // The rest would keep the whole allocation for as long as the connection lasts.
+            self.buffer = self.buffer[..].into();
+        }
+        Ok(packet)
     }
 
     pub async fn startup_packet(&mut self) -> Result<BytesMut> {

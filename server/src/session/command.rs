@@ -3,7 +3,7 @@
 use veer_expr::{Error, Result, SqlState, bail, error};
 use veer_planner::parse::{Statement, TransactionModes};
 
-use super::cursor::no_cursor;
+use super::portal::no_cursor;
 use super::transaction::MODES;
 use super::{Block, Columns, Formats, Outcome, Parameters, RowStream, Session, text_columns};
 use crate::catalog::Collector;

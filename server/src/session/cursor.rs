@@ -10,6 +10,7 @@ use veer_expr::temporal::Timestamptz;
 use veer_expr::{Batch, Error, Result, bail, error};
 use veer_planner::parse::{CursorOptions, Direction, Query};
 
+use super::portal::no_cursor;
 use super::rows::{Chunk, Tag};
 use super::{Block, Formats, Outcome, Parameters, Portal, PortalState, RowStream, Session};
 
@@ -107,10 +108,6 @@ impl Cursor {
     }
 }
 
-pub fn no_cursor(name: &str) -> Error {
-    error!(INVALID_CURSOR_NAME, "cursor \"{name}\" does not exist")
-}
-
 impl Session {
     pub(super) async fn declare(
         &mut self,
@@ -121,9 +118,8 @@ impl Session {
     ) -> Result<()> {
         if !options.hold && self.block() == Block::None {
             bail!(NO_ACTIVE_SQL_TRANSACTION, "DECLARE CURSOR can only be used in transaction blocks");
-        } else if self.portals.contains_key(&name) {
-            bail!(DUPLICATE_CURSOR, "cursor \"{name}\" already exists");
         }
+        self.check_new_portal(&name)?;
         let planned = self.plan(query, None, parameters).await?;
         // Flat copies, so that a few kept rows don't hold on to whole pages of a file.
         let compact = |batch: Batch| {
@@ -172,14 +168,16 @@ impl Session {
                 return Err(Error::unsupported("FETCH in other formats than a portal was bound with"));
             }
             let (mut source, mut chunks, mut left) = (self.portal_rows(name).await?, Vec::new(), count as usize);
+            let mut memory = self.engine.reservation("a FETCH from a portal");
             while left > 0
                 && let Some(chunk) = source.next(left).await?
             {
                 left -= chunk.rows;
+                memory.claim_more(if only_moves { size_of::<Chunk>() } else { chunk.bytes.len() })?;
                 chunks.push(Ok(if only_moves { Chunk { rows: chunk.rows, ..Chunk::default() } } else { chunk }));
             }
             self.suspend(name, source);
-            RowStream::new(stream::iter(chunks), Tag::Counted("FETCH"))
+            RowStream::new(stream::iter(chunks.into_iter().inspect(move |_| _ = &memory)), Tag::Counted("FETCH"))
         };
         if !only_moves {
             return Ok(Outcome::Rows(rows));
@@ -189,24 +187,5 @@ impl Session {
             moved += chunk.rows;
         }
         Ok(Outcome::Done(format!("MOVE {moved}")))
-    }
-
-    async fn portal_rows(&mut self, name: &str) -> Result<RowStream> {
-        let portal = self.portals.get_mut(name).ok_or_else(|| no_cursor(name))?;
-        match std::mem::replace(&mut portal.state, PortalState::Finished) {
-            PortalState::Running(rows) => Ok(rows),
-            PortalState::Ready(super::Bound::Query(planned)) => {
-                Ok(planned.execute(&self.engine, portal.formats.clone()))
-            }
-            PortalState::Ready(super::Bound::Constant(row)) => row.encode(&portal.formats),
-            _ => bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "portal \"{name}\" cannot be run"),
-        }
-    }
-
-    /// Gives a portal back the rows that it has yet to send.
-    pub fn suspend(&mut self, name: &str, rows: RowStream) {
-        if let Some(portal) = self.portals.get_mut(name) {
-            portal.state = PortalState::Running(rows);
-        }
     }
 }

@@ -4,7 +4,7 @@ use veer_expr::{Result, error};
 use veer_planner::parse::{Define, TableName};
 
 use super::Session;
-use super::query::blocking;
+use crate::blocking::blocking;
 
 impl Session {
     pub(super) async fn define(&mut self, define: Define) -> Result<&'static str> {

@@ -9,7 +9,8 @@ use veer_planner::parse::{ExplainForm, ExplainOptions};
 use veer_planner::{explain_logical, explain_rules};
 
 use super::RowStream;
-use super::query::{Planned, blocking};
+use super::query::Planned;
+use crate::blocking::blocking;
 
 pub fn columns(options: &ExplainOptions) -> Vec<Field> {
     let ty = if options.form == ExplainForm::Json { SqlType::Json } else { SqlType::Text };

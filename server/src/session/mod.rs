@@ -1,9 +1,12 @@
 //! One client's state, and the life of its statements: describe, bind, start.
 
+mod columns;
 mod command;
+mod constant;
 mod cursor;
 mod definitions;
 mod explain;
+mod portal;
 mod prepared;
 mod query;
 mod rows;
@@ -14,9 +17,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+pub use columns::{CHANGED_RESULT, Columns};
 use parking_lot::Mutex;
+pub use portal::{Portal, PortalState};
 pub use prepared::Prepared;
-pub use query::{Columns, CopyOut, Parameters};
+pub use query::{CopyOut, Parameters};
 pub use rows::{Chunk, Formats, RowStream, framed};
 pub use temporary::Target;
 pub use temporary::renamed;
@@ -31,8 +36,9 @@ use crate::catalog::Temporaries;
 use crate::copy::Loader;
 use crate::settings::{Setting, Settings};
 use crate::users::User;
-use cursor::{Declared, SharedCursor};
-use query::{Constant, Planned};
+use constant::Constant;
+use cursor::Declared;
+use query::Planned;
 use transaction::Transaction;
 
 pub struct Session {
@@ -63,25 +69,6 @@ pub struct Shared {
     changes: Mutex<Vec<(String, String, bool)>>,
 }
 
-pub struct Portal {
-    pub text: Arc<str>,
-    pub columns: Option<Columns>,
-    pub formats: Formats,
-    pub state: PortalState,
-    /// Whether it outlives a commit.
-    holds: bool,
-    /// Later ones have greater numbers. Once it has outlived a commit, 0.
-    number: u64,
-}
-
-pub enum PortalState {
-    Empty,
-    Ready(Bound),
-    Running(RowStream),
-    Cursor(SharedCursor),
-    Finished,
-}
-
 /// A statement that is ready to run.
 pub enum Bound {
     Query(Box<Planned>),
@@ -107,12 +94,6 @@ impl Shared {
         let mut changes = self.changes.lock();
         changes.retain(|(known, _, was_local)| known != name || *was_local != local);
         changes.push((name.to_owned(), value.to_owned(), local));
-    }
-}
-
-impl Portal {
-    pub fn new(text: Arc<str>, columns: Option<Columns>, formats: Formats, state: PortalState) -> Portal {
-        Portal { text, columns, formats, state, holds: false, number: veer_expr::next_id() + 1 }
     }
 }
 
@@ -281,7 +262,7 @@ impl Session {
             let inner = prepared.statement.as_ref().filter(|inner| !matches!(inner, Statement::Execute { .. }));
             statement = inner.ok_or_else(|| Error::unsupported("EXECUTE of this statement"))?;
         }
-        Ok(match statement {
+        let bound = match statement {
             Statement::Query(query) => match self.constant(query, &parameters)? {
                 Some(row) => Bound::Constant(row),
                 None => Bound::Query(self.plan(query, None, parameters).await?.into()),
@@ -290,7 +271,9 @@ impl Session {
                 Bound::Explain(self.plan(query, None, parameters).await?.into(), *options)
             }
             command => Bound::Command(command.clone().into(), parameters, self.command_columns(command)?),
-        })
+        };
+        prepared.map_or(Ok(()), |prepared| prepared.check_result(bound.columns().as_ref()))?;
+        Ok(bound)
     }
 
     /// In a simple query, only FETCH from a binary cursor gives anything but text.

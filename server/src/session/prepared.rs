@@ -8,6 +8,8 @@ use veer_planner::parse::{Query, Statement};
 
 use super::{Columns, Parameters, Session, explain};
 
+const MAX_STATEMENTS: usize = 100_000;
+
 pub struct Prepared {
     pub text: Arc<str>,
     /// Absent for an empty query.
@@ -21,6 +23,12 @@ pub struct Prepared {
 }
 
 impl Prepared {
+    /// `columns` are those that it has now that it is bound.
+    pub fn check_result(&self, columns: Option<&Columns>) -> Result<()> {
+        let may_vary = matches!(self.statement, Some(Statement::Fetch { .. })) || self.undescribed.is_some();
+        if may_vary { Ok(()) } else { Columns::check_unchanged(self.columns.as_ref(), columns) }
+    }
+
     fn targets(&self) -> Vec<Field> {
         let typed = |ty: &SqlType| if *ty == SqlType::Unknown { SqlType::Text } else { ty.clone() };
         let field = |(index, ty)| Field { name: format!("${}", index + 1), ty: typed(ty) };
@@ -50,6 +58,8 @@ impl Session {
         let mut statements = self.shared.statements.lock();
         if !name.is_empty() && statements.contains_key(&name) {
             bail!(DUPLICATE_PREPARED_STATEMENT, "prepared statement \"{name}\" already exists");
+        } else if !name.is_empty() && statements.len() - usize::from(statements.contains_key("")) >= MAX_STATEMENTS {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "a session can have at most {MAX_STATEMENTS} prepared statements");
         }
         statements.insert(name, Arc::new(prepared));
         Ok(())

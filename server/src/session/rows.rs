@@ -42,6 +42,7 @@ impl Chunk {
         const MEASURED_ROWS: usize = 16;
         let mut out = Vec::with_capacity(1024);
         for row in 0..rows {
+            veer_expr::interrupt::point();
             if row == MEASURED_ROWS {
                 out.reserve((out.len() / MEASURED_ROWS).min(1024) * rows * 9 / 8);
             }

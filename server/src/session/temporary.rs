@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use veer_expr::{Batch, Column, Error, Field, Result, Value, bail, error};
+use veer_expr::{Batch, Column, Field, Result, Value, bail, error};
 use veer_planner::Catalog;
 use veer_planner::parse::{CreateTable, OnCommit, Query, TableName, read_only};
 
-use super::query::{Planned, blocking};
+use super::query::Planned;
 use super::{Parameters, Session};
+use crate::blocking::blocking;
 use crate::catalog::{Collector, Content, Temporaries, Temporary, TemporaryTable};
 use crate::settings::Setting;
 
@@ -79,11 +80,6 @@ fn check_distinct<'n>(mut names: impl Iterator<Item = &'n String>) -> Result<()>
     repeated.map_or(Ok(()), |name| Err(error!(DUPLICATE_COLUMN, "column \"{name}\" specified more than once")))
 }
 
-fn missing(kind: &str, table: &TableName) -> Error {
-    let schema = table.schema.as_ref().map_or(String::new(), |schema| format!("{schema}."));
-    error!(UNDEFINED_TABLE, "{kind} \"{schema}{}\" does not exist", table.name)
-}
-
 impl Session {
     fn temporaries(&mut self) -> &mut BTreeMap<String, Temporary> {
         Arc::make_mut(&mut self.transaction().scope.temporary)
@@ -100,7 +96,7 @@ impl Session {
     async fn temporary(&mut self, table: &TableName, command: &'static str) -> Result<Option<Temporary>> {
         let (catalog, table) = (self.catalog()?, table.clone());
         blocking(move || {
-            for schema in table.schema.map_or_else(|| catalog.path(), |schema| vec![schema]) {
+            for schema in catalog.searched(table.schema.as_deref()) {
                 if !catalog.is_temporary_schema(&schema) {
                     if catalog.relation_names(Some(&schema))?.iter().any(|name| name.eq_ignore_ascii_case(&table.name))
                     {
@@ -122,7 +118,7 @@ impl Session {
         columns: &[String],
         command: &'static str,
     ) -> Result<Target> {
-        let found = self.temporary(name, command).await?.ok_or_else(|| missing("relation", name))?;
+        let found = self.temporary(name, command).await?.ok_or_else(|| name.missing("relation"))?;
         let table = found.table().ok_or_else(|| error!(WRONG_OBJECT_TYPE, "\"{}\" is not a table", name.name))?.clone();
         check_distinct(columns.iter())?;
         let position = |column: &String| {
@@ -252,8 +248,8 @@ impl Session {
         for table in tables {
             let name = &table.name;
             match self.temporary(table, command).await? {
-                None if if_exists => self.notice(format!("{}, skipping", missing(kind, table))),
-                None => return Err(missing(kind, table)),
+                None if if_exists => self.notice(format!("{}, skipping", table.missing(kind))),
+                None => return Err(table.missing(kind)),
                 Some(found) if found.table().is_none() != is_view => {
                     bail!(WRONG_OBJECT_TYPE, "\"{name}\" is not a {kind}")
                 }

@@ -8,6 +8,8 @@ use veer_expr::{Result, bail, error};
 use crate::catalog::{Source, Temporaries};
 use crate::settings::{Setting, Settings};
 
+const MAX_SAVEPOINTS: usize = 100_000;
+
 /// Each of a transaction's modes, and the setting that it starts from.
 pub const MODES: [(Setting, Setting); 3] = [
     (Setting::Isolation, Setting::DefaultIsolation),
@@ -109,6 +111,9 @@ impl Transaction {
 
     pub fn savepoint(&mut self, name: &str) -> Result<()> {
         self.require_explicit("SAVEPOINT")?;
+        if self.savepoints.len() >= MAX_SAVEPOINTS {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "a transaction can have at most {MAX_SAVEPOINTS} savepoints");
+        }
         self.savepoints.push((name.to_owned(), self.scope.clone(), veer_expr::next_id()));
         Ok(())
     }

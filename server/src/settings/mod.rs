@@ -1,6 +1,7 @@
 //! The values of the settings.
 
 mod kind;
+mod planning;
 mod table;
 
 use std::collections::BTreeMap;

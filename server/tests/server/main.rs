@@ -5,6 +5,12 @@ mod commands;
 mod definitions;
 mod driver;
 mod files;
+#[cfg(target_os = "linux")]
+mod interrupts;
+mod limits;
+#[cfg(target_os = "linux")]
+mod load;
+mod malformed;
 mod operations;
 mod paths;
 mod protocol;

@@ -1,25 +1,8 @@
 //! The HTTP port, the log, `veer.queries` and the graceful stop.
 
-use std::io::{Read, Write};
-use std::process::Command;
-
-use crate::support::{Client, Server, sql_tests, veer};
+use crate::support::{Client, Server, signal, veer};
 
 const ENDLESS: &str = "SELECT count(*) FROM generate_series(1, 1000000000000)";
-
-fn start(flags: &[&str]) -> (Server, String) {
-    let data = sql_tests().join("queries/data");
-    let server = Server::start(veer().args(["serve", "--http", "127.0.0.1:0"]).args(flags).arg("--data").arg(data));
-    let address = server.log.split_once("http://").unwrap().1.split(['\n', '"']).next().unwrap().to_owned();
-    (server, address)
-}
-
-fn get(address: &str, path: &str) -> String {
-    let (mut socket, mut answer) = (std::net::TcpStream::connect(address).unwrap(), String::new());
-    write!(socket, "GET {path} HTTP/1.1\r\nHost: veer\r\n\r\n").unwrap();
-    socket.read_to_string(&mut answer).unwrap();
-    answer.strip_prefix("HTTP/1.1 ").unwrap().to_owned()
-}
 
 fn wait_until_it_runs(server: &Server, client: &mut Client, sql: &str) {
     client.send_query(sql);
@@ -27,47 +10,43 @@ fn wait_until_it_runs(server: &Server, client: &mut Client, sql: &str) {
     while other.answer("SELECT count(*) FROM veer.queries WHERE state = 'running'") != "2" {}
 }
 
-fn terminate(server: &Server) {
-    assert!(Command::new("sh").args(["-c", &format!("kill {}", server.process.id())]).status().unwrap().success());
-}
-
 #[test]
 fn health_metrics_and_recent_queries() {
-    let (server, http) = start(&["--log-format", "json"]);
+    let server = Server::with_flags(&["--log-format", "json"]);
     assert!(server.log.lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok()), "{}", server.log);
     let mut client = server.connect();
     client.answer("SELECT count(DISTINCT b) FROM big b");
     client.answer("SELECT 1 / 0");
     let recent = "SELECT state, rows, bytes_read > 0, progress, sqlstate FROM veer.queries ORDER BY id";
     assert_eq!(client.answer(recent), "finished 1 t 1 NULL|failed 0 f 0 22012|running 0 f 0 NULL");
-    assert_eq!(["/healthz", "/readyz", "/other"].map(|path| get(&http, path)[..3].to_owned()), ["200", "200", "404"]);
-    let metrics = get(&http, "/metrics");
+    assert_eq!(["/healthz", "/readyz", "/other"].map(|path| server.get(path)[..3].to_owned()), ["200", "200", "404"]);
+    let metrics = server.get("/metrics");
     for line in
         ["veer_queries_total{state=\"failed\"} 1\n", "veer_query_duration_seconds_count 3\n", "veer_sessions 1\n"]
     {
         assert!(metrics.contains(line), "{metrics}");
     }
-    assert!(veer().args(["health", "--http", &http]).status().unwrap().success());
+    assert!(veer().args(["health", "--http", server.http_address()]).status().unwrap().success());
 }
 
 #[test]
 fn a_query_may_finish_after_sigterm() {
-    let (mut server, http) = start(&["--shutdown-grace", "100"]);
+    let mut server = Server::with_flags(&["--shutdown-grace", "100"]);
     let mut client = server.connect();
     // It cannot end before its rows are read.
     wait_until_it_runs(&server, &mut client, "SELECT repeat('x', 1000) || n FROM generate_series(1, 50000) n");
-    terminate(&server);
-    while !get(&http, "/readyz").starts_with("503") {}
+    signal("TERM", server.process.id().into());
+    while !server.get("/readyz").starts_with("503") {}
     assert!(client.exchange(&[]).ends_with("SELECT 50000, Ready I"));
     assert!(server.process.wait().unwrap().success());
 }
 
 #[test]
 fn the_grace_period_ends() {
-    let (mut server, _) = start(&["--shutdown-grace", "1"]);
+    let mut server = Server::with_flags(&["--shutdown-grace", "1"]);
     let mut client = server.connect();
     wait_until_it_runs(&server, &mut client, ENDLESS);
-    terminate(&server);
+    signal("TERM", server.process.id().into());
     assert!(client.exchange(&[]).ends_with("FATAL 57P01"));
     assert!(server.process.wait().unwrap().success());
 }

@@ -5,11 +5,11 @@ use crate::support::{Client, Message, Reply, Server, message};
 const ENDLESS: &str = "SELECT a.n, b.n FROM big a, big b, big c";
 const BUSY: &str = "SELECT count(*) FROM big a, big b, big c WHERE a.n + b.n < c.n";
 
-fn parse(name: &str, sql: &str) -> Message {
+pub fn parse(name: &str, sql: &str) -> Message {
     message(b'P', &[name.as_bytes(), b"\0", sql.as_bytes(), b"\0\0\0"])
 }
 
-fn bind(portal: &str, statement: &str, values: &[&str]) -> Message {
+pub fn bind(portal: &str, statement: &str, values: &[&str]) -> Message {
     let fields: Vec<_> =
         values.iter().flat_map(|text| [&(text.len() as u32).to_be_bytes(), text.as_bytes()].concat()).collect();
     message(
@@ -18,20 +18,20 @@ fn bind(portal: &str, statement: &str, values: &[&str]) -> Message {
     )
 }
 
-fn execute(portal: &str, limit: i32) -> Message {
+pub fn execute(portal: &str, limit: i32) -> Message {
     message(b'E', &[portal.as_bytes(), b"\0", &limit.to_be_bytes()])
 }
 
 /// Describe or Close, of a statement (`S…`) or a portal (`P…`).
-fn about(kind: u8, target: &str) -> Message {
+pub fn about(kind: u8, target: &str) -> Message {
     message(kind, &[target.as_bytes(), b"\0"])
 }
 
-fn sync() -> Message {
+pub fn sync() -> Message {
     message(b'S', &[])
 }
 
-fn cancel(server: &Server, key: &[u8]) {
+pub fn cancel(server: &Server, key: &[u8]) {
     let mut request = Client::open(server.address);
     request.send(&message(0, &[&80_877_102_u32.to_be_bytes(), key])[1..]);
     assert!(request.reply().is_none());
@@ -169,30 +169,6 @@ fn timeouts() {
     assert_eq!(client.exchange(&[]), "FATAL 25P03");
 }
 
-/// The workers of a query that went on would never all be asleep.
-#[cfg(target_os = "linux")]
-#[test]
-fn a_disconnect_stops_the_query() {
-    let server = Server::with_tables();
-    let running = || {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", server.process.id())).unwrap();
-        let mut states = threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("stat")).ok());
-        states.any(|state| state.contains(") R "))
-    };
-    let settles = |wanted: bool| {
-        let look = |_| {
-            std::thread::sleep(std::time::Duration::from_millis(10));
-            running() == wanted
-        };
-        (0..3000).any(|_| (0..20).all(look))
-    };
-    let mut client = server.connect();
-    client.send_query(BUSY);
-    assert!(settles(true));
-    drop(client);
-    assert!(settles(false));
-}
-
 #[test]
 fn termination_tells_the_clients() {
     let mut server = Server::with_tables();
@@ -218,4 +194,17 @@ fn a_path_may_be_a_parameter() {
     assert!(client.exchange(&[about(b'D', "S"), sync()]).contains("0A000"));
     assert_eq!(client.answer(&format!("PREPARE p AS {sql}; EXECUTE p('emp.parquet', 3)")), "3");
     assert!(client.answer("EXECUTE p('/etc', 3)").starts_with("42501"));
+}
+
+#[test]
+fn a_prepared_statement_keeps_its_result_type() {
+    let server = Server::with_tables();
+    let mut client = server.connect();
+    let define = |value: &str| format!("DROP VIEW IF EXISTS v; CREATE TEMPORARY VIEW v AS SELECT {value} AS x");
+    client.query(&format!("{}; PREPARE p AS SELECT * FROM v", define("1")));
+    client.query(&define("2"));
+    assert_eq!(client.answer("EXECUTE p"), "2");
+    client.query(&define("'two'"));
+    assert_eq!(client.answer("EXECUTE p"), "0A000 cached plan must not change result type");
+    assert_eq!(client.exchange(&[bind("", "p", &[]), sync()]), "ERROR 0A000, Ready I");
 }

@@ -20,6 +20,10 @@ impl Answer {
     /// That of the last statement of `sql`.
     pub fn to(sql: &str, client: &mut Client) -> Answer {
         client.send_query(sql);
+        Answer::read(client)
+    }
+
+    pub fn read(client: &mut Client) -> Answer {
         let mut answer = Answer::default();
         for reply in client.replies() {
             match reply {
@@ -33,7 +37,7 @@ impl Answer {
                 Reply::Other(_) => {}
             }
         }
-        panic!("the connection was lost in: {sql}")
+        panic!("the connection was lost: {:?}", answer.lines())
     }
 
     pub fn outcome(&self) -> Outcome {

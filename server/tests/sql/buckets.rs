@@ -18,13 +18,15 @@ type Test = fn() -> Result<(), Failed>;
 pub fn trials() -> Vec<Trial> {
     let lacks_s3 = minio().is_none() && std::env::var_os("SQL_TESTS_REQUIRE_ALL").is_none();
     let lacks_public = public().is_none();
-    let tests: [(&str, Test, bool); 8] = [
+    let tests: [(&str, Test, bool); 10] = [
         ("s3/lakes_with_faults", lakes_with_faults, lacks_s3),
         ("s3/requests_and_the_cache", requests_and_the_cache, lacks_s3),
         ("s3/changes", changes, lacks_s3),
         ("s3/long_listing", long_listing, lacks_s3),
         ("s3/failures", failures, lacks_s3),
         ("s3/shared_catalog", shared_catalog, lacks_s3),
+        ("s3/replicas_racing", crate::replicas::racing_definitions, lacks_s3),
+        ("s3/replica_stopping", crate::replicas::stopping_under_load, lacks_s3),
         ("s3/public", public_from_s3, lacks_s3 || lacks_public),
         ("lakes/public", || public_cases(&Server::serve(&public().unwrap().join("public"))), lacks_public),
     ];

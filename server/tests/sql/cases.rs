@@ -19,6 +19,10 @@ pub fn run_on_veer(path: &Path, configuration: &Configuration) -> Result<(), Fai
 }
 
 pub fn run(path: &Path, client: &mut Client, configuration: &Configuration) -> Result<(), Failed> {
+    crate::verdict(failures(path, client, configuration)?)
+}
+
+pub fn failures(path: &Path, client: &mut Client, configuration: &Configuration) -> Result<Vec<String>, Failed> {
     let mut skipped = false;
     let (mut columns, mut failures) = (None, Vec::new());
     for record in sqllogictest::parse_file::<Kind>(path)? {
@@ -46,7 +50,7 @@ pub fn run(path: &Path, client: &mut Client, configuration: &Configuration) -> R
             failures.push(format!("{location}: {difference}\n    {sql}"));
         }
     }
-    crate::verdict(failures)
+    Ok(failures)
 }
 
 fn check(expected: Option<QueryExpect<Kind>>, columns: Option<String>, mut answer: Answer) -> Result<(), String> {

@@ -1,7 +1,10 @@
-//! Keeps the plans in the docs real.
+//! Keeps the plans and examples in the docs real.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
+use arrow_array::{ArrayRef, Int32Array, RecordBatch};
+use parquet::arrow::ArrowWriter;
 use sqllogictest::harness::Failed;
 
 use crate::answer::Answer;
@@ -18,6 +21,12 @@ lines indented below it.
 This page is generated from `sql-tests/plans`, which also has a query for each case in which a rule must not fire.
 ";
 
+const EXAMPLE_FILES: [(&str, &[&str]); 3] = [
+    ("orders/year=2024/month=1/part-0.parquet", &["region", "price"]),
+    ("products.parquet", &["product_id"]),
+    ("weeks.parquet", &["week_id"]),
+];
+
 /// Each `text` block of `docs/optimizer.md` is a statement, a blank line and what the server says to it.
 pub fn explain_examples() -> Result<(), Failed> {
     const OPENING: &str = "```text\n";
@@ -30,6 +39,46 @@ pub fn explain_examples() -> Result<(), Failed> {
         *piece = format!("{sql}\n\n{output}\n```{rest}");
     }
     crate::check_generated(&path, &pieces.join(OPENING))
+}
+
+/// Each `sql` block runs, over the tables of the tests and the few that the docs speak of.
+pub fn sql_examples() -> Result<(), Failed> {
+    let (lake, tables) = (tempfile::tempdir()?, sql_tests().join("queries/data"));
+    for name in ["emp", "dept"] {
+        std::fs::copy(tables.join(format!("{name}.parquet")), lake.path().join(format!("{name}.parquet")))?;
+    }
+    for (file, columns) in EXAMPLE_FILES {
+        let (path, values) = (lake.path().join(file), || Arc::new(Int32Array::from(vec![1, 2])) as ArrayRef);
+        let batch = RecordBatch::try_from_iter(columns.iter().map(|column| (column, values())))?;
+        std::fs::create_dir_all(path.parent().unwrap())?;
+        let mut writer = ArrowWriter::try_new(std::fs::File::create(path)?, batch.schema(), None)?;
+        writer.write(&batch)?;
+        writer.close()?;
+    }
+    let (server, mut failures) = (Server::serve(lake.path()), Vec::new());
+    for (name, path) in crate::files("../docs/*.md").into_iter().filter(|(name, _)| !name.ends_with("rules.md")) {
+        for sql in blocks(&std::fs::read_to_string(path)?, "sql") {
+            let error = Answer::to(sql, &mut server.connect()).error;
+            failures.extend(error.map(|(state, message)| format!("{name}: {state} {message}\n{sql}")));
+        }
+    }
+    crate::verdict(failures)
+}
+
+/// Each `rust` block of `CONTRIBUTING.md` stands in the file that was named last before it.
+pub fn rust_examples() -> Result<(), Failed> {
+    let root = sql_tests().join("..");
+    let page = std::fs::read_to_string(root.join("CONTRIBUTING.md"))?;
+    for code in blocks(&page, "rust") {
+        let before = page.split(code).next().unwrap_or_default();
+        let file = before.rsplit('`').find(|piece| piece.ends_with(".rs")).ok_or("a block names no file")?;
+        assert!(std::fs::read_to_string(root.join(file))?.contains(code), "{file} lacks:\n{code}");
+    }
+    Ok(())
+}
+
+fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
+    page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
 /// `docs/rules.md` shows the first plan test of each rule. No rule may lack tests.

@@ -11,7 +11,9 @@ mod docs;
 mod fast_paths;
 mod generate;
 mod plans;
+mod replicas;
 mod shrink;
+mod spark;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -38,10 +40,13 @@ fn main() {
     trials.extend(files("plans/*.plan").into_iter().map(|(name, path)| Trial::test(name, move || plans::run(&path))));
     trials.push(Trial::test("plans/rule_reference", docs::rule_reference));
     trials.push(Trial::test("plans/explain_examples", docs::explain_examples));
+    trials.push(Trial::test("docs/sql_examples", docs::sql_examples));
+    trials.push(Trial::test("docs/rust_examples", docs::rust_examples));
     trials.push(Trial::test("generated/queries", differential::run));
     trials.push(Trial::test("generated/calls", calls::run));
     trials.push(Trial::test("generated/fast_paths", fast_paths::run));
     trials.extend(buckets::trials());
+    trials.extend(spark::trials());
     run(&Arguments::from_args(), trials).exit();
 }
 

@@ -1,6 +1,6 @@
 use std::fmt;
 use std::io::{BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
@@ -82,7 +82,11 @@ impl Client {
     }
 
     pub fn send(&mut self, bytes: &[u8]) {
-        self.socket.get_mut().write_all(bytes).unwrap();
+        self.try_send(bytes).unwrap();
+    }
+
+    pub fn try_send(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        self.socket.get_mut().write_all(bytes)
     }
 
     pub fn read_byte(&mut self) -> Option<u8> {
@@ -149,6 +153,13 @@ impl Client {
     pub fn exchange(&mut self, messages: &[Message]) -> String {
         self.send(&messages.concat());
         self.replies().iter().map(Reply::to_string).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Sends bytes and then no more, and gives the replies up to the end of the connection.
+    pub fn last_words(&mut self, bytes: &[u8]) -> String {
+        let socket = self.socket.get_mut();
+        let _the_server_may_close_first = socket.write_all(bytes).and_then(|()| socket.shutdown(Shutdown::Write));
+        std::iter::from_fn(|| self.reply()).map(|reply| reply.to_string()).collect::<Vec<_>>().join(", ")
     }
 
     pub fn send_query(&mut self, sql: &str) {

@@ -3,12 +3,15 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 mod client;
+mod process;
 pub mod s3;
+pub mod spark;
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 #[allow(unused_imports, reason = "each test binary uses a part")]
 pub use client::{Client, Message, Reply, message};
@@ -25,6 +28,20 @@ pub fn veer() -> Command {
     }
     command.env("VEER_LOG", "info,query=off");
     command
+}
+
+/// A negative id names a group of processes.
+pub fn signal(name: &str, id: i64) {
+    Command::new("sh").args(["-c", &format!("kill -s {name} -- {id}")]).stderr(Stdio::null()).status().unwrap();
+}
+
+/// Turns a hang into a failure.
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(180), "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
 pub struct Server {
@@ -44,6 +61,12 @@ impl Server {
         Server::serve(&sql_tests().join("queries/data"))
     }
 
+    /// Over the same tables, with an HTTP port.
+    pub fn with_flags(flags: &[&str]) -> Server {
+        let data = sql_tests().join("queries/data");
+        Server::start(veer().args(["serve", "--http", "127.0.0.1:0"]).args(flags).arg("--data").arg(data))
+    }
+
     pub fn start(command: &mut Command) -> Server {
         let command = command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut process = command.spawn().unwrap();
@@ -59,6 +82,24 @@ impl Server {
 
     pub fn connect(&self) -> Client {
         Client::connect(self.address)
+    }
+
+    pub fn http_address(&self) -> &str {
+        self.log.split_once("metrics at http://").unwrap().1.split(['\n', '"']).next().unwrap()
+    }
+
+    /// The answer of its HTTP port, from the status on.
+    pub fn get(&self, path: &str) -> String {
+        let mut socket = std::net::TcpStream::connect(self.http_address()).unwrap();
+        write!(socket, "GET {path} HTTP/1.1\r\nHost: veer\r\n\r\n").unwrap();
+        let mut answer = String::new();
+        socket.read_to_string(&mut answer).unwrap();
+        answer.strip_prefix("HTTP/1.1 ").unwrap().to_owned()
+    }
+
+    pub fn reserved_bytes(&self) -> usize {
+        let metrics = self.get("/metrics");
+        metrics.lines().find_map(|line| line.strip_prefix("veer_memory_reserved_bytes ")?.parse().ok()).unwrap()
     }
 }
 

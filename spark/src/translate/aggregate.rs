@@ -48,12 +48,18 @@ impl Translator<'_> {
                 SqlType::Float8 if !distinct => {
                     // Spark starts from 0, and PostgreSQL from the first value.
                     let is_zero = value.op("==", 0.0).op("and", value.clone().cast("string").op("==", "-0.0"));
-                    let sum = float_sum(value, &mut of);
+                    let sum = checked_float("sum", value, &mut of);
                     case([(of("bool_and", is_zero), (-0.0).into())], sum)
                 }
                 _ => of("sum", self.addend(value, ty)?),
             },
-            ("avg", SqlType::Float8) if !distinct => float_sum(value, &mut of).op("/", of("count", value.clone())),
+            ("avg", SqlType::Float8) if !distinct => {
+                checked_float("sum", value, &mut of).op("/", of("count", value.clone()))
+            }
+            (
+                name @ ("variance" | "var_samp" | "var_pop" | "stddev" | "stddev_samp" | "stddev_pop"),
+                SqlType::Float8,
+            ) if !distinct => checked_float(name, value, &mut of),
             ("avg", _) => {
                 let (sum, count) = (of("try_sum", self.addend(value, ty)?), of("count", value.clone()));
                 let sum = case([(all([sum.to("isnull"), count.op(">", 0)]), Term::raise(Fault::TooManyDigits))], sum);
@@ -122,11 +128,11 @@ impl Translator<'_> {
     }
 }
 
-/// Spark gives infinity for a sum that is out of range.
-fn float_sum(value: &Term, of: &mut dyn FnMut(&str, Term) -> Term) -> Term {
-    let (sum, largest) = (of("sum", value.clone()), of("max", value.to("abs")));
-    let overflows = all([sum.to("abs").op(">=", f64::INFINITY), largest.op("<", f64::INFINITY)]);
-    case([(overflows, Term::raise(Fault::FloatOverflow))], sum)
+/// Spark gives infinity or NaN for a result that is out of range.
+fn checked_float(function: &str, value: &Term, of: &mut dyn FnMut(&str, Term) -> Term) -> Term {
+    let (result, largest) = (of(function, value.clone()), of("max", value.to("abs")));
+    let overflows = all([result.to("abs").op(">=", f64::INFINITY), largest.op("<", f64::INFINITY)]);
+    case([(overflows, Term::raise(Fault::FloatOverflow))], result)
 }
 
 /// Each row once for each set, with that set's number. A set without keys gives a group even for no input, so it also

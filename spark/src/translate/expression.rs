@@ -22,6 +22,9 @@ impl Translator<'_> {
             return Err(obstacle());
         }
         let term = match expr.op() {
+            Op::Call(function) if &*function.name == crate::spread::ROOT => {
+                return Err(Obstacle("the square root in stddev of integers or decimals".to_owned()));
+            }
             Op::Call(function) => self.call(function, expr)?,
             _ => {
                 let args = self.exprs(expr.args())?;
@@ -169,7 +172,9 @@ impl Translator<'_> {
             (Float8, Int2 | Int4) => value.to("rint").cast(&name),
             (Int2 | Int4 | Int8 | Decimal { .. }, Numeric) => numeric::from_exact(value, from.decimal_shape()?.1),
             (Text | Varchar(_) | Name, Text | Varchar(None)) => value,
-            (Text | Varchar(_), Varchar(Some(length))) if !can_fail => value.op("left", i32::try_from(*length).ok()?),
+            (Text | Varchar(_), Varchar(Some(length))) if !can_fail && &*function.name == "cast" => {
+                value.op("left", i32::try_from(*length).ok()?)
+            }
             (Bpchar(_), Text) => value.to("rtrim"),
             (Date, _) if self.is_unzoned(to) => temporal::midnight(value, !can_fail),
             (_, Date) if self.is_unzoned(from) => temporal::to_date(value),

@@ -1,6 +1,7 @@
 //! Reads the files that pruning left, to the values that Veer would decode.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 
 use serde_json::json;
 use spark_connect_proto as proto;
@@ -131,22 +132,25 @@ impl Translator<'_> {
     }
 }
 
-/// The end of a row's path, a table of the files' partition values, and its column with those ends.
+/// The last folders of a row's path, a table of the partitions' values, and its column with those folders.
 fn partitions(files: &[&SurveyedFile], columns: Vec<(String, Vec<Term>)>) -> (Term, Relation, Term) {
     let paths: Vec<Vec<&str>> = files.iter().map(|file| file.address.split('/').collect()).collect();
     let common = paths.iter().map(|path| path.iter().zip(&paths[0]).take_while(|(a, b)| a == b).count()).min();
     let depth = paths.iter().map(Vec::len).max().unwrap_or(0) - common.unwrap_or(0);
-    let ends: Vec<_> = paths.iter().map(|path| path[path.len().saturating_sub(depth)..].join("/")).collect();
-    let mut own = call("substring_index", [Term::column("_metadata.file_path"), "/".into(), (-(depth as i32)).into()]);
-    if !ends.iter().flat_map(|end| end.bytes()).all(|byte| byte.is_ascii_alphanumeric() || b"/=._-".contains(&byte)) {
+    let folders = paths.iter().map(|path| path[path.len().saturating_sub(depth)..path.len() - 1].join("/"));
+    let folders: BTreeMap<String, usize> = folders.zip(0..).collect();
+    let parts = |path: Term, count: i32| call("substring_index", [path, "/".into(), count.into()]);
+    let mut own = parts(parts(Term::column("_metadata.file_path"), -(depth as i32)), depth as i32 - 1);
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/=._-".contains(&byte);
+    if !folders.keys().flat_map(|folder| folder.bytes()).all(is_plain) {
         own = call("replace", [own, "+".into(), "%2B".into()]).to("url_decode");
     }
     let key = fresh_name();
     let names: Vec<_> = columns.iter().map(|(name, _)| name.clone()).chain([key.clone()]).collect();
-    let row = |(file, end): (usize, &String)| {
-        columns.iter().map(|(_, values)| values[file].clone()).chain([(&**end).into()]).collect()
+    let row = |(folder, &file): (&String, &usize)| {
+        columns.iter().map(|(_, values)| values[file].clone()).chain([(&**folder).into()]).collect()
     };
-    (own, Relation::values(&names, ends.iter().enumerate().map(row).collect()), Term::column(&key))
+    (own, Relation::values(&names, folders.iter().map(row).collect()), Term::column(&key))
 }
 
 fn unreadable(scan: &Scan, column: &Attribute) -> Obstacle {

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use veer_expr::interrupt::uninterrupted;
 use veer_expr::{Environment, Expr, SqlType, Value, functions};
 
 use super::term::{Term, call, case};
@@ -12,8 +13,8 @@ const LAST_CASED: char = '\u{1ffff}';
 /// The characters that a function changes, and what it makes of them.
 type Mapping = (String, String);
 
-static UPPER: LazyLock<Mapping> = LazyLock::new(|| mapping("upper"));
-static LOWER: LazyLock<Mapping> = LazyLock::new(|| mapping("lower"));
+static UPPER: LazyLock<Mapping> = LazyLock::new(|| uninterrupted(|| mapping("upper")));
+static LOWER: LazyLock<Mapping> = LazyLock::new(|| uninterrupted(|| mapping("lower")));
 
 /// Asks Veer's own function, which maps one character to one. Spark's makes `SS` of `ß`.
 fn mapping(function: &str) -> Mapping {

@@ -121,7 +121,7 @@ fn int96_micros(stored: [u8; 12]) -> i64 {
     let [nanos @ .., a, b, c, d] = stored;
     let days = i64::from(i32::from_le_bytes([a, b, c, d])) - JULIAN_EPOCH;
     // Spark's own arithmetic wraps when it writes far dates, and wrapping undoes that.
-    days.wrapping_mul(86_400_000_000).wrapping_add(i64::from_le_bytes(nanos).div_euclid(1000))
+    days.wrapping_mul(veer_expr::temporal::MICROS_PER_DAY).wrapping_add(i64::from_le_bytes(nanos).div_euclid(1000))
 }
 
 fn interval(stored: [u8; 12]) -> Value {

@@ -1,5 +1,6 @@
 //! One version of a Parquet file: its footer, and access to its bytes.
 
+mod footer;
 mod open;
 
 use std::ops::Range;
@@ -8,19 +9,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use object_store::ObjectMeta;
 pub use open::{OpenFile, Piece};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
-use veer_expr::{Error, Result, bail, error};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use veer_expr::{Error, Result, error};
 
 use crate::cache::Slots;
 use crate::corrupt;
 use crate::schema::{FileColumn, file_columns};
 use crate::store::Store;
-use crate::thrift::{LIST, Thrift};
+use footer::{ENCRYPTED_MAGIC, MAGIC, TAIL_BYTES, read_footer};
 
-const MAGIC: &[u8] = b"PAR1";
-const ENCRYPTED_MAGIC: &[u8] = b"PARE";
-/// The footer's length and the magic number.
-const TAIL_BYTES: u64 = 8;
 /// What is fetched in the hope that it holds the footer: this share of the file, within bounds.
 const FOOTER_SHARE: u64 = 128;
 const FOOTER_GUESS: Range<u64> = 64 << 10..4 << 20;
@@ -112,57 +109,16 @@ fn removed(store: &Store) -> Error {
 /// Runs `read`, and names the file in its error. The `parquet` crate panics on some malformed input.
 pub fn guarded<T>(object: &ObjectMeta, read: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(read))
-        .unwrap_or_else(|panic| Err(corrupt(Error::from_panic(&*panic))))
+        .unwrap_or_else(|panic| match panic.is::<Error>() {
+            // An interruption is no fault of the file.
+            true => std::panic::resume_unwind(panic),
+            false => Err(corrupt(Error::from_panic(&*panic))),
+        })
         .map_err(|cause| in_file(object, &cause))
 }
 
 fn in_file(object: &ObjectMeta, cause: &Error) -> Error {
     crate::in_context(&format!("could not read file \"{}\"", object.location), cause)
-}
-
-fn read_footer(file: &OpenFile) -> Result<ParquetMetaData> {
-    let tail_start = file.size.saturating_sub(TAIL_BYTES);
-    let tail = file.read(tail_start..file.size)?;
-    let length = match tail.split_first_chunk() {
-        Some((length, MAGIC)) => u64::from(u32::from_le_bytes(*length)),
-        Some((_, ENCRYPTED_MAGIC)) => return Err(Error::unsupported("encrypted Parquet")),
-        _ => return Err(corrupt("it has no Parquet footer, so it is incomplete or in another format")),
-    };
-    let start = tail_start.checked_sub(length).ok_or_else(|| corrupt("its footer is longer than the file"))?;
-    let footer = file.read(start..tail_start)?;
-    let metadata = ParquetMetaDataReader::decode_metadata(&footer).or_else(|cause| {
-        let repaired = without_private_fields(&footer);
-        repaired.and_then(|footer| ParquetMetaDataReader::decode_metadata(&footer).ok()).ok_or_else(|| corrupt(cause))
-    })?;
-    for group in metadata.row_groups() {
-        if i32::try_from(group.num_rows()).is_err() || group.num_rows() < 0 {
-            bail!(PROGRAM_LIMIT_EXCEEDED, "a row group declares {} rows", group.num_rows());
-        }
-        if group.columns().iter().any(|chunk| chunk.file_path().is_some_and(|path| !path.is_empty())) {
-            return Err(Error::unsupported("a column that is stored in another file"));
-        }
-    }
-    Ok(metadata)
-}
-
-/// Dremio kept a list in field 15 of a column's metadata, an id that the format has since given to an integer.
-/// Moving the list to an unknown id makes the parser skip it.
-fn without_private_fields(footer: &[u8]) -> Option<Vec<u8>> {
-    let mut repaired = footer.to_vec();
-    let mut column_field = |thrift: &mut Thrift, id, ty| {
-        if (id, ty) == (15, LIST) {
-            repaired[thrift.position - 1] |= 0xf0;
-        }
-        thrift.skip(ty)
-    };
-    fn within(thrift: &mut Thrift, wanted: usize, read: &mut dyn FnMut(&mut Thrift) -> Option<()>) -> Option<()> {
-        thrift.fields(|thrift, id, ty| if id == wanted { read(thrift) } else { thrift.skip(ty) })
-    }
-    // FileMetaData.row_groups, RowGroup.columns, ColumnChunk.meta_data.
-    let mut chunk = |thrift: &mut Thrift, _| within(thrift, 3, &mut |thrift| thrift.fields(&mut column_field));
-    let mut group = |thrift: &mut Thrift, _| within(thrift, 1, &mut |thrift| thrift.elements(&mut chunk));
-    within(&mut Thrift::new(footer), 4, &mut |thrift| thrift.elements(&mut group))?;
-    Some(repaired)
 }
 
 /// Where a column chunk's pages lie. Some writers say "no dictionary" with an offset of 0.

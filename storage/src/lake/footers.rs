@@ -42,7 +42,9 @@ fn fetch(store: &Arc<Store>, objects: &[&ObjectMeta]) -> Result<Vec<Option<Parqu
 
 fn read(store: &Arc<Store>, objects: &[&ObjectMeta]) -> Result<Vec<Option<ParquetFile>>> {
     let read_all = |objects: &[&ObjectMeta]| -> Result<Vec<_>> {
-        objects.iter().map(|object| ParquetFile::read(store, object)).collect()
+        let files = objects.iter().map(|object| ParquetFile::read(store, object)).collect();
+        veer_expr::heap::leave_thread();
+        files
     };
     let mut shares = objects.chunks(objects.len().div_ceil(THREADS).max(LEAST_FILES_PER_THREAD));
     std::thread::scope(|scope| {

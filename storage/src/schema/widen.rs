@@ -4,7 +4,7 @@ use veer_expr::{Array, Data, MAX_DECIMAL_DIGITS, Physical, Result, SqlType, Valu
 
 use crate::decode::to_json;
 
-const MICROS_PER_DAY: i128 = 86_400_000_000;
+const MICROS_PER_DAY: i128 = veer_expr::temporal::MICROS_PER_DAY as i128;
 
 pub fn common_type(a: &SqlType, b: &SqlType) -> Option<SqlType> {
     use SqlType::*;

@@ -68,10 +68,13 @@ impl Folder {
     }
 
     /// One that cannot be entered still shows that it is there, by an empty name.
-    pub fn first_names(&self, path: &str) -> Vec<String> {
-        let Ok(entries) = if_present(fs::read_dir(self.root.join(path))) else { return vec![String::new()] };
-        let entries = entries.into_iter().flatten().flatten().take(PAGE_KEYS);
-        entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    pub fn first_names(&self, path: &str) -> Result<Vec<String>> {
+        let entries = match if_present(fs::read_dir(self.root.join(path))) {
+            Ok(entries) => entries.into_iter().flatten().flatten().take(PAGE_KEYS),
+            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => return Ok(vec![String::new()]),
+            Err(cause) => return Err(error!(IO_ERROR, "could not list the files in \"{path}\": {cause}")),
+        };
+        Ok(entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect())
     }
 
     pub fn list(&self, path: &str, links: Links) -> Result<Listing> {

@@ -110,7 +110,7 @@ impl Store {
         match &self.place {
             Place::Folder(folder) => Ok((
                 paths.iter().map(|path| folder.list(path, links)).collect::<Result<_>>()?,
-                glanced.iter().map(|path| folder.first_names(path)).collect(),
+                glanced.iter().map(|path| folder.first_names(path)).collect::<Result<_>>()?,
             )),
             Place::Bucket(bucket) => self.io.runtime.block_on(try_join(
                 try_join_all(paths.iter().map(|path| bucket.list(path))),

@@ -125,6 +125,7 @@ fn merge(grouping: &Grouping, Part { batches, states }: Part) -> Result<Batch> {
         .iter_mut()
         .for_each(|table| table.reserve(if states > BATCH_ROWS { states.min(16 * PART_STATES) } else { 0 }));
     for batch in batches {
+        veer_expr::interrupt::point();
         let batch = batch?;
         let columns: Vec<Vector> = batch.columns.iter().map(Column::flatten).collect();
         let (keys, mut rest) = columns.split_at(grouping.keys.len());

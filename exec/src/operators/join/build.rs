@@ -14,9 +14,10 @@ use super::table::{JoinTable, TABLE_BYTES_PER_ROW};
 use super::{Join, Misses, Spec};
 use crate::context::Context;
 use crate::flow::{Sink, charge};
+use crate::layout::Layout;
 use crate::memory::Need;
 use crate::partition::{Partition, Partitioner};
-use crate::rows::{Collector, Held, Layout, Rows, batch_bytes, concatenate};
+use crate::rows::{Collector, Held, Rows, batch_bytes, concatenate};
 
 /// A Bloom filter of more keys misses the cache as often as the table does.
 const MAX_BLOOM_KEYS: usize = 1 << 22;
@@ -151,7 +152,7 @@ fn filters(join: &PhysicalJoin, spec: &Spec, rows: &Rows, table: Option<&JoinTab
 }
 
 fn measured_algorithm(plan: &PhysicalPlan, join: &PhysicalJoin, built: &Rows) -> JoinAlgorithm {
-    if join.hinted || join.keys.is_empty() || !plan.options.switch_joins {
+    if join.hinted || join.keys.is_empty() || !plan.options.adaptive {
         return join.algorithm;
     }
     let measured = batch_bytes(&built.all());

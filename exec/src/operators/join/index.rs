@@ -38,6 +38,7 @@ impl Index {
         table.reserve(rows.min(1 << 20));
         let mut slots = Vec::with_capacity(rows);
         for start in (0..rows).step_by(BATCH_ROWS) {
+            veer_expr::interrupt::point();
             let part: Vec<_> = keys.iter().map(|key| key.slice(start..rows.min(start + BATCH_ROWS))).collect();
             slots.extend(table.insert(&part));
         }

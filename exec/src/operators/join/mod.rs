@@ -35,9 +35,10 @@ pub use self::region::Region;
 use self::table::{JoinTable, TableKey};
 use crate::context::Context;
 use crate::flow::{Flow, Morsel, deferred};
+use crate::layout::Layout;
 use crate::memory::Reservation;
 use crate::partition::{Shuffle, Sizing};
-use crate::rows::{Layout, Rows};
+use crate::rows::Rows;
 
 /// What a join does, whatever its algorithm and its data.
 struct Spec {

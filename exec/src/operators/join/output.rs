@@ -3,7 +3,7 @@
 use veer_expr::{Attribute, Batch, Buffer, Column, Physical, Value, Vector, true_positions};
 
 use super::table::JoinTable;
-use crate::rows::Layout;
+use crate::layout::Layout;
 
 /// What is known of a row's matches, in an order in which the greater outcome prevails.
 pub(super) const UNMATCHED: u8 = 0;

@@ -16,9 +16,10 @@ use super::task::Method;
 use super::{Join, Misses, Spec, operator};
 use crate::context::Context;
 use crate::flow::{Flow, Morsel};
+use crate::layout::Layout;
 use crate::memory::Need;
 use crate::partition::{CHUNK_ROWS, Partition, Shuffle, Sizing};
-use crate::rows::{Layout, Rows, batch_bytes};
+use crate::rows::{Rows, batch_bytes};
 use crate::spill::{ranges, read_pieces};
 
 /// The size of a morsel of rows that were shuffled for nothing.
@@ -41,7 +42,7 @@ pub(super) async fn open(plan: &PhysicalPlan, sides: Sides<'_>, context: &Contex
     let shuffle = mirrored.shuffle(plan, &memory);
     let probes = layout.shuffle(layout.arrange(probe, &plan.inputs[0]), shuffle, context).await?;
 
-    let (all, may_swap) = (Partition::merged(&probes), plan.options.switch_joins && !join.hinted && !join.null_aware);
+    let (all, may_swap) = (Partition::merged(&probes), plan.options.adaptive && !join.hinted && !join.null_aware);
     if may_swap
         && !join.keys.is_empty()
         && all.bytes() < built.bytes()

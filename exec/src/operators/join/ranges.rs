@@ -40,7 +40,7 @@ impl RangeIndex {
         if let Some(first) = ranges.first() {
             let mut order: Vec<(i64, u32)> =
                 words(&rows.columns[first.column], i64::MAX).into_iter().zip(0..).collect();
-            order.sort_unstable();
+            crate::long_sort::sort(&mut order);
             rows.reorder(&order.into_iter().map(|(_, row)| row).collect::<Vec<_>>());
         }
         let extremes = |&range: &TableRange| {

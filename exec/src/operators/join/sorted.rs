@@ -52,6 +52,7 @@ impl SortedKeys {
 }
 
 fn compare(ours: &[Vector], our_row: usize, theirs: &[Vector], their_row: usize) -> Ordering {
+    veer_expr::interrupt::point();
     let orderings = ours.iter().zip(theirs).map(|(a, b)| match (&a.data, &b.data) {
         _ if !a.is_valid(our_row) || !b.is_valid(their_row) => b.is_valid(their_row).cmp(&a.is_valid(our_row)),
         (Data::I32(a), Data::I32(b)) => a[our_row].cmp(&b[their_row]),

@@ -38,7 +38,8 @@ pub(super) enum Matches {
 
 impl Matches {
     fn new(slots: &[u32], absent: u32) -> Matches {
-        let keyed = || slots.iter().zip(0u32..).filter(|(slot, _)| **slot != absent).map(|(s, row)| (*s as usize, row));
+        let rows = || slots.iter().zip(0u32..).inspect(|_| veer_expr::interrupt::point());
+        let keyed = || rows().filter(|(slot, _)| **slot != absent).map(|(slot, row)| (*slot as usize, row));
         let mut only = vec![NO_ROW; absent as usize + 1];
         if keyed().all(|(slot, row)| std::mem::replace(&mut only[slot], row) == NO_ROW) {
             return Matches::Unique(only);

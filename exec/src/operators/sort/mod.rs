@@ -16,8 +16,9 @@ use self::external::{Merge, Runs};
 use self::order::{SortColumn, sort_rows, sorted_rows};
 use crate::context::Context;
 use crate::flow::{Flow, Sink, charge};
+use crate::layout::Layout;
 use crate::memory::{Need, Reservation};
-use crate::rows::{Collector, Held, Layout, Rows, concatenate};
+use crate::rows::{Collector, Held, Rows, concatenate};
 use crate::spill::Store;
 
 /// The working memory of a sort, per row.

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use veer_expr::{Data, SortOrder, Vector, float_order_key};
+use veer_expr::{Data, SortOrder, Vector, float_order_key, interrupt};
 
 use crate::context::Context;
 use crate::partition::bucket_order;
@@ -25,7 +25,7 @@ impl SortColumn {
     /// Word number `level` of each row's value, which is not NULL. Boxed values have none.
     fn words(&self, rows: &[u32], level: usize) -> Option<Vec<u64>> {
         fn each<T>(values: &[T], rows: &[u32], flip: u64, word: impl Fn(&T) -> u64) -> Option<Vec<u64>> {
-            Some(rows.iter().map(|&row| word(&values[row as usize]) ^ flip).collect())
+            Some(interrupt::map(rows, |&row| word(&values[row as usize]) ^ flip))
         }
         let flip = if self.order.descending { u64::MAX } else { 0 };
         let unsigned = |value: i64| value as u64 ^ 1 << 63;
@@ -83,7 +83,7 @@ pub fn sort_rows(keys: &[SortColumn], rows: &mut [u32]) {
         if let Some(words) = key.words(stretch, level) {
             let pair = |(word, row): (u64, &u32)| u128::from(word) << 64 | u128::from(*row);
             let mut pairs: Vec<u128> = words.into_iter().zip(&*stretch).map(pair).collect();
-            pairs.sort_unstable();
+            crate::long_sort::sort(&mut pairs);
             stretch.iter_mut().zip(&pairs).for_each(|(row, &pair)| *row = pair as u32);
             for run in pairs.chunk_by(|a, b| a >> 64 == b >> 64) {
                 match key.continues((run[0] >> 64) as u64, level) {
@@ -92,7 +92,10 @@ pub fn sort_rows(keys: &[SortColumn], rows: &mut [u32]) {
                 }
             }
         } else if let Data::Boxed(values) = &key.values.data {
-            stretch.sort_by(|&a, &b| key.order.compare(&values[a as usize], &values[b as usize]));
+            stretch.sort_by(|&a, &b| {
+                interrupt::point();
+                key.order.compare(&values[a as usize], &values[b as usize])
+            });
             let runs = stretch.chunk_by(|&a, &b| values[a as usize] == values[b as usize]);
             runs.for_each(|run| tie(run.len(), number + 1, 0));
         }
@@ -124,7 +127,7 @@ fn key_ranges(key: &SortColumn, rows: &[u32]) -> Option<Vec<Vec<u32>>> {
     let mut sample: Vec<u64> = words.iter().step_by(rows.len() / (parts * 16)).copied().collect();
     sample.sort_unstable();
     let cuts: Vec<u64> = sample.into_iter().step_by(16).skip(1).collect();
-    let buckets: Vec<usize> = words.iter().map(|word| cuts.partition_point(|cut| cut <= word)).collect();
+    let buckets: Vec<usize> = interrupt::map(&words, |word| cuts.partition_point(|cut| cut <= word));
     let (order, bounds) = bucket_order(&buckets, cuts.len() + 1);
     Some(bounds.windows(2).map(|ends| order[ends[0]..ends[1]].to_vec()).collect())
 }

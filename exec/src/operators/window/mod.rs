@@ -22,9 +22,10 @@ use self::long::{Beyond, LongPartition};
 use super::sort::{Keys, SORT_BYTES_PER_ROW, Sorted, Top, order_of, sort_flow};
 use crate::context::Context;
 use crate::flow::{Flow, Morsel, charge, lazy};
+use crate::layout::Layout;
 use crate::memory::Reservation;
 use crate::partition::{Partition, Shuffle, Sizing};
-use crate::rows::{Layout, Rows};
+use crate::rows::Rows;
 use crate::spill::{Store, read_pieces};
 
 struct Window {

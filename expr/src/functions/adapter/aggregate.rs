@@ -74,14 +74,17 @@ impl<S: Fold> Accumulator for States<S> {
         let reader = S::Input::open(&mut inputs);
         let valid = inputs.valid.as_deref();
         let mut rows = (0..groups.rows()).filter(|&row| valid.is_none_or(|valid| valid[row]));
-        rows.try_for_each(|row| self.states[groups.of(row)].add(S::Input::read(&reader, row)))
+        rows.try_for_each(|row| {
+            crate::interrupt::point();
+            self.states[groups.of(row)].add(S::Input::read(&reader, row))
+        })
     }
 
     fn merge(&mut self, groups: &[u32], states: &[Vector]) -> Result<()> {
         if S::RETAINS {
             self.retained += states[0].bytes();
         }
-        let mut rows = groups.iter().enumerate();
+        let mut rows = groups.iter().enumerate().inspect(|_| crate::interrupt::point());
         rows.try_for_each(|(row, &group)| self.states[group as usize].merge(Packed::unpack(&states[0].get(row))))
     }
 
@@ -162,11 +165,11 @@ impl<T: Packed> Packed for Option<T> {
 
 impl<T: Packed> Packed for Vec<T> {
     fn pack(self) -> Value {
-        Value::Record(self.into_iter().map(T::pack).collect())
+        Value::Record(self.into_iter().inspect(|_| crate::interrupt::point()).map(T::pack).collect())
     }
 
     fn unpack(value: &Value) -> Vec<T> {
-        value.as_record().unwrap_or_default().iter().map(T::unpack).collect()
+        value.as_record().unwrap_or_default().iter().inspect(|_| crate::interrupt::point()).map(T::unpack).collect()
     }
 }
 

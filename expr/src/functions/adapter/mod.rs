@@ -87,6 +87,7 @@ where
         let valid = inputs.valid.as_deref();
         let mut results = Results::new(&context.ty, rows);
         for row in 0..rows {
+            crate::interrupt::point();
             if valid.is_none_or(|valid| valid[row]) {
                 <F as Apply<A::Item<'_>>>::apply(&function, A::read(&reader, row)).push(&mut results)?;
             } else {

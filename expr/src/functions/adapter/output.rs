@@ -83,6 +83,12 @@ impl Results {
         self.string_count += 1;
     }
 
+    /// Like running out of memory, passing the limit on a value's size does not count as a failure of the function.
+    #[inline]
+    fn push_made(&mut self, bytes: &[u8]) -> Result<()> {
+        check_length(bytes.len()).map(|()| self.push_bytes(bytes))
+    }
+
     #[inline]
     fn push_integer(&mut self, value: i128) {
         match self.physical {
@@ -92,15 +98,17 @@ impl Results {
         }
     }
 
-    fn push_value(&mut self, value: Value) {
+    fn push_value(&mut self, value: Value) -> Result<()> {
         match value {
             Value::Null => self.push_null(),
             Value::Bool(value) => self.bools.push(value),
             Value::Int(value) => self.push_integer(value),
             Value::Float(value) => self.f64s.push(value),
-            Value::Bytes(bytes) => self.push_bytes(&bytes),
+            Value::Bytes(bytes) => self.push_made(&bytes)?,
+            Value::Json(json) => json.check_depth(0).map(|()| self.values.push(Value::Json(json)))?,
             boxed => self.values.push(boxed),
         }
+        Ok(())
     }
 
     pub fn finish(self) -> Vector {
@@ -153,14 +161,14 @@ output! {
     Units, SqlType::Numeric, |value, results| results.push_integer(value.0);
     Numeric, SqlType::Numeric, |value, results| results.values.push(value.into());
     Interval, SqlType::Interval, |value, results| results.values.push(Value::Interval(value));
-    Json, SqlType::Jsonb, |value, results| results.values.push(Value::Json(value.into()));
+    Json, SqlType::Jsonb, |value, results| results.push_value(Value::Json(value.into()))?;
     Array, Param::Array, |value, results| results.values.push(value.into());
     &str, SqlType::Text, |value, results| results.push_bytes(value.as_bytes());
-    String, SqlType::Text, |value, results| results.push_bytes(value.as_bytes());
+    String, SqlType::Text, |value, results| results.push_made(value.as_bytes())?;
     Cow<'_, str>, SqlType::Text, |value, results| results.push_bytes(value.as_bytes());
     TextBytes<'_>, SqlType::Text, |value, results| results.push_bytes(value.0);
     &[u8], SqlType::Bytea, |value, results| results.push_bytes(value);
-    Vec<u8>, SqlType::Bytea, |value, results| results.push_bytes(&value);
+    Vec<u8>, SqlType::Bytea, |value, results| results.push_made(&value)?;
 }
 
 impl Output for Value {
@@ -171,8 +179,7 @@ impl Output for Value {
     }
 
     fn push(self, results: &mut Results) -> Result<()> {
-        results.push_value(self);
-        Ok(())
+        results.push_value(self)
     }
 }
 
@@ -210,8 +217,7 @@ impl<T: Output> Output for Result<T> {
 /// A batch may hold as many bytes as this many of the longest strings.
 const MAX_BATCH_STRINGS: usize = 2;
 
-/// A `text` that its function appends to a buffer, which all rows share. Like running out of memory, passing the limit
-/// on its size does not count as a failure of the function.
+/// A `text` that its function appends to a buffer, which all rows share.
 pub struct Written<F>(pub F);
 
 impl<F: FnOnce(&mut Vec<u8>)> Output for Written<F> {
@@ -225,6 +231,7 @@ impl<F: FnOnce(&mut Vec<u8>)> Output for Written<F> {
         self.0(&mut results.scratch);
         results.made_bytes += results.scratch.len();
         check_length(results.scratch.len().max(results.made_bytes / MAX_BATCH_STRINGS))?;
+        crate::interrupt::point();
         results.strings.push(&results.scratch);
         results.string_count += 1;
         Ok(())

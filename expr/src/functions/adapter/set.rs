@@ -81,6 +81,7 @@ struct Rows<I> {
 impl<I: Iterator<Item = Result<Value>> + Send> RowSet for Rows<I> {
     fn fill(&mut self, columns: &mut [VectorBuilder], limit: usize) -> Result<usize> {
         self.rows.by_ref().take(limit).try_fold(0, |count, row| {
+            crate::interrupt::point();
             let row = row?;
             let values = row.as_record().filter(|_| self.spread).unwrap_or(std::slice::from_ref(&row));
             columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));

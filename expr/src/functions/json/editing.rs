@@ -84,7 +84,10 @@ fn concatenate(a: &Json, b: &Json) -> Json {
 }
 
 fn without(of: &Json, keys: &[Value]) -> Result<Json> {
-    let is_listed = |text: &str| keys.iter().any(|key| key.as_text() == Some(text));
+    let is_listed = |text: &str| {
+        crate::interrupt::point();
+        keys.iter().any(|key| key.as_text() == Some(text))
+    };
     let mut json = of.clone();
     match &mut json {
         Json::Object(members) => members.retain(|(key, _)| !is_listed(key)),

@@ -129,6 +129,7 @@ fn length(of: Node) -> Result<i32> {
 }
 
 fn has_key(of: &Json, key: &str) -> bool {
+    crate::interrupt::point();
     let is_key = |json: &Json| matches!(json, Json::String(own) if own == key);
     match of {
         Json::Object(members) => members.iter().any(|(own, _)| own == key),

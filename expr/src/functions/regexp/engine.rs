@@ -138,6 +138,7 @@ impl Program {
     }
 
     fn search(&self, text: &str, start: usize, slots: &mut [Slot]) -> Result<bool> {
+        crate::interrupt::point();
         slots.fill(None);
         let (first, exhaustive) = match &self.engine {
             Engine::Automata { first, exhaustive } => (first, exhaustive),

@@ -130,7 +130,7 @@ impl<'a> Reader<'a> {
     }
 
     fn literal(&mut self, character: char) {
-        self.out.text += &regex::escape(character.encode_utf8(&mut [0; 4]));
+        self.out.text += &regex_syntax::escape(character.encode_utf8(&mut [0; 4]));
     }
 
     /// A director, and options such as `(?i)`.

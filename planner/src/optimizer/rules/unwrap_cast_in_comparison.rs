@@ -8,7 +8,7 @@ rule!(
     "Compares a column with a constant in the column's own type, so that statistics can prune."
 );
 
-const MICROS_PER_DAY: i128 = 86_400_000_000;
+const MICROS_PER_DAY: i128 = veer_expr::temporal::MICROS_PER_DAY as i128;
 
 fn unwrap_cast_in_comparison(expr: &Expr, _: &AttributeSet) -> Option<Expr> {
     match (expr.op(), expr.args()) {

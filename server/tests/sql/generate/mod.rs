@@ -25,7 +25,7 @@ const MAX_DEPTH: usize = 3;
 
 pub struct Query {
     pub sql: String,
-    /// The blocks within it that can run alone. An error in one of these is the query's own.
+    /// The blocks within it. If one can run alone, an error in it is the query's own.
     pub parts: Vec<String>,
     pub is_ordered: bool,
     pub can_fail: bool,

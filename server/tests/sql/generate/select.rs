@@ -47,7 +47,7 @@ impl Generator {
             24 => format!("SELECT DISTINCT ON (c0) * FROM ({sql}) firsts ORDER BY {}", self.full_order(types.len())),
             _ => sql,
         };
-        self.part(sql, scope)
+        self.part(sql)
     }
 
     pub(super) fn ordered(&mut self, sql: &str, width: usize) -> String {
@@ -59,8 +59,8 @@ impl Generator {
         Vec::from_iter((1..=width).map(|column| format!("{column}{}", self.direction()))).join(", ")
     }
 
-    fn part(&mut self, sql: String, scope: &Scope) -> String {
-        if scope.outer.is_empty() && !self.parts.contains(&sql) {
+    fn part(&mut self, sql: String) -> String {
+        if !self.parts.contains(&sql) {
             self.parts.push(sql.clone());
         }
         sql
@@ -75,14 +75,14 @@ impl Generator {
         };
         let distinct = if self.choices.chance(15) { "DISTINCT " } else { "" };
         let items: Vec<_> = items.iter().enumerate().map(|(number, item)| format!("{item} AS c{number}")).collect();
-        self.part(format!("SELECT {hint}{distinct}{} {sql}{clauses}", items.join(", ")), outer)
+        self.part(format!("SELECT {hint}{distinct}{} {sql}{clauses}", items.join(", ")))
     }
 
     /// A query with exactly one row and one column.
     pub(super) fn total(&mut self, ty: Type, outer: &Scope, depth: usize) -> String {
         let Source { hint, sql, scope, .. } = self.source(outer, depth - 1);
         let call = self.aggregate_call(ty, &scope);
-        self.part(format!("SELECT {hint}{call} {sql}"), outer)
+        self.part(format!("SELECT {hint}{call} {sql}"))
     }
 
     fn source(&mut self, outer: &Scope, depth: usize) -> Source {
@@ -101,6 +101,10 @@ impl Generator {
         }
         while conditions.len() < 3 && self.choices.chance(30) {
             conditions.push(self.condition(&scope, depth.clamp(1, 2)));
+        }
+        if !outer.outer.is_empty() {
+            // Such a filter runs once for all outer rows, even if there are none.
+            conditions.iter().for_each(|it| drop(self.part(format!("SELECT 1 FROM {} WHERE {it}", from.sql))));
         }
         let join_hints = &JOIN_HINTS[..if self.theme == Theme::Large { 3 } else { 4 }];
         let hint = match self.choices.below(16) {
