@@ -45,7 +45,8 @@ def catalog(veer: str, table: Path, folder: Path) -> None:
     for number in range(TABLES):
         shutil.copy(table, lake / f"t{number}.parquet")
     start = time.perf_counter()
-    with serve(veer, "--data", lake) as url:
+    with serve(veer, "--data", lake) as server:
+        url = server.url
         psql = ["psql", "-X", url, "-c"]
         run(*psql, "SELECT 1")
         print(f"start to first answer: {time.perf_counter() - start:.3f} s")
@@ -97,8 +98,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         catalog(arguments.veer, Path(__file__).parents[1] / "sql-tests/queries/data/orders.parquet", Path(name))
-        with serve(arguments.veer, "--data", arguments.lake) as url:
-            side_by_side({"Veer": url, "PostgreSQL": arguments.postgres}, Path(name))
+        with serve(arguments.veer, "--data", arguments.lake) as server:
+            side_by_side({"Veer": server.url, "PostgreSQL": arguments.postgres}, Path(name))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from urllib.parse import quote
 import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
+from serving import serve
 
 KEY, SECRET = "veer", "veer-test-key"
 DELAY = 0.03
@@ -101,16 +102,12 @@ def s3(minio: str, folder: Path, data: Path) -> Iterator[tuple[dict[str, str], s
 
 
 @contextlib.contextmanager
-def serve(veer: str, data: str, env: dict[str, str]) -> Iterator[psycopg.Connection]:
-    command = [veer, "serve", "--data", data, "--listen", "127.0.0.1:0", "--log", "info,query=off"]
-    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            found = (re.search(r" -p (\d+)", line) for line in process.stderr or [])
-            url = f"postgresql://veer@127.0.0.1:{next(filter(None, found))[1]}/veer"
-            with psycopg.connect(url, autocommit=True, prepare_threshold=None) as connection:
-                yield connection
-        finally:
-            process.kill()
+def session(veer: str, data: str, env: dict[str, str]) -> Iterator[psycopg.Connection]:
+    with (
+        serve(veer, "--data", data, env=env) as server,
+        psycopg.connect(server.url, autocommit=True, prepare_threshold=None) as connection,
+    ):
+        yield connection
 
 
 def run(connection: psycopg.Connection, label: str, queries: list[bytes]) -> list[object]:
@@ -136,7 +133,7 @@ def partitions(veer: str, minio: str, folder: Path) -> None:
             (lake / f"t/day={partition}/{number}.parquet").write_bytes(content)
 
     def ask(label: str, data: str, env: dict[str, str]) -> None:
-        with serve(veer, data, env) as connection:
+        with session(veer, data, env) as connection:
             for source in ("read_parquet('t/day=9')", *(f"t WHERE day = {day}" for day in (0, 0, 1, 2))):
                 assert run(connection, f"{label}, {source}", [f"SELECT sum(a) FROM {source}".encode()]) == [[(49500,)]]
 
@@ -159,10 +156,10 @@ def failures(veer: str, minio: str, folder: Path) -> None:
             sys.exit(f"{label}: the query did not fail")
 
     with s3(minio, folder, lake) as (env, store):
-        with serve(veer, "s3://lake", env | {"AWS_SECRET_ACCESS_KEY": "wrong"}) as connection:
+        with session(veer, "s3://lake", env | {"AWS_SECRET_ACCESS_KEY": "wrong"}) as connection:
             fail("wrong credentials", connection)
         for label, stop in (("stalled", signal.SIGSTOP), ("down", signal.SIGKILL)):
-            with serve(veer, "s3://lake", env) as fresh, serve(veer, "s3://lake", env) as used:
+            with session(veer, "s3://lake", env) as fresh, session(veer, "s3://lake", env) as used:
                 used.execute("SELECT count(*) FROM t")
                 store.send_signal(stop)
                 with ThreadPoolExecutor() as pool:
@@ -172,11 +169,11 @@ def failures(veer: str, minio: str, folder: Path) -> None:
 
 def queries(veer: str, minio: str, folder: Path, suite: str, data: str) -> None:
     texts = [path.read_bytes() for path in sorted(Path(suite).glob("*.sql"))]
-    with serve(veer, data, {}) as local:
+    with session(veer, data, {}) as local:
         local.execute("SET veer.cache = off")
         expected = run(local, "disk, first", texts)
         run(local, "disk, again", texts)
-    with s3(minio, folder, Path(data)) as (env, _), serve(veer, "s3://lake", env) as remote:
+    with s3(minio, folder, Path(data)) as (env, _), session(veer, "s3://lake", env) as remote:
         for cache in ("off", "on"):
             remote.execute(f"SET veer.cache = {cache}".encode())
             for turn in ("first", "again"):

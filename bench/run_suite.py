@@ -66,11 +66,11 @@ def main() -> int:
     if args.writer:
         source = data
         data = made_once(DATA / f"{source.name}-{args.writer}", lambda folder: rewrite(source, folder, args.writer))
-    with serve(release_binary(), "--data", data, "--threads", str(args.threads)) as url:
+    with serve(release_binary(), "--data", data, "--threads", str(args.threads)) as server:
         if args.planning or args.concurrency:
             script = BENCH / ("planning.py" if args.planning else "concurrency.py")
-            return subprocess.call([sys.executable, str(script), str(suite), url, *rest])
-        compare = [sys.executable, BENCH / "compare.py", suite, data, url]
+            return subprocess.call([sys.executable, str(script), str(suite), server.url, *rest])
+        compare = [sys.executable, BENCH / "compare.py", suite, data, server.url]
         return subprocess.call([*map(str, compare), "--threads", str(args.threads), *rest])
 
 

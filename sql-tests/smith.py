@@ -49,9 +49,9 @@ def main() -> int:
     parser.add_argument("--exclude-catalog", action="store_true", help="read only the lake's tables")
     args = parser.parse_args()
     counts: Counter[str] = Counter()
-    with serve(
-        args.veer, "--data", SUITES / "queries/data", "--memory-limit", "1GiB", "--log", "info,query=off"
-    ) as url:
+    flags = ["--memory-limit", "1GiB", "--log", "info,query=off"]
+    with serve(args.veer, "--data", SUITES / "queries/data", *flags) as server:
+        url = server.url
         options = [f"--target={url}", "--dry-run", f"--max-queries={args.queries}", f"--seed={args.seed}"]
         options += ["--exclude-catalog"] * args.exclude_catalog
         with subprocess.Popen(["sqlsmith", *options], stdout=subprocess.PIPE, text=True) as smith:
