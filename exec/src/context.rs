@@ -63,9 +63,11 @@ impl Context {
     /// Waits for the filters, and gives those that were made.
     pub async fn key_filters(&self, wanted: &[RuntimeFilter]) -> Result<Vec<(Attribute, Arc<KeyFilter>)>> {
         let mut filters = Vec::new();
-        for RuntimeFilter { id, column } in wanted {
+        for RuntimeFilter { id, column, is_steady } in wanted {
             if let Some((_, promise)) = self.filters.iter().rfind(|(known, _)| known == id) {
-                filters.extend(promise.clone().await?.map(|keys| (column.clone(), keys)));
+                let keys = promise.clone().await?;
+                let keys = if *is_steady { keys.and_then(|keys| keys.steady()).map(Arc::new) } else { keys };
+                filters.extend(keys.map(|keys| (column.clone(), keys)));
             }
         }
         Ok(filters)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::{Column, Comparison, SortOrder, Value, Vector, compare, hash_rows, true_flags, true_positions};
+use crate::{Column, Comparison, Data, SortOrder, Value, Vector, compare, hash_rows, true_flags, true_positions};
 
 /// Up to this many keys are also kept as a list, which prunes better than their range.
 const MAX_LISTED_KEYS: usize = 1024;
@@ -15,12 +15,13 @@ pub struct KeyFilter {
     members: Members,
     /// Sorted, disjoint ranges that cover the keys, where those are known.
     ranges: Option<Vec<(Value, Value)>>,
+    is_steady: bool,
 }
 
 enum Members {
     Exact(Arc<KeyBitmap>),
     /// Each key sets three bits of one word.
-    Bloom(Vec<u64>),
+    Bloom(Arc<[u64]>),
     /// Those that sort no later than the bound, which tightens while the scan runs.
     Leading(SortOrder, Mutex<Option<Vector>>),
 }
@@ -47,12 +48,27 @@ impl KeyFilter {
         for hash in hash_rows(std::slice::from_ref(&keys), keys.len()) {
             words[hash as usize & mask] |= bloom_bits(hash);
         }
-        KeyFilter { members: Members::Bloom(words), ranges }
+        KeyFilter { members: Members::Bloom(words.into()), ranges, is_steady: false }
     }
 
     /// Passes everything until it is tightened.
     pub fn leading(order: SortOrder) -> KeyFilter {
-        KeyFilter { members: Members::Leading(order, Mutex::new(None)), ranges: None }
+        KeyFilter { members: Members::Leading(order, Mutex::new(None)), ranges: None, is_steady: false }
+    }
+
+    /// The same filter, but one that passes all rows of a value or none, however it is asked. A bound that moves cannot.
+    pub fn steady(&self) -> Option<KeyFilter> {
+        let members = match &self.members {
+            Members::Exact(bitmap) => Members::Exact(bitmap.clone()),
+            Members::Bloom(words) => Members::Bloom(words.clone()),
+            Members::Leading(..) => return None,
+        };
+        Some(KeyFilter { members, ranges: self.ranges.clone(), is_steady: true })
+    }
+
+    /// Whether it must be applied to every row, even where it drops few.
+    pub fn is_steady(&self) -> bool {
+        self.is_steady
     }
 
     /// The order, if it is a [`KeyFilter::leading`] one.
@@ -95,8 +111,8 @@ impl KeyFilter {
     pub fn test(&self, values: &Vector) -> Vec<bool> {
         let mut found: Vec<bool> = match &self.members {
             Members::Exact(bitmap) => match &values.data {
-                crate::Data::I32(values) => values.iter().map(|&value| bitmap.contains(value.into())).collect(),
-                crate::Data::I64(values) => values.iter().map(|&value| bitmap.contains(value)).collect(),
+                Data::I32(values) => values.iter().map(|&value| bitmap.contains(value.into())).collect(),
+                Data::I64(values) => values.iter().map(|&value| bitmap.contains(value)).collect(),
                 _ => vec![true; values.len()],
             },
             Members::Leading(..) => {
@@ -118,13 +134,20 @@ impl KeyFilter {
         if let Some(valid) = &values.valid {
             found.iter_mut().zip(valid.iter()).for_each(|(found, &valid)| *found &= valid);
         }
+        let is_exact = matches!((&self.members, &values.data), (Members::Exact(_), Data::I32(_) | Data::I64(_)));
+        if self.is_steady && !is_exact {
+            for (row, found) in found.iter_mut().enumerate().filter(|(_, found)| **found) {
+                let value = values.get(row);
+                *found = self.may_contain_range(&value, &value);
+            }
+        }
         found
     }
 }
 
 impl From<Arc<KeyBitmap>> for KeyFilter {
     fn from(bitmap: Arc<KeyBitmap>) -> KeyFilter {
-        KeyFilter { members: Members::Exact(bitmap), ranges: None }
+        KeyFilter { members: Members::Exact(bitmap), ranges: None, is_steady: false }
     }
 }
 

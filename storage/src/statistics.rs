@@ -9,6 +9,7 @@ use veer_expr::{SqlType, Value};
 
 use crate::Table;
 use crate::decode::{Layout, Leaf, Take};
+use crate::file::Writer;
 use crate::schema::{Content, Source, widen};
 use crate::table::RowGroup;
 
@@ -82,11 +83,15 @@ fn group_statistics(table: &Table, group: RowGroup, column: usize) -> ColumnStat
     };
     let written = chunk.statistics();
     let required = chunk.column_descr().max_def_level() == 0;
-    let orders = table.parquet(group).metadata.file_metadata().column_orders();
+    let file = table.parquet(group).metadata.file_metadata();
+    let (writer, orders) = (Writer::of(file), file.column_orders());
+    let is_instant = matches!(leaf.ty, SqlType::Timestamp | SqlType::Timestamptz);
+    let bounds = written.filter(|_| !writer.may_have_wrong_bounds(chunk, is_instant));
+    let nulls = written.and_then(Statistics::null_count_opt).filter(|_| !writer.may_miscount_nulls(chunk));
     let order = orders.and_then(|orders| orders.get(stored.leaves.start).copied()).unwrap_or(ColumnOrder::UNDEFINED);
     ColumnStatistics {
-        range: written.and_then(|written| trusted_range(written, order, leaf, &table.columns()[column].ty)),
-        nulls: if required { Some(0) } else { written.and_then(Statistics::null_count_opt).filter(|&n| n <= rows) },
+        range: bounds.and_then(|written| trusted_range(written, order, leaf, &table.columns()[column].ty)),
+        nulls: if required { Some(0) } else { nulls.filter(|&nulls| nulls <= rows) },
         distinct: written.and_then(Statistics::distinct_count_opt).filter(|&distinct| distinct > 0),
         uncompressed_bytes,
     }

@@ -224,7 +224,11 @@ where
     };
     let is_year = |call: &Call| constant_unit(call) == Some(Unit::Year) && *call.args[1].ty() != SqlType::Timestamptz;
     let ty = SqlType::Decimal { precision: 7, scale: 0 };
-    Some(whole.safe_when(|_| true).monotone_when(is_year).bind(Call { args: call.args.clone(), ty, ..*call }))
+    let is_finite = |call: &Call| {
+        !constant_unit(call)
+            .is_some_and(|unit| (Unit::Year..=Unit::Millennium).contains(&unit) || unit == Unit::IsoYear)
+    };
+    Some(whole.safe_when(is_finite).monotone_when(is_year).bind(Call { args: call.args.clone(), ty, ..*call }))
 }
 
 trait Fields: Copy {

@@ -154,13 +154,15 @@ impl Planner {
             Node::Aggregate(aggregate) => {
                 let mut below = Request::of(&aggregate.input, &[], plan.node().expressions());
                 if aggregate.grouping_sets.is_none() {
-                    below.filters = through_outputs(&request.filters, &aggregate.keys);
+                    let filters = through_outputs(&request.filters, &aggregate.keys).into_iter();
+                    below.filters = filters.map(RuntimeFilter::steady).collect();
                 }
                 let crate::plan::Aggregate { keys, grouping_sets, calls, .. } = aggregate.clone();
                 (Operator::Aggregate { keys, grouping_sets, calls }, &aggregate.input, below)
             }
             Node::Window(window) => {
                 let filters = request.filters_where(|column| window.partition.contains(&column.into()));
+                let filters = filters.into_iter().map(RuntimeFilter::steady).collect();
                 let crate::plan::Window { partition, order, calls, .. } = window.clone();
                 (Operator::Window { partition, order, calls }, &window.input, Request { filters, ..of(&window.input) })
             }
@@ -229,7 +231,7 @@ impl Planner {
         };
         // Statistics can then rule out row groups without counting their NULLs.
         keys[0].order.nulls_first &= !input.non_null().contains(&column);
-        below.filters.push(RuntimeFilter { id, column: column.clone() });
+        below.filters.push(RuntimeFilter { id, column: column.clone(), is_steady: false });
         let mut inputs = vec![self.plan(input, &below)];
         if let Operator::Scan { filter, .. } = &inputs[0].operator {
             let early = Estimator::width(filter.attributes().iter().chain([&column]));

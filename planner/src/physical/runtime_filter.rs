@@ -13,6 +13,8 @@ pub type FilterId = u64;
 pub struct RuntimeFilter {
     pub id: FilterId,
     pub column: Attribute,
+    /// It lies below a grouping, where part of a group could raise an error that the whole would not.
+    pub is_steady: bool,
 }
 
 impl RuntimeFilter {
@@ -22,14 +24,21 @@ impl RuntimeFilter {
             (Op::Cast(_), [arg]) if matches!((arg.ty(), expr.ty()), (Int2, Int4 | Int8) | (Int4, Int8)) => arg,
             _ => expr,
         };
-        Some(RuntimeFilter { id, column: column.as_attribute()?.clone() })
+        Some(RuntimeFilter { id, column: column.as_attribute()?.clone(), is_steady: false })
+    }
+
+    fn moved_to(&self, expr: &Expr) -> Option<RuntimeFilter> {
+        Some(RuntimeFilter { is_steady: self.is_steady, ..RuntimeFilter::on(self.id, expr)? })
+    }
+
+    pub(super) fn steady(self) -> RuntimeFilter {
+        RuntimeFilter { is_steady: true, ..self }
     }
 }
 
 pub(super) fn through_outputs(filters: &[RuntimeFilter], outputs: &[Output]) -> Vec<RuntimeFilter> {
-    let below = |filter: &RuntimeFilter| {
-        RuntimeFilter::on(filter.id, &outputs.iter().find(|(column, _)| *column == filter.column)?.1)
-    };
+    let below =
+        |filter: &RuntimeFilter| filter.moved_to(&outputs.iter().find(|(column, _)| *column == filter.column)?.1);
     filters.iter().filter_map(below).collect()
 }
 
@@ -48,7 +57,7 @@ pub(super) fn through_join(filters: &[RuntimeFilter], join: &Join) -> [Vec<Runti
         let drops_unmatched = matches!(join.kind, JoinKind::Inner | JoinKind::Semi);
         let mut keys = join.equalities().filter(|_| drops_unmatched).map(|(left, _, right)| [left, right]);
         let keys = keys.find(|keys| keys[side].as_attribute() == Some(&filter.column));
-        sides[1 - side].extend(keys.and_then(|keys| RuntimeFilter::on(filter.id, keys[1 - side])));
+        sides[1 - side].extend(keys.and_then(|keys| filter.moved_to(keys[1 - side])));
     }
     sides
 }

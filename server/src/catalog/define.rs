@@ -100,7 +100,7 @@ impl Visible {
     /// Whether one of the names stands for a stored view or an external table.
     pub fn names_a_definition(&self, names: &[TableName]) -> Result<bool> {
         let all = self.engine.lakes().definitions.current()?;
-        let found = names.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>()?;
+        let found = names.iter().map(|name| self.find_to_drop(name)).collect::<Result<Vec<_>>>()?;
         Ok(found.iter().flatten().any(|(schema, listed)| object(&all, &relation_name(schema, &listed.name)).is_some()))
     }
 
@@ -114,6 +114,11 @@ impl Visible {
             }
         }
         Ok(None)
+    }
+
+    /// Nothing is dropped under another spelling than its own.
+    fn find_to_drop(&self, table: &TableName) -> Result<Option<(String, Listed)>> {
+        Ok(self.find(table)?.filter(|(_, listed)| listed.name == table.name))
     }
 
     fn change<T>(&self, edit: impl FnMut(&mut Definitions) -> Result<T>) -> Result<T> {
@@ -265,7 +270,7 @@ impl Visible {
         cascade: bool,
         command: &str,
     ) -> Result<Notices> {
-        let found = tables.iter().map(|table| self.find(table)).collect::<Result<Vec<_>>>()?;
+        let found = tables.iter().map(|table| self.find_to_drop(table)).collect::<Result<Vec<_>>>()?;
         self.change(|all| {
             let (mut names, mut notices) = (Vec::new(), Vec::new());
             for (table, found) in tables.iter().zip(&found) {

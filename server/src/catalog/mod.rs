@@ -122,7 +122,7 @@ impl Visible {
     }
 
     /// Whether every user may use it.
-    fn is_built_in(&self, schema: &str) -> bool {
+    pub fn is_built_in(&self, schema: &str) -> bool {
         matches!(schema, "pg_catalog" | "information_schema" | "veer") || self.is_temporary_schema(schema)
     }
 

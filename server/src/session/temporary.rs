@@ -98,9 +98,16 @@ impl Session {
         blocking(move || {
             for schema in catalog.searched(table.schema.as_deref()) {
                 if !catalog.is_temporary_schema(&schema) {
-                    if catalog.relation_names(Some(&schema))?.iter().any(|name| name.eq_ignore_ascii_case(&table.name))
-                    {
-                        return Err(read_only(command));
+                    let names = catalog.relation_names(Some(&schema))?;
+                    // A stored view of this very name would not have come here.
+                    if names.iter().any(|name| name.eq_ignore_ascii_case(&table.name)) {
+                        return match command {
+                            "DROP VIEW" if !names.contains(&table.name) => Ok(None),
+                            "DROP VIEW" if !catalog.is_built_in(&schema) => {
+                                Err(error!(WRONG_OBJECT_TYPE, "\"{}\" is not a view", table.name))
+                            }
+                            _ => Err(read_only(command)),
+                        };
                     }
                 } else if let Some(found) = catalog.temporary.get(&table.name) {
                     return Ok(Some(found.clone()));

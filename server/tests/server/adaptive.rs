@@ -173,3 +173,19 @@ fn a_runtime_filter_changes_no_answer() {
     let sql = format!("SELECT sum(s) FROM (SELECT id FROM t WHERE id % 10 <> 1) k JOIN ({groups}) g USING (id)");
     assert_eq!(client.answer(&sql), "1");
 }
+
+/// The filter drops few rows, and so would be paused. The sum of only the later rows of group 0 is zero.
+#[test]
+fn a_runtime_filter_leaves_no_part_of_a_group() {
+    let lake = tempfile::tempdir().unwrap();
+    let quantity = numbers(60_000, |row| i32::from(row < 4000 || row % 10 > 0));
+    write(&lake.path().join("t.parquet"), vec![("k", numbers(60_000, |row| row % 10)), ("n", quantity)]);
+    let server = Server::serve(lake.path());
+    let mut client = server.connect();
+    let keys = "(VALUES (1), (2), (3), (4), (5), (6), (7), (8), (9)) keys (k)";
+    for rows in
+        ["SELECT k, 6000 / sum(n) AS p FROM t GROUP BY k", "SELECT k, 6000 / sum(n) OVER (PARTITION BY k) AS p FROM t"]
+    {
+        assert_eq!(client.answer(&format!("SELECT max(p) FROM ({rows}) s JOIN {keys} USING (k)")), "1");
+    }
+}

@@ -79,6 +79,17 @@ fn each_query_sees_the_files_as_they_are() {
 }
 
 #[test]
+fn a_file_that_keeps_its_size_and_time_is_still_new() {
+    let lake = tempfile::tempdir().unwrap();
+    let (server, path) = (Server::serve(lake.path()), lake.path().join("t.parquet"));
+    for value in [1, 2] {
+        write(&path, vec![("x", integers(&[value]))]);
+        fs::File::options().write(true).open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        assert_eq!(server.connect().answer("SELECT x FROM t"), value.to_string());
+    }
+}
+
+#[test]
 fn a_pruned_partition_is_not_read() {
     let lake = tempfile::tempdir().unwrap();
     for day in 1..=2 {

@@ -184,8 +184,9 @@ fn smallest_form(values: Vector, coded: Option<Form>) -> (Form, Vec<(i64, i64)>)
     if span >= widest - 1 {
         return (coded.unwrap_or_else(|| Form::Plain(values.clone())), blocks);
     }
-    let range =
-        IntegerRange { base: low, count: span as u32 + 1, has_null: valid.is_some(), physical: values.physical() };
+    // Filters are tried on the base even if every row is NULL.
+    let base = if low <= high { low } else { 0 };
+    let range = IntegerRange { base, count: span as u32 + 1, has_null: valid.is_some(), physical: values.physical() };
     let offsets = integers.iter().map(|value| value.wrapping_sub(low) as u32);
     let codes = match valid {
         None => Codes::new(offsets, range.entry_count()),

@@ -82,7 +82,7 @@ impl Nested {
             let elements = leaf_values(leaf, lists.values())?.into_iter();
             return Ok(group(array, lists.value_offsets(), elements, Value::Null, |list| Array::list(list).into()));
         }
-        let documents = self.shape.documents(array)?.into_iter().enumerate();
+        let documents = self.shape.documents(array, &|_| true)?.into_iter().enumerate();
         Ok(documents
             .map(|(row, json)| if array.is_null(row) { Value::Null } else { Value::Json(json.into()) })
             .collect())
@@ -132,32 +132,34 @@ impl Shape {
         })
     }
 
-    /// A document for each row of `array`.
-    fn documents(&self, array: &ArrayRef) -> Result<Vec<Json>> {
+    /// A document for each row of `array`. A required field holds anything in a row where its parent is NULL.
+    fn documents(&self, array: &ArrayRef, has_parent: &dyn Fn(usize) -> bool) -> Result<Vec<Json>> {
         Ok(match self {
             Shape::Leaf(leaf) => {
-                leaf_values(leaf, array)?.iter().map(|value| to_json(value, &leaf.ty)).collect::<Result<_>>()?
+                let document = |(row, value)| if has_parent(row) { to_json(value, &leaf.ty) } else { Ok(Json::Null) };
+                leaf_values(leaf, array)?.iter().enumerate().map(document).collect::<Result<_>>()?
             }
             Shape::List(element) => {
                 let lists = array.as_list::<i32>();
                 group(
                     array,
                     lists.value_offsets(),
-                    element.documents(lists.values())?.into_iter(),
+                    element.documents(lists.values(), &|_| true)?.into_iter(),
                     Json::Null,
                     Json::Array,
                 )
             }
             Shape::Map(key, value) => {
                 let maps = array.as_map();
-                let keys = key.documents(maps.keys())?.into_iter().map(key_text);
-                let members = keys.zip(value.documents(maps.values())?);
+                let keys = key.documents(maps.keys(), &|_| true)?.into_iter().map(key_text);
+                let members = keys.zip(value.documents(maps.values(), &|_| true)?);
                 group(array, maps.value_offsets(), members, Json::Null, Json::object)
             }
             Shape::Struct(fields) => {
                 let mut rows = vec![Vec::new(); array.len()];
                 for ((name, shape), child) in fields.iter().zip(array.as_struct().columns()) {
-                    rows.iter_mut().zip(shape.documents(child)?).for_each(|(row, json)| row.push((name.clone(), json)));
+                    let documents = shape.documents(child, &|row| has_parent(row) && array.is_valid(row))?;
+                    rows.iter_mut().zip(documents).for_each(|(row, json)| row.push((name.clone(), json)));
                 }
                 let rows = rows.into_iter().enumerate();
                 rows.map(|(row, members)| if array.is_null(row) { Json::Null } else { Json::object(members) }).collect()

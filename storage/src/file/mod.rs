@@ -2,6 +2,7 @@
 
 mod footer;
 mod open;
+mod writer;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use object_store::ObjectMeta;
 pub use open::{OpenFile, Piece};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use veer_expr::{Error, Result, error};
+pub use writer::Writer;
 
 use crate::cache::Slots;
 use crate::corrupt;

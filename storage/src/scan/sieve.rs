@@ -165,7 +165,7 @@ impl Step {
         self.tested = self.tested * fade + tested as f64;
         self.passed = self.passed * fade + passed as f64;
         self.nanos = self.nanos * fade + time.as_nanos() as f64;
-        if matches!(self.check, Check::Key(_))
+        if matches!(&self.check, Check::Key(keys) if !keys.is_steady())
             && self.tested >= TRIAL_ROWS
             && self.passed > self.tested * USEFUL_PASS_RATE
         {

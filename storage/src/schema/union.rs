@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use object_store::path::Path;
+use veer_expr::cast::MAX_NAME_BYTES;
 use veer_expr::{Error, Field, Result, SqlType, Value, Vector, error};
 
 use super::partition::{infer_type, parse, partition_values};
@@ -42,11 +43,30 @@ impl Columns {
         let folded = name.to_lowercase();
         let key = if self.case_sensitive.contains(&folded) { name.to_owned() } else { folded };
         *self.by_key.entry((key, repeat)).or_insert_with(|| {
-            let name = if repeat == 0 { name.to_owned() } else { format!("{name}_{repeat}") };
-            self.fields.push(Field { name, ty: SqlType::Unknown });
+            self.fields.push(Field { name: name.to_owned(), ty: SqlType::Unknown });
             self.typed_by.push(Path::default());
             self.fields.len() - 1
         })
+    }
+
+    /// Shortens and numbers the names that a query could not write, or could not tell from an earlier one.
+    fn make_names_usable(&mut self) {
+        let mut taken = foldhash::HashSet::default();
+        let is_usable = |field: &&mut Field| field.name.len() <= MAX_NAME_BYTES && taken.insert(field.name.clone());
+        let (_, unusable): (Vec<_>, Vec<_>) = self.fields.iter_mut().partition(is_usable);
+        let mut next_numbers: HashMap<String, usize> = HashMap::default();
+        for Field { name, .. } in unusable {
+            let whole = std::mem::take(name);
+            let cut = |room: usize| &whole[..whole.floor_char_boundary(MAX_NAME_BYTES - room)];
+            let number = next_numbers.entry(cut(0).to_owned()).or_default();
+            loop {
+                let suffix = if *number == 0 { String::new() } else { format!("_{number}") };
+                (*name, *number) = (format!("{}{suffix}", cut(suffix.len())), *number + 1);
+                if taken.insert(name.clone()) {
+                    break;
+                }
+            }
+        }
     }
 
     fn widen(&mut self, position: usize, ty: &SqlType, file: &ParquetFile) {
@@ -107,6 +127,7 @@ pub fn union_by_name(files: Vec<Arc<ParquetFile>>, own_folders: usize) -> (Vec<F
         }
     }
     columns.fields.iter_mut().for_each(|field| field.ty = known(&field.ty));
+    columns.make_names_usable();
 
     let files = files.into_iter().zip(stored).zip(sources).map(|((parquet, stored), mut sources)| {
         for (number, (column, position)) in parquet.columns.iter().zip(stored).enumerate() {

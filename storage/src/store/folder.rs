@@ -19,9 +19,10 @@ pub struct Folder {
     pub address: String,
 }
 
-/// Differs between the versions of a file.
+/// Differs between the versions of a file. The time of change is one that no writer can set back.
 pub fn version_tag(metadata: &Metadata) -> String {
-    format!("{:x}-{:x}.{:x}-{:x}", metadata.ino(), metadata.mtime(), metadata.mtime_nsec(), metadata.len())
+    let times = [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()];
+    format!("{:x}-{:x}-{times:x?}", metadata.ino(), metadata.len())
 }
 
 /// Files come and go while they are listed, and a link may be broken.
