@@ -65,6 +65,8 @@ services:
       - --class=org.apache.spark.sql.connect.service.SparkConnectServer
       - --conf=spark.driver.host=spark-connect
       - --conf=spark.connect.grpc.binding.address=0.0.0.0
+      - --conf=spark.task.reaper.enabled=true
+      - --conf=spark.task.reaper.killTimeout=60s
       - spark-internal
 
 networks:

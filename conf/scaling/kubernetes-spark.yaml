@@ -22,6 +22,8 @@ spec:
             - --master=k8s://https://kubernetes.default.svc
             - --class=org.apache.spark.sql.connect.service.SparkConnectServer
             - --conf=spark.connect.grpc.binding.address=0.0.0.0
+            - --conf=spark.task.reaper.enabled=true
+            - --conf=spark.task.reaper.killTimeout=60s
             - --conf=spark.driver.host=$(POD_IP)
             - --conf=spark.driver.memory=6g
             - --conf=spark.driver.maxResultSize=4g

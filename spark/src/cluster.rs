@@ -12,7 +12,7 @@ use tokio_util::task::TaskTracker;
 use veer_expr::{Result, bail, error};
 
 /// The translations hold under these, whatever the cluster's defaults are.
-const SETTINGS: [(&str, &str); 12] = [
+const SETTINGS: [(&str, &str); 14] = [
     ("spark.sql.ansi.enabled", "true"),
     ("spark.sql.caseSensitive", "true"),
     ("spark.sql.crossJoin.enabled", "true"),
@@ -21,6 +21,10 @@ const SETTINGS: [(&str, &str); 12] = [
     ("spark.sql.legacy.parquet.nanosAsLong", "true"),
     ("spark.sql.legacy.statisticalAggregate", "false"),
     ("spark.sql.session.timeZone", "UTC"),
+    // Otherwise a date in a scan's filter passes through the Julian calendar.
+    ("spark.sql.datetime.java8API.enabled", "true"),
+    // Regrouping the terms of a sum changes whether it overflows.
+    ("spark.sql.optimizer.excludedRules", "org.apache.spark.sql.catalyst.optimizer.ReorderAssociativeOperator"),
     // Each level of lambdas takes a few rounds.
     ("spark.sql.analyzer.maxIterations", "2000"),
     // Otherwise a term that AND would skip may be computed, and raise.
@@ -39,6 +43,8 @@ const REFUSED_PARAMETERS: [&str; 5] = [
     "grpc_keepalive_without_calls",
 ];
 
+const MOST_IDLE_CLIENTS: usize = 8;
+
 /// How long a process that exits waits for its jobs to be interrupted.
 const FAREWELL: Duration = Duration::from_secs(3);
 
@@ -48,7 +54,10 @@ pub struct Cluster(Arc<Shared>);
 
 pub struct Shared {
     pub(crate) endpoint: String,
+    /// For requests with a short answer.
     pub(crate) client: SparkConnectClient,
+    channel: ChannelBuilder,
+    idle_clients: Mutex<Vec<SparkConnectClient>>,
     pub(crate) runtime: Handle,
     pub(crate) jobs: TaskTracker,
     /// Prefixes of Veer's paths and of Spark's.
@@ -81,14 +90,12 @@ impl Cluster {
         let channel = ChannelBuilder::parse(url).map_err(|_| invalid())?;
         if let Some(name) = REFUSED_PARAMETERS.iter().find(|name| channel.get(name).is_some()) {
             bail!(FEATURE_NOT_SUPPORTED, "the parameter {name} of spark is not supported");
-        } else if channel.get("use_ssl").is_some_and(|value| !channel.use_ssl() && !value.eq_ignore_ascii_case("false"))
+        } else if channel.host().contains([';', '=', '@'])
+            || channel.get("use_ssl").is_some_and(|value| !channel.use_ssl() && !value.eq_ignore_ascii_case("false"))
         {
             return Err(invalid());
         }
-        let client = SparkConnectClient::connect(&channel).await;
-        let mut client =
-            client.map_err(|cause| error!(INVALID_PARAMETER_VALUE, "invalid spark: {}", cause.message()))?;
-        client.set_retry_policy(RetryPolicy::no_retries());
+        let client = new_client(&channel).await?;
         let paths = paths.split(',').filter(|pair| !pair.is_empty()).map(|pair| {
             let (own, remote) = pair
                 .split_once('=')
@@ -101,7 +108,23 @@ impl Cluster {
             .chain(defaults.map(|(own, remote)| Ok((own.to_owned(), remote.to_owned()))))
             .collect::<Result<_>>()?;
         let (endpoint, runtime, jobs) = (channel.endpoint(), Handle::current(), TaskTracker::new());
-        Ok(Cluster(Arc::new(Shared { endpoint, client, runtime, jobs, paths, session: Mutex::default() })))
+        let (idle_clients, session) = Default::default();
+        Ok(Cluster(Arc::new(Shared { endpoint, client, channel, idle_clients, runtime, jobs, paths, session })))
+    }
+
+    /// A connection for one result. On a shared one, a few unread results would use up HTTP/2's window for all.
+    pub(crate) async fn take_client(&self) -> Result<SparkConnectClient> {
+        let idle = self.idle_clients.lock().await.pop();
+        match idle {
+            Some(client) => Ok(client),
+            None => new_client(&self.channel).await,
+        }
+    }
+
+    pub(crate) async fn give_back(&self, client: SparkConnectClient) {
+        let mut idle = self.idle_clients.lock().await;
+        idle.push(client);
+        idle.truncate(MOST_IDLE_CLIENTS);
     }
 
     /// Waits a moment for the jobs of dropped queries to be interrupted.
@@ -140,4 +163,12 @@ impl Cluster {
         };
         Ok(self.client.config(request).await?.server_side_session_id)
     }
+}
+
+/// It connects at its first request.
+async fn new_client(channel: &ChannelBuilder) -> Result<SparkConnectClient> {
+    let client = SparkConnectClient::connect(channel).await;
+    let mut client = client.map_err(|cause| error!(INVALID_PARAMETER_VALUE, "invalid spark: {}", cause.message()))?;
+    client.set_retry_policy(RetryPolicy::no_retries());
+    Ok(client)
 }

@@ -5,7 +5,7 @@ use arrow_array::types::{Date32Type, Decimal128Type, Float32Type, Float64Type, I
 use arrow_array::{Array, ArrowPrimitiveType, RecordBatch};
 use arrow_ipc::reader::StreamReader;
 use spark_connect_proto::execute_plan_response::ArrowBatch;
-use veer_expr::{Batch, Data, Error, Physical, Result, SqlType, StringsBuilder, Value, Vector};
+use veer_expr::{Batch, Data, Error, Physical, Result, SqlType, StringsBuilder, Value, Vector, error};
 
 use crate::translate::numeric;
 
@@ -13,7 +13,10 @@ use crate::translate::numeric;
 pub fn decode(message: &ArrowBatch, types: &[SqlType]) -> Result<Batch> {
     let malformed = |cause: &dyn std::fmt::Display| Error::internal(format!("Spark sent a malformed batch: {cause}"));
     let mut reader = StreamReader::try_new(&message.data[..], None).map_err(|cause| malformed(&cause))?;
-    let batch = reader.next().transpose().map_err(|cause| malformed(&cause))?;
+    let batch = reader.next().transpose().map_err(|cause| match cause.to_string().contains("Invalid UTF8") {
+        true => error!(CHARACTER_NOT_IN_REPERTOIRE, "a file that Spark read holds text that is not UTF-8"),
+        false => malformed(&cause),
+    })?;
     let batch = batch.unwrap_or_else(|| RecordBatch::new_empty(reader.schema()));
     if batch.num_rows() as i64 != message.row_count || batch.num_columns() < types.len() {
         return Err(malformed(&"it is not of the stated size"));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
-use spark_connect_core::SparkError;
+use spark_connect_core::{SparkConnectClient, SparkError};
 use spark_connect_proto as proto;
 use spark_connect_proto::execute_plan_request::{RequestOption, request_option};
 use spark_connect_proto::execute_plan_response::{ArrowBatch, ExecutionProgress, ResponseType};
@@ -33,6 +33,7 @@ type Message = Result<Option<ArrowBatch>>;
 
 struct Job {
     cluster: Cluster,
+    client: SparkConnectClient,
     id: String,
     sender: mpsc::Sender<Message>,
     metrics: Arc<Metrics>,
@@ -50,8 +51,14 @@ pub fn start(
     let (sender, receiver) = mpsc::channel(1);
     metrics.rows_to_scan.fetch_add(rows_to_scan, Relaxed);
     let (id, metrics) = (uuid::Uuid::new_v4().to_string(), metrics.clone());
-    let job = Job { cluster: cluster.clone(), id, sender, metrics, rows_to_scan };
-    cluster.jobs.spawn_on(job.run(plan), &cluster.runtime);
+    let own = cluster.clone();
+    let run = async move {
+        match own.take_client().await {
+            Ok(client) => Job { cluster: own, client, id, sender, metrics, rows_to_scan }.run(plan).await,
+            Err(error) => drop(sender.send(Err(error)).await),
+        }
+    };
+    cluster.jobs.spawn_on(run, &cluster.runtime);
     let next = async |mut receiver: mpsc::Receiver<Message>| {
         let message = receiver.recv().await.ok_or_else(|| Error::internal("a job on Spark ended without a word"))?;
         Ok(message?.map(|batch| (batch, receiver)))
@@ -74,6 +81,9 @@ impl Job {
         let report = outcome.map(|outcome| self.sender.send(outcome.map(|()| None)));
         let release = timeout(PATIENCE, self.release(&session, is_complete));
         let _ = tokio::join!(futures::future::OptionFuture::from(report), release);
+        if is_complete {
+            self.cluster.give_back(self.client).await;
+        }
     }
 
     fn failure(&self, cause: &SparkError) -> Error {
@@ -86,7 +96,7 @@ impl Job {
             loop {
                 sleep(PATIENCE).await;
                 // Any answer will do, even an error. The request names no session, so it starts none.
-                if timeout(PATIENCE, self.cluster.client.config(Default::default())).await.is_err() {
+                if timeout(PATIENCE, self.client.config(Default::default())).await.is_err() {
                     return error!(
                         IO_ERROR,
                         "Spark at {} is unreachable: it has stopped answering", self.cluster.endpoint
@@ -118,7 +128,7 @@ impl Job {
                 self.watched(self.cluster.session(lost.as_ref())).await?.map_err(|cause| self.failure(&cause))?;
             (request.session_id, request.user_context) = (session.id.clone(), session.user.clone());
             request.client_observed_server_side_session_id = session.server_id.clone();
-            match self.watched(self.cluster.client.execute_plan(request.clone())).await {
+            match self.watched(self.client.execute_plan(request.clone())).await {
                 Ok(Err(cause)) if is_session_lost(&cause) && lost.is_none() => lost = Some(session),
                 outcome => return Ok((session, outcome.and_then(|it| it.map_err(|cause| self.failure(&cause))))),
             }
@@ -174,7 +184,7 @@ impl Job {
             last_response_id,
             client_type: None,
         };
-        self.cluster.client.reattach_execute(request).await
+        self.client.reattach_execute(request).await
     }
 
     /// By the tasks of the stages that have started.

@@ -53,7 +53,9 @@ impl Survey {
         let name = file.address.rsplit('/').next().unwrap_or_default();
         // Spark skips such files without a word, and Hadoop takes a colon for the end of a scheme.
         let is_skipped = name.starts_with(['_', '.']) || name.ends_with("._COPYING_") || name.contains(':');
-        let path = self.cluster.path(&file.address).filter(|_| !is_skipped);
+        // Spark would match other files, of other tables too.
+        let is_pattern = |path: &String| path.contains(['*', '?', '[', ']', '{', '}', '\\']);
+        let path = self.cluster.path(&file.address).filter(|path| !is_skipped && !is_pattern(path));
         path.ok_or_else(|| Obstacle(format!("a scan of the file \"{}\"", file.address)))
     }
 }

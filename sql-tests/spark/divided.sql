@@ -21,7 +21,14 @@ SELECT a.v FROM ta a JOIN tc c ON a.k + 1 = c.k + 0 AND c.k <> 4 WHERE 100 / a.v
 SELECT a.k, b.w FROM ta a LEFT JOIN tb b ON a.k = b.k + 1 AND 100 / b.w > 4 ORDER BY 1, 2
 SELECT q FROM (SELECT 100 / v AS q FROM ta JOIN emp ON id = k + 1 AND id <> 4) s JOIN big ON q = n ORDER BY 1
 
+-- Spark would skip a rounding, regroup terms, drop a digit, or change a date's calendar.
+SELECT (id + 16777216)::float4::float8 FROM emp ORDER BY 1
+SELECT (id - id) * 100000 * 100000, -2000000000 - id + id + 2000000000 + 2000000000 FROM emp
+SELECT max(abs(CASE WHEN id > 1 THEN -0.00000000000000000000000000000000000001 END)) FROM emp
+SELECT count(*) FROM emp WHERE hired BETWEEN '-infinity' AND 'infinity'
+
 -- The session's settings and tables.
+SET veer.ansi_mode = off; CREATE TEMP VIEW lenient AS SELECT id, i4 + 1 AS a, 1 / i4 AS b, i8::int2 FROM edge; RESET veer.ansi_mode; TABLE lenient ORDER BY 1; DROP VIEW lenient
 SET LOCAL veer.ansi_mode = off; SELECT id, i4 + 1, 1 / i4, i8::int2, n::int4, n / 0 FROM edge ORDER BY 1
 SET LOCAL TimeZone = 'America/New_York'; SELECT id, shipped::date, extract(hour FROM shipped), shipped > placed FROM orders ORDER BY 1
 CREATE TEMP TABLE picked AS SELECT id FROM dept WHERE id < 30; SELECT count(*) FROM picked p JOIN emp e ON p.id = dept_id JOIN orders ON emp_id = e.id; DROP TABLE picked

@@ -38,7 +38,8 @@ impl Arena {
         let servers = FLAGS.map(|flags| Server::start(veer().args(["serve", "--data"]).arg(lake.path()).args(flags)));
         let mut postgres = crate::reference();
         postgres.iter_mut().for_each(|client| succeed("SET jit = off; SET statement_timeout = '3s'", client));
-        let veer = [0, 1].map(|number| (servers[number].connect(), FLAGS[number]));
+        let mut veer = [0, 1].map(|number| (servers[number].connect(), FLAGS[number]));
+        veer.iter_mut().for_each(|(client, _)| succeed("SET statement_timeout = '5s'", client));
         Arena { lake, veer, postgres, tables: Vec::new(), zone: "UTC", lake_seed: None, _servers: servers }
     }
 

@@ -26,12 +26,16 @@ pub struct Fault {
 
 pub fn run() -> Result<(), Failed> {
     let (mut arena, seeds) = (Arena::new(), seeds(1000));
-    let (mut failures, mut with_rows) = (Vec::new(), 0);
+    let (mut failures, mut with_rows, mut slow) = (Vec::new(), 0, 0);
     for seed in seeds.clone() {
         arena.prepare(seed);
         let (query, choices) = (generate(Choices::random(seed)), &mut Choices::random(!seed));
         let variant = Variant { server: choices.below(2), settings: random_settings(choices) };
         match check(&query, &variant, &mut arena) {
+            Ok(Err(error)) if error.starts_with(TIMED_OUT) => {
+                slow += 1;
+                eprintln!("seed {seed}: {error}: {} {}", variant.settings.join(" "), query.sql);
+            }
             Ok(outcome) => with_rows += u64::from(outcome.is_ok_and(|rows| !rows.is_empty())),
             Err(fault) => failures
                 .push(crate::noted(format!("seed {seed}: {}", shrink::report(query, variant, fault, &mut arena)))),
@@ -40,7 +44,9 @@ pub fn run() -> Result<(), Failed> {
             break;
         }
     }
+    eprintln!("{with_rows} queries gave rows, and {slow} took too long to compare");
     crate::verdict(failures)?;
+    assert!(slow <= (seeds.end - seeds.start) / 100, "too many queries are slow");
     assert!(with_rows >= (seeds.end - seeds.start) / 3, "only {with_rows} queries gave rows, so they test little");
     Ok(())
 }
@@ -52,8 +58,15 @@ pub fn check(query: &Query, variant: &Variant, arena: &mut Arena) -> Result<Outc
     };
     let plain = on_veer(0, &plainly, &query.sql)?;
     let others = [("by default", 0, String::new()), ("with the settings", variant.server, variant.settings.join(" "))];
+    let timed_out = |outcome: &Outcome| outcome.as_ref().is_err_and(|error| error.starts_with(TIMED_OUT));
+    if timed_out(&plain) {
+        return Ok(Err(format!("{TIMED_OUT} without rules")));
+    }
     for (how, server, settings) in others {
         let other = on_veer(server, &settings, &query.sql)?;
+        if timed_out(&other) {
+            return Ok(Err(format!("{TIMED_OUT} {how}")));
+        }
         let agrees = match (&plain, &other) {
             (Err(_), _) => true,
             (Ok(_), Err(state)) if is_limit(state) => true,
@@ -85,8 +98,8 @@ fn outcome(answer: Answer, query: &Query, server: &str) -> Result<Outcome, Fault
     let Some((state, message)) = &answer.error else { return Ok(Ok(answer.comparable_rows(query.is_ordered))) };
     let error = format!("{state} {message}");
     let is_provoked = query.can_fail && (state.starts_with("22") || state == "21000");
-    // PostgreSQL lacks some full joins, and is sometimes slow.
-    let is_excused = if server == "Veer" { is_limit(&error) } else { state == TIMED_OUT || state == "0A000" };
+    // PostgreSQL lacks some full joins, and a product of large tables is slow anywhere.
+    let is_excused = state == TIMED_OUT || if server == "Veer" { is_limit(&error) } else { state == "0A000" };
     match is_provoked || is_excused {
         true => Ok(Err(error)),
         false => Err(Fault { kind: format!("error {state} in {server}"), details: message.clone() }),

@@ -42,6 +42,8 @@ impl Spark {
             "spark.sql.shuffle.partitions=2",
             "spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1",
             "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
+            // A task looks for an interrupt between batches.
+            "spark.sql.parquet.columnarReaderBatchSize=128",
             "spark.connect.progress.reportInterval=200ms",
             // By default a stream lasts two minutes, so that no test would have to take one up again.
             "spark.connect.execute.reattachable.senderMaxStreamDuration=1s",
@@ -85,11 +87,14 @@ impl Spark {
         String::from_utf8_lossy(&text).matches(&format!("{{\"Event\":\"SparkListener{name}\"")).count()
     }
 
-    /// The ids of the processes that it has started.
+    /// The ids of their processes.
     pub fn executors(&self) -> Vec<u32> {
         let threads = std::fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap().flatten();
         let children = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok());
-        children.collect::<String>().split_whitespace().map(|id| id.parse().unwrap()).collect()
+        let is_executor = |id: &&str| {
+            std::fs::read_to_string(format!("/proc/{id}/cmdline")).is_ok_and(|line| line.contains("ExecutorBackend"))
+        };
+        children.collect::<String>().split_whitespace().filter(is_executor).map(|id| id.parse().unwrap()).collect()
     }
 }
 

@@ -27,8 +27,10 @@ pub fn function(name: &str, call: &Expr, args: Vec<Term>) -> Option<Term> {
 
 fn of_exact(name: &str, ty: &SqlType, args: Vec<Term>) -> Option<Term> {
     let (_, scale) = ty.decimal_shape()?;
+    // Beside an integer, a decimal of 38 places would lose its last.
+    let zero = || Term::from(0).cast(&format!("decimal({},{scale})", scale.max(1)));
     // Spark's own negation of a decimal keeps only 34 digits.
-    let negated = |value: &Term| Term::from(0).cast(&format!("decimal({},{scale})", scale.max(1))) - value;
+    let negated = |value: &Term| zero() - value;
     Some(match (name, &args[..]) {
         ("+" | "-" | "*", [a, b]) => a.op(name, b),
         ("+", [value]) => value.clone(),
@@ -37,10 +39,10 @@ fn of_exact(name: &str, ty: &SqlType, args: Vec<Term>) -> Option<Term> {
         ("-", [value]) if ty.is_integer() => value.to("negative"),
         ("abs", [value]) if ty.is_integer() => value.to("abs"),
         ("-", [value]) => negated(value),
-        ("abs", [value]) => value.clone().bind(|value| case([(value.op("<", 0), negated(value))], value.clone())),
-        ("dividend_size", [value, one]) => value
-            .clone()
-            .bind(|value| case([(value.op("==", 0), one.clone()), (value.op("<", 0), negated(value))], value.clone())),
+        ("abs", [value]) => value.clone().bind(|value| case([(value.op("<", zero()), negated(value))], value.clone())),
+        ("dividend_size", [value, one]) => value.clone().bind(|value| {
+            case([(value.op("==", zero()), one.clone()), (value.op("<", zero()), negated(value))], value.clone())
+        }),
         _ => return None,
     })
 }

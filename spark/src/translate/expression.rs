@@ -137,12 +137,11 @@ impl Translator<'_> {
         Ok(translate())
     }
 
-    /// Whether `veer.ansi_mode` has given the function its form that never fails. `bind` makes the call again.
+    /// Whether `veer.ansi_mode` has given the function its form that never fails, in this session or in a view. `bind`
+    /// makes the call again.
     fn is_lenient(&self, function: &Function, bind: impl FnOnce(&Environment) -> veer_expr::Result<Expr>) -> bool {
         let can_fail = |expr: Expr| matches!(expr.op(), Op::Call(it) | Op::Cast(it) if it.properties.can_fail);
-        !self.env.ansi_mode
-            && !function.properties.can_fail
-            && bind(&Environment { ansi_mode: true, ..self.env.clone() }).is_ok_and(can_fail)
+        !function.properties.can_fail && bind(&Environment { ansi_mode: true, ..self.env.clone() }).is_ok_and(can_fail)
     }
 
     /// Whether it is a timestamp whose fields are those of its stored value.
@@ -156,12 +155,14 @@ impl Translator<'_> {
         use SqlType::*;
         let (from, to, can_fail) = (expr.args()[0].ty(), expr.ty(), function.properties.can_fail);
         let again = |env: &Environment| cast(expr.args()[0].clone(), to, CastContext::Explicit, env);
-        if &*function.name != "cast" && self.env.ansi_mode || self.is_lenient(function, again) {
+        if self.is_lenient(function, again) {
             return None;
         }
         let name = spark_type(to)?;
         Some(match (from, to) {
-            (Int2 | Int4 | Int8, Int2 | Int4 | Int8 | Decimal { .. } | Float4 | Float8 | Text)
+            // Spark takes the rounding of a wider integer to `real` for exact, and skips it below another cast.
+            (Int2, Float4)
+            | (Int2 | Int4 | Int8, Int2 | Int4 | Int8 | Decimal { .. } | Float8 | Text)
             | (Decimal { .. }, Decimal { .. } | Float8 | Text)
             | (Numeric, Decimal { .. } | Float8)
             | (Float4, Float8)

@@ -77,7 +77,6 @@ impl Translator<'_> {
         let fields = schema.iter().flatten();
         let fields = fields.map(|(name, ty)| json!({"name": name, "type": ty, "nullable": true, "metadata": {}}));
         let options = [
-            ("__globPaths__", "false"),
             // Keeps Spark from making columns of folders' names.
             ("recursiveFileLookup", "true"),
             ("ignoreMissingFiles", "false"),
@@ -164,7 +163,9 @@ fn schema<'a>(file: &'a SurveyedFile, scan: &Scan) -> Translated<Schema<'a>> {
             let is_dated = matches!(leaf.ty, SqlType::Date | SqlType::Timestamp | SqlType::Timestamptz);
             let ty = match leaf.layout {
                 _ if is_dated && file.has_julian_dates => None,
-                Layout::Float16 | Layout::Millis32 => None,
+                // This name would hide the column that Spark gives a row's path in.
+                _ if name == "_metadata" => None,
+                Layout::Float16 | Layout::Millis32 | Layout::FixedDecimal(17..) => None,
                 Layout::Int96 => Some("timestamp".to_owned()),
                 _ => spark_type(&leaf.ty),
             };

@@ -1,5 +1,6 @@
 //! What a scan would read, for an engine that reads the files itself.
 
+use parquet::file::metadata::KeyValue;
 use veer_expr::{Error, Value};
 
 use super::{Scan, Shared};
@@ -58,11 +59,17 @@ impl Scan {
             SurveyedFile {
                 address: format!("{}/{}", table.store.address(), parquet.object.location),
                 rows: parts.iter().map(|part| part.rows.len() as u64).sum(),
-                has_julian_dates: notes.any(|note| note.key.starts_with("org.apache.spark.legacy")),
+                has_julian_dates: notes.any(tells_of_julian_dates),
                 columns: columns.collect(),
                 bytes,
             }
         });
         files.collect()
     }
+}
+
+/// Spark compares its versions as text too. It changed its calendar for INT96 last, in 3.1.
+fn tells_of_julian_dates(note: &KeyValue) -> bool {
+    note.key.starts_with("org.apache.spark.legacy")
+        || note.key == "org.apache.spark.version" && note.value.as_deref() < Some("3.1.0")
 }

@@ -16,7 +16,8 @@ use crate::answer::Answer;
 use crate::support::spark::{Spark, TOKEN, on_spark};
 use crate::support::{Client, Reply, Server, message, signal, sql_tests, wait_until};
 
-const ENDLESS: &str = "SELECT count(*) FROM big a, big b, big c WHERE (a.n + b.n) % c.n = 19999";
+/// Takes minutes.
+const ENDLESS: &str = "SELECT count(*) FROM big a, big b WHERE upper(a.s || b.n || a.n || b.s) LIKE '%1_2%x'";
 /// Takes some seconds.
 const SLOW: &str = "SELECT count(*) FROM big a, big b WHERE (a.n + b.n) % 7 = 0 AND a.n <= 7000";
 const SLOW_COUNT: &str = "20000000";
@@ -38,8 +39,11 @@ fn start(sql: &str, spark: &Spark, client: &mut Client) {
 /// Both executors are then free for another query.
 fn wait_until_idle(spark: &Spark, client: &mut Client) {
     wait_until("no job runs", || spark.events("JobStart") == spark.events("JobEnd"));
-    assert_eq!(client.answer(QUICK), "150");
-    wait_until("no task runs", || spark.events("TaskStart") == spark.events("TaskEnd"));
+    wait_until("no task runs", || {
+        // Spark flushes its event log at the end of a job, but not of a task.
+        assert_eq!(client.answer(QUICK), "150");
+        spark.events("TaskStart") == spark.events("TaskEnd")
+    });
 }
 
 pub fn interrupts(spark: &mut Spark) -> Result<(), Failed> {
@@ -93,10 +97,11 @@ fn stall(spark: &Spark, client: &mut Client) {
 
 pub fn streaming(spark: &mut Spark) -> Result<(), Failed> {
     let server = serve(spark);
-    let mut client = server.connect();
-    stall(spark, &mut client);
+    // Three unread results fill the window of one HTTP/2 connection.
+    let mut clients = [(); 3].map(|()| server.connect());
+    clients.iter_mut().for_each(|client| stall(spark, client));
     assert_eq!(server.connect().answer(QUICK), "150");
-    assert_eq!(count_rows(&mut client), (3_000_000 - 1, None));
+    assert_eq!(count_rows(&mut clients[0]), (3_000_000 - 1, None));
     Ok(())
 }
 

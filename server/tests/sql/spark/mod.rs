@@ -67,10 +67,21 @@ fn choice() -> Result<(), Failed> {
     assert!(engine("", regex_join).starts_with("local, because Spark cannot run the expression s ~ s, although"));
     assert_eq!(engine("SET veer.engine = spark", regex_join), "0A000 Spark cannot run the expression s ~ s");
 
+    let lake = tempfile::tempdir()?;
+    std::fs::copy(sql_tests().join("queries/data/dept.parquet"), lake.path().join("d*.parquet"))?;
+    let starred = Server::start(on_spark(&format!("sc://{closed}")).arg("--data").arg(lake.path()));
+    assert!(starred.connect().answer("TABLE \"d*\"").starts_with("0A000 Spark cannot run a scan of the file"));
+
     assert!(client.answer(sum).starts_with(&format!("58030 Spark at {closed} is unreachable")));
     assert_eq!(client.answer("SET veer.engine = local; SELECT max(n) FROM big"), "20000");
     assert!(Server::with_tables().connect().answer(&format!("SET veer.engine = spark; {sum}")).starts_with("55000"));
-    for url in ["http://host", "sc://host/;token=se=cret", "sc://host/;use_ssl=yes", "sc://host/;token=secret"] {
+    for url in [
+        "http://host",
+        "sc://host/;token=se=cret",
+        "sc://host/;use_ssl=yes",
+        "sc://host/;token=secret",
+        "sc://host;token=secret",
+    ] {
         let refusal = veer().args(["query", "--data", ".", "--spark", url, "SELECT 1"]).output()?;
         let message = String::from_utf8(refusal.stderr)?;
         assert!(!refusal.status.success() && message.contains("spark") && !message.contains("cret"), "{message}");
