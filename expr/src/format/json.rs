@@ -2,8 +2,6 @@
 
 use crate::{Error, Json, Numeric, Result, error, interrupt};
 
-/// Documents are walked by recursion, so their depth is bounded.
-
 pub fn parse_json(text: &str) -> Result<Json> {
     Reader { rest: text, convert: true }.document()
 }

@@ -58,7 +58,7 @@ pub fn register(functions: &mut Registry) {
             SqlType::Name,
         ]),
     );
-    let md5 = || rowwise(|bytes: &[u8]| hex::encode(&md5::compute(bytes).0));
+    let md5 = || rowwise(|bytes: &[u8]| hex::encode(md5::compute(bytes).0));
     functions.scalar("md5", "The MD5 hash, in hexadecimal.").overload(md5()).overload(md5().takes([SqlType::Text]));
     for (name, description, hash) in [
         ("sha224", "The SHA-224 hash.", (|bytes| Sha224::digest(bytes).to_vec()) as fn(&[u8]) -> Vec<u8>),
