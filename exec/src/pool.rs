@@ -1,19 +1,24 @@
 //! The worker threads. Tasks are futures that run for a short slice and yield, which gives fairness and backpressure.
 //! A cancelled task is dropped when it yields, or interrupted before that.
+//!
+//! One batch of very costly values can hold a worker for minutes. While all workers are held, each other query gets a
+//! stand-in thread, so that it can still find the culprit and cancel it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::task::Poll;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_task::{Runnable, ScheduleInfo, WithInfo};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use veer_expr::Result;
 use veer_expr::interrupt::Interrupt;
 
 /// Opening a plan nests one future per operator. Only the pages that are touched take memory.
 const STACK_BYTES: usize = 256 << 20;
+/// The workers count as held when none has come back for a task in this time.
+const HELD_AFTER: Duration = Duration::from_millis(100);
 
 /// Dropping it cancels the work.
 pub type Task<T> = async_task::Task<Result<T>>;
@@ -24,13 +29,18 @@ pub struct Pool(Arc<Queue>);
 struct Queue {
     state: Mutex<QueueState>,
     changed: Condvar,
+    /// A task has arrived, and no worker was idle.
+    backlog: Condvar,
 }
+
+type Entry = (Runnable, Arc<Account>);
 
 #[derive(Default)]
 struct QueueState {
     /// By the time that the task's query has used, then by arrival.
-    ready: BTreeMap<(u64, u64), (Runnable, Arc<Account>)>,
+    ready: BTreeMap<(u64, u64), Entry>,
     arrivals: u64,
+    taken_by_workers: u64,
     closed: bool,
 }
 
@@ -38,6 +48,7 @@ struct QueueState {
 pub struct Account {
     queue: Arc<Queue>,
     used_nanos: AtomicU64,
+    running_tasks: AtomicUsize,
     interrupt: Interrupt,
 }
 
@@ -46,14 +57,17 @@ impl Pool {
         let queue = Arc::new(Queue::default());
         for number in 0..threads {
             let queue = queue.clone();
-            let worker = std::thread::Builder::new().name(format!("worker-{number}")).stack_size(STACK_BYTES);
-            worker.spawn(move || queue.work()).expect("the system refused a worker thread");
+            start_thread(&format!("worker-{number}"), move || queue.work())
+                .expect("the system refused a worker thread");
         }
+        let watched = queue.clone();
+        start_thread("pool-watch", move || watched.watch()).expect("the system refused a thread");
         Pool(queue)
     }
 
     pub fn account(&self) -> Arc<Account> {
-        Arc::new(Account { queue: self.0.clone(), used_nanos: AtomicU64::new(0), interrupt: Interrupt::default() })
+        let (used_nanos, running_tasks, interrupt) = Default::default();
+        Arc::new(Account { queue: self.0.clone(), used_nanos, running_tasks, interrupt })
     }
 }
 
@@ -61,22 +75,64 @@ impl Drop for Pool {
     fn drop(&mut self) {
         self.0.state.lock().closed = true;
         self.0.changed.notify_all();
+        self.0.backlog.notify_all();
     }
+}
+
+fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(work).map(drop)
+}
+
+fn run((task, account): Entry) {
+    let start = Instant::now();
+    account.running_tasks.fetch_add(1, Relaxed);
+    task.run();
+    account.running_tasks.fetch_sub(1, Relaxed);
+    account.used_nanos.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
 }
 
 impl Queue {
     fn work(&self) {
-        while let Some((task, account)) = self.next() {
-            let start = Instant::now();
-            task.run();
-            account.used_nanos.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+        std::iter::from_fn(|| self.next()).for_each(run);
+    }
+
+    fn next(&self) -> Option<Entry> {
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, |state| state.ready.is_empty() && !state.closed);
+        state.taken_by_workers += 1;
+        state.ready.pop_first().map(|(_, entry)| entry)
+    }
+
+    fn watch(self: Arc<Self>) {
+        let mut state = self.state.lock();
+        while !state.closed {
+            self.backlog.wait_while(&mut state, |state| state.ready.is_empty() && !state.closed);
+            let taken = state.taken_by_workers;
+            MutexGuard::unlocked(&mut state, || std::thread::sleep(HELD_AFTER));
+            if state.starving(taken).is_some() {
+                let queue = self.clone();
+                // If the system refuses the thread, the task just waits on.
+                _ = start_thread("stand-in", move || queue.stand_in(taken));
+            }
         }
     }
 
-    fn next(&self) -> Option<(Runnable, Arc<Account>)> {
-        let mut state = self.state.lock();
-        self.changed.wait_while(&mut state, |state| state.ready.is_empty() && !state.closed);
-        state.ready.pop_first().map(|(_, entry)| entry)
+    fn stand_in(&self, taken: u64) {
+        let next = || {
+            let mut state = self.state.lock();
+            state.starving(taken).and_then(|rank| state.ready.remove(&rank))
+        };
+        std::iter::from_fn(next).for_each(run);
+        // The last task may have yielded, which wakes no one.
+        self.changed.notify_one();
+    }
+}
+
+impl QueueState {
+    /// The first task of a query that is not running, if the workers have still taken only so many.
+    fn starving(&self, taken: u64) -> Option<(u64, u64)> {
+        let first = self.ready.iter().find(|(_, (_, account))| account.running_tasks.load(Relaxed) == 0);
+        first.filter(|_| self.taken_by_workers == taken).map(|(rank, _)| *rank)
     }
 }
 
@@ -103,8 +159,8 @@ impl Account {
             state.ready.insert(rank, (task, account.clone()));
             drop(state);
             // A task that yields is queued by its own worker, which is about to look for work anyway.
-            if !info.woken_while_running {
-                account.queue.changed.notify_one();
+            if !info.woken_while_running && !account.queue.changed.notify_one() {
+                account.queue.backlog.notify_one();
             }
         };
         let (interrupt, mut work) = (self.interrupt.clone(), Box::pin(work));

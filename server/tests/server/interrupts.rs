@@ -48,6 +48,22 @@ fn every_kind_of_work_stops() {
 }
 
 #[test]
+fn queries_that_hold_every_worker_can_be_found_and_cancelled() {
+    let server = Server::with_flags(&["--threads", "1"]);
+    let mut culprits = [server.connect(), server.connect()];
+    for culprit in &mut culprits {
+        culprit.send_query("SELECT sum(factorial(32000 - n % 100) % 7) FROM generate_series(1, 100000) n");
+    }
+    std::thread::sleep(Duration::from_millis(500));
+    let others = "FROM pg_stat_activity WHERE state = 'active' AND pid <> pg_backend_pid()";
+    let mut operator = server.connect();
+    operator.query("SET statement_timeout = '30s'");
+    wait_until("both run", || operator.answer(&format!("SELECT count(*) {others}")) == "2");
+    assert_eq!(operator.answer(&format!("SELECT bool_and(pg_cancel_backend(pid)) {others}")), "t");
+    culprits.iter_mut().for_each(|culprit| assert!(culprit.exchange(&[]).ends_with("ERROR 57014, Ready I")));
+}
+
+#[test]
 fn a_query_that_has_spilled_gives_back_its_files() {
     let spill = tempfile::tempdir().unwrap();
     let server = Server::with_flags(&["--memory-limit", "8MiB", "--spill-dir", spill.path().to_str().unwrap()]);
