@@ -85,8 +85,7 @@ fn group_statistics(table: &Table, group: RowGroup, column: usize) -> ColumnStat
     let required = chunk.column_descr().max_def_level() == 0;
     let file = table.parquet(group).metadata.file_metadata();
     let (writer, orders) = (Writer::of(file), file.column_orders());
-    let is_instant = matches!(leaf.ty, SqlType::Timestamp | SqlType::Timestamptz);
-    let bounds = written.filter(|_| !writer.may_have_wrong_bounds(chunk, is_instant));
+    let bounds = written.filter(|_| !writer.may_have_wrong_bounds(chunk, leaf));
     let nulls = written.and_then(Statistics::null_count_opt).filter(|_| !writer.may_miscount_nulls(chunk));
     let order = orders.and_then(|orders| orders.get(stored.leaves.start).copied()).unwrap_or(ColumnOrder::UNDEFINED);
     ColumnStatistics {

@@ -24,7 +24,8 @@ use sqllogictest::harness::{Arguments, Failed, Trial, glob, run};
 use support::{Client, sql_tests};
 
 fn main() {
-    let mut trials = Vec::new();
+    // The longest goes first.
+    let mut trials = spark::trials();
     // Only Veer refuses the writes in its own files, so no other server may be sent them.
     let only_veer = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("veer_"));
     for (name, path) in files("*/*.slt") {
@@ -46,7 +47,6 @@ fn main() {
     trials.push(Trial::test("generated/calls", calls::run));
     trials.push(Trial::test("generated/fast_paths", fast_paths::run));
     trials.extend(buckets::trials());
-    trials.extend(spark::trials());
     run(&Arguments::from_args(), trials).exit();
 }
 

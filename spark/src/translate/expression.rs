@@ -155,7 +155,8 @@ impl Translator<'_> {
         use SqlType::*;
         let (from, to, can_fail) = (expr.args()[0].ty(), expr.ty(), function.properties.can_fail);
         let again = |env: &Environment| cast(expr.args()[0].clone(), to, CastContext::Explicit, env);
-        if self.is_lenient(function, again) {
+        // A plain cast to another type also never fails if it saturates for a comparison.
+        if (&*function.name != "cast" || to.is_integer()) && self.is_lenient(function, again) {
             return None;
         }
         let name = spark_type(to)?;

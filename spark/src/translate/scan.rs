@@ -76,6 +76,10 @@ impl Translator<'_> {
     fn read(&mut self, scan: &Scan, schema: &Schema, files: &[&SurveyedFile]) -> Translated<Relation> {
         let fields = schema.iter().flatten();
         let fields = fields.map(|(name, ty)| json!({"name": name, "type": ty, "nullable": true, "metadata": {}}));
+        // Spark's filters take a name with a dot for a path.
+        let is_misleading = files.iter().any(|file| file.has_false_statistics)
+            || schema.iter().flatten().any(|(name, _)| name.contains('.'));
+        let may_skip = if is_misleading { "false" } else { "true" };
         let options = [
             // Keeps Spark from making columns of folders' names.
             ("recursiveFileLookup", "true"),
@@ -83,6 +87,10 @@ impl Translator<'_> {
             ("ignoreCorruptFiles", "false"),
             ("datetimeRebaseMode", "CORRECTED"),
             ("int96RebaseMode", "CORRECTED"),
+            ("parquet.filter.stats.enabled", may_skip),
+            ("parquet.filter.columnindex.enabled", may_skip),
+            ("parquet.filter.dictionary.enabled", may_skip),
+            ("parquet.filter.bloom.enabled", may_skip),
         ];
         let source = proto::read::DataSource {
             format: Some("parquet".to_owned()),

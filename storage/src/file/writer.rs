@@ -2,6 +2,9 @@
 
 use parquet::basic::{Encoding, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData};
+use veer_expr::SqlType;
+
+use crate::decode::Leaf;
 
 #[derive(Clone, Copy)]
 pub enum Writer {
@@ -29,8 +32,8 @@ impl Writer {
         matches!(self, Writer::ArrowCpp(..6)) && chunk.column_type() == Type::BYTE_ARRAY && has_dictionary(chunk)
     }
 
-    /// `is_instant` says that the column holds timestamps.
-    pub fn may_have_wrong_bounds(self, chunk: &ColumnChunkMetaData, is_instant: bool) -> bool {
+    pub fn may_have_wrong_bounds(self, chunk: &ColumnChunkMetaData, leaf: &Leaf) -> bool {
+        let is_instant = matches!(leaf.ty, SqlType::Timestamp | SqlType::Timestamptz);
         match (self, chunk.column_type()) {
             // It compared decimals wrongly.
             (Writer::ArrowCpp(..4), Type::FIXED_LEN_BYTE_ARRAY) => true,

@@ -5,6 +5,7 @@ use veer_expr::{Error, Value};
 
 use super::{Scan, Shared};
 use crate::decode::Leaf;
+use crate::file::Writer;
 use crate::schema::{Content, Source};
 
 /// A file that pruning left.
@@ -16,6 +17,8 @@ pub struct SurveyedFile {
     pub rows: u64,
     /// Spark wrote it in the Julian calendar, and shifts its early dates when it reads them.
     pub has_julian_dates: bool,
+    /// Its writer is known to get the statistics of a wanted column wrong.
+    pub has_false_statistics: bool,
     /// One for each column of the request.
     pub columns: Vec<SurveyedColumn>,
 }
@@ -37,6 +40,7 @@ impl Scan {
         let files = self.parts.chunk_by(|a, b| a.group.file == b.group.file).map(|parts| {
             let (group, mut bytes) = (parts[0].group, 0);
             let parquet = table.parquet(group);
+            let (writer, mut has_false_statistics) = (Writer::of(parquet.metadata.file_metadata()), false);
             let columns = columns.iter().map(|(column, _)| match table.source(group, *column) {
                 Source::Constant(value) => SurveyedColumn::Constant(value.clone()),
                 Source::Unreadable(cause) => SurveyedColumn::Unreadable(cause.clone()),
@@ -49,6 +53,10 @@ impl Scan {
                     let is_alone = parquet.columns.iter().filter(|other| other.name == stored.name).count() == 1;
                     match &stored.content {
                         Ok(Content::Flat(leaf)) if is_alone => {
+                            has_false_statistics |= parts.iter().any(|part| {
+                                let chunk = table.metadata(part.group).column(stored.leaves.start);
+                                writer.may_have_wrong_bounds(chunk, leaf) || writer.may_miscount_nulls(chunk)
+                            });
                             SurveyedColumn::Flat { name: stored.name.clone(), leaf: leaf.clone() }
                         }
                         _ => SurveyedColumn::Unusual,
@@ -61,6 +69,7 @@ impl Scan {
                 rows: parts.iter().map(|part| part.rows.len() as u64).sum(),
                 has_julian_dates: notes.any(tells_of_julian_dates),
                 columns: columns.collect(),
+                has_false_statistics,
                 bytes,
             }
         });
