@@ -1,5 +1,6 @@
 //! The text forms of booleans, integers, floats, `bytea`, `uuid` and `regtype`.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 
 use super::{invalid, is_space};
@@ -48,11 +49,29 @@ fn parse_as<F: FromStr + Into<f64> + Copy>(text: &str, ty: &SqlType) -> Result<F
 }
 
 pub fn write_float8(value: f64, extra_digits: i32, out: &mut Vec<u8>) {
-    write_float(value, zmij::Buffer::new().format(value), 15, extra_digits, out);
+    let mut buffer = zmij::Buffer::new();
+    let shortest = unambiguous(value, buffer.format(value), f64::MANTISSA_DIGITS, |whole| whole as f64);
+    write_float(value, &shortest, 15, extra_digits, out);
 }
 
 pub fn write_float4(value: f32, extra_digits: i32, out: &mut Vec<u8>) {
-    write_float(value.into(), zmij::Buffer::new().format(value), 6, extra_digits, out);
+    let mut buffer = zmij::Buffer::new();
+    let shortest = unambiguous(value.into(), buffer.format(value), f32::MANTISSA_DIGITS, |whole| (whole as f32).into());
+    write_float(value.into(), &shortest, 6, extra_digits, out);
+}
+
+/// PostgreSQL takes more digits where the shortest lie just halfway between two floats, as only large integers can.
+#[inline]
+fn unambiguous(value: f64, shortest: &str, mantissa_bits: u32, round: fn(i128) -> f64) -> Cow<'_, str> {
+    let is_unambiguous = |text: &str| {
+        let twice = Numeric::parse(text).ok().and_then(|number| number.to_units(0)?.checked_mul(2));
+        twice.is_none_or(|twice| [twice - 1, twice + 1].map(round) == [2.0 * value; 2])
+    };
+    if value.abs() < (1u64 << mantissa_bits) as f64 || is_unambiguous(shortest) {
+        return shortest.into();
+    }
+    let longer = (0..17).map(|places| format!("{value:.places$e}")).find(|text| is_unambiguous(text));
+    longer.map_or(shortest.into(), Cow::Owned)
 }
 
 /// Follows C's `%g`, given the shortest exact form and the number of digits that the type always keeps.

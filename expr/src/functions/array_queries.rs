@@ -42,8 +42,13 @@ pub fn register(functions: &mut Registry) {
             "The subscript of the first equal element, from an optional start on. It finds NULL too.",
         )
         .overload(rowwise(|array: &Array, sought: Option<Value>| Ok(positions(array, sought)?.next())))
-        .overload(rowwise(|array: &Array, sought: Option<Value>, start: i32| {
-            Ok(positions(array, sought)?.find(|&at| at >= start))
+        .overload(rowwise(|array: &Array, sought: Option<Value>, start: Option<i32>| {
+            let mut found = positions(array, sought)?;
+            match start {
+                Some(start) => Ok(found.find(|&at| at >= start)),
+                None if array.elements.is_empty() => Ok(None),
+                None => bail!(NULL_VALUE_NOT_ALLOWED, "initial position must not be null"),
+            }
         }));
     functions.scalar("array_positions", "The subscripts of all equal elements.").overload(
         rowwise(|array: &Array, sought: Option<Value>| {
@@ -184,7 +189,8 @@ fn fill(value: Option<Value>, lengths: Option<&Array>, lower_bounds: Option<&Arr
     let Some((lengths, lower_bounds)) = lengths.zip(lower_bounds) else {
         bail!(NULL_VALUE_NOT_ALLOWED, "dimension array or low bound array cannot be null");
     };
-    if lengths.dimensions.len() > 1 || lengths.elements.len() != lower_bounds.elements.len() {
+    let is_nested = lengths.dimensions.len() > 1 || lower_bounds.dimensions.len() > 1;
+    if is_nested || lengths.elements.len() != lower_bounds.elements.len() {
         bail!(ARRAY_SUBSCRIPT_ERROR, "wrong number of array subscripts");
     }
     Array::check_dimensions(lengths.elements.len())?;

@@ -27,8 +27,10 @@ pub fn register(functions: &mut Registry) {
         .overload(rowwise(number).takes([Name]));
     functions.scalar("getdatabaseencoding", "The server's encoding.").overload(rowwise(|| "UTF8").returns(Name));
     let parts = |text: &str| {
-        let is_name =
-            |part: &str| part.contains('"') || part.chars().all(|next| next.is_alphanumeric() || " _$".contains(next));
+        let is_name = |part: &str| {
+            part.chars().all(|next| next.is_alphanumeric() || " _$".contains(next))
+                && !part.trim_start().starts_with(|first: char| first.is_ascii_digit() || first == '$')
+        };
         let names = split_names(text, '.')
             .filter(|names| !names.is_empty() && (text.contains('"') || text.split('.').all(is_name)));
         let names =

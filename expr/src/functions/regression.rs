@@ -8,7 +8,7 @@ use crate::Result;
 pub fn register(functions: &mut Registry) {
     functions
         .aggregate("regr_count", "The number of rows where neither value is NULL.")
-        .overload(fold(|pairs: Pairs, _| pairs.x.count as i64));
+        .overload(fold(|PairCount(count), _| count));
     for (name, description, finish) in [
         ("regr_avgx", "The mean of x.", (|it| Some(it.x.sum / it.x.count)) as fn(&Pairs) -> Option<f64>),
         ("regr_avgy", "The mean of y.", |it| Some(it.y.sum / it.y.count)),
@@ -17,13 +17,16 @@ pub fn register(functions: &mut Registry) {
         ("regr_sxy", "The sum of products about the means.", |it| Some(it.products)),
         ("covar_pop", "The population covariance.", |it| Some(it.products / it.x.count)),
         ("covar_samp", "The sample covariance.", |it| ratio(it.products, it.x.count - 1.0)),
-        ("corr", "The correlation coefficient.", |it| ratio(it.products, (it.x.scatter * it.y.scatter).sqrt())),
+        ("corr", "The correlation coefficient.", |it| {
+            (it.x.scatter != 0.0 && it.y.scatter != 0.0).then(|| it.products / (it.x.scatter * it.y.scatter).sqrt())
+        }),
         ("regr_slope", "The slope of the least-squares line.", |it| ratio(it.products, it.x.scatter)),
         ("regr_intercept", "The intercept of the least-squares line.", |it| {
             Some((it.y.sum - ratio(it.x.sum * it.products, it.x.scatter)?) / it.x.count)
         }),
         ("regr_r2", "The square of the correlation coefficient.", |it| {
-            (it.x.scatter != 0.0).then(|| ratio(it.products * it.products, it.x.scatter * it.y.scatter).unwrap_or(1.0))
+            let square = it.products * it.products / (it.x.scatter * it.y.scatter);
+            (it.x.scatter != 0.0).then_some(if it.y.scatter == 0.0 { 1.0 } else { square })
         }),
     ] {
         functions
@@ -34,6 +37,28 @@ pub fn register(functions: &mut Registry) {
 
 fn ratio(dividend: f64, divisor: f64) -> Option<f64> {
     (divisor != 0.0).then(|| dividend / divisor)
+}
+
+/// Apart from `Pairs`, whose sums can overflow.
+#[derive(Default)]
+struct PairCount(i64);
+
+impl Fold for PairCount {
+    type Input = (f64, f64);
+    type Partial = i64;
+
+    fn add(&mut self, _: (f64, f64)) -> Result<()> {
+        self.merge(1)
+    }
+
+    fn merge(&mut self, count: i64) -> Result<()> {
+        self.0 += count;
+        Ok(())
+    }
+
+    fn into_partial(self) -> i64 {
+        self.0
+    }
 }
 
 #[derive(Default)]

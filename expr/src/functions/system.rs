@@ -79,6 +79,7 @@ fn size_in_bytes(text: &str) -> Result<i64> {
         .or(matches!(unit, "" | "b" | "B").then_some(0));
     let (number, power) = Numeric::parse(number)
         .ok()
+        .filter(|_| !number.contains(|next: char| next == '_' || next.is_alphabetic() && !"eE".contains(next)))
         .zip(power)
         .ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "invalid size: \"{text}\""))?;
     let bytes = number.mul(&(1i128 << (10 * power)).into())?.to_units(0).and_then(|bytes| bytes.try_into().ok());

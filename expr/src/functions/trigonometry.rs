@@ -55,10 +55,12 @@ pub fn register(functions: &mut Registry) {
         ("cosh", "Hyperbolic cosine.", f64::cosh),
         ("tanh", "Hyperbolic tangent.", f64::tanh),
         ("asinh", "Inverse hyperbolic sine.", libm::asinh),
-        ("radians", "Converts degrees to radians.", |x| x * DEGREE),
     ] {
         functions.scalar(name, description).overload(rowwise(function));
     }
+    functions
+        .scalar("radians", "Converts degrees to radians.")
+        .overload(rowwise(|x: f64| checked_float(x * DEGREE, true, x == 0.0)));
     functions
         .scalar("degrees", "Converts radians to degrees.")
         .overload(rowwise(|x: f64| checked_float(x / DEGREE, x.is_infinite(), true)));
