@@ -4,11 +4,15 @@ use spark_connect_proto::expression::ExprType;
 use spark_connect_proto::join::JoinType;
 use spark_connect_proto::subquery_expression::SubqueryType;
 use veer_expr::{Attribute, Comparison, Expr, next_id};
-use veer_planner::plan::{Join, JoinKind};
+use veer_planner::plan::{Join, JoinKind, Node};
+use veer_planner::{Estimator, Plan};
 
 use super::relation::Relation;
 use super::term::{Term, all, any, case};
 use super::{Translated, Translator, is_repeatable};
+
+/// A fifth of Spark's own threshold, since these bytes are only estimated.
+const MOST_BROADCAST_BYTES: f64 = 2e6;
 
 impl Translator<'_> {
     pub fn filter(&mut self, terms: &[Expr], mut rows: Relation) -> Translated<Relation> {
@@ -27,6 +31,26 @@ impl Translator<'_> {
         let (fallible, safe): (Vec<_>, Vec<_>) = condition.conjuncts().iter().partition(|term| term.can_fail());
         let terms = [all(self.exprs(safe)?)].into_iter().chain(self.exprs(fallible)?);
         Ok(in_turn(terms.collect()))
+    }
+
+    /// Spark takes a join's size for the product of its inputs' sizes, and would shuffle a large table to meet a small
+    /// join. A user's hints are left to decide alone.
+    pub fn with_broadcast(&mut self, join: &Join, [left, right]: [Relation; 2]) -> [Relation; 2] {
+        let sides = [&join.left, &join.right];
+        if sides.iter().any(|side| contains(side, |node| matches!(node, Node::JoinHint(_)))) {
+            return [left, right];
+        }
+        let bytes = sides.map(|side| self.estimator.rows(side) * Estimator::width(side.columns()));
+        let is_small_join = |side: usize| {
+            bytes[side] <= MOST_BROADCAST_BYTES.min(bytes[1 - side] / 10.0)
+                && contains(sides[side], |node| matches!(node, Node::Join(_)))
+        };
+        match join.kind {
+            JoinKind::Full | JoinKind::Mark { .. } => [left, right],
+            _ if is_small_join(1) => [left, right.hint("BROADCAST", Vec::new())],
+            JoinKind::Inner if is_small_join(0) => [left.hint("BROADCAST", Vec::new()), right],
+            _ => [left, right],
+        }
     }
 
     pub fn join(&mut self, join: &Join, left: Relation, right: Relation) -> Translated<Relation> {
@@ -94,6 +118,12 @@ impl Translator<'_> {
         let outputs = self.columns(join.left.columns()).into_iter().chain([value.named(&self.name(mark))]);
         Ok(left.unordered().project(outputs.collect()).with_subqueries(subqueries))
     }
+}
+
+fn contains(plan: &Plan, is_sought: impl Fn(&Node) -> bool) -> bool {
+    let mut found = false;
+    plan.walk(&mut |part| found |= is_sought(part.node()));
+    found
 }
 
 /// Whether all terms are true. Unlike AND, it stops at a NULL.

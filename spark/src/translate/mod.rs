@@ -19,7 +19,7 @@ use std::collections::HashMap;
 use spark_connect_proto as proto;
 use veer_expr::{Attribute, Environment, Physical, next_id, with_stack};
 use veer_planner::plan::{JoinAlgorithm, Node, Partitioning, Repartition, SharedId};
-use veer_planner::{Names, Plan};
+use veer_planner::{Estimator, Names, Plan};
 
 use self::relation::Relation;
 use self::term::{Extent, Term};
@@ -38,6 +38,7 @@ pub type Translated<T> = Result<T, Obstacle>;
 pub struct Translator<'a> {
     env: &'a Environment,
     survey: &'a Survey,
+    estimator: Estimator,
     names: HashMap<Attribute, String>,
     /// The rows of each shared plan in scope, and their columns.
     shared: HashMap<SharedId, (Relation, Vec<String>)>,
@@ -112,7 +113,7 @@ pub fn is_repeatable(plan: &Plan) -> bool {
 
 impl<'a> Translator<'a> {
     pub fn new(env: &'a Environment, survey: &'a Survey) -> Translator<'a> {
-        Translator { env, survey, names: HashMap::new(), shared: HashMap::new() }
+        Translator { env, survey, estimator: Estimator::default(), names: HashMap::new(), shared: HashMap::new() }
     }
 
     /// Whether the plan's top node can be translated, given that its inputs can.
@@ -129,6 +130,7 @@ impl<'a> Translator<'a> {
     fn plan(&mut self, plan: &Plan) -> Translated<Relation> {
         let rows = with_stack(|| match plan.node() {
             Node::With { id, definition, body } => {
+                self.estimator.enter(plan);
                 let names: Vec<_> = definition.columns.iter().map(|_| fresh_name()).collect();
                 let rows = self.plan(&definition.plan)?;
                 let rows = self.renamed(rows, &definition.columns, &names).computed_once(&names);
@@ -138,6 +140,11 @@ impl<'a> Translator<'a> {
             // Spark finds the first rows without a full sort only if it sees both at once.
             Node::Limit { count, input } if let Node::Offset { skip, input } = input.node() => {
                 limit(self.plan(input)?, *skip, Some(*count))
+            }
+            Node::Join(join) => {
+                let (left, right) = (self.plan(&join.left)?, self.plan(&join.right)?);
+                let [left, right] = self.with_broadcast(join, [left, right]);
+                self.join(join, left, right)
             }
             _ => {
                 let inputs = plan.inputs().into_iter().map(|input| self.plan(input)).collect::<Translated<_>>()?;
