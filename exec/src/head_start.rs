@@ -6,9 +6,10 @@ use veer_expr::AttributeSet;
 use veer_planner::physical::Operator;
 use veer_planner::plan::Node;
 use veer_planner::{PhysicalPlan, Plan};
-use veer_storage::{ColumnCache, HeadStart, ScanRequest};
+use veer_storage::{ColumnCache, HeadStart};
 
 use crate::catalog::stored;
+use crate::operators::scan::request;
 
 /// For all of a query's scans together.
 const MOST_BYTES: u64 = 128 << 20;
@@ -38,18 +39,11 @@ pub fn start_scans(plan: &PhysicalPlan, cache: &Arc<ColumnCache>) -> Vec<HeadSta
         if let Operator::Scan { scan, filter, runtime_filters } = &step.operator
             && let Some(table) = stored(&*scan.table).filter(|table| table.is_remote() && !may_stop_early)
         {
-            let read: AttributeSet = step.columns.iter().chain(filter.attributes().iter()).cloned().collect();
             // A join's keys may yet rule out most partitions.
             let awaits_partitions = scan.columns.iter().any(|(position, column)| {
                 table.is_partition_column(*position) && runtime_filters.iter().any(|keys| keys.column == *column)
             });
-            let request = ScanRequest {
-                columns: scan.columns.iter().filter(|(_, column)| read.contains(column)).cloned().collect(),
-                output: step.columns.clone(),
-                filters: filter.conjuncts().to_vec(),
-                key_filters: Vec::new(),
-                cache: step.options.cache.then(|| cache.clone()),
-            };
+            let request = request(scan, filter, &step.columns, Vec::new(), step.options.cache.then(|| cache.clone()));
             scans.extend((!awaits_partitions).then(|| table.scan(request).ok()).flatten());
         }
         pending.extend(step.inputs.iter().enumerate().map(|(number, input)| {

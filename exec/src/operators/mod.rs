@@ -5,7 +5,7 @@ mod exchange;
 mod join;
 mod limit;
 mod project_set;
-mod scan;
+pub mod scan;
 mod shared;
 pub mod sort;
 mod window;
@@ -51,7 +51,7 @@ pub async fn open(plan: PhysicalPlan, mut context: Context) -> Result<Flow> {
         Operator::Aggregate { keys, grouping_sets, calls } => {
             aggregate::open(plan, keys, grouping_sets.as_ref(), calls, context).await
         }
-        Operator::Sort { keys, top, bound } => sort::sorted(plan, keys, *top, *bound, &plan.metrics, context).await,
+        Operator::Sort { keys, top, bound } => sort::open(plan, keys, *top, *bound, context).await,
         Operator::Window { partition, order, calls } => window::open(plan, partition, order, calls, context).await,
         Operator::Exchange { scheme, count, keys } => exchange::open(plan, *scheme, *count, keys, context).await,
         Operator::With { id } => shared::open_with(plan, *id, context).await,

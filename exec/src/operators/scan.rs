@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use veer_expr::{AttributeSet, Error, Expr, Result};
+use veer_expr::{Attribute, AttributeSet, Error, Expr, KeyFilter, Result};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::{Metrics, RuntimeFilter};
 use veer_planner::plan::Scan;
-use veer_storage::{ScanCounters, ScanRequest};
+use veer_storage::{ColumnCache, ScanCounters, ScanRequest};
 
 use crate::catalog::LakeTable;
 use crate::context::Context;
@@ -26,15 +26,8 @@ pub async fn open(
     context: &Context,
 ) -> Result<Flow> {
     let key_filters = context.key_filters(runtime_filters).await?;
-    let tested = filter.attributes().iter().chain(key_filters.iter().map(|(column, _)| column));
-    let read: AttributeSet = plan.columns.iter().chain(tested).cloned().collect();
-    let request = ScanRequest {
-        columns: scan.columns.iter().filter(|(_, column)| read.contains(column)).cloned().collect(),
-        output: plan.columns.clone(),
-        filters: filter.conjuncts().to_vec(),
-        key_filters,
-        cache: plan.options.cache.then(|| context.cache().clone()),
-    };
+    let cache = plan.options.cache.then(|| context.cache().clone());
+    let request = request(scan, filter, &plan.columns, key_filters, cache);
     let table: &(dyn Any + Send + Sync) = &*scan.table;
     if let Some(table) = table.downcast_ref::<MemoryTable>() {
         return Ok(table.scan(request, &plan.metrics));
@@ -55,6 +48,19 @@ pub async fn open(
     let source = TableSource { scan, metrics: plan.metrics.clone(), published: Mutex::default() };
     source.publish();
     Ok(Flow::new(source, rows, &plan.metrics))
+}
+
+pub fn request(
+    scan: &Scan,
+    filter: &Expr,
+    output: &[Attribute],
+    key_filters: Vec<(Attribute, Arc<KeyFilter>)>,
+    cache: Option<Arc<ColumnCache>>,
+) -> ScanRequest {
+    let tested = filter.attributes().iter().chain(key_filters.iter().map(|(column, _)| column));
+    let read: AttributeSet = output.iter().chain(tested).cloned().collect();
+    let columns = scan.columns.iter().filter(|(_, column)| read.contains(column)).cloned().collect();
+    ScanRequest { columns, output: output.to_vec(), filters: filter.conjuncts().to_vec(), key_filters, cache }
 }
 
 struct TableSource {

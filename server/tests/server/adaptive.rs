@@ -189,3 +189,31 @@ fn a_runtime_filter_leaves_no_part_of_a_group() {
         assert_eq!(client.answer(&format!("SELECT max(p) FROM ({rows}) s JOIN {keys} USING (k)")), "1");
     }
 }
+
+#[test]
+fn sorted_files_are_not_sorted_again() {
+    let lake = tempfile::tempdir().unwrap();
+    for file in 0..4 {
+        let id = |row| file * 10_000 + row;
+        // Statistics show neither fault: two rows swapped across the end of a batch, and a NULL.
+        let swapped = |row| if file == 3 && (row == 4095 || row == 4096) { 8191 - row } else { row };
+        let gapped = Int32Array::from_iter((0..10_000).map(|row| (id(row) != 25_000).then_some(id(row))));
+        let columns = vec![
+            ("id", numbers(10_000, id)),
+            ("tens", numbers(10_000, |row| id(row) / 10)),
+            ("digit", numbers(10_000, |row| 9 - row % 10)),
+            ("swapped", numbers(10_000, |row| id(swapped(row)))),
+            ("gapped", Arc::new(gapped)),
+        ];
+        write(&lake.path().join(format!("t/{file}.parquet")), columns);
+    }
+    let server = Server::serve(lake.path());
+    let mut client = server.connect();
+    for rest in ["ORDER BY id", "ORDER BY tens, digit DESC", "WHERE tens BETWEEN 7 AND 2900 ORDER BY swapped OFFSET 5"]
+    {
+        assert_decides(&mut client, &format!("SELECT id, digit FROM t {rest}"), "skipped the sort");
+    }
+    for rest in ["ORDER BY swapped", "ORDER BY gapped", "ORDER BY tens, digit", "WHERE digit = 1 ORDER BY id"] {
+        assert_refrains(&mut client, &format!("SELECT id FROM t {rest}"), "skipped");
+    }
+}

@@ -225,6 +225,23 @@ impl Scan {
         }
     }
 
+    /// Whether the statistics suggest that it gives one stretch of a table that is sorted by its first output: that
+    /// column rises from row group to row group, and filters only trim the ends, by columns that rise too.
+    pub fn is_ascending_slice(&self) -> bool {
+        let Shared { table, columns, output_slots, tests, .. } = &*self.shared;
+        let groups: Vec<_> = self.parts.iter().filter(|part| part.rows.start == 0).collect();
+        let [first, inner @ .., last] = &groups[..] else { return false };
+        let rises = |slot: &usize| {
+            let range = |part: &Part| table.summary(columns[*slot].0).groups[part.group_number].range.as_ref();
+            groups.windows(2).all(|pair| range(pair[0]).zip(range(pair[1])).is_some_and(|(a, b)| a.1 <= b.0))
+        };
+        let only_trims = |(number, test): (usize, &Test)| {
+            inner.iter().all(|part| part.proven[number])
+                && (first.proven[number] && last.proven[number] || test.slots.iter().all(rises))
+        };
+        output_slots.first().is_some_and(rises) && tests.iter().enumerate().all(only_trims)
+    }
+
     /// The rows that pruning left.
     pub fn rows(&self) -> u64 {
         self.parts.iter().map(|part| part.rows.len() as u64).sum()

@@ -2,18 +2,21 @@
 
 mod external;
 mod order;
+mod presorted;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures::FutureExt;
-use veer_expr::{Batch, Buffer, KeyFilter, Physical, Result, SortOrder, true_positions};
+use veer_expr::{Batch, Buffer, Expr, KeyFilter, Physical, Result, SortOrder, true_positions};
 use veer_planner::PhysicalPlan;
 use veer_planner::physical::{FilterId, Metrics};
 use veer_planner::plan::SortKey;
 
 use self::external::{Merge, Runs};
 use self::order::{SortColumn, sort_rows, sorted_rows};
+use self::presorted::is_presorted;
+use super::evaluated;
 use crate::context::Context;
 use crate::flow::{Flow, Sink, charge};
 use crate::layout::Layout;
@@ -28,6 +31,21 @@ const TOP_SLACK: usize = 1024;
 
 /// Each key's position in the collected rows, and its direction.
 pub type Keys = Arc<[(usize, SortOrder)]>;
+
+pub async fn open(
+    plan: &PhysicalPlan,
+    keys: &[SortKey],
+    top: Option<u64>,
+    bound: Option<FilterId>,
+    context: &Context,
+) -> Result<Flow> {
+    if top.is_none() && plan.options.adaptive && is_presorted(plan, keys, context).await? {
+        plan.metrics.decided("skipped the sort, since the files are in that order".into());
+        let (input, columns) = (&plan.inputs[0], plan.columns.iter().map(Expr::from).collect());
+        return Ok(evaluated(context.open(input).await?, columns, input, Some(&plan.metrics)).ordered());
+    }
+    sorted(plan, keys, top, bound, &plan.metrics, context).await
+}
 
 /// The columns of `plan` from its input's rows in order, which are counted in `output`.
 pub async fn sorted(
