@@ -69,11 +69,10 @@ impl Replanner {
         let last = finished.last()?;
         let (estimated, measured) = (last.join.inputs[1].estimated_rows, last.table.rows() as f64);
         let (smaller, larger) = (estimated.min(measured), estimated.max(measured));
-        let mut hinted = false;
         if measured == 0.0 || larger < smaller * MISS_FACTOR || larger - smaller < self.options.replan_threshold {
             return None;
         }
-        self.joins.walk(&mut |plan| hinted |= matches!(plan.node(), Node::JoinHint(_)));
+        let hinted = self.joins.contains(|node| matches!(node, Node::JoinHint(_)));
         let known = with_stages(&self.joins, finished).filter(|_| !hinted)?;
         let plan = |joins: &Plan| {
             let mut planner = Planner::new(self.options.clone(), self.estimator.fresh());

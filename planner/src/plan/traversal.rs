@@ -151,6 +151,11 @@ impl Plan {
         rewrite(below.as_ref().unwrap_or(self)).or(below)
     }
 
+    /// Whether it or any node below it is sought.
+    pub fn contains(&self, is_sought: fn(&Node) -> bool) -> bool {
+        is_sought(self.node()) || self.inputs().into_iter().any(|input| with_stack(|| input.contains(is_sought)))
+    }
+
     /// Visits every node, parents first.
     pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Plan)) {
         visit(self);

@@ -4,8 +4,8 @@ use spark_connect_proto::expression::ExprType;
 use spark_connect_proto::join::JoinType;
 use spark_connect_proto::subquery_expression::SubqueryType;
 use veer_expr::{Attribute, Comparison, Expr, next_id};
+use veer_planner::Estimator;
 use veer_planner::plan::{Join, JoinKind, Node};
-use veer_planner::{Estimator, Plan};
 
 use super::relation::Relation;
 use super::term::{Term, all, any, case};
@@ -37,16 +37,17 @@ impl Translator<'_> {
     /// join. A user's hints are left to decide alone.
     pub fn with_broadcast(&mut self, join: &Join, [left, right]: [Relation; 2]) -> [Relation; 2] {
         let sides = [&join.left, &join.right];
-        if sides.iter().any(|side| contains(side, |node| matches!(node, Node::JoinHint(_)))) {
+        if matches!(join.kind, JoinKind::Full | JoinKind::Mark { .. })
+            || sides.iter().any(|side| side.contains(|node| matches!(node, Node::JoinHint(_))))
+        {
             return [left, right];
         }
         let bytes = sides.map(|side| self.estimator.rows(side) * Estimator::width(side.columns()));
         let is_small_join = |side: usize| {
             bytes[side] <= MOST_BROADCAST_BYTES.min(bytes[1 - side] / 10.0)
-                && contains(sides[side], |node| matches!(node, Node::Join(_)))
+                && sides[side].contains(|node| matches!(node, Node::Join(_)))
         };
         match join.kind {
-            JoinKind::Full | JoinKind::Mark { .. } => [left, right],
             _ if is_small_join(1) => [left, right.hint("BROADCAST", Vec::new())],
             JoinKind::Inner if is_small_join(0) => [left.hint("BROADCAST", Vec::new()), right],
             _ => [left, right],
@@ -118,12 +119,6 @@ impl Translator<'_> {
         let outputs = self.columns(join.left.columns()).into_iter().chain([value.named(&self.name(mark))]);
         Ok(left.unordered().project(outputs.collect()).with_subqueries(subqueries))
     }
-}
-
-fn contains(plan: &Plan, is_sought: impl Fn(&Node) -> bool) -> bool {
-    let mut found = false;
-    plan.walk(&mut |part| found |= is_sought(part.node()));
-    found
 }
 
 /// Whether all terms are true. Unlike AND, it stops at a NULL.
