@@ -131,8 +131,10 @@ impl Queue {
 impl QueueState {
     /// The first task of a query that is not running, if the workers have still taken only so many.
     fn starving(&self, taken: u64) -> Option<(u64, u64)> {
-        let first = self.ready.iter().find(|(_, (_, account))| account.running_tasks.load(Relaxed) == 0);
-        first.filter(|_| self.taken_by_workers == taken).map(|(rank, _)| *rank)
+        if self.taken_by_workers != taken {
+            return None;
+        }
+        self.ready.iter().find(|(_, (_, account))| account.running_tasks.load(Relaxed) == 0).map(|(rank, _)| *rank)
     }
 }
 
