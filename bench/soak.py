@@ -77,9 +77,7 @@ class Soak:
             canceller.cancel()
             if canceller.is_alive():
                 canceller.join()
-        # The check uses up its rows, and places that tie share one list.
-        copies = {id(tied): list(tied) for tied in {id(tied): tied for tied in self.answers[sql]}.values()}
-        if difference := compare.difference(rows, [copies[id(tied)] for tied in self.answers[sql]]):
+        if difference := compare.difference(rows, self.answers[sql]):
             print(f"{difference}\n    {sql}", flush=True)
         return "wrong answer" if difference else "right answer"
 
