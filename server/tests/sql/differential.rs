@@ -71,7 +71,11 @@ pub fn check(query: &Query, variant: &Variant, arena: &mut Arena) -> Result<Outc
             (Err(_), _) => true,
             (Ok(_), Err(state)) if is_limit(state) => true,
             // An empty side of a join spares the other from running, and rules may change which side goes first.
-            (Ok(_), Err(_)) => query.parts.iter().any(|part| on_veer(0, &plainly, part).is_ok_and(|o| o.is_err())),
+            (Ok(_), Err(_)) => {
+                let unspared = format!("{plainly} SET LOCAL veer.adaptive = off;");
+                let mut parts = query.parts.iter().chain([&query.sql]);
+                parts.any(|part| on_veer(0, &unspared, part).is_ok_and(|outcome| outcome.is_err()))
+            }
             _ => plain == other,
         };
         if !agrees {
