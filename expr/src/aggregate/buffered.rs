@@ -37,7 +37,10 @@ impl Call {
         let arity = self.arguments.len();
         let mut rows: Vec<_> = values.chunks(arity + self.order.len()).collect();
         if self.distinct {
-            rows.sort_by_key(|row| &row[..arity]);
+            rows.sort_by_key(|row| {
+                crate::interrupt::point();
+                &row[..arity]
+            });
             rows.dedup_by_key(|row| &row[..arity]);
         }
         rows.sort_by(|a, b| {
