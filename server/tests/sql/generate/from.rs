@@ -126,7 +126,7 @@ impl Generator {
         self.aliased(&format!("{prefix}({query})"), &types)
     }
 
-    fn aliased(&mut self, source: &str, types: &[Type]) -> From {
+    pub(super) fn aliased(&mut self, source: &str, types: &[Type]) -> From {
         let (alias, names) = (self.alias(), Vec::from_iter((0..types.len()).map(|number| format!("c{number}"))));
         let identity = Vec::from_iter(names.iter().map(|name| format!("{alias}.{name}")));
         let columns = identity.iter().zip(types).map(|(sql, &ty)| Column { sql: sql.clone(), ty }).collect();

@@ -38,10 +38,13 @@ pub fn generate(mut choices: Choices) -> Query {
     let palette = vec![Type::Int, choices.pick(&COLUMN_TYPES), choices.pick(&COLUMN_TYPES)];
     let mut generator = Generator { choices, names: 0, tables: 0, theme, palette, shared: None, parts: Vec::new() };
     let with = if theme != Large && generator.choices.chance(18) { generator.with_clause() } else { String::new() };
-    let types = generator.any_types(3);
+    let mut types = generator.any_types(3);
     // A deep query often hides what goes wrong inside it, so many are shallow.
     let depth = 1 + generator.choices.below(MAX_DEPTH);
     let mut sql = generator.query(&types, &Scope::default(), depth);
+    if generator.choices.chance(8) {
+        (sql, types) = (generator.cut_anywhere(&sql), vec![Type::Int]);
+    }
     let parts = generator.parts.iter().filter(|part| **part != sql).map(|part| format!("{with}{part}")).collect();
     let is_ordered = generator.choices.chance(20);
     if is_ordered {

@@ -47,12 +47,25 @@ impl Generator {
             24 => format!("SELECT DISTINCT ON (c0) * FROM ({sql}) firsts ORDER BY {}", self.full_order(types.len())),
             _ => sql,
         };
-        self.part(sql)
+        sql = self.part(sql);
+        // A filter from above must stop at a window or a limit.
+        if self.choices.chance(if sql.contains(" WINDOW ") { 40 } else { 5 }) {
+            let from = self.aliased(&format!("({sql})"), types);
+            let condition = self.condition(&scope.with(&from.columns), 0);
+            sql = self.part(format!("SELECT * FROM {} WHERE {condition}", from.sql));
+        }
+        sql
     }
 
     pub(super) fn ordered(&mut self, sql: &str, width: usize) -> String {
         let bounds = ["LIMIT 3", "LIMIT 1", "LIMIT 4 OFFSET 1", "OFFSET 2", "LIMIT 100", "", "LIMIT 0"];
         format!("{sql} ORDER BY {} {}", self.full_order(width), self.choices.pick(&bounds))
+    }
+
+    /// Without an order, only the number of rows that a limit leaves is defined.
+    pub(super) fn cut_anywhere(&mut self, sql: &str) -> String {
+        let bounds = self.choices.pick(&["LIMIT 2 OFFSET 3", "LIMIT 1", "LIMIT 5", "LIMIT 4 OFFSET 1", "OFFSET 2"]);
+        format!("SELECT count(*) AS c0 FROM (SELECT * FROM ({sql}) whole {bounds}) cut")
     }
 
     fn full_order(&mut self, width: usize) -> String {
