@@ -237,7 +237,7 @@ impl Scan {
         };
         let only_trims = |(number, test): (usize, &Test)| {
             inner.iter().all(|part| part.proven[number])
-                && (first.proven[number] && last.proven[number] || test.slots.iter().all(rises))
+                && (first.proven[number] && last.proven[number] || test.is_range() && test.slots.iter().all(rises))
         };
         output_slots.first().is_some_and(rises) && tests.iter().enumerate().all(only_trims)
     }

@@ -51,6 +51,15 @@ impl Test {
         let free = merged.into_iter().map(|terms| filter(Expr::and(terms), false));
         free.chain(keys).chain(ordered.into_iter().map(|expr| filter(expr.clone(), true))).collect()
     }
+
+    /// Whether it only compares a column with constants, which is cheap and gives the same rows every time.
+    pub fn is_range(&self) -> bool {
+        let is_bound = |term: &Expr| {
+            term.as_comparison()
+                .is_some_and(|(left, _, right)| left.as_attribute().is_some() && right.as_literal().is_some())
+        };
+        matches!(&self.condition, Condition::Filter(filter) if filter.conjuncts().iter().all(is_bound))
+    }
 }
 
 /// One worker's state of a scan's tests.
