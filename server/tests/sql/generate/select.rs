@@ -48,13 +48,14 @@ impl Generator {
             _ => sql,
         };
         sql = self.part(sql);
-        // A filter from above must stop at a window or a limit.
-        if self.choices.chance(if sql.contains(" WINDOW ") { 40 } else { 5 }) {
-            let from = self.aliased(&format!("({sql})"), types);
-            let condition = self.condition(&scope.with(&from.columns), 0);
-            sql = self.part(format!("SELECT * FROM {} WHERE {condition}", from.sql));
-        }
-        sql
+        if self.choices.chance(5) { self.filtered(&sql, types, types.len(), scope) } else { sql }
+    }
+
+    /// The first `width` columns, under a filter on the last. It must not sink below a window or a limit.
+    fn filtered(&mut self, sql: &str, types: &[Type], width: usize, outer: &Scope) -> String {
+        let from = self.aliased(&format!("({sql})"), types);
+        let condition = self.condition(&outer.with(&from.columns[types.len() - 1..]), 0);
+        self.part(format!("SELECT {} FROM {} WHERE {condition}", from.identity[..width].join(", "), from.sql))
     }
 
     pub(super) fn ordered(&mut self, sql: &str, width: usize) -> String {
@@ -81,14 +82,21 @@ impl Generator {
 
     pub(super) fn block(&mut self, types: &[Type], outer: &Scope, depth: usize) -> String {
         let Source { hint, sql, scope, identity } = self.source(outer, depth);
-        let (items, clauses) = match self.choices.below(if self.theme == Theme::Large { 6 } else { 10 }) {
+        let kind = self.choices.below(if self.theme == Theme::Large { 6 } else { 10 });
+        let (mut items, clauses) = match kind {
             1 | 2 => self.grouped(types, &scope),
             3 => self.windowed(types, &scope, &identity),
             _ => (types.iter().map(|&ty| self.value(ty, &scope, depth.max(1))).collect(), String::new()),
         };
+        let tested = (kind == 3 && self.choices.chance(40)).then(|| self.choices.pick(&scope.own));
+        items.extend(tested.iter().map(|column| column.sql.clone()));
         let distinct = if self.choices.chance(15) { "DISTINCT " } else { "" };
         let items: Vec<_> = items.iter().enumerate().map(|(number, item)| format!("{item} AS c{number}")).collect();
-        self.part(format!("SELECT {hint}{distinct}{} {sql}{clauses}", items.join(", ")))
+        let sql = self.part(format!("SELECT {hint}{distinct}{} {sql}{clauses}", items.join(", ")));
+        match tested {
+            Some(column) => self.filtered(&sql, &[types, &[column.ty]].concat(), types.len(), outer),
+            None => sql,
+        }
     }
 
     /// A query with exactly one row and one column.
