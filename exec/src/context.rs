@@ -12,8 +12,8 @@ use veer_storage::ColumnCache;
 
 use crate::flow::Flow;
 use crate::memory::{MemoryPool, Reservation};
+use crate::operators::shared::SharedRows;
 use crate::operators::{self, Region};
-use crate::partition::Partition;
 use crate::pool::{Account, Task};
 
 /// A result that several operators may wait for.
@@ -27,7 +27,7 @@ pub struct Context {
     /// The runtime filters of the joins above. A join may decide that one is not worth making.
     pub filters: Vec<(FilterId, Promise<Option<Arc<KeyFilter>>>)>,
     /// The shared plans in scope.
-    pub shared: Vec<(SharedId, Promise<Arc<Partition>>)>,
+    pub shared: Vec<(SharedId, Promise<SharedRows>)>,
     /// The tree of joins that is being opened, if it may be planned again.
     pub region: Option<Arc<Region>>,
 }

@@ -6,7 +6,7 @@ mod join;
 mod limit;
 mod project_set;
 pub mod scan;
-mod shared;
+pub mod shared;
 pub mod sort;
 mod window;
 

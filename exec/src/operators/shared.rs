@@ -18,21 +18,31 @@ use crate::partition::{Partition, Shuffle};
 use crate::pool::yield_now;
 use crate::spill::read_pieces;
 
+#[derive(Clone)]
+pub struct SharedRows {
+    rows: Arc<Partition>,
+    /// Readers keep the order of a definition that has one, as they do in PostgreSQL.
+    is_ordered: bool,
+}
+
 fn storage(owner: &PhysicalPlan, context: &Context) -> Shuffle {
     Shuffle::new(Vec::new(), 1, &context.reservation("a common table expression", owner))
 }
 
-async fn collect(input: &PhysicalPlan, storage: Shuffle, context: &Context) -> Result<Partition> {
-    Ok(Layout::of(input).shuffle(context.open(input).await?, storage, context).await?.swap_remove(0))
+async fn collect(input: &PhysicalPlan, flow: Flow, storage: Shuffle, context: &Context) -> Result<Partition> {
+    Ok(Layout::of(input).shuffle(flow, storage, context).await?.swap_remove(0))
+}
+
+async fn materialize(definition: PhysicalPlan, storage: Shuffle, context: Context) -> Result<SharedRows> {
+    let flow = context.open(&definition).await?;
+    let is_ordered = flow.is_ordered();
+    Ok(SharedRows { rows: Arc::new(collect(&definition, flow, storage, &context).await?), is_ordered })
 }
 
 /// The definition runs when its first reader asks for it.
 pub async fn open_with(plan: &PhysicalPlan, id: SharedId, context: &Context) -> Result<Flow> {
     let (definition, storage, outer) = (plan.inputs[0].clone(), storage(plan, context), context.clone());
-    let rows = async move {
-        let context = outer.clone();
-        outer.spawn(async move { collect(&definition, storage, &context).await.map(Arc::new) }).await
-    };
+    let rows = async move { outer.spawn(materialize(definition, storage, outer.clone())).await };
     let mut inner = context.clone();
     inner.shared.push((id, rows.boxed().shared()));
     Ok(inner.open(&plan.inputs[1]).await?.through(Some(&plan.metrics), || Ok))
@@ -40,13 +50,15 @@ pub async fn open_with(plan: &PhysicalPlan, id: SharedId, context: &Context) -> 
 
 pub async fn open_scan(plan: &PhysicalPlan, id: SharedId, positions: &[usize], context: &Context) -> Result<Flow> {
     let found = context.shared.iter().rfind(|(known, _)| *known == id);
-    let rows = found.ok_or_else(|| Error::internal("a shared plan is out of scope"))?.1.clone().await?;
+    let SharedRows { rows, is_ordered } =
+        found.ok_or_else(|| Error::internal("a shared plan is out of scope"))?.1.clone().await?;
     let positions: Arc<[usize]> = positions.into();
     let morsels = rows.0.iter().cloned().map(|piece| {
         let positions = positions.clone();
         Box::new(std::iter::once_with(move || Ok(piece.load()?.project(&positions)))) as Morsel
     });
-    Ok(Flow::of_morsels(morsels, rows.rows(), &plan.metrics))
+    let flow = Flow::of_morsels(morsels, rows.rows(), &plan.metrics);
+    Ok(if is_ordered { flow.ordered() } else { flow })
 }
 
 /// A round runs only when its rows are asked for, so a LIMIT can end a recursion that has no end of its own.
@@ -74,9 +86,9 @@ impl Recursion {
         yield_now().await;
         let mut context = self.context.clone();
         let input = &self.plan.inputs[usize::from(self.last_round.is_some())];
-        let earlier = self.last_round.take().map(|rows| (self.id, std::future::ready(Ok(rows)).boxed().shared()));
-        context.shared.extend(earlier);
-        let mut rows = collect(input, self.storage.clone(), &context).await?;
+        let earlier = self.last_round.take().map(|rows| SharedRows { rows, is_ordered: false });
+        context.shared.extend(earlier.map(|rows| (self.id, std::future::ready(Ok(rows)).boxed().shared())));
+        let mut rows = collect(input, context.open(input).await?, self.storage.clone(), &context).await?;
         if let Some(seen) = &mut self.seen {
             let mut kept = self.storage.partitioner(Layout::of(input).types());
             for batch in read_pieces(rows.0) {

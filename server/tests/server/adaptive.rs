@@ -204,6 +204,8 @@ fn sorted_files_are_not_sorted_again() {
             ("digit", numbers(10_000, |row| 9 - row % 10)),
             ("swapped", numbers(10_000, |row| id(swapped(row)))),
             ("gapped", Arc::new(gapped)),
+            ("late", numbers(10_000, |row| (id(row) + 5) / 10_000)),
+            ("place", numbers(10_000, |row| row)),
         ];
         write(&lake.path().join(format!("t/{file}.parquet")), columns);
     }
@@ -216,4 +218,19 @@ fn sorted_files_are_not_sorted_again() {
     for rest in ["ORDER BY swapped", "ORDER BY gapped", "ORDER BY tens, digit", "WHERE digit = 1 ORDER BY id"] {
         assert_refrains(&mut client, &format!("SELECT id FROM t {rest}"), "skipped");
     }
+    // Two row groups are left, so that no statistics speak against the filter.
+    assert_refrains(&mut client, "SELECT id FROM t WHERE id < 15000 AND md5(id::text) < '1' ORDER BY id", "skipped");
+    // Each file is in order, and only the step from one to the next is not.
+    assert_refrains(&mut client, "SELECT id FROM t ORDER BY late, place", "skipped");
+}
+
+#[test]
+fn a_shared_subplan_keeps_its_order() {
+    let lake = tempfile::tempdir().unwrap();
+    write(&lake.path().join("t.parquet"), vec![("id", numbers(300_000, |row| row * 7 % 300_000))]);
+    let server = Server::serve(lake.path());
+    // The hash is slow, so that a second worker would join in.
+    let sql = "WITH w AS MATERIALIZED (SELECT id FROM t ORDER BY id) SELECT id + length(md5(id::text)) - 32 FROM w";
+    let ids = server.connect().answer(sql);
+    assert!(ids.split('|').map(|id| id.parse::<i32>().unwrap()).eq(0..300_000));
 }
