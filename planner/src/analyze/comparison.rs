@@ -6,7 +6,7 @@ use veer_expr::{Attribute, Comparison, Evaluator, Expr, Op, Result, SqlType, Val
 
 use super::{Analyzer, At};
 use crate::Plan;
-use crate::parse::syntax::{Form, start_of};
+use crate::parse::syntax::{Form, start_of, without_parentheses};
 use crate::plan::{Node, ProjectSet};
 
 const COMPARISONS: [Comparison; 6] =
@@ -50,10 +50,8 @@ impl<'a> Analyzer<'a> {
         self.function(symbol, bound)
     }
 
-    pub fn operand(&mut self, mut written: &'a ast::Expr) -> Result<Operand> {
-        while let ast::Expr::Nested(inner) = written {
-            written = inner;
-        }
+    pub fn operand(&mut self, written: &'a ast::Expr) -> Result<Operand> {
+        let written = without_parentheses(written);
         let fields = match (written, Form::Row.args_of(written)) {
             (ast::Expr::Tuple(fields), _) if !fields.is_empty() => self.expanded_list(fields)?,
             (_, Some(fields)) => self.expanded_list(fields)?,

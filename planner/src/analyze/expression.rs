@@ -8,7 +8,9 @@ use veer_expr::{Array, Comparison, Error, Expr, Numeric, Op, Result, SqlType, Va
 use super::names::column_name;
 use super::scope::Clause;
 use super::{Analyzer, At};
-use crate::parse::syntax::{Callee, Form, callee, idents, name_position, operands, position, start_of, string_value};
+use crate::parse::syntax::{
+    Callee, Form, callee, idents, name_position, operands, position, start_of, string_value, without_parentheses,
+};
 
 impl<'a> Analyzer<'a> {
     pub fn expr(&mut self, expr: &'a ast::Expr) -> Result<Expr> {
@@ -94,11 +96,23 @@ impl<'a> Analyzer<'a> {
         })
     }
 
+    fn connective(&mut self, form: Form, mut args: Vec<&'a ast::Expr>) -> Result<Expr> {
+        // To PostgreSQL, `(a AND b) AND c` has three terms, and `a AND (b AND c)` has two.
+        while let Some(inner) = args.first().and_then(|first| form.args_of(without_parentheses(first))) {
+            args.splice(..1, inner);
+        }
+        let name = if form == Form::And { "AND" } else { "OR" };
+        let terms = args.iter().map(|term| self.condition(term, name)).collect::<Result<Vec<_>>>()?;
+        let whole = if form == Form::And { Expr::and(terms.clone()) } else { Expr::or(terms.clone()) };
+        if terms.iter().any(|term| term.op() == whole.op()) && !terms.contains(&whole) {
+            self.level().written_terms.insert(whole.clone(), terms);
+        }
+        Ok(whole)
+    }
+
     fn form(&mut self, form: Form, args: Vec<&'a ast::Expr>) -> Result<Expr> {
-        let mut terms = |name| args.iter().map(|term| self.condition(term, name)).collect::<Result<Vec<_>>>();
         match (form, &args[..]) {
-            (Form::And, _) => Ok(Expr::and(terms("AND")?)),
-            (Form::Or, _) => Ok(Expr::or(terms("OR")?)),
+            (Form::And | Form::Or, _) => self.connective(form, args),
             (Form::Not, [operand]) => Ok(self.condition(operand, "NOT")?.negated()),
             (Form::Between | Form::BetweenSymmetric, [value, low, high]) => {
                 self.between(value, low, high, form == Form::BetweenSymmetric)

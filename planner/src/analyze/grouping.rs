@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use sqlparser::ast::{self, GroupByExpr, Ident};
 use veer_expr::cast::comparison_key;
-use veer_expr::{Attribute, AttributeSet, Comparison, Error, Expr, Result, SqlType, Value, bail, error};
+use veer_expr::{Attribute, AttributeSet, Comparison, Error, Expr, Result, SqlType, Value, bail, error, with_stack};
 
 use super::deferred::Deferred;
 use super::select::Item;
@@ -136,6 +136,7 @@ impl<'a> Analyzer<'a> {
 
         let mut groups = Groups {
             keys: written.into_iter().zip(keys.iter().map(|(column, _)| column.clone())).collect(),
+            written_terms: std::mem::take(&mut self.level().written_terms),
             ungrouped: input.column_set().clone(),
             restated: AttributeSet::new(),
         };
@@ -149,11 +150,7 @@ impl<'a> Analyzer<'a> {
 
     fn over_groups(&mut self, expr: &Expr, groups: &mut Groups) -> Result<Expr> {
         let mut others = Vec::new();
-        let restated = expr.replace(&mut |part| {
-            let key = groups.keys.get(part).filter(|_| !part.is_constant());
-            others.extend(part.as_attribute().filter(|_| key.is_none()).cloned());
-            key.map(Expr::from)
-        });
+        let restated = groups.with_keys(expr, &mut others);
         for column in others {
             if groups.ungrouped.contains(&column) {
                 let (name, at) = self.mention_of(&column);
@@ -207,9 +204,24 @@ impl<'a> Analyzer<'a> {
 struct Groups {
     /// The column that holds each key.
     keys: HashMap<Expr, Attribute>,
+    written_terms: HashMap<Expr, Vec<Expr>>,
     ungrouped: AttributeSet,
     /// The deferred columns that have been dealt with.
     restated: AttributeSet,
+}
+
+impl Groups {
+    /// Replaces each key by its column, and collects the columns that lie outside any key.
+    fn with_keys(&self, expr: &Expr, others: &mut Vec<Attribute>) -> Expr {
+        expr.replace(&mut |part| {
+            if let Some(key) = self.keys.get(part).filter(|_| !part.is_constant()) {
+                return Some(key.into());
+            }
+            others.extend(part.as_attribute().cloned());
+            let terms = self.written_terms.get(part)?;
+            Some(part.with_args(terms.iter().map(|term| with_stack(|| self.with_keys(term, others))).collect()))
+        })
+    }
 }
 
 fn check_count(sets: usize) -> Result<()> {

@@ -111,6 +111,8 @@ pub struct Level<'a> {
     pub groupings: Vec<(Attribute, Vec<Expr>, Option<usize>)>,
     /// How and where each column was first named after grouping, for the error if it isn't a key.
     pub mentions: HashMap<Attribute, (String, Option<usize>)>,
+    /// The terms as written of each AND or OR that has absorbed another, which may be a grouping key.
+    pub written_terms: HashMap<Expr, Vec<Expr>>,
     /// Subqueries and window or set-returning calls, so that one written twice is one expression.
     pub repeatable: Vec<(&'a ast::Expr, Expr)>,
 }
@@ -132,6 +134,7 @@ impl<'a> Analyzer<'a> {
             aggregates: Vec::new(),
             groupings: Vec::new(),
             mentions: HashMap::default(),
+            written_terms: HashMap::default(),
             repeatable: Vec::new(),
         });
         let result = body(self);

@@ -9,7 +9,7 @@ use super::query::{Tail, sort_order};
 use super::scope::{Clause, visible_columns};
 use super::{Analyzer, At, Relation, output};
 use crate::Plan;
-use crate::parse::syntax::{idents, position, start_of};
+use crate::parse::syntax::{idents, position, start_of, without_parentheses};
 use crate::plan::{Output, SortKey, WindowCall, WindowFunction};
 
 /// PostgreSQL allows 1664, but Parquet files are sometimes wider. This is all that the protocol can describe.
@@ -99,10 +99,8 @@ impl<'a> Analyzer<'a> {
     }
 
     /// A key of ORDER BY, DISTINCT ON or GROUP BY: a result column's name or number, or else an expression.
-    pub fn item_or_expr(&mut self, mut key: &'a ast::Expr, items: &[Item], clause: &str) -> Result<Expr> {
-        while let ast::Expr::Nested(inner) = key {
-            key = inner;
-        }
+    pub fn item_or_expr(&mut self, key: &'a ast::Expr, items: &[Item], clause: &str) -> Result<Expr> {
+        let key = without_parentheses(key);
         let at = start_of(key);
         match key {
             ast::Expr::Identifier(name) => {

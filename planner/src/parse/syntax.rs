@@ -101,6 +101,13 @@ impl Form {
     }
 }
 
+pub fn without_parentheses(mut expr: &Expr) -> &Expr {
+    while let Expr::Nested(inner) = expr {
+        expr = inner;
+    }
+    expr
+}
+
 pub fn operator(symbol: &str, span: Span, args: Vec<Expr>) -> Expr {
     call(Ident::with_quote_and_span(OPERATOR_QUOTE, span, symbol), args)
 }
