@@ -187,7 +187,7 @@ impl Visible {
         let inputs = new.view.inputs().iter().map(|input| relation_name(&input.schema, &input.name));
         let reads = inputs.filter(|name| object(&all, name).is_some()).collect();
         let View { text: query, columns, search_path, binding, options, .. } = new.view;
-        let view = Object::View { query, columns, search_path, reads, binding, options };
+        let view = Object::View { query, columns, search_path, reads, binding, options, has_first_grammar: false };
         self.create(name, view, replace.then_some(&new.fields), false)
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use veer_exec::Snapshots;
 use veer_expr::{Result, bail, error};
 use veer_planner::Table;
-use veer_planner::parse::parse_stored;
+use veer_planner::parse::{Grammar, parse_stored};
 use veer_storage::FIRST_SCHEMA;
 use veer_storage::definitions::{Definitions, Entry, Name, Object};
 
@@ -31,10 +31,12 @@ pub fn within<'a>(all: &'a Definitions, schema: &'a str) -> impl Iterator<Item =
 }
 
 pub fn stored_view(name: &str, object: &Object) -> Result<View> {
-    let Object::View { query: text, columns, search_path, binding, options, .. } = object.clone() else {
+    let Object::View { query: text, columns, search_path, binding, options, has_first_grammar, .. } = object.clone()
+    else {
         bail!(WRONG_OBJECT_TYPE, "\"{name}\" is not a view");
     };
-    let Ok(query) = parse_stored(&text) else {
+    let grammar = if has_first_grammar { Grammar::First } else { Grammar::Current };
+    let Ok(query) = parse_stored(&text, grammar) else {
         bail!(DATA_CORRUPTED, "the stored text of view \"{name}\" is not a query");
     };
     Ok(View { text, query, columns, search_path, binding, options })

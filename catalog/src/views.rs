@@ -38,15 +38,33 @@ impl View {
 
     pub(crate) fn input(&self, schema: &str, name: &str) -> Option<&Input> {
         let named = self.inputs().iter().find(|input| input.schema == schema && input.name == name);
-        named.or_else(|| self.only_computed_path().filter(|_| schema.is_empty()))
+        named.or_else(|| self.computed_path(name).filter(|_| schema.is_empty()))
     }
 
-    /// An input of `read_parquet` is named by its argument, which each version prints in its own way unless it is a literal.
-    fn only_computed_path(&self) -> Option<&Input> {
-        let mut computed =
-            self.inputs().iter().filter(|input| input.schema.is_empty() && !input.name.starts_with('\''));
-        computed.next().filter(|_| computed.next().is_none())
+    /// An input of `read_parquet` is named by its argument, which each version prints in its own way. Only the strings
+    /// and numbers in it stay the same.
+    fn computed_path(&self, argument: &str) -> Option<&Input> {
+        let mut paths: Vec<_> = self.inputs().iter().filter(|input| input.schema.is_empty()).collect();
+        if paths.len() > 1 {
+            paths.retain(|input| literals(&input.name) == literals(argument));
+        }
+        if let [only] = paths[..] { Some(only) } else { None }
     }
+}
+
+fn literals(expression: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    for (position, piece) in expression.split('\'').enumerate() {
+        if position % 2 == 1 {
+            found.push(piece);
+        } else {
+            let words = piece.split(|c: char| !c.is_alphanumeric());
+            found.extend(words.filter(|word| word.starts_with(|c: char| c.is_ascii_digit())));
+        }
+    }
+    // A cast or a special form may be printed with its parts in another order.
+    found.sort_unstable();
+    found
 }
 
 impl Visible {

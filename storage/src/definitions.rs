@@ -23,8 +23,9 @@ use crate::store::{Io, Location, Place, Settings, Store};
 
 /// The default folder, in the first lake.
 pub const FOLDER: &str = "_veer";
-/// Format 2 added a view's [`Binding`], and 3 its options.
-const FORMAT: u64 = 3;
+/// Format 2 added a view's [`Binding`], 3 its options, and 4 its grammar and the format of an external table.
+const FORMAT: u64 = 4;
+const LAST_FORMAT_OF_0_1: u64 = 2;
 const CONCURRENT_READS: usize = 64;
 /// Written twice, to see that a bucket refuses the second time.
 const PROBE_FILE: &str = "conditional-write-check";
@@ -66,6 +67,9 @@ pub enum Object {
         /// Each is `name=value`.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         options: Vec<String>,
+        /// Release 0.1 made it, and read a few forms in another way than PostgreSQL.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_first_grammar: bool,
     },
     ExternalTable {
         location: String,
@@ -318,7 +322,13 @@ impl DefinitionLog {
                 "catalog file \"{file}\" has format {format}, but this version of Veer reads only up to {FORMAT}"
             );
         }
-        serde_json::from_slice(&bytes).map_err(|cause| damaged(&cause))
+        let mut change: Change = serde_json::from_slice(&bytes).map_err(|cause| damaged(&cause))?;
+        for (_, entry) in &mut change.set {
+            if let Some(Object::View { has_first_grammar, .. }) = &mut entry.object {
+                *has_first_grammar |= format <= LAST_FORMAT_OF_0_1;
+            }
+        }
+        Ok(change)
     }
 
     async fn read(&self, number: u64) -> Result<Option<Bytes>> {

@@ -13,7 +13,7 @@ mod tokens;
 mod tree;
 
 use parser::Parser;
-pub use parser::read_only;
+pub use parser::{Grammar, read_only};
 pub use statements::*;
 pub use tree::Query;
 use veer_expr::{Result, bail};
@@ -34,9 +34,9 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
 }
 
 /// The query of a stored view.
-pub fn parse_stored(text: &str) -> Result<Query> {
+pub fn parse_stored(text: &str, grammar: Grammar) -> Result<Query> {
     let mut parser = Parser::new(text)?;
-    parser.is_stored = true;
+    parser.grammar = grammar;
     let query = parser.whole_query()?;
     parser.expect_end()?;
     Ok(query)

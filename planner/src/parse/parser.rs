@@ -31,6 +31,13 @@ pub enum SelectInto {
     Table(String),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Grammar {
+    Current,
+    /// That of the views which release 0.1 stored. Keywords are names in more places, and `(t.*)` is one record.
+    First,
+}
+
 pub struct Parser<'a> {
     cursor: sqlparser::parser::Parser<'static>,
     text: &'a str,
@@ -41,8 +48,7 @@ pub struct Parser<'a> {
     /// Of the query that is being read.
     pub summary: Summary,
     pub select_into: SelectInto,
-    /// A stored view may have forms that the version which made it allowed, such as keywords as names in more places.
-    pub is_stored: bool,
+    pub grammar: Grammar,
 }
 
 impl<'a> Parser<'a> {
@@ -56,7 +62,7 @@ impl<'a> Parser<'a> {
             hint_comments,
             summary: Summary::default(),
             select_into: SelectInto::Refused,
-            is_stored: false,
+            grammar: Grammar::Current,
         })
     }
 
@@ -224,7 +230,7 @@ impl<'a> Parser<'a> {
     pub fn at_type_or_function_name(&self) -> bool {
         match self.category(0) {
             Some(Category::Unreserved | Category::TypeOrFunctionName) => true,
-            Some(Category::ColumnName) => self.is_stored && *self.peek(1) == Token::LParen,
+            Some(Category::ColumnName) => self.grammar == Grammar::First && *self.peek(1) == Token::LParen,
             Some(Category::Reserved) | None => false,
         }
     }
@@ -239,7 +245,7 @@ impl<'a> Parser<'a> {
 
     /// The name of a column, a table, or anything else but a function or a type.
     pub fn identifier(&mut self) -> Result<Ident> {
-        if self.at_identifier() || self.is_stored { self.label() } else { Err(self.unexpected()) }
+        if self.at_identifier() || self.grammar == Grammar::First { self.label() } else { Err(self.unexpected()) }
     }
 
     /// The rest of a dotted name. It stops before `.*`.

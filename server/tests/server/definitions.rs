@@ -127,8 +127,8 @@ fn a_view_of_the_first_format_can_be_replaced() {
         let last = fs::read_dir(catalog.path()).unwrap().map(|file| file.unwrap().path()).max().unwrap();
         serde_json::from_slice::<serde_json::Value>(&fs::read(last).unwrap()).unwrap()["format"].clone()
     };
-    assert_eq!(format_after("COMMENT ON VIEW reports.total IS 'Old'"), 3);
-    assert_eq!(format_after("CREATE OR REPLACE VIEW reports.total AS SELECT sum(x) n, date '1/2/2024' FROM t"), 3);
+    assert_eq!(format_after("COMMENT ON VIEW reports.total IS 'Old'"), 4);
+    assert_eq!(format_after("CREATE OR REPLACE VIEW reports.total AS SELECT sum(x) n, date '1/2/2024' FROM t"), 4);
     let sql = "SET DateStyle = DMY; SELECT *, obj_description('reports.total'::regclass) FROM reports.total";
     assert_eq!(with_catalog(lake.path(), catalog.path()).connect().answer(sql), "3 2024-01-02 Old");
 }
@@ -152,10 +152,24 @@ fn a_catalog_of_release_0_1_opens_whole() {
         ("SELECT * FROM reports.labelled ORDER BY 1", "1 2024-02-01|2 2024-02-01|3 2024-02-01"),
         ("SELECT count(*) FROM reports.rolled", "7"),
         ("SELECT * FROM reports.computed_path WHERE x = 3", "3 3"),
+        ("SELECT * FROM reports.whole_row ORDER BY 1", "(1,1) (1,1) 2|(2,2) (2,2) 3|(3,3) (3,3) 4"),
+        ("SELECT * FROM reports.two_paths WHERE x = 3", "3 3 1 1"),
         ("SELECT obj_description('reports'::regnamespace), col_description('t'::regclass, 1)", "Made by 0.1 A number"),
     ] {
         assert_eq!(client.answer(sql), expected, "{sql}");
     }
+}
+
+#[test]
+fn a_view_of_release_0_1_keeps_its_grammar_when_it_is_written_again() {
+    let (lake, catalog) = (lake(), tempfile::tempdir().unwrap());
+    for file in fs::read_dir(sql_tests().join("lakes/catalog_release_0_1")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), catalog.path().join(file.file_name())).unwrap();
+    }
+    let changes = "COMMENT ON VIEW reports.whole_row IS 'Old'; CREATE VIEW expanded AS SELECT (t.*) FROM t";
+    assert_eq!(with_catalog(lake.path(), catalog.path()).connect().answer(changes), "");
+    let both = "SELECT * FROM reports.whole_row WHERE at = 2; SELECT * FROM expanded WHERE x = 1";
+    assert_eq!(with_catalog(lake.path(), catalog.path()).connect().answer(both), "(1,1) (1,1) 2|1 1");
 }
 
 #[test]
@@ -212,9 +226,9 @@ fn a_newer_or_unwritable_catalog_is_refused() {
     assert!(server.connect().answer("CREATE SCHEMA s").starts_with("58030 could not write to the catalog"));
     fs::remove_file(lake.path().join("_veer")).unwrap();
     fs::create_dir(lake.path().join("_veer")).unwrap();
-    fs::write(lake.path().join("_veer/0000000001.json"), r#"{"format": 4}"#).unwrap();
+    fs::write(lake.path().join("_veer/0000000001.json"), r#"{"format": 99}"#).unwrap();
     assert!(server.connect().answer("CREATE SCHEMA s").starts_with("0A000 catalog file"));
     assert_eq!(fs::read_dir(lake.path().join("_veer")).unwrap().count(), 1);
     let output = veer().args(["query", "SELECT 1", "--data"]).arg(lake.path()).output().unwrap();
-    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("has format 4"));
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("has format 99"));
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use sqllogictest::harness::Failed;
 use veer_expr::SqlState;
 use veer_expr::keywords::KEYWORDS;
-use veer_planner::parse::{Statement, parse, parse_stored};
+use veer_planner::parse::{Grammar, Statement, parse, parse_stored};
 
 use crate::generate::{Choices, generate};
 use crate::support::sql_tests;
@@ -120,7 +120,7 @@ pub fn stored_views() -> Result<(), Failed> {
     let stored = "WITH user (order) AS (SELECT 1) SELECT a year, timestamp(b) day, 1 precision FROM t AS u (end)";
     let printed =
         "WITH user (order) AS (SELECT 1) SELECT a AS year, timestamp(b) AS day, 1 AS precision FROM t AS u (end)";
-    assert_eq!(parse_stored(stored)?.to_string(), printed);
+    assert_eq!(parse_stored(stored, Grammar::First)?.to_string(), printed);
     assert!(parse(stored).is_err());
     Ok(())
 }

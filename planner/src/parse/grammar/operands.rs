@@ -4,7 +4,7 @@ use sqlparser::tokenizer::Token;
 use veer_expr::{Error, Result, error};
 
 use crate::parse::ast::{CaseArm, Expr, ExprKind, Literal};
-use crate::parse::parser::Parser;
+use crate::parse::parser::{Grammar, Parser};
 
 /// The protocol counts parameters in 16 bits.
 const MAX_PARAMETERS: usize = u16::MAX as usize;
@@ -14,15 +14,16 @@ impl Parser<'_> {
         let start = self.span();
         let kind = match self.peek(0) {
             // As in `ROLLUP (a, ())`.
-            Token::LParen if self.is_stored && *self.peek(1) == Token::RParen => {
+            Token::LParen if self.grammar == Grammar::First && *self.peek(1) == Token::RParen => {
                 self.parenthesized(|_| Ok(ExprKind::Row { fields: Vec::new(), has_keyword: false }))?
             }
             Token::LParen => {
                 let mut fields = self.parenthesized(Self::subquery_or_list)?;
-                if fields.len() == 1 {
-                    return Ok(fields.remove(0));
+                match &fields[..] {
+                    [only] if self.grammar == Grammar::First && is_expansion(only) => unexpanded(fields.remove(0)),
+                    [_] => return Ok(fields.remove(0)),
+                    _ => ExprKind::Row { fields, has_keyword: false },
                 }
-                ExprKind::Row { fields, has_keyword: false }
             }
             Token::Placeholder(_) => self.parameter()?,
             Token::Word(_) if !matches!(self.word(0), "null" | "true" | "false") => self.word_operand()?,
@@ -159,4 +160,15 @@ impl Parser<'_> {
         let array = self.array()?;
         Ok(self.node(start, array))
     }
+}
+
+fn is_expansion(expr: &Expr) -> bool {
+    matches!(expr.get(), ExprKind::Wildcard(_) | ExprKind::Expand(_))
+}
+
+/// `CASE WHEN false THEN NULL ELSE t.* END`, which is the record itself, under its own name.
+fn unexpanded(record: Expr) -> ExprKind {
+    let literal = |literal| Expr::new(ExprKind::Literal(literal), record.span);
+    let never = CaseArm { condition: literal(Literal::Boolean(false)), result: literal(Literal::Null) };
+    ExprKind::Case { operand: None, arms: vec![never], otherwise: Some(record) }
 }

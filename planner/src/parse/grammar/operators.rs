@@ -9,7 +9,7 @@ use veer_expr::{Error, Result};
 use crate::parse::ast::{
     Accessor, Between, CastKind, Connective, Expr, ExprKind, Literal, Operator, Precedence, Quantifier, Span, Test,
 };
-use crate::parse::parser::Parser;
+use crate::parse::parser::{Grammar, Parser};
 
 impl Parser<'_> {
     pub fn expression(&mut self) -> Result<Expr> {
@@ -54,7 +54,9 @@ impl Parser<'_> {
             | (_, "not", "between" | "in" | "like" | "ilike" | "similar")
             | (_, "similar", "to") => Precedence::Membership,
             (_, "operator", _) if *self.peek(1) == Token::LParen => Precedence::Other,
-            (_, "at", _) => Precedence::AtTimeZone,
+            (_, "at", next) if self.grammar == Grammar::Current || matches!(next, "time" | "local") => {
+                Precedence::AtTimeZone
+            }
             (_, "collate", _) => Precedence::Collate,
             _ => return None,
         })

@@ -7,7 +7,7 @@ use crate::parse::ast::{
     Aliased, BodyKind, Distinct, Expr, ExprKind, GroupBy, GroupingElement, Ident, Name, NamedWindow, Node, Precedence,
     Select, SelectItem, Source, Span,
 };
-use crate::parse::parser::{Parser, SelectInto, read_only};
+use crate::parse::parser::{Grammar, Parser, SelectInto, read_only};
 
 #[rustfmt::skip]
 const AFTER_SELECT_LIST: &[&str] = &[
@@ -66,7 +66,7 @@ impl Parser<'_> {
 
     fn at_bare_label(&self) -> bool {
         matches!(self.peek(0), Token::Word(_)) && keywords::is_bare_label(self.word(0))
-            || self.is_stored && self.at_identifier()
+            || self.grammar == Grammar::First && self.at_identifier()
     }
 
     fn select_item(&mut self) -> Result<SelectItem> {
