@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::future::Either;
 use tokio::sync::mpsc;
 use veer_expr::{BATCH_ROWS, Batch, Result};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_storage::Lakes;
 
 use crate::operators::Context;
@@ -73,7 +73,7 @@ impl Engine {
     /// Starts the plan. `encode` runs on the workers, for each batch of results.
     pub fn execute<T: Send + 'static>(
         &self,
-        plan: &PhysicalPlan,
+        plan: &RunningPlan,
         encode: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
     ) -> Results<T> {
         let (sender, receiver) = mpsc::channel(QUEUED_BATCHES);

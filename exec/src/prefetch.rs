@@ -3,7 +3,7 @@
 use veer_expr::AttributeSet;
 use veer_planner::physical::Operator;
 use veer_planner::plan::Node;
-use veer_planner::{PhysicalPlan, Plan};
+use veer_planner::{Plan, RunningPlan};
 use veer_storage::{Prefetched, Scan};
 
 use crate::runtime::Workers;
@@ -36,7 +36,7 @@ pub fn start_samples(plan: &Plan) {
 }
 
 /// Fetches the first bytes of each scan, although most start only when earlier stages have ended.
-pub async fn start_scans(plan: &PhysicalPlan, workers: &Workers) -> Vec<Prefetched> {
+pub async fn start_scans(plan: &RunningPlan, workers: &Workers) -> Vec<Prefetched> {
     let (mut scans, mut pending) = (Vec::new(), vec![(plan, false)]);
     while let Some((step, may_stop_early)) = pending.pop() {
         if let Operator::Scan { scan, filter, runtime_filters } = &step.operator

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::Operator;
 
 use crate::tables::scannable;
@@ -18,7 +18,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn add(&mut self, plan: &PhysicalPlan) {
+    pub fn add(&mut self, plan: &RunningPlan) {
         let (mut pending, mut seen) = (vec![(plan, false)], HashSet::new());
         while let Some((step, was_replaced)) = pending.pop() {
             if !seen.insert(Arc::as_ptr(&step.metrics)) {

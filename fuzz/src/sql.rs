@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use veer_expr::{Column, Environment, Field, Result, SqlType, Vector, bail};
+use veer_expr::{Column, ColumnStatistics, Environment, Field, Result, SqlType, Vector, bail};
 use veer_planner::parse::{Statement, parse};
-use veer_planner::{Body, Catalog, ColumnStatistics, Found, Parameters, PlanOptions, Table, analyze, optimize};
+use veer_planner::{Body, Catalog, Found, Parameters, PlanOptions, Table, analyze, optimize};
 
 use crate::accepted;
 

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use veer_expr::{Attribute, Column, Environment, Field, Result, Value};
+use veer_expr::{Attribute, Column, ColumnStatistics, Environment, Field, Result};
 
 use crate::parse::Query;
 
@@ -129,12 +129,4 @@ pub trait Table: Send + Sync {
 
     /// A few thousand rows, the same ones for every column.
     fn sample(&self, column: usize) -> Result<Column>;
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct ColumnStatistics {
-    /// Proven bounds of the values.
-    pub range: Option<(Value, Value)>,
-    /// An estimate.
-    pub distinct: Option<u64>,
 }

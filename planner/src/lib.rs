@@ -13,11 +13,11 @@ pub mod plan;
 mod print;
 
 pub use analyze::{Analyzed, Parameters, analyze, analyze_for, awaits_path};
-pub use catalog::{Body, Catalog, ColumnStatistics, Found, Input, Origin, Table, View};
+pub use catalog::{Body, Catalog, Found, Input, Origin, Table, View};
 pub use estimate::Estimator;
 pub use optimizer::rule_names;
 pub use options::PlanOptions;
-pub use physical::{ExplainOptions, PhysicalPlan};
+pub use physical::{ExplainOptions, PhysicalPlan, RunningPlan};
 pub use plan::Plan;
 pub use print::{Names, explain_logical, explain_rules};
 

@@ -4,19 +4,21 @@ use crate::{Result, SqlType, bail, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Collation {
+    pub oid: u32,
     pub name: &'static str,
     pub ctype: Ctype,
 }
 
-const DEFAULT: Collation = Collation { name: "default", ctype: Ctype::Libc };
-const C: Collation = Collation { name: "C", ctype: Ctype::Ascii };
-const COLLATIONS: [Collation; 6] = [
+const DEFAULT: Collation = Collation { oid: 100, name: "default", ctype: Ctype::Libc };
+const C: Collation = Collation { oid: 950, name: "C", ctype: Ctype::Ascii };
+pub const COLLATIONS: [Collation; 6] = [
     DEFAULT,
+    Collation { oid: 811, name: "pg_c_utf8", ctype: Ctype::Builtin },
     C,
-    Collation { name: "POSIX", ctype: Ctype::Ascii },
-    Collation { name: "ucs_basic", ctype: Ctype::Ascii },
-    Collation { name: "pg_c_utf8", ctype: Ctype::Builtin },
-    Collation { name: "C.utf8", ctype: Ctype::Libc },
+    Collation { oid: 951, name: "POSIX", ctype: Ctype::Ascii },
+    Collation { oid: 962, name: "ucs_basic", ctype: Ctype::Ascii },
+    // PostgreSQL takes this one from the system, so its OID varies there.
+    Collation { oid: 12_344, name: "C.utf8", ctype: Ctype::Libc },
 ];
 
 impl Collation {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use veer_exec::Progress;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Result, SqlState};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 
 use crate::metrics::Metrics;
 use crate::secrets::{masked, masked_message, without_padding};
@@ -46,7 +46,7 @@ pub struct Record {
     text: Arc<str>,
     clock: Instant,
     /// The latest statement's, until it is counted in `progress`.
-    plan: Option<PhysicalPlan>,
+    plan: Option<RunningPlan>,
     ended: Option<(Duration, Result<()>)>,
 }
 
@@ -131,7 +131,7 @@ impl CurrentQuery {
         state.running.insert(self.process_id, record);
     }
 
-    pub fn planned(&self, plan: &PhysicalPlan) {
+    pub fn planned(&self, plan: &RunningPlan) {
         let reads_concealed_view = plan.reads_concealed_view();
         if let Some(record) = self.queries.state.lock().running.get_mut(&self.process_id) {
             record.count_plan();

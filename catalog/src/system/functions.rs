@@ -2,11 +2,10 @@
 
 use veer_expr::format::{parse_reg, split_names};
 use veer_expr::functions::{Kind, quote_identifier};
-use veer_expr::{Error, Host, Reg, Result, SqlState, Value, bail, error};
+use veer_expr::{COLLATIONS, Collation, Error, Host, Reg, Result, SqlState, Value, bail, error};
 
 use super::facts::{TYPES, keywords, type_name, type_named};
 use super::procedures::PROCEDURES;
-use super::relations::COLLATIONS;
 use super::rows::Cell;
 use crate::activity::Signal;
 use crate::oids;
@@ -50,9 +49,7 @@ impl Host for Visible {
                 found.ok_or_else(|| Error::new(SqlState::INVALID_SCHEMA_NAME, &missing("schema").message))
             }
             Reg::Role => self.role_names().contains(last).then(|| oids::of_role(last)).ok_or_else(|| missing("role")),
-            Reg::Collation => {
-                COLLATIONS.iter().find(|it| it.1 == last).map(|it| it.0).ok_or_else(|| missing("collation"))
-            }
+            Reg::Collation => Collation::named(last).map(|it| it.oid).ok_or_else(|| missing("collation")),
             Reg::Type | Reg::VectorItem => {
                 let name = if element.len() < name.len() { format!("_{last}") } else { last.clone() };
                 type_named(&name).filter(|_| in_catalog).ok_or_else(|| missing("type"))
@@ -81,7 +78,7 @@ impl Host for Visible {
             }),
             Reg::Namespace => Some(quoted(&self.listing().ok()?.schema(oid)?.name)),
             Reg::Role => self.role_name(oid).as_deref().map(quoted),
-            Reg::Collation => COLLATIONS.iter().find(|it| it.0 == oid).map(|it| quoted(it.1)),
+            Reg::Collation => COLLATIONS.iter().find(|it| it.oid == oid).map(|it| quoted(it.name)),
             Reg::Type | Reg::VectorItem => type_name(oid, None),
             Reg::Proc => Some(quoted(PROCEDURES.get(&oid)?.name)),
             Reg::Procedure => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use veer_exec::{LazyTable, MemoryTable};
-use veer_expr::{Error, Field, Result, Value};
+use veer_expr::{COLLATIONS, Collation, Error, Field, Result, Value};
 use veer_planner::Table;
 use veer_planner::parse::{self, Statement};
 
@@ -21,8 +21,6 @@ const PAGE_BYTES: u64 = 8192;
 /// Far too many, so that a join streams `pg_attribute` past the other side. The other's keys then choose the tables whose
 /// footers are read, and the columns keep their order, which ADBC takes for granted.
 const ASSUMED_COLUMNS: u64 = 1600;
-pub const COLLATIONS: [(u32, &str); 5] =
-    [(100, "default"), (811, "pg_c_utf8"), (950, "C"), (951, "POSIX"), (962, "ucs_basic")];
 
 impl Visible {
     pub(crate) fn system_relation(&self, relation: &'static SystemRelation) -> Result<Definition> {
@@ -129,7 +127,7 @@ impl Visible {
             "pg_am" => vec![row!(oid: HEAP, amname: "heap", amtype: "t")],
             "pg_language" => vec![row!(oid: 12, lanname: "internal", lanowner: OWNER)],
             "pg_collation" => {
-                let collation = |(oid, name): (u32, &str)| {
+                let collation = |Collation { oid, name, .. }| {
                     row! {
                         oid: oid, collname: name, collnamespace: CATALOG_SCHEMA, collowner: OWNER, collencoding: -1,
                         collprovider: if name == "default" { "d" } else { "c" }, collisdeterministic: true,

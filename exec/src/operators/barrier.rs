@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use veer_expr::{BATCH_ROWS, Batch, Error, Physical, Result};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::RuntimeFilter;
 use veer_planner::plan::{Barrier, withheld};
 
@@ -17,7 +17,7 @@ use crate::pipeline::{Flow, Transform, deferred, key_filtered};
 use crate::rows::{Collector, Layout};
 
 pub async fn open(
-    plan: &PhysicalPlan,
+    plan: &RunningPlan,
     barrier: &Barrier,
     runtime_filters: &[RuntimeFilter],
     context: &Context,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use veer_expr::{Attribute, KeyFilter, Result};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::{FilterId, RuntimeFilter};
 use veer_planner::plan::SharedId;
 
@@ -43,12 +43,12 @@ impl Context {
     }
 
     /// Runs the stages below `plan`, and gives the pipelines that will produce its rows.
-    pub fn open(&self, plan: &PhysicalPlan) -> BoxFuture<'static, Result<Flow>> {
+    pub fn open(&self, plan: &RunningPlan) -> BoxFuture<'static, Result<Flow>> {
         super::open(plan.clone(), self.clone()).boxed()
     }
 
     /// The same, with the columns of `layout`.
-    pub async fn open_as(&self, plan: &PhysicalPlan, layout: &Layout) -> Result<Flow> {
+    pub async fn open_as(&self, plan: &RunningPlan, layout: &Layout) -> Result<Flow> {
         Ok(layout.arrange(self.open(plan).await?, plan))
     }
 

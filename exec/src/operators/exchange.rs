@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use veer_expr::{Batch, Result, Vector};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::plan::{Partitioning, SortKey};
 
 use super::context::Context;
@@ -13,7 +13,7 @@ use crate::pipeline::{Flow, Morsel, evaluated, positions};
 use crate::rows::{Layout, Partition, Shuffle, Sizing, read_pieces};
 
 pub async fn open(
-    plan: &PhysicalPlan,
+    plan: &RunningPlan,
     scheme: Partitioning,
     count: Option<u32>,
     keys: &[SortKey],

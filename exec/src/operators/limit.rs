@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use veer_expr::Batch;
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::Operator;
 
 use crate::pipeline::{Flow, positions};
 
-pub fn limited(flow: Flow, skip: u64, count: Option<u64>, plan: &PhysicalPlan) -> Flow {
+pub fn limited(flow: Flow, skip: u64, count: Option<u64>, plan: &RunningPlan) -> Flow {
     let end = count.map_or(u64::MAX, |count| skip.saturating_add(count));
     let (seen, satisfied) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicBool::new(count == Some(0))));
     let outputs = positions(&plan.columns, &plan.inputs[0].columns);
@@ -29,7 +29,7 @@ pub fn limited(flow: Flow, skip: u64, count: Option<u64>, plan: &PhysicalPlan) -
     })
 }
 
-fn is_whole_table(mut plan: &PhysicalPlan) -> bool {
+fn is_whole_table(mut plan: &RunningPlan) -> bool {
     while let Operator::Project { .. } | Operator::Barrier { .. } = plan.operator {
         plan = &plan.inputs[0];
     }

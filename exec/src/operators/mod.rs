@@ -14,14 +14,14 @@ mod window;
 
 use futures::future::try_join_all;
 use veer_expr::{Attribute, Batch, Evaluator, Expr, Result, VectorBuilder};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::Operator;
 
 pub use self::context::Context;
 use crate::pipeline::{Flow, evaluated, filtered, key_filtered};
 use crate::tables::{request, scannable};
 
-async fn open(plan: PhysicalPlan, mut context: Context) -> Result<Flow> {
+async fn open(plan: RunningPlan, mut context: Context) -> Result<Flow> {
     if !matches!(plan.operator, Operator::Join(_) | Operator::Filter { .. } | Operator::Project { .. }) {
         context.region = None;
     }

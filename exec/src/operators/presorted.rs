@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use veer_expr::Result;
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::Operator;
 use veer_planner::plan::SortKey;
 use veer_storage::Scan;
@@ -14,7 +14,7 @@ use crate::runtime::{charge, yield_now};
 use crate::tables::{request, scannable};
 
 /// Whether one driver would get the input of `sort` in order. Statistics only suggest that, so this reads the keys.
-pub async fn is_presorted(sort: &PhysicalPlan, keys: &[SortKey], context: &Context) -> Result<bool> {
+pub async fn is_presorted(sort: &RunningPlan, keys: &[SortKey], context: &Context) -> Result<bool> {
     let input = &sort.inputs[0];
     let Operator::Scan { scan, filter, runtime_filters } = &input.operator else { return Ok(false) };
     // From an object store, a second pass would wait for the network twice.

@@ -1,12 +1,12 @@
 //! Set-returning functions.
 
 use veer_expr::{Attribute, BATCH_ROWS, Batch, Column, Evaluator, Result, RowSet, Value, Vector, VectorBuilder};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::plan::SetCall;
 
 use crate::pipeline::{Flow, Transform, positions};
 
-pub fn expanded(flow: Flow, calls: &[SetCall], ordinality: Option<&Attribute>, plan: &PhysicalPlan) -> Flow {
+pub fn expanded(flow: Flow, calls: &[SetCall], ordinality: Option<&Attribute>, plan: &RunningPlan) -> Flow {
     let (calls, layout) = (calls.to_vec(), plan.inputs[0].columns.clone());
     let results = calls.iter().flat_map(|call| &call.columns).chain(ordinality);
     let outputs = positions(&plan.columns, &layout.iter().chain(results).cloned().collect::<Vec<_>>());

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::Mutex;
 use veer_expr::{Batch, Column, Error, Result, true_positions};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::plan::SharedId;
 
 use super::context::Context;
@@ -21,22 +21,22 @@ pub struct SharedRows {
     is_ordered: bool,
 }
 
-fn storage(owner: &PhysicalPlan, context: &Context) -> Shuffle {
+fn storage(owner: &RunningPlan, context: &Context) -> Shuffle {
     Shuffle::new(Vec::new(), 1, &context.reservation("a common table expression", owner))
 }
 
-async fn collect(input: &PhysicalPlan, flow: Flow, storage: Shuffle, context: &Context) -> Result<Partition> {
+async fn collect(input: &RunningPlan, flow: Flow, storage: Shuffle, context: &Context) -> Result<Partition> {
     Ok(Layout::of(input).shuffle(flow, storage, context).await?.swap_remove(0))
 }
 
-async fn materialize(definition: PhysicalPlan, storage: Shuffle, context: Context) -> Result<SharedRows> {
+async fn materialize(definition: RunningPlan, storage: Shuffle, context: Context) -> Result<SharedRows> {
     let flow = context.open(&definition).await?;
     let is_ordered = flow.is_ordered();
     Ok(SharedRows { rows: Arc::new(collect(&definition, flow, storage, &context).await?), is_ordered })
 }
 
 /// The definition runs when its first reader asks for it.
-pub async fn open_with(plan: &PhysicalPlan, id: SharedId, context: &Context) -> Result<Flow> {
+pub async fn open_with(plan: &RunningPlan, id: SharedId, context: &Context) -> Result<Flow> {
     let (definition, storage, outer) = (plan.inputs[0].clone(), storage(plan, context), context.clone());
     let rows = async move { outer.spawn(materialize(definition, storage, outer.clone())).await };
     let mut inner = context.clone();
@@ -44,7 +44,7 @@ pub async fn open_with(plan: &PhysicalPlan, id: SharedId, context: &Context) -> 
     Ok(inner.open(&plan.inputs[1]).await?.through(Some(&plan.metrics), || Ok))
 }
 
-pub async fn open_scan(plan: &PhysicalPlan, id: SharedId, positions: &[usize], context: &Context) -> Result<Flow> {
+pub async fn open_scan(plan: &RunningPlan, id: SharedId, positions: &[usize], context: &Context) -> Result<Flow> {
     let found = context.shared.iter().rfind(|(known, _)| *known == id);
     let SharedRows { rows, is_ordered } =
         found.ok_or_else(|| Error::internal("a shared plan is out of scope"))?.1.clone().await?;
@@ -58,7 +58,7 @@ pub async fn open_scan(plan: &PhysicalPlan, id: SharedId, positions: &[usize], c
 }
 
 /// A round runs only when its rows are asked for, so a LIMIT can end a recursion that has no end of its own.
-pub fn recursion(plan: &PhysicalPlan, id: SharedId, distinct: bool, context: &Context) -> Flow {
+pub fn recursion(plan: &RunningPlan, id: SharedId, distinct: bool, context: &Context) -> Flow {
     let seen = distinct.then(|| KeyTable::new(Layout::of(plan).types(), 0));
     let storage = storage(plan, context);
     let memory = storage.store.reservation();
@@ -68,7 +68,7 @@ pub fn recursion(plan: &PhysicalPlan, id: SharedId, distinct: bool, context: &Co
 }
 
 struct Recursion {
-    plan: PhysicalPlan,
+    plan: RunningPlan,
     id: SharedId,
     context: Context,
     storage: Shuffle,

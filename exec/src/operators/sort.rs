@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use veer_expr::{Batch, Buffer, Expr, Result};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::{FilterId, Metrics};
 use veer_planner::plan::SortKey;
 
@@ -14,7 +14,7 @@ use crate::pipeline::{Flow, evaluated};
 use crate::rows::{Layout, SortKeys, Sorted, Top, sort_flow};
 
 pub async fn open(
-    plan: &PhysicalPlan,
+    plan: &RunningPlan,
     keys: &[SortKey],
     top: Option<u64>,
     bound: Option<FilterId>,
@@ -30,7 +30,7 @@ pub async fn open(
 
 /// The columns of `plan` from its input's rows in order, which are counted in `output`.
 pub async fn sorted(
-    plan: &PhysicalPlan,
+    plan: &RunningPlan,
     keys: &[SortKey],
     top: Option<u64>,
     bound: Option<FilterId>,

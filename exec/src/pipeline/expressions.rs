@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use veer_expr::{Attribute, Batch, Evaluator, Expr, KeyFilter, Predicate, position_of, true_positions};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::Metrics;
 
 use super::flow::Flow;
@@ -44,7 +44,7 @@ pub fn key_filtered(flow: Flow, layout: &[Attribute], filters: Vec<(Attribute, A
 }
 
 /// The values of `exprs` for the rows of `input`, which are `flow`.
-pub fn evaluated(flow: Flow, exprs: Vec<Expr>, input: &PhysicalPlan, metrics: Option<&Arc<Metrics>>) -> Flow {
+pub fn evaluated(flow: Flow, exprs: Vec<Expr>, input: &RunningPlan, metrics: Option<&Arc<Metrics>>) -> Flow {
     let layout = input.columns.clone();
     row_by_row::if_needed(flow, &exprs).through(metrics, move || {
         let mut evaluator = Evaluator::new(&exprs, &layout);

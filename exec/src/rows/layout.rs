@@ -1,7 +1,7 @@
 //! The columns in which an operator collects its input.
 
 use veer_expr::{Expr, Physical, Result};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 
 use super::partition::{Partition, Partitioner, Shuffle};
 use crate::pipeline::{Flow, evaluated};
@@ -13,7 +13,7 @@ pub struct Layout(Vec<Expr>);
 
 impl Layout {
     /// The columns of `plan`, even if some are the same.
-    pub fn of(plan: &PhysicalPlan) -> Layout {
+    pub fn of(plan: &RunningPlan) -> Layout {
         Layout(plan.columns.iter().map(Expr::from).collect())
     }
 
@@ -29,7 +29,7 @@ impl Layout {
     }
 
     /// `flow` is that of `input`.
-    pub fn arrange(&self, flow: Flow, input: &PhysicalPlan) -> Flow {
+    pub fn arrange(&self, flow: Flow, input: &RunningPlan) -> Flow {
         evaluated(flow, self.0.clone(), input, None)
     }
 

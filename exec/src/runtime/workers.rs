@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use veer_expr::Result;
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::Metrics;
 use veer_storage::ColumnCache;
 
@@ -44,12 +44,12 @@ impl Workers {
     }
 
     /// The column cache, unless `plan` is to bypass it.
-    pub fn cache(&self, plan: &PhysicalPlan) -> Option<Arc<ColumnCache>> {
+    pub fn cache(&self, plan: &RunningPlan) -> Option<Arc<ColumnCache>> {
         plan.options.cache.then(|| self.memory.cache.clone())
     }
 
     /// Memory for the operator `plan`. `purpose` completes "out of memory for …".
-    pub fn reservation(&self, purpose: &'static str, plan: &PhysicalPlan) -> Reservation {
+    pub fn reservation(&self, purpose: &'static str, plan: &RunningPlan) -> Reservation {
         let work_memory = plan.options.work_memory.map_or(usize::MAX, |bytes| bytes as usize);
         self.memory.reservation(purpose, &plan.metrics, work_memory)
     }

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use veer_expr::{Batch, Column, Field, Result};
+use veer_expr::{Batch, Column, ColumnStatistics, Field, Result};
+use veer_planner::Table;
 use veer_planner::physical::Metrics;
-use veer_planner::{ColumnStatistics, Table};
 use veer_storage::{Scan, ScanCounters, ScanRequest, Snapshot};
 
 use super::distinct_count;
@@ -53,11 +53,11 @@ impl Table for LakeTable {
     }
 
     fn statistics(&self, column: usize) -> ColumnStatistics {
-        let veer_storage::ColumnStatistics { range, distinct, .. } = self.0.statistics(column).clone();
+        let ColumnStatistics { range, nulls, distinct } = self.0.statistics(column).clone();
         let estimate = |sample: &Column| distinct_count::estimate(&sample.flatten(), self.rows(), range.as_ref());
         // A column that cannot be read fails in the scan, if the query gets that far.
         let sampled = self.0.distinct_count(column, estimate).ok();
-        ColumnStatistics { range, distinct: distinct.into_iter().chain(sampled).min() }
+        ColumnStatistics { range, nulls, distinct: distinct.into_iter().chain(sampled).min() }
     }
 
     fn sample(&self, column: usize) -> Result<Column> {

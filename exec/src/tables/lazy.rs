@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
-use veer_expr::{Batch, Column, Error, Field, Predicate, Result, position_of, true_positions};
+use veer_expr::{Batch, Column, ColumnStatistics, Error, Field, Predicate, Result, position_of, true_positions};
+use veer_planner::Table;
 use veer_planner::physical::Metrics;
-use veer_planner::{ColumnStatistics, Table};
 use veer_storage::ScanRequest;
 
 use super::memory::MemoryTable;

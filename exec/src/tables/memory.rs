@@ -4,9 +4,9 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
-use veer_expr::{Batch, Column, Field, Physical, Result, Value, Vector};
+use veer_expr::{Batch, Column, ColumnStatistics, Field, Physical, Result, Value, Vector};
+use veer_planner::Table;
 use veer_planner::physical::Metrics;
-use veer_planner::{ColumnStatistics, Table};
 use veer_storage::ScanRequest;
 
 use super::distinct_count;
@@ -104,7 +104,7 @@ impl Table for MemoryTable {
             let (range, sample) = (self.range(column), self.sample(column).ok());
             let distinct =
                 sample.map(|sample| distinct_count::estimate(&sample.flatten(), self.rows(), range.as_ref()));
-            ColumnStatistics { range, distinct }
+            ColumnStatistics { range, nulls: None, distinct }
         };
         self.statistics[column].get_or_init(compute).clone()
     }

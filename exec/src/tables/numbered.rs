@@ -4,9 +4,9 @@ use std::any::Any;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use veer_expr::{Attribute, Column, Expr, Field, Result, SqlType, Vector};
+use veer_expr::{Attribute, Column, ColumnStatistics, Expr, Field, Result, SqlType, Vector};
+use veer_planner::Table;
 use veer_planner::physical::Metrics;
-use veer_planner::{ColumnStatistics, Table};
 use veer_storage::ScanRequest;
 
 use super::scannable::{Scannable, apply_request};
@@ -84,7 +84,7 @@ impl Table for NumberedTable {
 
     fn statistics(&self, column: usize) -> ColumnStatistics {
         if column == self.position_column() {
-            return ColumnStatistics { range: None, distinct: Some(self.rows()) };
+            return ColumnStatistics { range: None, nulls: Some(0), distinct: Some(self.rows()) };
         }
         self.table.statistics(column)
     }

@@ -7,9 +7,9 @@ use futures::future::BoxFuture;
 use futures::lock::Mutex;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
-use veer_expr::{Batch, Column, Error, Field, Result};
+use veer_expr::{Batch, Column, ColumnStatistics, Error, Field, Result};
+use veer_planner::Table;
 use veer_planner::physical::Metrics;
-use veer_planner::{ColumnStatistics, Table};
 use veer_storage::ScanRequest;
 
 use super::numbered::NumberedTable;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::adapter::{Call, Rest, Typed, rewrite, rowwise};
-use super::{Kind, Param, Registry};
+use super::{Kind, Param, Registry, ScaleRule};
 use crate::cast::{CastContext, cast, comparable, comparison_key};
 use crate::{Comparison, Expr, Op, Result, SqlType, Value, bail};
 
@@ -33,7 +33,10 @@ pub fn register(functions: &mut Registry) {
                     .then(|| of_two.bind(Call { args: call.args.clone(), ty: call.ty.clone(), ..*call }))
             })
         };
-        functions.scalar(name, description).overload(extreme.takes([Param::Element]).special(special));
+        functions
+            .scalar(name, description)
+            .scale(ScaleRule::OfChosen)
+            .overload(extreme.takes([Param::Element]).special(special));
     }
     functions
         .define("single_value", Kind::Internal, "The value of a scalar subquery, given its count of rows.")

@@ -1,9 +1,9 @@
 //! Arithmetic and rounding on `numeric`. Decimals stay plain integers wherever the result's scale is known.
 
-use super::Registry;
 use super::adapter::{Call, Units, rowwise};
 use super::arithmetic::{add_i64, divisor_is_positive, multiply_i64, second_is_constant, subtract_i64};
 use super::scalar::Adapted;
+use super::{Registry, ScaleRule};
 use crate::cast::{CastContext, cast};
 use crate::{
     Error, Expr, MAX_DECIMAL_DIGITS, NARROW_DECIMAL_DIGITS, Numeric, POWERS_OF_TEN, Result, SqlType, Value, error,
@@ -27,14 +27,24 @@ pub fn register(functions: &mut Registry) {
         .map(|form| form.null_when_lenient().safe_when(|call| sum_digits(call) <= Some(MAX_DECIMAL_DIGITS)));
     let multiply = multiply.null_when_lenient().safe_when(|call| product_digits(call) <= Some(MAX_DECIMAL_DIGITS));
 
-    functions.more("+").overload(exact(Numeric::add).special(move |call| decimal_sum(call, &add)));
-    functions.more("-").overload(exact(Numeric::sub).special(move |call| decimal_sum(call, &subtract)));
-    functions.more("*").overload(exact(Numeric::mul).special(move |call| decimal_product(call, &multiply)));
-    functions.more("/").overload(exact(Numeric::div).safe_when(divides_decimal_safely));
-    functions.more("%").overload(exact(Numeric::rem).safe_when(divisor_is_positive));
-    functions.more("mod").overload(exact(Numeric::rem).safe_when(divisor_is_positive));
+    functions
+        .more("+")
+        .scale(ScaleRule::Widest)
+        .overload(exact(Numeric::add).special(move |call| decimal_sum(call, &add)));
+    functions
+        .more("-")
+        .scale(ScaleRule::Widest)
+        .overload(exact(Numeric::sub).special(move |call| decimal_sum(call, &subtract)));
+    functions
+        .more("*")
+        .scale(ScaleRule::Added)
+        .overload(exact(Numeric::mul).special(move |call| decimal_product(call, &multiply)));
+    functions.more("/").scale(ScaleRule::Significant).overload(exact(Numeric::div).safe_when(divides_decimal_safely));
+    functions.more("%").scale(ScaleRule::Significant).overload(exact(Numeric::rem).safe_when(divisor_is_positive));
+    functions.more("mod").scale(ScaleRule::Significant).overload(exact(Numeric::rem).safe_when(divisor_is_positive));
     functions
         .scalar("div", "The whole part of a quotient.")
+        .scale(ScaleRule::Ignored)
         .overload(exact(Numeric::div_truncated).safe_when(divides_decimal_safely));
 
     let unary = |exact: fn(&Numeric) -> Numeric, decimal: Adapted| {
@@ -46,26 +56,33 @@ pub fn register(functions: &mut Registry) {
     functions.more("+").overload(unary(Numeric::clone, rowwise(|a: Units| a)));
     functions.more("-").overload(unary(Numeric::negated, rowwise(|a: Units| Units(-a.0))));
     for name in ["abs", "@"] {
-        functions.more(name).overload(unary(Numeric::abs, rowwise(|a: Units| Units(a.0.abs()))));
+        functions
+            .more(name)
+            .scale(ScaleRule::Widest)
+            .overload(unary(Numeric::abs, rowwise(|a: Units| Units(a.0.abs()))));
     }
 
     functions
         .scalar("round", "Rounds to a number of decimal places. Halves go away from zero, but those of floats to even.")
+        .scale(ScaleRule::Ignored)
         .overload(rowwise(f64::round_ties_even))
         .overload(rowwise(|a: Numeric| a.round(0)).special(round_decimal))
         .overload(rowwise(|a: Numeric, places: i32| a.round(places)).special(round_decimal));
     functions
         .scalar("trunc", "Rounds towards zero, to a number of decimal places.")
+        .scale(ScaleRule::Ignored)
         .overload(rowwise(f64::trunc))
         .overload(rowwise(|a: Numeric| a.truncate(0)))
         .overload(rowwise(|a: Numeric, places: i32| a.truncate(places)));
     functions
         .scalar("floor", "Rounds down.")
+        .scale(ScaleRule::Ignored)
         .overload(rowwise(f64::floor))
         .overload(rowwise(|a: Numeric| a.floor()).safe_when(is_decimal));
     for name in ["ceil", "ceiling"] {
         functions
             .scalar(name, "Rounds up.")
+            .scale(ScaleRule::Ignored)
             .overload(rowwise(f64::ceil))
             .overload(rowwise(|a: Numeric| a.ceil()).safe_when(is_decimal));
     }

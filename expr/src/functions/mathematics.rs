@@ -2,9 +2,9 @@
 
 use rand::Rng;
 
-use super::Registry;
 use super::adapter::rowwise;
 use super::arithmetic::checked_float;
+use super::{Registry, ScaleRule};
 use crate::{Array, Error, Numeric, Result, Value, bail};
 
 pub fn register(functions: &mut Registry) {
@@ -49,6 +49,7 @@ pub fn register(functions: &mut Registry) {
         .overload(float(|x| checked_float(libm::lgamma(x), x.is_infinite(), true)));
     functions
         .scalar("sign", "-1, 0 or 1.")
+        .scale(ScaleRule::Ignored)
         .overload(rowwise(|x: f64| f64::from(i8::from(x > 0.0) - i8::from(x < 0.0))))
         .overload(rowwise(|x: Numeric| if x.is_nan() { x } else { i128::from(x.signum()).into() }));
     let scale = |x: Numeric| x.is_finite().then(|| i32::from(x.scale()));
@@ -64,6 +65,7 @@ pub fn register(functions: &mut Registry) {
             "width_bucket",
             "The bucket of a value: among equal ones between two bounds, or by an array of lower bounds.",
         )
+        .scale(ScaleRule::Ignored)
         .overload(rowwise(float_bucket))
         .overload(rowwise(exact_bucket))
         .overload(rowwise(threshold_bucket));

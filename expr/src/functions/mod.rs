@@ -55,7 +55,7 @@ pub use quotients::{dividend_size, exact_quotient};
 pub use quoting::quote_identifier;
 pub use records::{record_constructor, record_field};
 pub use registry::{Entry, Registry};
-pub use signature::{Kind, Param};
+pub use signature::{Kind, Param, ScaleRule};
 
 use crate::aggregate::AggregateFunction;
 use crate::{Environment, Expr, Result, SetFunction, error};
@@ -113,6 +113,11 @@ pub fn follows_collation(name: &str, args: &[Expr]) -> bool {
     let overloads = registry().get(name).map_or(&[][..], |entry| &entry.overloads);
     overloads.iter().any(|overload| overload.follows_collation)
         && registry().choose(name, args).is_ok_and(|overload| overload.follows_collation)
+}
+
+/// What a function or an aggregate has declared.
+pub fn scale_rule(name: &str) -> ScaleRule {
+    registry().get(name).map(|entry| entry.scale_rule).unwrap_or_default()
 }
 
 /// Puts named arguments in their places after the positional ones, with defaults in the gaps.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::overload::Overload;
-use super::signature::Kind;
+use super::signature::{Kind, ScaleRule};
 
 #[derive(Default)]
 pub struct Registry {
@@ -19,6 +19,7 @@ pub(super) type Family = (&'static str, fn(&mut Registry));
 pub struct Entry {
     pub name: &'static str,
     pub kind: Kind,
+    pub scale_rule: ScaleRule,
     /// Each family that has overloads of the name, with its description of them.
     pub descriptions: Vec<(&'static str, &'static str)>,
     pub overloads: Vec<Overload>,
@@ -69,7 +70,8 @@ impl Registry {
 
     /// Several families may add overloads to one name.
     pub(super) fn define(&mut self, name: &'static str, kind: Kind, description: &'static str) -> Definition<'_> {
-        let new = || Entry { name, kind, descriptions: Vec::new(), overloads: Vec::new() };
+        let new =
+            || Entry { name, kind, scale_rule: ScaleRule::Unknown, descriptions: Vec::new(), overloads: Vec::new() };
         let entry = self.entries.entry(name).or_insert_with(new);
         assert_eq!(entry.kind, kind, "{name} is defined as two kinds of function");
         entry.descriptions.push((self.family, description));
@@ -93,6 +95,11 @@ impl Definition<'_> {
     /// Says of the overloads that are added next that the collation decides what is a letter, and of which case.
     pub fn following_collation(self) -> Self {
         Definition { follows_collation: true, ..self }
+    }
+
+    pub fn scale(self, rule: ScaleRule) -> Self {
+        self.entry.scale_rule = rule;
+        self
     }
 
     /// Names the parameters of the overload just added.

@@ -97,7 +97,6 @@ impl Adapted {
         self
     }
 
-    /// Tells the calls that cannot fail, such as those with a constant that is known to be good.
     pub fn safe_when(mut self, test: fn(&Call) -> bool) -> Adapted {
         self.options.safe_when = Some(test);
         self

@@ -15,6 +15,25 @@ pub enum Kind {
     SetReturning,
 }
 
+/// How the scales of a function's `numeric` arguments show in its result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ScaleRule {
+    #[default]
+    Unknown,
+    /// It gives the same for `1.50` as for `1.5`.
+    Ignored,
+    /// The result has the widest of them.
+    Widest,
+    /// The result has their sum.
+    Added,
+    /// The result is one of the arguments.
+    OfChosen,
+    /// The result's digits depend on them, as a quotient's do.
+    Significant,
+    /// An aggregate that is a sum divided by a count.
+    OfMean,
+}
+
 /// The type of a parameter or a result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Param {

@@ -2,7 +2,7 @@
 
 use super::adapter::{Call, Fold, aggregate_overload, fold};
 use super::arithmetic::checked_float;
-use super::{Param, Registry};
+use super::{Param, Registry, ScaleRule};
 use crate::aggregate::{AggregateFunction, Statistic};
 use crate::cast::comparison_key;
 use crate::{Array, Interval, Numeric, Physical, Result, SqlType, Value, aggregate, bail};
@@ -13,11 +13,13 @@ pub fn register(functions: &mut Registry) {
     let count = |params: Vec<Param>| aggregate_overload(params, SqlType::Int8, |_| Ok(aggregate::count()));
     functions
         .aggregate("count", "The number of rows, or of values that are not NULL.")
+        .scale(ScaleRule::Ignored)
         .overload(count(vec![]))
         .overload(count(vec![Param::Any]));
 
     functions
         .aggregate("sum", "The sum of the values that are not NULL.")
+        .scale(ScaleRule::Widest)
         .overload(fold(|total: Total<Interval>, _| (total.count > 0).then_some(total.sum)));
     for (ty, result) in [
         (SqlType::Int2, SqlType::Int8),
@@ -64,6 +66,7 @@ pub fn register(functions: &mut Registry) {
     let float_mean = || fold(|total: Total<f64>, _| (total.count > 0).then(|| total.sum / total.count as f64));
     functions
         .aggregate("avg", "The mean of the values that are not NULL.")
+        .scale(ScaleRule::OfMean)
         .overload(exact_mean())
         .overload(float_mean())
         .overload(float_mean().takes([SqlType::Float4]))

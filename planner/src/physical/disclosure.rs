@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashSet;
 
-use super::{Metrics, Operator, PhysicalPlan};
+use super::{Metrics, Operator, RunningPlan};
 
 pub(super) enum Disclosure {
     Full,
@@ -17,7 +17,7 @@ pub(super) enum Disclosure {
     RowCounts(HashSet<*const Metrics>),
 }
 
-impl PhysicalPlan {
+impl RunningPlan {
     pub fn reads_concealed_view(&self) -> bool {
         self.is_concealed_view()
             || self.inputs.iter().any(|input| veer_expr::with_stack(|| input.reads_concealed_view()))
@@ -27,12 +27,12 @@ impl PhysicalPlan {
         matches!(&self.operator, Operator::Barrier { barrier, .. } if barrier.is_concealed())
     }
 
-    pub(super) fn shown_inputs(&self) -> &[PhysicalPlan] {
+    pub(super) fn shown_inputs(&self) -> &[RunningPlan] {
         if self.is_concealed_view() { &[] } else { &self.inputs }
     }
 
     /// Those of its inputs that it reads to their end, with no runtime filter of its own.
-    fn inputs_read_in_full(&self) -> &[PhysicalPlan] {
+    fn inputs_read_in_full(&self) -> &[RunningPlan] {
         match &self.operator {
             Operator::Join(_) | Operator::Recursive { .. } => &[],
             Operator::Limit { count: Some(_), .. } | Operator::Sort { bound: Some(_), .. } => &[],
@@ -43,7 +43,7 @@ impl PhysicalPlan {
 }
 
 impl Disclosure {
-    pub fn of(root: &PhysicalPlan) -> Disclosure {
+    pub fn of(root: &RunningPlan) -> Disclosure {
         if !root.reads_concealed_view() {
             return Disclosure::Full;
         }
@@ -57,26 +57,26 @@ impl Disclosure {
     }
 
     /// The plan to show in the place of `plan`.
-    pub fn shown<'a>(&self, plan: &'a PhysicalPlan) -> &'a PhysicalPlan {
+    pub fn shown<'a>(&self, plan: &'a RunningPlan) -> &'a RunningPlan {
         match self {
             Disclosure::Full => as_it_ran(plan),
             Disclosure::RowCounts(_) => plan,
         }
     }
 
-    pub fn rows(&self, plan: &PhysicalPlan) -> Option<u64> {
+    pub fn rows(&self, plan: &RunningPlan) -> Option<u64> {
         match self {
             Disclosure::RowCounts(counted) if !counted.contains(&Arc::as_ptr(&plan.metrics)) => None,
             _ => Some(as_it_ran(plan).metrics.rows.load(Relaxed)),
         }
     }
 
-    pub fn metrics<'a>(&self, plan: &'a PhysicalPlan) -> Option<&'a Metrics> {
+    pub fn metrics<'a>(&self, plan: &'a RunningPlan) -> Option<&'a Metrics> {
         matches!(self, Disclosure::Full).then_some(&*plan.metrics)
     }
 }
 
-fn as_it_ran(mut plan: &PhysicalPlan) -> &PhysicalPlan {
+fn as_it_ran(mut plan: &RunningPlan) -> &RunningPlan {
     while let Some(replacement) = plan.replacement.get() {
         plan = replacement;
     }

@@ -7,7 +7,7 @@ use serde_json::json;
 use veer_expr::{Attribute, Expr, Result, bail, with_stack};
 
 use super::disclosure::Disclosure;
-use super::{JoinSide, Metrics, Operator, PhysicalJoin, PhysicalPlan};
+use super::{JoinSide, Metrics, Operator, PhysicalJoin, RunningPlan};
 use crate::estimate::Estimator;
 use crate::print::{Names, join_kind, list};
 
@@ -24,7 +24,7 @@ pub struct ExplainOptions {
     pub hide_timing: bool,
 }
 
-impl PhysicalPlan {
+impl RunningPlan {
     pub fn explain(&self, options: &ExplainOptions) -> Vec<String> {
         let printer = Printer::new(self, options);
         let mut lines = Vec::new();
@@ -61,7 +61,7 @@ struct Printer {
 }
 
 impl Printer {
-    fn new(root: &PhysicalPlan, options: &ExplainOptions) -> Printer {
+    fn new(root: &RunningPlan, options: &ExplainOptions) -> Printer {
         let printer = Printer { options: *options, names: Names::default(), disclosure: Disclosure::of(root) };
         let mut names = Names::default();
         printer.walk(root, 0, &mut |plan, _| match &plan.operator {
@@ -72,7 +72,7 @@ impl Printer {
         Printer { names, ..printer }
     }
 
-    fn as_json(&self, plan: &PhysicalPlan) -> serde_json::Value {
+    fn as_json(&self, plan: &RunningPlan) -> serde_json::Value {
         let plan = self.disclosure.shown(plan);
         let (title, details) = self.describe(plan);
         let mut node = json!({ "Node Type": title.split(' ').next(), "Description": title });
@@ -103,13 +103,13 @@ impl Printer {
     }
 
     /// The rows that all its operators are expected to give.
-    fn cost(&self, plan: &PhysicalPlan) -> f64 {
+    fn cost(&self, plan: &RunningPlan) -> f64 {
         let mut cost = 0.0;
         self.walk(plan, 0, &mut |plan, _| cost += plan.estimated_rows);
         cost
     }
 
-    fn walk(&self, plan: &PhysicalPlan, depth: usize, visit: &mut dyn FnMut(&PhysicalPlan, usize)) {
+    fn walk(&self, plan: &RunningPlan, depth: usize, visit: &mut dyn FnMut(&RunningPlan, usize)) {
         let plan = self.disclosure.shown(plan);
         visit(plan, depth);
         for input in plan.shown_inputs() {
@@ -117,20 +117,20 @@ impl Printer {
         }
     }
 
-    fn actual_rows(&self, plan: &PhysicalPlan) -> Option<u64> {
+    fn actual_rows(&self, plan: &RunningPlan) -> Option<u64> {
         self.disclosure.rows(plan).filter(|_| self.options.analyze)
     }
 
-    fn metrics<'a>(&self, plan: &'a PhysicalPlan) -> Option<&'a Metrics> {
+    fn metrics<'a>(&self, plan: &'a RunningPlan) -> Option<&'a Metrics> {
         self.disclosure.metrics(plan).filter(|_| self.options.analyze)
     }
 
-    fn own_millis(&self, plan: &PhysicalPlan) -> Option<f64> {
+    fn own_millis(&self, plan: &RunningPlan) -> Option<f64> {
         let metrics = self.metrics(plan).filter(|_| !self.options.hide_timing)?;
         Some(load(&metrics.nanos) as f64 / 1e6)
     }
 
-    fn figures(&self, plan: &PhysicalPlan, depth: usize) -> String {
+    fn figures(&self, plan: &RunningPlan, depth: usize) -> String {
         let mut figures = if self.options.hide_costs {
             String::new()
         } else if depth == 0 {
@@ -148,7 +148,7 @@ impl Printer {
     }
 
     /// A title and lines of detail.
-    fn describe(&self, plan: &PhysicalPlan) -> (String, Vec<(&'static str, String)>) {
+    fn describe(&self, plan: &RunningPlan) -> (String, Vec<(&'static str, String)>) {
         let names = &self.names;
         let mut details = Vec::new();
         let mut detail = |label, text: String| details.extend((!text.is_empty()).then_some((label, text)));

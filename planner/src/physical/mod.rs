@@ -5,16 +5,16 @@ mod explain;
 mod join;
 mod planning;
 mod replan;
+mod running;
 mod runtime_filter;
 
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use explain::ExplainOptions;
 pub use join::{JoinKey, JoinRange, JoinSide, PhysicalJoin};
-use parking_lot::Mutex;
 pub use planning::choose_operators;
-pub use replan::{FinishedStage, Replanner};
+pub use replan::{FinishedStage, Replacement, Replanner};
+pub use running::{Metrics, RunningPlan};
 pub use runtime_filter::{FilterId, RuntimeFilter};
 use veer_expr::{Attribute, Expr};
 
@@ -24,9 +24,7 @@ use crate::plan::{
     AggregateCall, Barrier, GroupingSets, Output, Partitioning, Scan, SetCall, SharedId, SortKey, WindowCall,
 };
 
-const MAX_DECISIONS: usize = 20;
-
-/// A cheap handle.
+/// A cheap handle. It is immutable: what a run measures and decides is in a [`RunningPlan`].
 #[derive(Clone)]
 pub struct PhysicalPlan(Arc<Step>);
 
@@ -36,12 +34,9 @@ pub struct Step {
     /// Those of the operator's columns that are read above, in the order in which it must give them.
     pub columns: Vec<Attribute>,
     pub estimated_rows: f64,
-    pub metrics: Arc<Metrics>,
     pub options: Arc<PlanOptions>,
     /// Present on the top of a tree of joins that may be planned again while it runs.
     pub replanner: Option<Arc<Replanner>>,
-    /// The plan that ran in its place.
-    pub replacement: OnceLock<PhysicalPlan>,
 }
 
 impl Step {
@@ -151,34 +146,4 @@ pub enum Operator {
         count: Option<u32>,
         keys: Vec<SortKey>,
     },
-}
-
-/// What the executor measured of one operator, summed over its threads.
-#[derive(Debug, Default)]
-pub struct Metrics {
-    pub rows: AtomicU64,
-    /// Its own time, without that of its inputs.
-    pub nanos: AtomicU64,
-    pub row_groups: AtomicU64,
-    pub row_groups_pruned: AtomicU64,
-    pub bytes_read: AtomicU64,
-    /// A scan's rows after pruning, and those of them that it has taken.
-    pub rows_to_scan: AtomicU64,
-    pub rows_scanned: AtomicU64,
-    pub bytes_spilled: AtomicU64,
-    /// The bytes that it has reserved.
-    pub memory: AtomicU64,
-    pub peak_memory: AtomicU64,
-    /// What the executor chose from its measurements, in words.
-    pub decisions: Mutex<Vec<String>>,
-}
-
-impl Metrics {
-    /// An operator that runs many times, as in a recursion, lists each decision once.
-    pub fn decided(&self, decision: String) {
-        let mut decisions = self.decisions.lock();
-        if decisions.len() < MAX_DECISIONS && !decisions.contains(&decision) {
-            decisions.push(decision);
-        }
-    }
 }

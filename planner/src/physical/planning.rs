@@ -113,10 +113,8 @@ impl Planner {
             inputs,
             columns: request.columns.clone(),
             estimated_rows,
-            metrics: Arc::default(),
             options: self.options.clone(),
             replanner: replanner.map(Arc::new),
-            replacement: Default::default(),
         }))
     }
 

@@ -63,9 +63,14 @@ impl FinishedStage {
     }
 }
 
+pub struct Replacement {
+    pub plan: PhysicalPlan,
+    pub reason: String,
+}
+
 impl Replanner {
     /// A much cheaper plan for the same rows, if the last of the `finished` stages shows that there is one.
-    pub fn reconsider(&self, finished: &[FinishedStage]) -> Option<PhysicalPlan> {
+    pub fn reconsider(&self, finished: &[FinishedStage]) -> Option<Replacement> {
         let last = finished.last()?;
         let (estimated, measured) = (last.join.inputs[1].estimated_rows, last.table.rows() as f64);
         let (smaller, larger) = (estimated.min(measured), estimated.max(measured));
@@ -86,8 +91,8 @@ impl Replanner {
         let may_reorder = !self.options.disabled_rules.iter().any(|rule| rule == "ReorderJoins");
         let ordered = may_reorder.then(|| reorder_joins(&known, &mut self.estimator.fresh())).flatten();
         let better = Some(plan(&ordered.unwrap_or(known))).filter(|plan| cost(plan) <= present * WORTHWHILE_SHARE)?;
-        better.metrics.decided(format!("replanned the joins (estimated {estimated:.0} rows, measured {measured:.0})"));
-        Some(better)
+        let reason = format!("replanned the joins (estimated {estimated:.0} rows, measured {measured:.0})");
+        Some(Replacement { plan: better, reason })
     }
 }
 

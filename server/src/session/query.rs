@@ -8,7 +8,7 @@ use veer_catalog::{Source, Visible};
 use veer_exec::{Chosen, Engine};
 use veer_expr::{Environment, Error, Field, Result, SqlState, SqlType, Value};
 use veer_planner::parse::{CopyFormat, CopyOptions, Query};
-use veer_planner::{Analyzed, Optimized, PhysicalPlan, Plan, PlanOptions, analyze_for};
+use veer_planner::{Analyzed, Optimized, Plan, PlanOptions, RunningPlan, analyze_for};
 
 use super::{Chunk, Columns, Formats, RowStream, Session, engine_choice};
 use crate::blocking::blocking;
@@ -19,7 +19,7 @@ pub type Parameters = Vec<(Value, SqlType)>;
 pub struct Planned {
     pub(super) analyzed: Plan,
     pub(super) options: PlanOptions,
-    pub(super) plan: PhysicalPlan,
+    pub(super) plan: RunningPlan,
     pub columns: Columns,
     env: Environment,
     pub(super) planning_time: Duration,
@@ -99,6 +99,7 @@ impl Session {
             veer_exec::start_samples(&analyzed);
             let chosen = engine_choice::choose(&analyzed, options, &env, demand, remote.as_deref())?;
             let Chosen { optimized: Optimized { plan, notices: later }, options, reason: engine } = chosen;
+            let plan = RunningPlan::new(&plan);
             let planned = Planned { analyzed, options, plan, columns, env, planning_time: started.elapsed(), engine };
             Ok((planned, [notices, later].concat()))
         })

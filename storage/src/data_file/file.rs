@@ -6,12 +6,11 @@ use std::sync::{Arc, Weak};
 
 use object_store::ObjectMeta;
 use parking_lot::Mutex;
-use veer_expr::{Error, Result};
+use veer_expr::{ColumnStatistics, Error, Result};
 
 use super::footer::Footer;
 use crate::cache::Slots;
 use crate::file_format::FileSchema;
-use crate::statistics::ColumnStatistics;
 use crate::store::{FooterKey, Store};
 
 /// Fetched past a column's end, since old writers of Parquet left a page header out of its size.

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use futures::future;
 use object_store::ObjectMeta;
 use tokio_util::task::AbortOnDropHandle;
-use veer_expr::{Error, Result};
+use veer_expr::{ColumnStatistics, Error, Result};
 
 use crate::file::{OpenFile, Piece, fetch_range, guarded};
 use crate::file_format::{self, FileReader, HEAD_BYTES, Opened};
-use crate::statistics::ColumnStatistics;
 use crate::store::Store;
 
 /// What is fetched in the hope that it holds the footer: this share of the file, within bounds.

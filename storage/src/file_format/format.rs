@@ -4,12 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use veer_expr::{Buffer, Column, Error, Result, SqlType, Vector};
+use veer_expr::{Buffer, Column, ColumnStatistics, Error, Result, SqlType, Vector};
 
 use super::layout::Layout;
 use super::rows::{Decoded, Rows};
 use crate::file::OpenFile;
-use crate::statistics::ColumnStatistics;
 
 pub trait FileFormat: Sync {
     /// In lower case, without the dot.

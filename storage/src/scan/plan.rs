@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use foldhash::HashMap;
-use veer_expr::{Attribute, Result, SortOrder};
+use veer_expr::{Attribute, ColumnStatistics, Result, SortOrder};
 
 use super::prune::{Outcome, Possible, Pruner, keys_rule_out};
 use super::request::{Condition, ScanRequest, Test};
 use crate::cache::ColumnCache;
 use crate::data_file::Footer;
 use crate::snapshot::{Snapshot, TableFile};
-use crate::statistics::ColumnStatistics;
 
 /// A larger row group is split among workers, although each then decodes the dictionaries again.
 const MORSEL_ROWS: u32 = 1 << 18;

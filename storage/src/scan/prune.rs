@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use veer_expr::{
-    Attribute, Batch, Column, Comparison, Expr, KeyFilter, Op, Physical, Predicate, SqlType, Value, with_stack,
+    Attribute, Batch, Column, ColumnStatistics, Comparison, Expr, KeyFilter, Op, Physical, Predicate, SqlType, Value,
+    with_stack,
 };
 
 use super::request::{Condition, Test};
-use crate::statistics::ColumnStatistics;
 
 /// Of all the tests together.
 pub enum Outcome {

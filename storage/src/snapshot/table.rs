@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Once, OnceLock};
 
 use parking_lot::Mutex;
-use veer_expr::{Column, Field};
+use veer_expr::{Column, ColumnStatistics, Field};
 
 use super::union::{Source, TableFile, union_by_name};
 use crate::data_file::DataFile;
-use crate::statistics::ColumnStatistics;
 use crate::store::Store;
+use crate::types::widen::widen_statistics;
 
 /// Immutable, and shared by queries for as long as no file changes.
 pub struct Snapshot {
@@ -114,7 +114,9 @@ impl Snapshot {
         rows: u64,
     ) -> Cow<'a, ColumnStatistics> {
         match &file.sources[column] {
-            Source::Stored(own) => stored[*own].widened(&file.data.schema.columns[*own].ty, &self.columns[column].ty),
+            Source::Stored(own) => {
+                widen_statistics(&stored[*own], &file.data.schema.columns[*own].ty, &self.columns[column].ty)
+            }
             Source::Constant(value) => Cow::Owned(ColumnStatistics::of_constant(value, rows)),
             Source::Unreadable(_) => Cow::Owned(ColumnStatistics::default()),
         }

@@ -1,8 +1,11 @@
 //! The type that holds a column's values from every file, and the conversion to it.
 
+use std::borrow::Cow;
+
 use veer_expr::temporal::Date;
 use veer_expr::{
-    Array, Data, MAX_DECIMAL_DIGITS, Numeric, Physical, Result, SqlType, Value, Vector, VectorBuilder, bail,
+    Array, ColumnStatistics, Data, MAX_DECIMAL_DIGITS, Numeric, Physical, Result, SqlType, Value, Vector,
+    VectorBuilder, bail,
 };
 
 use super::json::to_json;
@@ -74,6 +77,16 @@ pub fn widen(vector: Vector, from: &SqlType, to: &SqlType) -> Result<Vector> {
             Ok(widened.finish())
         }
     }
+}
+
+/// Those of a file's column, in the type that its table gives it.
+pub fn widen_statistics<'a>(known: &'a ColumnStatistics, from: &SqlType, to: &SqlType) -> Cow<'a, ColumnStatistics> {
+    if from == to {
+        return Cow::Borrowed(known);
+    }
+    let widened = |bound: &Value| Some(widen(Vector::from_values(from.physical(), [bound]), from, to).ok()?.get(0));
+    let range = known.range.as_ref().and_then(|(low, high)| widened(low).zip(widened(high)));
+    Cow::Owned(ColumnStatistics { range, ..*known })
 }
 
 fn widen_value(value: Value, from: &SqlType, to: &SqlType) -> Result<Value> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use veer_expr::{BATCH_ROWS, Batch, Column, Result, Vector};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 
 use super::grouping::{Grouping, Run};
 use super::partial::Partial;
@@ -32,7 +32,7 @@ impl Part {
 pub(super) async fn merged(
     grouping: Arc<Grouping>,
     partials: Vec<Partial>,
-    plan: &PhysicalPlan,
+    plan: &RunningPlan,
     context: &Context,
 ) -> Result<Flow> {
     let (divided, runs): (Vec<Divided>, Vec<Vec<Run>>) = partials.into_iter().map(|p| (p.divided, p.runs)).unzip();
@@ -60,7 +60,7 @@ async fn shuffled(
     grouping: &Arc<Grouping>,
     mut divided: Vec<Divided>,
     runs: Vec<Run>,
-    plan: &PhysicalPlan,
+    plan: &RunningPlan,
     context: &Context,
 ) -> Result<Vec<Part>> {
     let (shared, metrics) = (grouping.clone(), plan.metrics.clone());

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use veer_expr::aggregate::{AggregateFunction, buffered};
 use veer_expr::{Attribute, Batch, Column, Evaluator, Expr, Physical, Predicate, Result, Value};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::plan::{AggregateCall, GroupingSets, Output};
 
 use self::grouping::Grouping;
@@ -22,7 +22,7 @@ use crate::pipeline::{Flow, Sink, positions};
 use crate::rows::{Shuffle, Sizing};
 
 pub async fn open(
-    plan: &PhysicalPlan,
+    plan: &RunningPlan,
     keys: &[Output],
     grouping_sets: Option<&GroupingSets>,
     calls: &[(Attribute, AggregateCall)],

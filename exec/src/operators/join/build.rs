@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use bytesize::ByteSize;
 use veer_expr::{Batch, Buffer, Column, KeyFilter, Result, true_positions};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::PhysicalJoin;
 use veer_planner::plan::JoinAlgorithm;
 
@@ -89,7 +89,7 @@ impl Sink for BuildSink {
 
 /// `input` has the columns of `layout`.
 pub(super) async fn build(
-    plan: &PhysicalPlan,
+    plan: &RunningPlan,
     input: Flow,
     layout: &Layout,
     spec: Arc<JoinSpec>,
@@ -163,7 +163,7 @@ fn filters(
     join.keys.iter().zip(&spec.keys).map(|(key, place)| key.filter.and_then(|_| filter(place.column))).collect()
 }
 
-fn measured_algorithm(plan: &PhysicalPlan, join: &PhysicalJoin, built: &Rows) -> JoinAlgorithm {
+fn measured_algorithm(plan: &RunningPlan, join: &PhysicalJoin, built: &Rows) -> JoinAlgorithm {
     if join.hinted || join.keys.is_empty() || !plan.options.adaptive {
         return join.algorithm;
     }
@@ -175,7 +175,7 @@ fn measured_algorithm(plan: &PhysicalPlan, join: &PhysicalJoin, built: &Rows) ->
     algorithm
 }
 
-pub(super) fn report_switch(plan: &PhysicalPlan, change: [JoinAlgorithm; 2], estimated: f64, measured: usize) {
+pub(super) fn report_switch(plan: &RunningPlan, change: [JoinAlgorithm; 2], estimated: f64, measured: usize) {
     let [from, to] = change.map(JoinAlgorithm::operator_name);
     let [estimated, measured] = [estimated as u64, measured as u64].map(|bytes| ByteSize(bytes).display().si());
     plan.metrics.decided(format!("switched {from} to {to} (estimated {estimated:.0}, measured {measured:.0})"));

@@ -32,7 +32,7 @@ use std::sync::Arc;
 use futures::future::{Either, select};
 use futures::{FutureExt, TryFutureExt};
 use veer_expr::Result;
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::Replanner;
 
 use self::build::{Form, build};
@@ -43,7 +43,7 @@ use crate::pipeline::Flow;
 use crate::rows::Layout;
 use crate::runtime::Need;
 
-pub async fn open(plan: &PhysicalPlan, context: &Context) -> Result<Flow> {
+pub async fn open(plan: &RunningPlan, context: &Context) -> Result<Flow> {
     match &plan.replanner {
         Some(replanner) => open_region(plan, replanner, context).await,
         None => open_as_planned(plan, context).await,
@@ -51,24 +51,25 @@ pub async fn open(plan: &PhysicalPlan, context: &Context) -> Result<Flow> {
 }
 
 /// Opens the joins under `root`, unless a better plan for them comes up first.
-async fn open_region(root: &PhysicalPlan, replanner: &Arc<Replanner>, context: &Context) -> Result<Flow> {
+async fn open_region(root: &RunningPlan, replanner: &Arc<Replanner>, context: &Context) -> Result<Flow> {
     let (region, replacement) = Region::new(replanner);
     let mut inner = context.clone();
     inner.region = Some(Arc::new(region));
-    let (plan, bytes) = match select(replacement, open_as_planned(root, &inner).boxed()).await {
+    let (better, bytes) = match select(replacement, open_as_planned(root, &inner).boxed()).await {
         Either::Left((Ok(replacement), _cancelled)) => replacement,
         Either::Left((Err(_no_new_plan), opening)) => return opening.await,
         Either::Right((flow, _)) => return flow,
     };
+    let plan = root.replace_with(&better.plan);
+    plan.metrics.decided(better.reason);
     // The finished stages outlive the joins that had reserved their memory. Those may not have let go yet.
     drop(inner);
     let mut memory = context.reservation("a join", &plan);
     memory.ask(bytes, Need::Working);
-    let _ = root.replacement.set(plan.clone());
     Ok(context.open(&plan).await?.holding(memory))
 }
 
-async fn open_as_planned(plan: &PhysicalPlan, context: &Context) -> Result<Flow> {
+async fn open_as_planned(plan: &RunningPlan, context: &Context) -> Result<Flow> {
     let join = operator(plan);
     let mut layout = Layout::of(&plan.inputs[1]);
     let spec = Arc::new(JoinSpec::new(plan, Roles::AsPlanned, &mut layout));

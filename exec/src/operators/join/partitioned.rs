@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use veer_expr::{Physical, Result};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::plan::JoinAlgorithm;
 
 use super::broadcast;
@@ -32,7 +32,7 @@ pub(super) struct Sides<'a> {
     pub probe: Flow,
 }
 
-pub(super) async fn open(plan: &PhysicalPlan, sides: Sides<'_>, workers: &Workers) -> Result<Flow> {
+pub(super) async fn open(plan: &RunningPlan, sides: Sides<'_>, workers: &Workers) -> Result<Flow> {
     let Sides { spec, built, build_types, misses, algorithm, probe } = sides;
     let (join, mut memory) = (operator(plan), workers.reservation("a join", plan));
     let mut layout = Layout::of(&plan.inputs[0]);
@@ -72,7 +72,7 @@ pub(super) async fn open(plan: &PhysicalPlan, sides: Sides<'_>, workers: &Worker
 
 /// `methods[side]` builds `sides[side]`. The tasks that may take longest come first.
 fn tasks(
-    plan: &PhysicalPlan,
+    plan: &RunningPlan,
     methods: &[Arc<Method>; 2],
     sides: [&[Partition]; 2],
     may_swap: bool,

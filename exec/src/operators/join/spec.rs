@@ -1,7 +1,7 @@
 //! What a join does, whatever its algorithm and its data.
 
 use veer_expr::{Attribute, Expr};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::physical::{JoinSide, Operator, PhysicalJoin};
 use veer_planner::plan::JoinKind;
 
@@ -49,7 +49,7 @@ pub(super) struct JoinSpec {
 
 impl JoinSpec {
     /// Adds what must be collected of the build side to `layout`.
-    pub fn new(plan: &PhysicalPlan, roles: Roles, layout: &mut Layout) -> JoinSpec {
+    pub fn new(plan: &RunningPlan, roles: Roles, layout: &mut Layout) -> JoinSpec {
         let join = operator(plan);
         let is_swapped = roles == Roles::Swapped;
         let inputs = roles.of(&plan.inputs[0].columns[..], &plan.inputs[1].columns[..]);
@@ -97,7 +97,7 @@ impl JoinSpec {
     }
 
     /// Of the build side, by its keys.
-    pub fn shuffle(&self, plan: &PhysicalPlan, memory: &Reservation) -> Shuffle {
+    pub fn shuffle(&self, plan: &RunningPlan, memory: &Reservation) -> Shuffle {
         let count = if self.keys.is_empty() { 1 } else { Sizing::initial_count(&plan.options) };
         Shuffle::new(self.keys.iter().map(|key| key.column).collect(), count, memory)
     }
@@ -125,7 +125,7 @@ pub(super) enum Misses {
     Unknown,
 }
 
-pub(super) fn operator(plan: &PhysicalPlan) -> &PhysicalJoin {
+pub(super) fn operator(plan: &RunningPlan) -> &PhysicalJoin {
     let Operator::Join(join) = &plan.operator else { unreachable!("only a join has a build side") };
     join
 }

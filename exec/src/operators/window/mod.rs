@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use veer_expr::{Attribute, BATCH_ROWS, Expr, Result, SortOrder};
-use veer_planner::PhysicalPlan;
+use veer_planner::RunningPlan;
 use veer_planner::plan::{SortKey, WindowCall};
 
 use self::bucket::{Beyond, Bucket};
@@ -31,7 +31,7 @@ use crate::rows::{
 use crate::runtime::{Reservation, Workers, charge};
 
 pub async fn open(
-    plan: &PhysicalPlan,
+    plan: &RunningPlan,
     partition: &[Expr],
     order: &[SortKey],
     calls: &[(Attribute, WindowCall)],

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use veer_planner::{PhysicalPlan, PlanOptions};
+use veer_planner::{PlanOptions, RunningPlan};
 
 use super::pieces::Partition;
 use crate::runtime::Reservation;
@@ -14,13 +14,13 @@ const DEFAULT_TARGET: usize = 1 << 20;
 const LEAST_TARGET: usize = 64 << 10;
 
 pub struct Sizing<'a> {
-    plan: &'a PhysicalPlan,
+    plan: &'a RunningPlan,
     target: usize,
     threads: usize,
 }
 
 impl Sizing<'_> {
-    pub fn new<'a>(plan: &'a PhysicalPlan, threads: usize, memory: &Reservation) -> Sizing<'a> {
+    pub fn new<'a>(plan: &'a RunningPlan, threads: usize, memory: &Reservation) -> Sizing<'a> {
         let by_default = DEFAULT_TARGET.min(memory.partition_limit());
         Sizing { plan, target: plan.options.partition_size.map_or(by_default, |size| size.max(1) as usize), threads }
     }

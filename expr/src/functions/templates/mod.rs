@@ -7,8 +7,8 @@ mod number_input;
 mod number_output;
 mod number_template;
 
-use super::Registry;
 use super::adapter::{Call, Prepare, Prepared, TryWritten, rowwise};
+use super::{Registry, ScaleRule};
 use crate::temporal::{Timestamp, Timestamptz};
 use crate::{Environment, Interval, Numeric, Result, SqlType, Value};
 use date_output::Moment;
@@ -23,6 +23,7 @@ pub fn register(functions: &mut Registry) {
             "to_char",
             "Writes a date, time, interval or number by a template, such as `YYYY-MM-DD` or `FM9,990.00`.",
         )
+        .scale(ScaleRule::Ignored)
         .overload(rowwise(timestamp_text).safe_when(|_| true))
         .overload(rowwise(timestamptz_text).safe_when(|_| true))
         .overload(rowwise(interval_text).safe_when(suits_intervals))

@@ -1,9 +1,10 @@
 //! The true scale of an expression, from those of its operands.
 
 use veer_expr::cast::{CastContext, cast};
+use veer_expr::functions::{ScaleRule, scale_rule};
 use veer_expr::{Comparison, Expr, Function, Op, SqlType, Value, functions, with_stack};
 
-use super::{FIXED, PADDED, SCALE_BLIND, Tracker, scale_of};
+use super::{FIXED, PADDED, Tracker, scale_of};
 
 pub struct Tracked {
     pub value: Expr,
@@ -49,8 +50,9 @@ impl Tracker<'_> {
         if value.is_volatile() {
             return None;
         }
+        let rule = scale_rule(name);
         if matches!(value.ty(), SqlType::Decimal { .. }) {
-            return self.decimal(name, value, &args);
+            return self.decimal(rule, value, &args);
         }
         let exact = |arg: &Tracked| match &arg.scale {
             Some(scale) => self.exact(arg.value.clone(), scale.clone()),
@@ -60,9 +62,9 @@ impl Tracker<'_> {
             (Op::Compare(_) | Op::InList(_) | Op::IsNull, _) => value,
             (Op::Cast(_), SqlType::Numeric) => exact(&args[0])?,
             (Op::Cast(_), ty) if ty.is_integer() || matches!(ty, SqlType::Float4 | SqlType::Float8) => value,
-            _ if SCALE_BLIND.contains(&name) => value,
+            _ if rule == ScaleRule::Ignored => value,
             // A view may have another mode, in which dividing by zero is no error.
-            (Op::Call(function), _) if matches!(name, "/" | "%" | "mod") => {
+            (Op::Call(function), _) if rule == ScaleRule::Significant => {
                 let call = self.call(name, args.iter().map(exact).collect::<Option<_>>()?)?;
                 let is_lenient = |it: &Function| !it.properties.preserves_non_null;
                 let is_alike = matches!(call.op(), Op::Call(again) if is_lenient(again) == is_lenient(function));
@@ -74,25 +76,25 @@ impl Tracker<'_> {
     }
 
     /// `value` is a decimal that is computed from `args`, of which some have a varying scale.
-    fn decimal(&self, name: &str, value: Expr, args: &[Tracked]) -> Option<Tracked> {
+    fn decimal(&self, rule: ScaleRule, value: Expr, args: &[Tracked]) -> Option<Tracked> {
         let scales: Vec<_> = args.iter().map(Tracked::scale_or_declared).collect();
         let of_first = |test: &dyn Fn(&Expr) -> Expr| {
             let (last, earlier) = scales.split_last()?;
             Some(Expr::case(args.iter().map(|arg| test(&arg.value)).zip(earlier.iter().cloned()), last.clone()))
         };
-        let scale = match (value.op(), name, args) {
+        let scale = match (value.op(), rule, args) {
             (Op::Case, ..) => {
                 let arms = args.chunks_exact(2).map(|arm| (arm[0].value.clone(), arm[1].scale_or_declared()));
                 Expr::case(arms, scales.last()?.clone())
             }
             (Op::Coalesce, ..) => of_first(&is_present)?,
-            (_, "greatest" | "least", _) => of_first(&|arg| arg.clone().compare(Comparison::Eq, value.clone()))?,
-            (Op::Cast(_), ..) | (_, "+" | "-" | "@" | "abs", [_]) => scales[0].clone(),
-            (_, "+" | "-", [a, b]) if a.scale.is_none() || b.scale.is_none() => {
+            (_, ScaleRule::OfChosen, _) => of_first(&|arg| arg.clone().compare(Comparison::Eq, value.clone()))?,
+            (Op::Cast(_), ..) | (_, ScaleRule::Widest, [_]) => scales[0].clone(),
+            (_, ScaleRule::Widest, [a, b]) if a.scale.is_none() || b.scale.is_none() => {
                 return Some(Tracked { value, scale: None });
             }
-            (_, "+" | "-", _) => self.call("greatest", scales)?,
-            (_, "*", _) => self.call("+", scales)?,
+            (_, ScaleRule::Widest, _) => self.call("greatest", scales)?,
+            (_, ScaleRule::Added, _) => self.call("+", scales)?,
             _ => return None,
         };
         Some(Tracked { value, scale: Some(scale) })

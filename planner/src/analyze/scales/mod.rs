@@ -29,9 +29,6 @@ use crate::plan::{SharedId, pass_through};
 const PADDED: &str = "padded";
 /// Marks a value that has the scale of its type, whatever its operand had.
 const FIXED: &str = "fixed_scale";
-/// The functions that give the same for `1.50` as for `1.5`.
-const SCALE_BLIND: [&str; 10] =
-    ["ceil", "ceiling", "count", "div", "floor", "round", "sign", "to_char", "trunc", "width_bucket"];
 
 fn mark(name: &str, args: Vec<Expr>) -> Expr {
     let ty = args[0].ty().clone();

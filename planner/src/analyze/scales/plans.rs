@@ -1,9 +1,10 @@
 //! Carries a column of scales beside each column whose scale varies.
 
+use veer_expr::functions::{ScaleRule, scale_rule};
 use veer_expr::{Attribute, Expr, SqlType, functions, with_stack};
 
 use super::expressions::{Tracked, is_present};
-use super::{SCALE_BLIND, Tracker, scale_of};
+use super::{Tracker, scale_of};
 use crate::Plan;
 use crate::analyze::output;
 use crate::plan::{
@@ -117,9 +118,10 @@ impl Tracker<'_> {
     /// The scale of the argument of an aggregate or window function, if it varies and the function would show that.
     fn argument_scale(&self, function: &str, args: &[Expr]) -> Option<Option<Expr>> {
         let mut scales: Vec<_> = args.iter().map(|arg| Some(self.expr(arg)?.scale)).collect::<Option<_>>()?;
-        match function {
-            _ if scales.iter().all(Option::is_none) || SCALE_BLIND.contains(&function) => Some(None),
-            "sum" | "avg" => scales.pop(),
+        match scale_rule(function) {
+            _ if scales.iter().all(Option::is_none) => Some(None),
+            ScaleRule::Ignored => Some(None),
+            ScaleRule::Widest | ScaleRule::OfMean => scales.pop(),
             _ => None,
         }
     }
@@ -141,7 +143,7 @@ impl Tracker<'_> {
                 continue;
             };
             let widest = self.scale_of_sum(&call.args[0], &scale, &call.filter).filter(|_| !call.distinct)?;
-            if &*call.function.name == "sum" {
+            if scale_rule(&call.function.name) == ScaleRule::Widest {
                 calls.push((self.scale_column(&column), widest));
                 calls.push((column, call));
                 continue;
@@ -174,7 +176,8 @@ impl Tracker<'_> {
             self.unmark(call.expressions_mut())?;
             if let Some(scale) = scale {
                 let widest = self.scale_of_sum(&call.args[0], &scale, &call.filter);
-                let AggregateCall { function, args, filter, .. } = widest.filter(|_| call.function.name() == "sum")?;
+                let is_sum = scale_rule(call.function.name()) == ScaleRule::Widest;
+                let AggregateCall { function, args, filter, .. } = widest.filter(|_| is_sum)?;
                 let function = WindowFunction::Aggregate(function);
                 added.push((self.scale_column(column), WindowCall { function, args, filter, ..call.clone() }));
             }

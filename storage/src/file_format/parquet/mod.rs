@@ -26,12 +26,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parquet::file::metadata::ParquetMetaData;
-use veer_expr::{Error, Result, SqlType};
+use veer_expr::{ColumnStatistics, Error, Result, SqlType};
 
 use super::format::{ColumnDecoder, FileColumn, FileFormat, FileReader, FileSchema, Opened};
 use crate::error::corrupt;
 use crate::file::OpenFile;
-use crate::statistics::ColumnStatistics;
 use columns::{Content, StoredColumn, stored_columns};
 use flat::FlatReader;
 use footer::{ENCRYPTED_MAGIC, MAGIC, chunk_range};

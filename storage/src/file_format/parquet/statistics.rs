@@ -4,13 +4,12 @@ use bytes::Bytes;
 use parquet::basic::ColumnOrder;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
-use veer_expr::{SqlType, Value};
+use veer_expr::{ColumnStatistics, SqlType, Value};
 
 use super::leaf::Leaf;
 use super::plain::Take;
 use super::writer::Writer;
 use crate::file_format::layout::Layout;
-use crate::statistics::ColumnStatistics;
 use crate::types::text;
 
 pub fn trusted(footer: &ParquetMetaData, writer: Writer, group: usize, column: usize, leaf: &Leaf) -> ColumnStatistics {

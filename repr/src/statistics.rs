@@ -1,11 +1,8 @@
 //! What is known of a column without reading it: in a row group, a file or a table.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use veer_expr::{SqlType, Value, Vector};
-
-use crate::types::widen::widen;
+use crate::Value;
 
 #[derive(Clone, Debug, Default)]
 pub struct ColumnStatistics {
@@ -17,7 +14,7 @@ pub struct ColumnStatistics {
 }
 
 impl ColumnStatistics {
-    pub(crate) fn of_constant(value: &Value, rows: u64) -> ColumnStatistics {
+    pub fn of_constant(value: &Value, rows: u64) -> ColumnStatistics {
         if value.is_null() {
             return ColumnStatistics { nulls: Some(rows), ..Default::default() };
         }
@@ -25,7 +22,7 @@ impl ColumnStatistics {
     }
 
     /// From those of its parts, each with its rows.
-    pub(crate) fn of_whole(parts: &[(&ColumnStatistics, u64)]) -> ColumnStatistics {
+    pub fn of_whole(parts: &[(&ColumnStatistics, u64)]) -> ColumnStatistics {
         if let [(only, _)] = parts {
             return (*only).clone();
         }
@@ -48,7 +45,7 @@ impl ColumnStatistics {
     }
 
     /// Lowers the estimate of distinct values to what the range and the rows have room for.
-    pub(crate) fn with_distinct_bounded(mut self, rows: u64) -> ColumnStatistics {
+    pub fn with_distinct_bounded(mut self, rows: u64) -> ColumnStatistics {
         let width = self.range.as_ref().and_then(|(low, high)| {
             let width = high.as_int()?.saturating_sub(low.as_int()?).saturating_add(1);
             Some(u64::try_from(width).unwrap_or(u64::MAX))
@@ -56,16 +53,6 @@ impl ColumnStatistics {
         let values = rows - self.nulls.unwrap_or(0);
         self.distinct = self.distinct.into_iter().chain(width).min().map(|distinct| distinct.min(values));
         self
-    }
-
-    /// Those of a file's column, in the type that its table gives it.
-    pub(crate) fn widened(&self, from: &SqlType, to: &SqlType) -> Cow<'_, ColumnStatistics> {
-        if from == to {
-            return Cow::Borrowed(self);
-        }
-        let widened = |bound: &Value| Some(widen(Vector::from_values(from.physical(), [bound]), from, to).ok()?.get(0));
-        let range = self.range.as_ref().and_then(|(low, high)| widened(low).zip(widened(high)));
-        Cow::Owned(ColumnStatistics { range, ..*self })
     }
 }
 
