@@ -9,7 +9,7 @@ use veer_storage::definitions::{Definitions, Entry, Name, Object};
 
 use crate::lookup::check_not_empty;
 use crate::source::{Listed, View};
-use crate::stored::{object, relation_name, schema_name, stored_view, within};
+use crate::stored::{mounted_names, object, relation_name, schema_name, stored_view, within};
 use crate::temporary::Content;
 use crate::views::NewView;
 use crate::visible::Visible;
@@ -68,13 +68,14 @@ impl Visible {
             Define::CreateView { name, replace, definition } => {
                 self.create_view(name, self.new_view(definition)?, *replace)
             }
-            Define::CreateExternalTable { name, if_not_exists, location } => {
+            Define::CreateExternalTable { name, if_not_exists, format, location } => {
                 check_not_empty(location)?;
+                let table = Object::ExternalTable { location: location.clone(), format: format.clone() };
                 let is_there = *if_not_exists && self.find(name)?.is_some();
                 if !is_there {
-                    self.stored.files(&name.name, location, &|_, _| true)?;
+                    self.stored.files(&name.name, location, format.as_deref(), &|_, _| true)?;
                 }
-                self.create(name, Object::ExternalTable { location: location.clone() }, None, *if_not_exists)
+                self.create(name, table, None, *if_not_exists)
             }
             Define::DropRelations { names, is_view, if_exists, cascade } => {
                 self.drop_relations(names, *is_view, *if_exists, *cascade, define.tag())
@@ -91,11 +92,10 @@ impl Visible {
             return Ok(());
         };
         lakes.definitions.refresh();
-        let refresh = |name: &str| lakes.by_schema.values().for_each(|lake| lake.refresh(Some(name)));
-        refresh(&table.name);
+        lakes.refresh_table(&table.name);
         match self.find(table)?.ok_or_else(|| table.missing("relation"))? {
             (_, Listed { is_view: true, .. }) => lakes.refresh(),
-            (_, Listed { name, .. }) => refresh(&name),
+            (_, Listed { name, .. }) => lakes.refresh_table(&name),
         }
         Ok(())
     }
@@ -129,7 +129,7 @@ impl Visible {
     }
 
     fn is_lake(&self, schema: &str) -> bool {
-        self.engine.lakes().by_schema.contains_key(schema)
+        self.engine.lakes().tables(schema).is_ok_and(|tables| tables.is_some())
     }
 
     /// A lake that is no longer mounted leaves a schema behind while views remain in it.
@@ -247,11 +247,10 @@ impl Visible {
             {
                 bail!(UNDEFINED_TABLE, "relation \"{}\" does not exist", gone.relation.as_deref().unwrap_or_default());
             }
-            let (name, lake) = (relation_name(&schema, &table.name), self.engine.lakes().by_schema.get(&schema));
-            let is_in_lake = lake
-                .map(|lake| lake.table_names())
-                .transpose()?
-                .is_some_and(|it| it.iter().any(|known| *known == table.name || known.to_lowercase() == table.name));
+            let name = relation_name(&schema, &table.name);
+            let mounted = mounted_names(self.engine.lakes(), all, &schema)?;
+            let is_in_lake = mounted.iter().any(|known| *known == table.name || known.to_lowercase() == table.name)
+                && (if_not_exists || !self.is_located_in(&new, &schema, &table.name));
             match (object(all, &name), replacing) {
                 (None, _) if !is_in_lake => drop(all.remove(&name)),
                 (Some(old), Some(fields)) => {
@@ -263,6 +262,13 @@ impl Visible {
             all.entry(name).or_default().object = Some(new.clone());
             Ok(Vec::new())
         })
+    }
+
+    /// Whether it is an external table with a log within that table of a lake, whose place it may then take. That is how
+    /// an Iceberg table without a version hint gets its metadata file.
+    fn is_located_in(&self, new: &Object, schema: &str, table: &str) -> bool {
+        let Object::ExternalTable { location, format: Some(_) } = new else { return false };
+        self.engine.lakes().locate(location, |own_schema, own| own_schema == schema && own == Some(table)).is_ok()
     }
 
     fn drop_relations(

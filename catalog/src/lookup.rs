@@ -1,6 +1,5 @@
 //! Finds schemas and relations, for the planner and for listings.
 
-use std::cell::LazyCell;
 use std::sync::Arc;
 
 use tokio::task::block_in_place;
@@ -14,6 +13,9 @@ use crate::source::{Definition, Listed, Schema};
 use crate::system::facts::{RELATIONS, SystemRelation};
 use crate::system::veer_schema;
 use crate::visible::Visible;
+
+/// The tables that one query loads at once.
+const MOST_STARTED: usize = 32;
 
 impl Visible {
     pub fn schemas(&self) -> Result<Vec<Schema>> {
@@ -38,6 +40,7 @@ impl Visible {
             _ if self.is_temporary_schema(schema) => self.temporary.iter().map(|(name, it)| it.listed(name)).collect(),
             // Even the error for a lake that cannot be listed would tell that it is there.
             _ if !self.unlimited && !self.user().may_use(schema) => Vec::new(),
+            _ if self.is_absent_user_schema(schema)? => Vec::new(),
             _ => {
                 let mut stored = block_in_place(|| self.stored.list(schema))?;
                 stored.retain(|relation| self.may_read(schema, &relation.name));
@@ -55,9 +58,16 @@ impl Visible {
             _ if self.is_temporary_schema(schema) => {
                 self.temporary.get(name).map(|it| it.definition(&self.engine)).transpose()
             }
+            _ if self.is_absent_user_schema(schema)? => Ok(None),
             _ if self.may_read(schema, name) => block_in_place(|| self.stored.open(schema, name)),
             _ => Ok(None),
         }
+    }
+
+    /// The default search path starts with a schema of the user's name, and must not wait for a catalog that is down.
+    fn is_absent_user_schema(&self, schema: &str) -> Result<bool> {
+        let is_users = self.users.iter().map(|user| &user.name).chain([&self.user().name]).any(|name| name == schema);
+        Ok(is_users && !block_in_place(|| self.stored.knows_schema(schema))?)
     }
 
     pub(crate) fn schema_oid(&self, schema: &str) -> u32 {
@@ -102,7 +112,7 @@ impl Catalog for Visible {
     fn files(&self, path: &str) -> Result<Arc<dyn Table>> {
         check_not_empty(path)?;
         let may_read = |schema: &str, table: Option<&str>| self.may_read_files(schema, table);
-        match block_in_place(|| self.stored.files("read_parquet", path, &may_read)) {
+        match block_in_place(|| self.stored.files("read_parquet", path, None, &may_read)) {
             Err(cause) if self.are_files_hidden(path) => Err(hidden_cause(cause)),
             table => table,
         }
@@ -125,13 +135,16 @@ impl Catalog for Visible {
     }
 
     fn expect(&self, query: &Query) {
-        let names = LazyCell::new(|| query.names_in_from());
-        for (schema, lake) in self.engine.lakes().by_schema.iter().filter(|(_, lake)| lake.is_remote()) {
-            let names = names.iter().filter(|(written, name)| {
-                self.searched(written.as_deref()).contains(schema)
-                    && (self.unlimited || self.user().may_read(schema, name))
-            });
-            lake.start_tables(names.map(|(_, name)| name.clone()).collect());
+        let lakes = self.engine.lakes();
+        if !lakes.has_remote() {
+            return;
+        }
+        for (written, name) in query.names_in_from().iter().take(MOST_STARTED) {
+            for schema in self.searched(written.as_deref()) {
+                if self.unlimited || self.user().may_read(&schema, name) {
+                    lakes.start_table(&schema, name);
+                }
+            }
         }
     }
 

@@ -17,8 +17,11 @@ pub trait Source: Send + Sync {
 
     fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>>;
 
-    /// The files that match a path or a glob, as a table called `name`.
-    fn files(&self, name: &str, path: &str, may_read: &MayRead) -> Result<Arc<dyn Table>>;
+    /// Whether it is known to exist, without asking any catalog.
+    fn knows_schema(&self, schema: &str) -> Result<bool>;
+
+    /// The files that match a path or a glob, as a table called `name`. With a `format`, the table that lies there.
+    fn files(&self, name: &str, path: &str, format: Option<&str>, may_read: &MayRead) -> Result<Arc<dyn Table>>;
 }
 
 /// Takes a schema, and one of its tables or else all.

@@ -7,8 +7,8 @@ use veer_exec::Snapshots;
 use veer_expr::{Result, bail, error};
 use veer_planner::Table;
 use veer_planner::parse::{Grammar, parse_stored};
-use veer_storage::FIRST_SCHEMA;
 use veer_storage::definitions::{Definitions, Entry, Name, Object};
+use veer_storage::{FIRST_SCHEMA, Lakes};
 
 use crate::source::{Definition, Listed, MayRead, Schema, Source, View};
 
@@ -45,8 +45,9 @@ pub fn stored_view(name: &str, object: &Object) -> Result<View> {
 impl Source for Snapshots {
     fn schemas(&self) -> Result<Vec<Schema>> {
         let all = self.definitions()?;
+        let mounted = self.lakes.schemas();
         let made = all.iter().filter(|(_, entry)| entry.object.is_some()).map(|(name, _)| &name.schema);
-        let schemas = self.lakes.by_schema.keys().chain(made).collect::<BTreeSet<_>>().into_iter().map(|name| {
+        let schemas = mounted.iter().chain(made).collect::<BTreeSet<_>>().into_iter().map(|name| {
             let comment = all.get(&schema_name(name)).and_then(|entry| entry.comment.clone());
             let standard = (name == FIRST_SCHEMA).then(|| "standard public schema".to_owned());
             Schema { name: name.clone(), comment: comment.or(standard) }
@@ -55,7 +56,7 @@ impl Source for Snapshots {
     }
 
     fn list(&self, schema: &str) -> Result<Vec<Listed>> {
-        let tables = self.lakes.by_schema.get(schema).map(|lake| lake.table_names()).transpose()?.unwrap_or_default();
+        let tables = mounted_names(&self.lakes, self.definitions()?, schema)?;
         let mut listed: BTreeMap<_, _> =
             tables.iter().map(|name| (name, Listed { name: name.clone(), ..Listed::default() })).collect();
         for (name, entry) in within(self.definitions()?, schema) {
@@ -73,19 +74,37 @@ impl Source for Snapshots {
     }
 
     fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>> {
-        Ok(match (object(self.definitions()?, &relation_name(schema, name)), self.lakes.by_schema.get(schema)) {
-            (Some(view @ Object::View { .. }), _) => Some(Definition::View(stored_view(name, view)?.into())),
-            (Some(Object::ExternalTable { location }), _) => {
-                Some(Definition::Table(self.files(name, location, &|_, _| true)?))
+        let all = self.definitions()?;
+        Ok(match object(all, &relation_name(schema, name)) {
+            Some(view @ Object::View { .. }) => Some(Definition::View(stored_view(name, view)?.into())),
+            Some(Object::ExternalTable { location, format }) => {
+                Some(Definition::Table(self.files(name, location, format.as_deref(), &|_, _| true)?))
             }
-            (_, Some(lake)) => self.table(lake, name, None)?.map(Definition::Table),
-            (_, None) => None,
+            _ if is_only_stored(&self.lakes, all, schema) => None,
+            _ => self.table(schema, name)?.map(Definition::Table),
         })
     }
 
-    fn files(&self, name: &str, path: &str, may_read: &MayRead) -> Result<Arc<dyn Table>> {
+    fn knows_schema(&self, schema: &str) -> Result<bool> {
+        let all = self.definitions()?;
+        let has_definitions = all.contains_key(&schema_name(schema)) || within(all, schema).next().is_some();
+        Ok(has_definitions || self.lakes.known_tables(schema).is_some())
+    }
+
+    fn files(&self, name: &str, path: &str, format: Option<&str>, may_read: &MayRead) -> Result<Arc<dyn Table>> {
         let (lake, pattern) = self.lakes.locate(path, may_read)?;
-        let table = self.table(lake, name, Some(&pattern))?;
+        let table = self.matching(lake, name, &pattern, format)?;
         table.ok_or_else(|| error!(UNDEFINED_FILE, "no Parquet file matches \"{path}\""))
     }
+}
+
+/// A schema that was made by CREATE SCHEMA doesn't wait for a catalog, nor fail with one.
+fn is_only_stored(lakes: &Lakes, all: &Definitions, schema: &str) -> bool {
+    object(all, &schema_name(schema)).is_some() && lakes.known_tables(schema).is_none()
+}
+
+/// The tables that a lake or a catalog has in the schema.
+pub fn mounted_names(lakes: &Lakes, all: &Definitions, schema: &str) -> Result<Arc<BTreeSet<String>>> {
+    let tables = if is_only_stored(lakes, all, schema) { None } else { lakes.tables(schema)? };
+    tables.map_or(Ok(Arc::default()), |tables| tables.table_names())
 }

@@ -26,7 +26,7 @@ impl Progress {
             }
             if let Operator::Scan { scan, .. } = &step.operator {
                 let metrics = &step.metrics;
-                let will_start = metrics.row_groups.load(Relaxed) == 0 && !was_replaced;
+                let will_start = !metrics.has_started_scan.load(Relaxed) && !was_replaced;
                 let unstarted = scannable(&scan.table).files().filter(|_| will_start);
                 self.rows_to_scan += unstarted.map_or(metrics.rows_to_scan.load(Relaxed), |table| table.rows());
                 self.rows_scanned += metrics.rows_scanned.load(Relaxed);

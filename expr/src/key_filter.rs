@@ -107,6 +107,15 @@ impl KeyFilter {
         })
     }
 
+    /// All the keys, if they are few.
+    pub fn listed_keys(&self) -> Option<Vec<Value>> {
+        if let Members::Exact(bitmap) = &self.members {
+            let keys: Vec<_> = bitmap.keys().take(MAX_LISTED_KEYS + 1).map(Value::int).collect();
+            return (keys.len() <= MAX_LISTED_KEYS).then_some(keys);
+        }
+        self.ranges.as_ref()?.iter().map(|(low, high)| (low == high).then(|| low.clone())).collect()
+    }
+
     /// For each row, whether it may be a key.
     pub fn test(&self, values: &Vector) -> Vec<bool> {
         let mut found: Vec<bool> = match &self.members {
@@ -220,6 +229,13 @@ impl KeyBitmap {
     pub fn contains(&self, key: i64) -> bool {
         let (word, bit) = self.locate(key);
         self.words[word] >> bit & 1 == 1
+    }
+
+    fn keys(&self) -> impl Iterator<Item = i64> {
+        let words = self.words.iter().zip((0..).step_by(64)).filter(|(word, _)| **word != 0);
+        words.flat_map(move |(word, first)| {
+            (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| self.min + (first + bit))
+        })
     }
 
     fn any_between(&self, low: i128, high: i128) -> bool {

@@ -1,6 +1,5 @@
 //! What a lake holds: Parquet files, the names of their folders, and stored definitions.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -10,7 +9,7 @@ use tokio::runtime::Runtime;
 use veer_expr::format::to_text;
 use veer_expr::{Attribute, Comparison, Environment, Expr, Result, Value};
 use veer_storage::definitions::{FOLDER, Object};
-use veer_storage::{ColumnCache, Io, Lakes, Location, Scan, ScanRequest, Snapshot};
+use veer_storage::{ColumnCache, Io, Lakes, Location, Locations, Scan, ScanRequest, Snapshot, Tables};
 
 use crate::accepted;
 
@@ -37,7 +36,7 @@ pub fn read_definitions(input: &[u8]) {
         for entry in lakes.definitions.current()?.values() {
             match &entry.object {
                 Some(Object::View { query, .. }) => crate::sql::plan(query.as_bytes()),
-                Some(Object::ExternalTable { location }) => drop(accepted(lakes.locate(location, |_, _| true))),
+                Some(Object::ExternalTable { location, .. }) => drop(accepted(lakes.locate(location, |_, _| true))),
                 _ => {}
             }
         }
@@ -52,14 +51,14 @@ fn with_lake<'a>(files: impl IntoIterator<Item = (String, &'a [u8])>, read: impl
         let path = folder.path().join(name);
         let _ = fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).and_then(|()| fs::write(path, bytes));
     }
-    let location = Location { address: folder.path().display().to_string(), ..Location::default() };
+    let first = Location { address: folder.path().display().to_string(), ..Location::default() };
     let io = Io::new(RUNTIME.handle().clone(), Duration::ZERO, 0);
-    accepted(Lakes::open(&location, &BTreeMap::new(), None, io).and_then(|lakes| read(&lakes)));
+    accepted(Lakes::open(&Locations { first, ..Locations::default() }, io).and_then(|lakes| read(&lakes)));
 }
 
 /// All rows, then those that equal the last in one column, without the column cache and with it.
 fn read_table(lakes: &Lakes) -> Result<()> {
-    let Some(table) = lakes.by_schema.values().next().unwrap().table("t")? else { return Ok(()) };
+    let Some(table) = lakes.first().table("t")?.map(|table| table.snapshot) else { return Ok(()) };
     let output: Vec<_> = table.columns().iter().map(|field| Attribute::new(&field.name, field.ty.clone())).collect();
     let mut request =
         ScanRequest { columns: output.iter().cloned().enumerate().collect(), output, ..Default::default() };

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use veer_expr::{Attribute, Column, ColumnStatistics, Environment, Field, Result};
+use veer_expr::{AsOf, Attribute, Column, ColumnStatistics, Environment, Error, Expr, Field, Result};
 
 use crate::parse::Query;
 
@@ -109,6 +109,16 @@ pub trait Table: Send + Sync {
     /// If its rows are the result of another engine, which it is named after: the plan that runs there, as lines.
     fn remote_steps(&self) -> Option<&[String]> {
         None
+    }
+
+    /// What a scan of these columns, with this filter, makes of its files before it runs. In words, for EXPLAIN.
+    fn file_pruning(&self, _columns: &[(usize, Attribute)], _filter: &Expr) -> Option<String> {
+        None
+    }
+
+    /// The table at another version, with the columns that it had then.
+    fn as_of(&self, _as_of: &AsOf) -> Result<Arc<dyn Table>> {
+        Err(Error::unsupported(format!("AS OF on \"{}\", which keeps no earlier versions,", self.name())))
     }
 
     /// The same table with one more column, a `bigint`: the position of each row, from 0.

@@ -4,6 +4,7 @@
 //! This crate is internal to Veer: its API may change in any release.
 
 mod alerts;
+mod as_of;
 mod category;
 mod collation;
 mod column;
@@ -20,6 +21,7 @@ pub mod temporal;
 mod types;
 mod value;
 
+pub use as_of::AsOf;
 pub use category::Category;
 pub use collation::{COLLATIONS, Collation, Ctype, Derivation};
 pub use column::*;

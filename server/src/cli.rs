@@ -17,7 +17,7 @@ use crate::server::Signals;
 use crate::session::Session;
 use crate::{demo, http, log, print, server};
 
-/// A SQL server for Parquet lakes that speaks PostgreSQL's protocol.
+/// A SQL server for lakes of Parquet, Delta and Iceberg that speaks PostgreSQL's protocol.
 #[derive(Parser)]
 #[command(name = "veer", version)]
 struct Arguments {
@@ -110,13 +110,15 @@ async fn dispatch(command: Command, config: Config, remote: Option<Arc<dyn Remot
     let Config { ref options, threads, memory_limit, .. } = config;
     let data =
         || options.data.as_deref().ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "no data folder: give --data DIR"));
-    let open = |folder: &Path| -> Result<Engine> {
-        let lakes = config::open_lakes(options, folder, memory_limit)?;
+    let mut io = None;
+    let open = async |folder: &Path| -> Result<Engine> {
+        let lakes = config::open_lakes(options, folder, memory_limit).await?;
+        io = Some(lakes.io.clone());
         Ok(Engine::new(lakes, EngineOptions { threads, memory_limit, spill_dir: config.spill_dir.clone(), remote }))
     };
     match command {
         Command::Serve => {
-            let engine = open(data()?)?;
+            let engine = open(data()?).await?;
             let listener = server::bind(&options.listen, &config.access).await?;
             let stop = Signals::listen()?;
             let http = http::bind(options.http()).await?;
@@ -133,7 +135,7 @@ async fn dispatch(command: Command, config: Config, remote: Option<Arc<dyn Remot
                 generated = demo::generate(folder.path(), scale) => generated?,
                 _ = stop.next() => return Ok(()),
             }
-            let engine = open(folder.path())?;
+            let engine = open(folder.path()).await?;
             let psql = server::announce(&engine, &listener).await?;
             println!("\nIn another terminal, connect:\n\n    {psql}\n\nand try:\n\n{}\n", demo::EXAMPLE_QUERY);
             server::serve(listener, http, engine, config, stop).await;
@@ -146,9 +148,12 @@ async fn dispatch(command: Command, config: Config, remote: Option<Arc<dyn Remot
         Command::Query { sql } => {
             let registration =
                 Sessions::new(Vec::new(), &config.settings).register(User::anonymous("veer").into(), "veer", None, 0);
-            let session = Session::new(open(data()?)?, config.settings, registration);
+            let session = Session::new(open(data()?).await?, config.settings, registration);
             print::run(session, &sql).await?;
         }
+    }
+    if let Some(io) = io {
+        io.close_disk_cache().await;
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use veer_expr::{Error, Result, error};
-use veer_storage::FIRST_SCHEMA;
+use veer_storage::Tables;
 
 use crate::metrics::Load;
 use crate::state::Server;
@@ -64,7 +64,7 @@ async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, &'static s
     if server.is_draining.load(Relaxed) {
         return (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n");
     }
-    let lake = server.engine.lakes().by_schema[FIRST_SCHEMA].clone();
+    let lake = server.engine.lakes().first().clone();
     match timeout(PATIENCE, tokio::task::spawn_blocking(move || lake.table_names())).await {
         Ok(Ok(Ok(_))) => (StatusCode::OK, "ready\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "the lake cannot be listed\n"),

@@ -15,13 +15,14 @@ use crate::config::LogFormat;
 const MOST_WAITING_LINES: usize = 8192;
 /// After a panic the process may abort, so its message gets this long to be written.
 const TIME_FOR_LAST_WORDS: Duration = Duration::from_millis(50);
+/// These would report each retry, each manifest and each request for credentials.
+const QUIET_LIBRARIES: &str = "object_store=warn,apache_avro=error,aws=off,foyer=error";
 
 static WORKER: Mutex<Option<WorkerGuard>> = Mutex::new(None);
 static DROPPED: OnceLock<ErrorCounter> = OnceLock::new();
 
 pub fn start(filter: &str, format: LogFormat) -> Result<()> {
-    // `object_store` would report each retry.
-    let filter = EnvFilter::try_new(format!("object_store=warn,{filter}"))
+    let filter = EnvFilter::try_new(format!("{QUIET_LIBRARIES},{filter}"))
         .map_err(|cause| error!(INVALID_PARAMETER_VALUE, "invalid log \"{filter}\": {cause}"))?;
     let queue = NonBlockingBuilder::default().buffered_lines_limit(MOST_WAITING_LINES);
     let (writer, worker) = queue.finish(StandardError { reported_as_dropped: 0 });

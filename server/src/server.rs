@@ -12,7 +12,7 @@ use veer_catalog::User;
 use veer_exec::Engine;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Result, error};
-use veer_storage::FIRST_SCHEMA;
+use veer_storage::Tables;
 
 use crate::activity::Sessions;
 use crate::config::{Access, Config};
@@ -36,7 +36,7 @@ pub async fn bind(address: &str, access: &Access) -> Result<TcpListener> {
 
 /// Logs the tables and how to connect, and gives that command.
 pub async fn announce(engine: &Engine, listener: &TcpListener) -> Result<String> {
-    match tokio::task::block_in_place(|| engine.lakes().by_schema[FIRST_SCHEMA].table_names()) {
+    match tokio::task::block_in_place(|| engine.lakes().first().table_names()) {
         Ok(names) => log_tables(&names),
         // An object store may come back.
         Err(error) => tracing::warn!("{}", error.message.escape_debug()),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use veer_expr::{Expr, Result};
 use veer_planner::Plan;
 use veer_planner::plan::Node;
-use veer_storage::{Scan, ScanRequest, ScannedFile};
+use veer_storage::{ScanRequest, ScannedFile, scanned_files};
 
 use crate::Cluster;
 use crate::obstacle::{Obstacle, Translated};
@@ -34,7 +34,7 @@ impl Survey {
             if !survey.files.contains_key(&plan.address()) {
                 let request =
                     ScanRequest { columns: scan.columns.clone(), filters: filters.to_vec(), ..Default::default() };
-                let files = cluster.runtime.block_on(Scan::new(table.clone(), request))?.files();
+                let files = cluster.runtime.block_on(scanned_files(table, request))?;
                 survey.bytes += files.iter().map(|file| file.bytes).sum::<u64>();
                 survey.rows += files.iter().map(|file| file.rows).sum::<u64>();
                 survey.files.insert(plan.address(), files);

@@ -73,6 +73,9 @@ pub enum Object {
     },
     ExternalTable {
         location: String,
+        /// The name of a table format with a log. Absent for plain files.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        format: Option<String>,
     },
 }
 
@@ -278,7 +281,7 @@ impl DefinitionLog {
 
     fn version(&self) -> Result<Version> {
         let log = self.clone();
-        self.latest.get(&self.store, move |previous| {
+        self.latest.get(&self.store.freshness, move |previous| {
             let value = match (previous, &log.store.place) {
                 (Some(known), Place::Folder(folder)) if !folder.root.join(file_name(known.number + 1)).exists() => {
                     known

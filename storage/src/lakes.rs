@@ -1,38 +1,120 @@
-//! All that a server reads: a lake for each of some schemas, and the stored definitions.
+//! All that a server reads: a lake for each of some schemas, the catalogs that give others, and the stored definitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use veer_expr::{Result, error};
 
 use crate::definitions::{self, DefinitionLog};
-use crate::lake::{Lake, Pattern};
+use crate::lake::{Lake, Pattern, open_store};
+use crate::rest_catalog::{CatalogOptions, RestCatalog};
 use crate::store::{Io, Location};
+use crate::tables::Tables;
 
 /// The schema of the first lake.
 pub const FIRST_SCHEMA: &str = "public";
 
+/// Where a server finds its tables.
+#[derive(Default)]
+pub struct Locations {
+    pub first: Location,
+    /// By their schemas.
+    pub mounts: BTreeMap<String, Location>,
+    pub iceberg_catalogs: BTreeMap<String, CatalogOptions>,
+    /// By default a folder of the first lake.
+    pub definitions: Option<Location>,
+}
+
 pub struct Lakes {
-    pub by_schema: BTreeMap<String, Lake>,
+    by_schema: BTreeMap<String, Lake>,
+    catalogs: Vec<RestCatalog>,
     pub definitions: DefinitionLog,
     pub io: Arc<Io>,
+    has_remote: bool,
 }
 
 impl Lakes {
-    /// Sends no request. Without `catalog`, the definitions are in a folder of the first lake.
-    pub fn open(
-        first: &Location,
-        mounts: &BTreeMap<String, Location>,
-        catalog: Option<&Location>,
-        io: Arc<Io>,
-    ) -> Result<Lakes> {
-        let mut by_schema = BTreeMap::from([(FIRST_SCHEMA.to_owned(), Lake::open(first, &io)?)]);
-        for (schema, location) in mounts {
-            by_schema.insert(schema.clone(), Lake::mount(location, first, &io)?);
+    /// Sends no request.
+    pub fn open(locations: &Locations, io: Arc<Io>) -> Result<Lakes> {
+        let Locations { first, mounts, iceberg_catalogs, definitions } = locations;
+        let mounts = mounts.iter().map(|(schema, location)| (schema.as_str(), location));
+        let all: Vec<_> = [(FIRST_SCHEMA, first)].into_iter().chain(mounts).collect();
+        let stores = all.iter().map(|(_, location)| open_store(location, first, &io)).collect::<Result<Arc<[_]>>>()?;
+        let mut by_schema = BTreeMap::new();
+        for ((schema, location), store) in all.into_iter().zip(&*stores) {
+            by_schema.insert(schema.to_owned(), Lake::new(schema, location, store, &stores));
         }
-        let address = format!("{}/{}", by_schema[FIRST_SCHEMA].address(), definitions::FOLDER);
-        let definitions = DefinitionLog::open(catalog.unwrap_or(&Location { address, ..first.clone() }), &io)?;
-        Ok(Lakes { by_schema, definitions, io })
+        let catalogs = iceberg_catalogs.iter().map(|(name, options)| RestCatalog::new(name, options, first, &io));
+        let catalogs: Vec<_> = catalogs.collect::<Result<_>>()?;
+        let has_remote = !catalogs.is_empty() || stores.iter().any(|store| store.bucket().is_some());
+
+        let address = format!("{}/{}", stores[0].address(), definitions::FOLDER);
+        let definitions =
+            DefinitionLog::open(definitions.as_ref().unwrap_or(&Location { address, ..first.clone() }), &io)?;
+        Ok(Lakes { by_schema, catalogs, definitions, io, has_remote })
+    }
+
+    pub fn first(&self) -> &Lake {
+        &self.by_schema[FIRST_SCHEMA]
+    }
+
+    /// Whether any table may have to wait for the network.
+    pub fn has_remote(&self) -> bool {
+        self.has_remote
+    }
+
+    /// A catalog that has never answered adds none. Blocks.
+    pub fn schemas(&self) -> BTreeSet<String> {
+        let mut schemas: BTreeSet<_> = self.by_schema.keys().cloned().collect();
+        for listed in self.catalogs.iter().filter_map(|catalog| catalog.schemas().ok()) {
+            schemas.extend(listed.keys().cloned());
+        }
+        schemas
+    }
+
+    /// A lake hides a namespace of its name. It fails if a catalog that may have the schema has never answered. Blocks.
+    pub fn tables(&self, schema: &str) -> Result<Option<Arc<dyn Tables>>> {
+        if let Some(lake) = self.by_schema.get(schema) {
+            return Ok(Some(Arc::new(lake.clone())));
+        }
+        let (mut found, mut failure) = (Vec::new(), None);
+        for catalog in self.catalogs.iter().filter(|catalog| catalog.may_have(schema)) {
+            match catalog.schemas() {
+                Ok(schemas) => found.extend(schemas.get(schema).map(|namespace| (&catalog.name, namespace.clone()))),
+                Err(cause) => failure = Some(cause),
+            }
+        }
+        match &found[..] {
+            [] => failure.map_or(Ok(None), Err),
+            [(_, namespace)] => Ok(Some(namespace.clone())),
+            [(first, _), (second, _), ..] => {
+                let error = error!(
+                    AMBIGUOUS_ALIAS,
+                    "the catalogs \"{first}\" and \"{second}\" both have the schema \"{schema}\""
+                );
+                Err(error.with_hint("Give one of them a schema_prefix."))
+            }
+        }
+    }
+
+    /// The same by what the catalogs last said, without waiting for any.
+    pub fn known_tables(&self, schema: &str) -> Option<Arc<dyn Tables>> {
+        if let Some(lake) = self.by_schema.get(schema) {
+            return Some(Arc::new(lake.clone()));
+        }
+        Some(self.catalogs.iter().find_map(|catalog| catalog.known_schemas()?.get(schema).cloned())?)
+    }
+
+    /// Starts to load a table that would wait for the network, so that a query's tables don't wait in turn.
+    pub fn start_table(&self, schema: &str, name: &str) {
+        let Some(tables) = self.known_tables(schema).filter(|tables| tables.would_wait(name)) else { return };
+        if !self.io.refresh_interval.is_zero() {
+            // The name may also be that of a WITH query. The query that needs the table meets any error itself.
+            let name = name.to_owned();
+            self.io
+                .runtime
+                .spawn_blocking(move || tables.table_names().ok()?.contains(&name).then(|| tables.table(&name)));
+        }
     }
 
     /// Finds a lake that holds `path`, which is absolute, a URL, or relative to the first lake. `may_read` takes a
@@ -63,7 +145,16 @@ impl Lakes {
 
     /// Has the next queries list everything again.
     pub fn refresh(&self) {
-        self.by_schema.values().for_each(|lake| lake.refresh(None));
+        self.by_schema.values().for_each(Lake::refresh);
+        self.catalogs.iter().for_each(RestCatalog::refresh);
         self.definitions.refresh();
+    }
+
+    /// The same for the tables of this name, in any schema.
+    pub fn refresh_table(&self, name: &str) {
+        self.by_schema.values().for_each(|lake| lake.refresh_table(name));
+        for schemas in self.catalogs.iter().filter_map(RestCatalog::known_schemas) {
+            schemas.values().for_each(|namespace| namespace.refresh_table(name));
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Lakes, on disk and in object storage: stores, table formats, file formats, scans, caches and stored definitions.
+//! Lakes, on disk and in object storage: stores, table formats, catalogs, file formats, scans, caches and stored definitions.
 //! Knows nothing of SQL text or operators.
 //!
 //! This crate is internal to Veer: its API may change in any release.
@@ -12,17 +12,25 @@ mod file_format;
 mod lake;
 mod lakes;
 mod refreshed;
+mod rest_catalog;
 mod scan;
 mod snapshot;
 mod store;
 mod table_format;
+mod tables;
 mod types;
 
 pub use cache::ColumnCache;
 pub use file::FileVersion;
 pub use file_format::Layout;
 pub use lake::{Lake, Pattern};
-pub use lakes::{FIRST_SCHEMA, Lakes};
-pub use scan::{Morsel, Prefetched, Scan, ScanCounters, ScanRequest, ScannedColumn, ScannedFile};
-pub use snapshot::{FileSummary, Snapshot};
+pub use lakes::{FIRST_SCHEMA, Lakes, Locations};
+pub use rest_catalog::CatalogOptions;
+pub use scan::{
+    FilePruning, Morsel, Prefetched, Scan, ScanCounters, ScanRequest, ScannedColumn, ScannedFile, file_pruning,
+    scanned_files,
+};
+pub use snapshot::{FileDetail, FileSummary, Snapshot};
 pub use store::{Io, Location};
+pub use table_format::{Commit, StoredTable};
+pub use tables::Tables;

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use veer_expr::interrupt::uninterrupted;
 use veer_expr::{Error, Result};
 
-use crate::store::Store;
+use crate::store::Freshness;
 
 pub struct Refreshed<T> {
     state: Mutex<State<T>>,
@@ -43,14 +43,14 @@ impl<T: Clone + Send + 'static> Refreshed<T> {
     /// steady use is never waited for. Blocks.
     pub fn get(
         self: &Arc<Self>,
-        store: &Store,
+        source: &Freshness,
         load: impl FnOnce(Option<T>) -> Result<Loaded<T>> + Send + 'static,
     ) -> Result<T> {
         let asked = Instant::now();
-        if let Some((began, value)) = self.usable(store, asked) {
-            if began.elapsed() > store.io.refresh_interval / 2 && !self.is_renewing.swap(true, Relaxed) {
+        if let Some((began, value)) = self.usable(source, asked) {
+            if began.elapsed() > source.io.refresh_interval / 2 && !self.is_renewing.swap(true, Relaxed) {
                 let this = self.clone();
-                store.io.runtime.spawn_blocking(move || {
+                source.io.runtime.spawn_blocking(move || {
                     let _alone = this.loading.lock();
                     let _met_again_when_the_interval_ends = this.load(load);
                     this.is_renewing.store(false, Relaxed);
@@ -59,35 +59,40 @@ impl<T: Clone + Send + 'static> Refreshed<T> {
             return Ok(value);
         }
         let _alone = self.loading.lock();
-        if let Some((_, value)) = self.usable(store, asked) {
+        if let Some((_, value)) = self.usable(source, asked) {
             return Ok(value);
         }
         // Else each of those who wait would try a dead store in turn.
         let failure = self.state.lock().failure.clone().filter(|(ended, _)| *ended > asked);
         match failure {
-            Some((_, error)) if store.bucket().is_some() => Err(error),
+            Some((_, error)) if source.is_remote => Err(error),
             _ => self.load(load),
         }
     }
 
-    pub fn is_at_hand(&self, store: &Store) -> bool {
-        self.usable(store, Instant::now()).is_some()
+    pub fn is_at_hand(&self, source: &Freshness) -> bool {
+        self.usable(source, Instant::now()).is_some()
+    }
+
+    /// However old it is.
+    pub fn latest(&self) -> Option<T> {
+        self.state.lock().latest.as_ref().map(|(_, loaded)| loaded.value.clone())
     }
 
     pub fn outdate(&self) {
         self.state.lock().outdated_at = Some(Instant::now());
     }
 
-    fn usable(&self, store: &Store, asked: Instant) -> Option<(Instant, T)> {
+    fn usable(&self, source: &Freshness, asked: Instant) -> Option<(Instant, T)> {
         let state = self.state.lock();
         let (began, loaded) = state.latest.as_ref()?;
-        let is_outdated = store.is_outdated(*began) || state.outdated_at >= Some(*began);
-        let lasts = loaded.is_costly && !is_outdated && asked.duration_since(*began) < store.io.refresh_interval;
+        let is_outdated = source.is_outdated(*began) || state.outdated_at >= Some(*began);
+        let lasts = loaded.is_costly && !is_outdated && asked.duration_since(*began) < source.io.refresh_interval;
         (*began > asked || lasts).then(|| (*began, loaded.value.clone()))
     }
 
     fn load(&self, load: impl FnOnce(Option<T>) -> Result<Loaded<T>>) -> Result<T> {
-        let previous = self.state.lock().latest.as_ref().map(|(_, loaded)| loaded.value.clone());
+        let previous = self.latest();
         let began = Instant::now();
         // Else a table that loads more slowly than its queries time out would never load.
         let loaded = uninterrupted(|| load(previous));

@@ -14,7 +14,7 @@ use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterProperties, WriterVersion};
 use rand::prelude::*;
 use veer_expr::{Attribute, Comparison, Expr, KeyFilter, Result, Value, Vector};
-use veer_storage::{ColumnCache, Io, Lake, Location, Scan, ScanCounters, ScanRequest, Snapshot};
+use veer_storage::{ColumnCache, Io, Lakes, Location, Locations, Scan, ScanCounters, ScanRequest, Snapshot, Tables};
 
 /// The first column counts the rows, so that statistics can prune.
 fn random_batch(random: &mut StdRng, rows: usize) -> RecordBatch {
@@ -115,8 +115,8 @@ fn read_with_the_crate(path: &Path) -> Vec<Vec<Value>> {
 async fn open(folder: &Path) -> Result<Arc<Snapshot>> {
     // With no memory, each footer is read again whenever it is needed.
     let io = Io::new(tokio::runtime::Handle::current(), std::time::Duration::ZERO, 0);
-    let location = Location { address: folder.display().to_string(), ..Location::default() };
-    Ok(Lake::open(&location, &io)?.table("t")?.unwrap())
+    let first = Location { address: folder.display().to_string(), ..Location::default() };
+    Ok(Lakes::open(&Locations { first, ..Locations::default() }, io)?.first().table("t")?.unwrap().snapshot)
 }
 
 fn everything(table: &Snapshot) -> ScanRequest {

@@ -8,4 +8,5 @@ mod relations;
 mod roles;
 pub mod rows;
 mod state;
+mod stored_tables;
 pub mod veer_schema;

@@ -75,3 +75,7 @@ pub fn batch(fields: &[Field], rows: &[Row], wanted: impl Fn(usize) -> bool) -> 
     };
     Batch::new(fields.iter().enumerate().map(column).collect(), rows.len())
 }
+
+pub fn fields(columns: impl IntoIterator<Item = (&'static str, SqlType)>) -> Vec<Field> {
+    columns.into_iter().map(|(name, ty)| Field { name: name.to_owned(), ty }).collect()
+}

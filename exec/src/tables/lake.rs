@@ -4,36 +4,63 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use foldhash::HashMap;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use veer_expr::{Batch, Column, ColumnStatistics, Field, Result};
+use tokio::task::block_in_place;
+use veer_expr::{AsOf, Attribute, Batch, Column, ColumnStatistics, Expr, Field, Result};
 use veer_planner::Table;
 use veer_planner::physical::Metrics;
-use veer_storage::{Scan, ScanCounters, ScanRequest, Snapshot};
+use veer_storage::{FilePruning, Scan, ScanCounters, ScanRequest, StoredTable, file_pruning};
 
 use super::distinct_count;
 use super::numbered::NumberedTable;
 use super::scannable::Scannable;
 use crate::pipeline::{Flow, Morsel, Source};
 
-pub struct LakeTable(pub Arc<Snapshot>);
+/// It lasts for one query or transaction.
+pub struct LakeTable {
+    stored: StoredTable,
+    /// A time or a branch stands for one version, however often it is named.
+    versions: Mutex<HashMap<AsOf, Arc<dyn Table>>>,
+}
 
 impl Table for LakeTable {
     fn name(&self) -> &str {
-        self.0.name()
+        self.stored.snapshot.name()
     }
 
     fn columns(&self) -> &[Field] {
-        self.0.columns()
+        self.stored.snapshot.columns()
     }
 
     fn rows(&self) -> u64 {
-        self.0.rows()
+        self.stored.snapshot.rows()
+    }
+
+    fn rows_are_estimated(&self) -> bool {
+        !self.stored.snapshot.has_exact_rows()
     }
 
     fn stored_bytes(&self) -> u64 {
-        self.0.bytes()
+        self.stored.snapshot.bytes()
+    }
+
+    fn file_pruning(&self, columns: &[(usize, Attribute)], filter: &Expr) -> Option<String> {
+        let snapshot = &self.stored.snapshot;
+        let request = ScanRequest { columns: columns.to_vec(), filters: vec![filter.clone()], ..Default::default() };
+        // A manifest that cannot be read fails the scan, if the query gets that far.
+        let FilePruning { pruned, with_deletes } = snapshot.has_log().then(|| file_pruning(snapshot, request))?.ok()?;
+        Some(format!("{}, of which {pruned} pruned; {with_deletes} with deletes", snapshot.file_count()))
+    }
+
+    fn as_of(&self, as_of: &AsOf) -> Result<Arc<dyn Table>> {
+        if let Some(known) = self.versions.lock().get(as_of) {
+            return Ok(known.clone());
+        }
+        let earlier = LakeTable::shared(block_in_place(|| self.stored.as_of(as_of))?);
+        Ok(self.versions.lock().entry(as_of.clone()).or_insert(earlier).clone())
     }
 
     fn numbered(self: Arc<Self>) -> Arc<dyn Table> {
@@ -45,23 +72,23 @@ impl Table for LakeTable {
     }
 
     fn nullable(&self, column: usize) -> bool {
-        self.0.statistics(column).nulls != Some(0)
+        self.stored.snapshot.statistics(column).nulls != Some(0)
     }
 
     fn is_readable(&self, column: usize) -> bool {
-        self.0.is_readable(column)
+        self.stored.snapshot.is_readable(column)
     }
 
     fn statistics(&self, column: usize) -> ColumnStatistics {
-        let ColumnStatistics { range, nulls, distinct } = self.0.statistics(column).clone();
+        let ColumnStatistics { range, nulls, distinct } = self.stored.snapshot.statistics(column).clone();
         let estimate = |sample: &Column| distinct_count::estimate(&sample.flatten(), self.rows(), range.as_ref());
         // A column that cannot be read fails in the scan, if the query gets that far.
-        let sampled = self.0.distinct_count(column, estimate).ok();
+        let sampled = self.stored.snapshot.distinct_count(column, estimate).ok();
         ColumnStatistics { range, nulls, distinct: distinct.into_iter().chain(sampled).min() }
     }
 
     fn sample(&self, column: usize) -> Result<Column> {
-        self.0.sample(column)
+        self.stored.snapshot.sample(column)
     }
 }
 
@@ -83,20 +110,28 @@ impl Scannable for LakeTable {
         })
     }
 
-    fn files(&self) -> Option<Arc<Snapshot>> {
-        Some(self.0.clone())
+    fn stored(&self) -> Option<&StoredTable> {
+        Some(&self.stored)
     }
 }
 
 type NextBatch = fn(&mut veer_storage::Morsel) -> Result<Option<Batch>>;
 
 impl LakeTable {
+    pub fn shared(stored: StoredTable) -> Arc<dyn Table> {
+        Arc::new(LakeTable { stored, versions: Mutex::default() })
+    }
+
     async fn source(&self, request: ScanRequest, next_batch: NextBatch, metrics: &Arc<Metrics>) -> Result<TableSource> {
-        let scan = Scan::new(self.0.clone(), request).await?;
-        let ScanCounters { partitions, partitions_pruned_by_keys: pruned, .. } = scan.counters();
+        let scan = Scan::new(self.stored.snapshot.clone(), request).await?;
+        let (pruned, partitions) = scan.partitions_pruned_by_keys();
         if pruned > 0 && partitions > 1 {
             metrics.decided(format!("pruned {pruned} of {partitions} partitions of {}", self.name()));
         }
+        if self.stored.snapshot.has_log() {
+            metrics.files.fetch_add(self.stored.snapshot.file_count(), Relaxed);
+        }
+        metrics.has_started_scan.store(true, Relaxed);
         metrics.rows_to_scan.fetch_add(scan.rows(), Relaxed);
         let source = TableSource { scan, next_batch, metrics: metrics.clone(), published: Mutex::default() };
         source.publish();
@@ -117,6 +152,8 @@ impl TableSource {
         let mut published = self.published.lock();
         let (now, metrics) = (self.scan.counters(), &self.metrics);
         let before = std::mem::replace(&mut *published, now);
+        metrics.files_pruned.fetch_add(now.files_pruned - before.files_pruned, Relaxed);
+        metrics.rows_deleted.fetch_add(now.rows_deleted - before.rows_deleted, Relaxed);
         metrics.row_groups.fetch_add(now.row_groups - before.row_groups, Relaxed);
         metrics.row_groups_pruned.fetch_add(now.row_groups_pruned - before.row_groups_pruned, Relaxed);
         metrics.bytes_read.fetch_add(now.bytes_read - before.bytes_read, Relaxed);

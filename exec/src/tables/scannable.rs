@@ -7,7 +7,7 @@ use veer_expr::{Attribute, AttributeSet, Batch, Error, Expr, KeyFilter, Result};
 use veer_planner::Table;
 use veer_planner::physical::Metrics;
 use veer_planner::plan::Scan;
-use veer_storage::{ColumnCache, ScanRequest, Snapshot};
+use veer_storage::{ColumnCache, ScanRequest, Snapshot, StoredTable};
 
 use crate::pipeline::{Flow, filtered, key_filtered};
 
@@ -21,8 +21,12 @@ pub trait Scannable: Table {
     }
 
     /// If a scan does nothing but read files.
-    fn files(&self) -> Option<Arc<Snapshot>> {
+    fn stored(&self) -> Option<&StoredTable> {
         None
+    }
+
+    fn files(&self) -> Option<Arc<Snapshot>> {
+        Some(self.stored()?.snapshot.clone())
     }
 
     /// If all its rows are in memory.

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use veer_expr::Result;
 use veer_planner::Table;
 use veer_storage::definitions::Definitions;
-use veer_storage::{Lake, Lakes, Pattern};
+use veer_storage::{Lake, Lakes, Pattern, StoredTable};
 
 use super::lake::LakeTable;
 
@@ -18,8 +18,13 @@ pub struct Snapshots {
     seen: Mutex<HashMap<Key, Option<Arc<dyn Table>>>>,
 }
 
-/// A lake's address, a table's name, and the pattern if it is made of one.
-type Key = (String, String, Option<String>);
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    /// A schema and a name.
+    Own(String, String),
+    /// A lake's address, a name, a pattern, and any format.
+    Matching(String, String, String, Option<String>),
+}
 
 impl Snapshots {
     pub fn new(lakes: Arc<Lakes>) -> Snapshots {
@@ -30,14 +35,29 @@ impl Snapshots {
         self.definitions.get_or_init(|| self.lakes.definitions.current()).as_deref().map_err(Clone::clone)
     }
 
-    /// The lake's own table, or else the files that match `pattern`.
-    pub fn table(&self, lake: &Lake, name: &str, pattern: Option<&Pattern>) -> Result<Option<Arc<dyn Table>>> {
-        let key = (lake.unique_address(), name.to_owned(), pattern.map(Pattern::to_string));
+    /// One of a lake or a catalog.
+    pub fn table(&self, schema: &str, name: &str) -> Result<Option<Arc<dyn Table>>> {
+        let load = || self.lakes.tables(schema)?.map_or(Ok(None), |tables| tables.table(name));
+        self.once(Key::Own(schema.to_owned(), name.to_owned()), load)
+    }
+
+    /// See [`Lake::matching`].
+    pub fn matching(
+        &self,
+        lake: &Lake,
+        name: &str,
+        pattern: &Pattern,
+        format: Option<&str>,
+    ) -> Result<Option<Arc<dyn Table>>> {
+        let key = Key::Matching(lake.unique_address(), name.to_owned(), pattern.to_string(), format.map(str::to_owned));
+        self.once(key, || lake.matching(name, pattern, format))
+    }
+
+    fn once(&self, key: Key, load: impl FnOnce() -> Result<Option<StoredTable>>) -> Result<Option<Arc<dyn Table>>> {
         if let Some(seen) = self.seen.lock().get(&key) {
             return Ok(seen.clone());
         }
-        let stored = pattern.map_or_else(|| lake.table(name), |pattern| lake.matching(name, pattern))?;
-        let table = stored.map(|snapshot| Arc::new(LakeTable(snapshot)) as Arc<dyn Table>);
+        let table = load()?.map(LakeTable::shared);
         Ok(self.seen.lock().entry(key).or_insert(table).clone())
     }
 }

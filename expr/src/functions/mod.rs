@@ -52,7 +52,7 @@ pub use arrays::{array_constructor, compare_any};
 pub use json::json_records;
 pub use overload::Overload;
 pub use quotients::{dividend_size, exact_quotient};
-pub use quoting::quote_identifier;
+pub use quoting::{quote_identifier, quote_literal};
 pub use records::{record_constructor, record_field};
 pub use registry::{Entry, Registry};
 pub use signature::{Kind, Param, ScaleRule};

@@ -53,7 +53,7 @@ pub fn quote_identifier(name: &str) -> Cow<'_, str> {
     }
 }
 
-fn quote_literal(text: &str) -> String {
+pub fn quote_literal(text: &str) -> String {
     format!("{}'{}'", if text.contains('\\') { "E" } else { "" }, text.replace('\\', "\\\\").replace('\'', "''"))
 }
 

@@ -1,7 +1,7 @@
 //! The items of FROM: tables, subqueries and functions.
 
 use veer_expr::functions::Kind;
-use veer_expr::{Attribute, Derivation, Expr, Field, Result, SqlType, bail, error};
+use veer_expr::{Attribute, Derivation, Error, Expr, Field, Result, SqlType, bail, error};
 
 use super::calls::kind_of;
 use super::files::is_read_parquet;
@@ -10,7 +10,7 @@ use super::query::named_columns;
 use super::scope::{Clause, Range, visible_columns};
 use super::{Analyzer, At, output};
 use crate::Plan;
-use crate::parse::ast::{self, Alias, Argument, FromItem, Name, Source};
+use crate::parse::ast::{self, Alias, Argument, FromItem, Name, Source, Version};
 use crate::plan::{JoinKind, Node, ProjectSet, SetCall};
 
 impl<'a> Analyzer<'a> {
@@ -29,8 +29,8 @@ impl<'a> Analyzer<'a> {
         let before = self.level().ranges.len();
         let alias = item.alias.as_ref();
         let (plan, range) = match &item.source {
-            Source::Table { name, sample } => {
-                let (plan, range) = self.table(name, alias).at(name.position())?;
+            Source::Table { name, version, sample } => {
+                let (plan, range) = self.table(name, version.as_ref(), alias).at(name.position())?;
                 (self.sampled(plan, sample.as_ref()).at(name.position())?, range)
             }
             Source::Functions { calls, with_ordinality } => match &calls[..] {
@@ -63,11 +63,14 @@ impl<'a> Analyzer<'a> {
         Ok(plan)
     }
 
-    fn table(&mut self, written: &Name, alias: Option<&Alias>) -> Result<(Plan, Range)> {
+    fn table(&mut self, written: &Name, version: Option<&'a Version>, alias: Option<&Alias>) -> Result<(Plan, Range)> {
         let (schema, name) = self.split_name(written)?;
         if schema.is_none()
             && let Some(plan) = self.read_cte(name)?
         {
+            if version.is_some() {
+                return Err(Error::unsupported(format!("AS OF on the WITH query \"{name}\"")));
+            }
             return Ok((plan.clone(), Range::new(Some(name.to_owned()), named_columns(&plan))));
         }
         let Some(found) = self.stored_relation(schema, name, written.last().is_quoted)? else {
@@ -86,7 +89,9 @@ impl<'a> Analyzer<'a> {
         if found.schema == "pg_catalog" && found.name == "pg_settings" {
             self.note_settings_call("current_setting", &[])?;
         }
-        let plan = self.read_relation(&found, alias.map_or(name, |alias| &alias.name.value))?;
+        let earlier = version.map(|version| self.at_version(&found, version)).transpose()?;
+        let plan =
+            self.read_relation(earlier.as_ref().unwrap_or(&found), alias.map_or(name, |alias| &alias.name.value))?;
         let schema = Some(found.schema);
         Ok((
             plan.clone(),

@@ -34,6 +34,7 @@ mod subqueries;
 mod tail;
 mod traversal;
 mod types;
+mod versions;
 mod views;
 mod windows;
 

@@ -160,6 +160,9 @@ impl Printer {
             Operator::Scan { scan, filter, runtime_filters } => {
                 detail("Filter", names.condition(filter));
                 detail("Runtime filters", list(runtime_filters, |filter| names.column(&filter.column)));
+                if self.metrics(plan).is_none_or(|metrics| load(&metrics.files) == 0) {
+                    detail("Files", scan.table.file_pruning(&scan.columns, filter).unwrap_or_default());
+                }
                 format!("Scan {} [{}]", crate::print::table(scan), list(&plan.columns, |c| c.name().to_owned()))
             }
             Operator::Barrier { barrier, runtime_filters } => {
@@ -222,6 +225,10 @@ impl Printer {
 
 fn measurements(operator: &Operator, metrics: &Metrics) -> Vec<(&'static str, String)> {
     let mut details = Vec::new();
+    if matches!(operator, Operator::Scan { .. }) && load(&metrics.files) > 0 {
+        let [files, pruned, deleted] = [&metrics.files, &metrics.files_pruned, &metrics.rows_deleted].map(load);
+        details.push(("Files", format!("{files}, of which {pruned} pruned; {deleted} rows deleted")));
+    }
     if matches!(operator, Operator::Scan { .. }) && load(&metrics.row_groups) > 0 {
         let [groups, pruned, bytes] = [&metrics.row_groups, &metrics.row_groups_pruned, &metrics.bytes_read].map(load);
         details.push(("Row groups", format!("{groups}, of which {pruned} pruned; {bytes} bytes read")));

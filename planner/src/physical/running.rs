@@ -1,6 +1,6 @@
 //! One run of a physical plan: each operator with what was measured of it, and with the plan that took its place.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
@@ -76,6 +76,11 @@ pub struct Metrics {
     pub rows: AtomicU64,
     /// Its own time, without that of its inputs.
     pub nanos: AtomicU64,
+    pub has_started_scan: AtomicBool,
+    /// These three are counted for a table with a log.
+    pub files: AtomicU64,
+    pub files_pruned: AtomicU64,
+    pub rows_deleted: AtomicU64,
     pub row_groups: AtomicU64,
     pub row_groups_pruned: AtomicU64,
     pub bytes_read: AtomicU64,

@@ -13,7 +13,7 @@ use super::options::Options;
 
 const DEFAULT_FILE: &str = "conf/veer.toml";
 /// The variables that give an entry of one of the file's tables.
-const TABLE_PREFIXES: [&str; 3] = ["VEER_STORE__", "VEER_MOUNTS__", "VEER_SETTINGS__"];
+const TABLE_PREFIXES: [&str; 4] = ["VEER_STORE__", "VEER_MOUNTS__", "VEER_ICEBERG__", "VEER_SETTINGS__"];
 
 /// The flags that are no option themselves.
 #[derive(Args)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use serde::Deserialize;
+use veer_storage::CatalogOptions;
 
 #[derive(clap::Args, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +32,15 @@ pub struct Options {
     /// How long the file list of a remote or large table is trusted
     #[arg(long, value_name = "SECONDS", default_value_t = 30)]
     pub refresh_interval: u32,
+    /// Read an Iceberg table that has no version hint by its newest metadata file, which may not be committed
+    #[arg(long)]
+    pub newest_metadata: bool,
+    /// Keep what is fetched from object storage in this folder, across restarts [default: none]
+    #[arg(long, value_name = "DIR")]
+    pub cache_dir: Option<PathBuf>,
+    /// The most that the cache folder holds
+    #[arg(long, value_name = "SIZE", default_value = "10GiB")]
+    pub cache_size: ByteSize,
 
     /// A PEM file with the server's certificate and any intermediate ones
     #[arg(long, value_name = "FILE")]
@@ -81,6 +91,10 @@ pub struct Options {
     #[arg(skip)]
     #[serde(default)]
     pub mounts: BTreeMap<String, Mount>,
+    /// REST catalogs.
+    #[arg(skip)]
+    #[serde(default)]
+    pub iceberg: BTreeMap<String, CatalogOptions>,
     #[arg(skip)]
     #[serde(default)]
     pub users: Vec<UserEntry>,
@@ -112,6 +126,7 @@ pub enum LogFormat {
 pub struct Mount {
     pub data: String,
     pub store: BTreeMap<String, String>,
+    pub newest_metadata: bool,
 }
 
 #[derive(Clone, Deserialize)]

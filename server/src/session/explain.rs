@@ -34,11 +34,12 @@ impl Planned {
             hide_timing: !options.timing,
         };
         let mut lines = match options.form {
-            ExplainForm::Physical => self.plan.explain(&shown),
+            ExplainForm::Physical => blocking(move || Ok(self.plan.explain(&shown))).await?,
             ExplainForm::Logical => blocking(move || Ok(explain_logical(&self.analyzed, &self.options))).await?,
             ExplainForm::Rules => blocking(move || Ok(explain_rules(&self.analyzed, &self.options))).await?,
             ExplainForm::Json => {
-                let mut report = json!({ "Plan": self.plan.explain_json(&shown)? });
+                let plan = blocking(move || self.plan.explain_json(&shown)).await?;
+                let mut report = json!({ "Plan": plan });
                 self.engine.into_iter().for_each(|engine| report["Engine"] = engine.into());
                 millis.for_each(|(label, millis)| report[label] = millis.into());
                 return RowStream::of_text(vec![vec![format!("{:#}", json!([report]))]], "EXPLAIN");

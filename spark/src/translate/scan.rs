@@ -24,6 +24,9 @@ type Schema<'a> = Vec<Option<(&'a str, String)>>;
 impl Translator<'_> {
     pub fn scan(&mut self, plan: &Plan, scan: &Scan) -> Translated<Relation> {
         let Some(files) = self.survey.files(plan) else { return self.memory_table(scan, plan.columns()) };
+        if files.iter().any(|file| file.has_deleted_rows) {
+            return Err(Obstacle(format!("a scan of {}, whose files hold deleted rows", scan.table.name())));
+        }
         // The same type on Spark may stand for several units of time.
         let mut alike = Vec::<(_, Vec<&ScannedFile>)>::new();
         for file in files {
@@ -136,15 +139,23 @@ impl Translator<'_> {
     }
 }
 
-/// The last folders of a row's path, a table of the partitions' values, and its column with those folders.
+/// The last names in a row's path, a table of the partitions' values, and its column with those names.
 fn partitions(files: &[&ScannedFile], columns: Vec<(String, Vec<Term>)>) -> (Term, Relation, Term) {
     let paths: Vec<Vec<&str>> = files.iter().map(|file| file.address.split('/').collect()).collect();
     let common = paths.iter().map(|path| path.iter().zip(&paths[0]).take_while(|(a, b)| a == b).count()).min();
     let depth = paths.iter().map(Vec::len).max().unwrap_or(0) - common.unwrap_or(0);
-    let folders = paths.iter().map(|path| path[path.len().saturating_sub(depth)..path.len() - 1].join("/"));
-    let folders: BTreeMap<String, usize> = folders.zip(0..).collect();
+    let keys = |skipped: usize| {
+        paths.iter().map(move |path| path[path.len().saturating_sub(depth)..path.len() - skipped].join("/"))
+    };
+    let mut folders: BTreeMap<String, usize> = keys(1).zip(0..).collect();
     let parts = |path: Term, count: i32| call("substring_index", [path, "/".into(), count.into()]);
-    let mut own = parts(parts(Term::column("_metadata.file_path"), -(depth as i32)), depth as i32 - 1);
+    let mut own = parts(Term::column("_metadata.file_path"), -(depth as i32));
+    // A table's log may put files of several partitions in one folder.
+    if keys(1).zip(files).all(|(folder, file)| has_same_constants(file, files[folders[&folder]])) {
+        own = parts(own, depth as i32 - 1);
+    } else {
+        folders = keys(0).zip(0..).collect();
+    }
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/=._-".contains(&byte);
     if !folders.keys().flat_map(|folder| folder.bytes()).all(is_plain) {
         own = call("replace", [own, "+".into(), "%2B".into()]).to("url_decode");
@@ -155,6 +166,13 @@ fn partitions(files: &[&ScannedFile], columns: Vec<(String, Vec<Term>)>) -> (Ter
         columns.iter().map(|(_, values)| values[file].clone()).chain([(&**folder).into()]).collect()
     };
     (own, Relation::values(&names, folders.iter().map(row).collect()), Term::column(&key))
+}
+
+fn has_same_constants(a: &ScannedFile, b: &ScannedFile) -> bool {
+    a.columns.iter().zip(&b.columns).all(|pair| match pair {
+        (ScannedColumn::Constant(a), ScannedColumn::Constant(b)) => a.is_identical(b),
+        _ => true,
+    })
 }
 
 fn unreadable(scan: &Scan, column: &Attribute) -> Obstacle {

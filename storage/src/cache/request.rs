@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::Shared;
 use tokio::sync::oneshot;
@@ -16,19 +15,19 @@ use crate::store::Io;
 /// It counts towards the server's allowance for reading ahead. Dropping it closes the sender.
 pub struct Request {
     range: Range<u64>,
-    bytes: Shared<oneshot::Receiver<Result<Bytes>>>,
+    bytes: Shared<oneshot::Receiver<Result<Vec<Piece>>>>,
     io: Arc<Io>,
 }
 
 impl Request {
-    pub fn new(range: Range<u64>, io: &Arc<Io>) -> (Request, oneshot::Sender<Result<Bytes>>) {
+    pub fn new(range: Range<u64>, io: &Arc<Io>) -> (Request, oneshot::Sender<Result<Vec<Piece>>>) {
         let (sender, receiver) = oneshot::channel();
         io.read_ahead.fetch_add((range.end - range.start) as usize, Relaxed);
         (Request { range, bytes: receiver.shared(), io: io.clone() }, sender)
     }
 
-    pub async fn piece(&self) -> Result<Piece> {
-        Ok(Piece { start: self.range.start, bytes: self.bytes.clone().await.map_err(Error::internal)?? })
+    pub async fn pieces(&self) -> Result<Vec<Piece>> {
+        self.bytes.clone().await.map_err(Error::internal)?
     }
 }
 

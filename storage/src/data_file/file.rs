@@ -1,24 +1,25 @@
 //! What is kept of a file for as long as it is unchanged: enough to plan with, to prune by and to fetch from.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use object_store::ObjectMeta;
+use bytes::Bytes;
+use foldhash::HashSet;
 use parking_lot::Mutex;
 use veer_expr::{ColumnStatistics, Error, Result};
 
-use super::footer::Footer;
+use super::footer::{FileSource, Footer};
 use crate::cache::Slots;
+use crate::file::fetch_range;
 use crate::file_format::FileSchema;
-use crate::store::{FooterKey, Store};
+use crate::store::FooterKey;
 
 /// Fetched past a column's end, since old writers of Parquet left a page header out of its size.
 const SLACK_BYTES: u64 = 512;
 
 pub struct DataFile {
-    pub store: Arc<Store>,
-    pub object: ObjectMeta,
+    source: FileSource,
     pub schema: Arc<FileSchema>,
     /// The sum over its row groups. A footer's own total is wrong in some files.
     pub rows: u64,
@@ -28,6 +29,8 @@ pub struct DataFile {
     pub cached: Slots,
     /// A scan has met an error in it.
     pub has_failed: AtomicBool,
+    /// A request for its bytes has failed, perhaps because this version is gone.
+    pub may_be_gone: AtomicBool,
     /// Alive while the cache or a scan holds it.
     footer: Mutex<Weak<Footer>>,
     footer_key: FooterKey,
@@ -41,9 +44,37 @@ pub struct RowGroup {
     pub bytes: Box<[Range<u64>]>,
 }
 
+/// The files of a table that have equal schemas share one.
+#[derive(Default)]
+pub struct SharedSchemas(Mutex<HashSet<Arc<FileSchema>>>);
+
+impl SharedSchemas {
+    pub fn of(files: &[Arc<DataFile>]) -> SharedSchemas {
+        SharedSchemas(Mutex::new(files.iter().map(|file| file.schema.clone()).collect()))
+    }
+
+    fn share(&self, schema: FileSchema) -> Arc<FileSchema> {
+        let mut schemas = self.0.lock();
+        if let Some(known) = schemas.get(&schema) {
+            return known.clone();
+        }
+        let schema = Arc::new(schema);
+        schemas.insert(schema.clone());
+        schema
+    }
+}
+
+impl std::ops::Deref for DataFile {
+    type Target = FileSource;
+
+    fn deref(&self) -> &FileSource {
+        &self.source
+    }
+}
+
 impl DataFile {
-    /// `schema` is that of `footer`.
-    pub fn new(store: &Arc<Store>, object: &ObjectMeta, schema: Arc<FileSchema>, footer: Footer) -> DataFile {
+    pub fn new(source: FileSource, footer: Footer, schemas: &SharedSchemas) -> DataFile {
+        let schema = schemas.share(footer.reader.schema());
         let columns = 0..schema.columns.len();
         let mut groups = Vec::new();
         for (group, rows) in footer.reader.row_groups().into_iter().enumerate() {
@@ -54,21 +85,41 @@ impl DataFile {
             let parts = footer.statistics.iter().zip(&groups).map(|(known, group)| (&known[column], group.rows.into()));
             ColumnStatistics::of_whole(&parts.collect::<Vec<_>>())
         });
-        let file = DataFile {
-            store: store.clone(),
-            object: object.clone(),
+        let statistics = statistics.collect();
+        let file = DataFile::of_parts(source, schema, groups, statistics);
+        file.keep(footer);
+        file
+    }
+
+    /// Stands in for a file of which a scan needs nothing but the number of rows.
+    pub fn without_columns(source: FileSource, rows: u32) -> DataFile {
+        let schema = Arc::new(FileSchema { columns: Vec::new(), notes: Vec::new() });
+        DataFile::of_parts(source, schema, vec![RowGroup { rows, bytes: Box::default() }], Box::default())
+    }
+
+    pub fn is_stand_in(&self) -> bool {
+        self.schema.columns.is_empty() && self.object.e_tag.is_none()
+    }
+
+    fn of_parts(
+        source: FileSource,
+        schema: Arc<FileSchema>,
+        groups: Vec<RowGroup>,
+        statistics: Box<[ColumnStatistics]>,
+    ) -> DataFile {
+        DataFile {
+            footer_key: source.store.io.footers.new_key(),
+            source,
             schema,
             rows: groups.iter().map(|group| u64::from(group.rows)).sum(),
-            statistics: statistics.collect(),
+            statistics,
             groups: groups.into(),
             cached: Slots::default(),
             has_failed: false.into(),
+            may_be_gone: false.into(),
             footer: Mutex::default(),
-            footer_key: store.io.footers.new_key(),
             fetching: tokio::sync::Mutex::default(),
-        };
-        file.keep(footer);
-        file
+        }
     }
 
     fn keep(&self, footer: Footer) -> Arc<Footer> {
@@ -89,7 +140,7 @@ impl DataFile {
         let _alone = self.fetching.lock().await;
         match self.footer_at_hand() {
             Some(footer) => Ok(footer),
-            None => self.keep_again(Footer::fetch(&self.store, &self.object).await?),
+            None => self.keep_again(self.noting_failure(self.fetch_footer(None).await)?),
         }
     }
 
@@ -97,7 +148,7 @@ impl DataFile {
     pub fn local_footer(&self) -> Result<Arc<Footer>> {
         match self.footer_at_hand() {
             Some(footer) => Ok(footer),
-            None => self.keep_again(Footer::read(&self.store, &self.object)?),
+            None => self.keep_again(self.read_footer()?),
         }
     }
 
@@ -109,6 +160,20 @@ impl DataFile {
 
     fn keep_again(&self, footer: Option<Footer>) -> Result<Arc<Footer>> {
         Ok(self.keep(footer.ok_or_else(|| Error::internal("a data file has become a document"))?))
+    }
+
+    /// From a bucket.
+    pub async fn fetch(&self, range: Range<u64>) -> Result<Bytes> {
+        self.noting_failure(fetch_range(&self.store, &self.object, range).await)
+    }
+
+    fn noting_failure<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|_| self.may_be_gone.store(true, Relaxed))
+    }
+
+    /// All its bytes, if they came with the footer and are still at hand.
+    pub fn whole(&self) -> Option<Bytes> {
+        self.footer_at_hand()?.whole_file.clone()
     }
 
     /// The bytes to fetch for one of its columns in a row group.

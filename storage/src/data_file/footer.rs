@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures::future;
 use object_store::ObjectMeta;
-use tokio_util::task::AbortOnDropHandle;
 use veer_expr::{ColumnStatistics, Error, Result};
 
-use crate::file::{OpenFile, Piece, fetch_range, guarded};
-use crate::file_format::{self, FileReader, HEAD_BYTES, Opened};
+use crate::file::{Cached, OpenFile, Piece, cached_range, fetch_range, guarded};
+use crate::file_format::{self, FileReader, HEAD_BYTES, Opened, PARQUET};
 use crate::store::Store;
+use crate::types::declared::DeclaredField;
 
 /// What is fetched in the hope that it holds the footer: this share of the file, within bounds.
 const FOOTER_SHARE: u64 = 128;
@@ -21,68 +22,132 @@ pub struct Footer {
     pub reader: Box<dyn FileReader>,
     /// For each row group, those of each column.
     pub statistics: Vec<Vec<ColumnStatistics>>,
+    /// A small file that a log names is fetched only when a scan wants it, and then all of it comes at once.
+    pub whole_file: Option<Bytes>,
+}
+
+/// One version of a file, and the schema that it is read with.
+#[derive(Clone)]
+pub struct FileSource {
+    pub store: Arc<Store>,
+    pub object: ObjectMeta,
+    /// Absent in a plain folder, where a file speaks for itself.
+    pub declared: Option<Arc<[DeclaredField]>>,
+}
+
+/// The end of a file of this size, which is likely to hold its footer.
+pub fn likely_footer(size: u64) -> Range<u64> {
+    size.saturating_sub((size / FOOTER_SHARE).clamp(FOOTER_GUESS.start, FOOTER_GUESS.end))..size
 }
 
 impl Footer {
+    pub fn memory_bytes(&self) -> usize {
+        let statistics: usize = self.statistics.iter().map(|group| size_of_val(&group[..])).sum();
+        self.reader.memory_bytes() + statistics + self.whole_file.as_ref().map_or(0, Bytes::len)
+    }
+
+    /// Where the last column ends.
+    fn end_of_rows(&self) -> u64 {
+        let columns = |group| (0..self.reader.column_count()).map(move |column| self.reader.byte_range(group, column));
+        (0..self.statistics.len()).flat_map(columns).map(|range| range.end).max().unwrap_or(0)
+    }
+}
+
+impl FileSource {
     /// From a folder. Gives `None` for a document, such as a README.
-    pub fn read(store: &Arc<Store>, object: &ObjectMeta) -> Result<Option<Footer>> {
-        let file = OpenFile::open(store, object, Arc::default())?;
+    pub fn read_footer(&self) -> Result<Option<Footer>> {
+        let file = OpenFile::open(&self.store, &self.object, Arc::default())?;
         file.wait_for_writer();
-        match open(object, &file)? {
-            Some(Opened::Reader(reader)) => Footer::new(object, reader).map(Some),
+        match self.open(&file)? {
+            Some(Opened::Reader(reader)) => self.footer(reader).map(Some),
             Some(Opened::Needs(_)) => Err(Error::internal("a local file lacks some of its bytes")),
             None => Ok(None),
         }
     }
 
-    /// The same from a bucket, mostly in one request. Any thread may wait for it.
-    pub async fn fetch(store: &Arc<Store>, object: &ObjectMeta) -> Result<Option<Footer>> {
-        let task = store.io.runtime.spawn(fetch(store.clone(), object.clone()));
-        AbortOnDropHandle::new(task).await.map_err(Error::internal)?
+    /// The same from a bucket, mostly in one request, or in none if `tail` holds it. Any thread may wait for it.
+    pub async fn fetch_footer(&self, tail: Option<Piece>) -> Result<Option<Footer>> {
+        self.store.io.run(self.clone().fetch(tail)).await
     }
 
-    fn new(object: &ObjectMeta, reader: Box<dyn FileReader>) -> Result<Footer> {
-        guarded(object, || {
-            let columns = reader.column_count();
-            let of_group = |group| (0..columns).map(|column| reader.statistics(group, column)).collect();
-            let statistics = (0..reader.row_groups().len()).map(of_group).collect();
-            Ok(Footer { reader, statistics })
+    async fn fetch(self, tail: Option<Piece>) -> Result<Option<Footer>> {
+        let FileSource { store, object, .. } = &self;
+        let cached = if tail.is_none() { Cached::Tail.get(store, object).await } else { None };
+        let is_cached = cached.is_some();
+        let cached = cached.map(|bytes| Piece { start: object.size - bytes.len() as u64, bytes });
+        let at_hand = tail
+            .or(cached)
+            .filter(|tail| tail.end() == object.size && tail.bytes.len() as u64 >= HEAD_BYTES.min(object.size));
+        let mut pieces = self.ends(at_hand).await?;
+        let mut footer = loop {
+            match self.open(&OpenFile::fetched(pieces.clone(), object.size, Arc::default()))? {
+                Some(Opened::Reader(reader)) => break Some(self.footer(reader)?),
+                Some(Opened::Needs(range)) => {
+                    pieces.push(Piece { start: range.start, bytes: cached_range(store, object, range).await? });
+                }
+                None => break None,
+            }
+        };
+
+        let tail = &pieces[0];
+        let mut kept_from = tail.start;
+        match &mut footer {
+            Some(footer) if self.declared.is_some() && tail.start == 0 => footer.whole_file = Some(tail.bytes.clone()),
+            Some(footer) if self.is_format_known() => {
+                kept_from = footer.end_of_rows().min(object.size.saturating_sub(HEAD_BYTES)).max(tail.start);
+            }
+            _ => {}
+        }
+        if !is_cached {
+            Cached::Tail.put(store, object, &tail.bytes[(kept_from - tail.start) as usize..]);
+        }
+        Ok(footer)
+    }
+
+    /// The file's tail, and then its head if that must tell its format.
+    async fn ends(&self, tail: Option<Piece>) -> Result<Vec<Piece>> {
+        let FileSource { store, object, .. } = self;
+        let range = likely_footer(object.size);
+        let needs_head = range.start > 0 && !self.is_format_known();
+        let tail = async {
+            match tail {
+                Some(tail) => Ok(tail),
+                None if range.is_empty() => Ok(Piece { start: 0, bytes: Bytes::new() }),
+                None => Ok::<_, Error>(Piece { start: range.start, bytes: fetch_range(store, object, range).await? }),
+            }
+        };
+        if !needs_head {
+            return Ok(vec![tail.await?]);
+        }
+        let (tail, head) = future::try_join(tail, cached_range(store, object, 0..HEAD_BYTES)).await?;
+        Ok(vec![tail, Piece { start: 0, bytes: head }])
+    }
+
+    fn name(&self) -> &str {
+        self.object.location.filename().unwrap_or_default()
+    }
+
+    fn is_format_known(&self) -> bool {
+        self.declared.is_some() || file_format::by_name(self.name()).is_some()
+    }
+
+    fn open(&self, file: &OpenFile) -> Result<Option<Opened>> {
+        guarded(&self.object, || {
+            let format = match file_format::by_name(self.name()) {
+                _ if self.declared.is_some() => Some(PARQUET),
+                None => file_format::by_content(self.name(), file)?,
+                named => named,
+            };
+            format.map(|format| format.open(file, self.declared.as_deref())).transpose()
         })
     }
 
-    pub fn memory_bytes(&self) -> usize {
-        self.reader.memory_bytes() + self.statistics.iter().map(|group| size_of_val(&group[..])).sum::<usize>()
+    fn footer(&self, reader: Box<dyn FileReader>) -> Result<Footer> {
+        guarded(&self.object, || {
+            let columns = reader.column_count();
+            let of_group = |group| (0..columns).map(|column| reader.statistics(group, column)).collect();
+            let statistics = (0..reader.row_groups().len()).map(of_group).collect();
+            Ok(Footer { reader, statistics, whole_file: None })
+        })
     }
-}
-
-async fn fetch(store: Arc<Store>, object: ObjectMeta) -> Result<Option<Footer>> {
-    let guess = (object.size / FOOTER_SHARE).clamp(FOOTER_GUESS.start, FOOTER_GUESS.end);
-    let tail = object.size.saturating_sub(guess)..object.size;
-    let needs_head = object.size > guess && file_format::by_name(name(&object)).is_none();
-    let mut ranges = if needs_head { vec![tail, 0..HEAD_BYTES] } else { vec![tail] };
-    let mut pieces = Vec::new();
-    loop {
-        let fetches = ranges.iter().map(|range| fetch_range(&store, &object, range.clone()));
-        let fetched = future::try_join_all(fetches).await?;
-        pieces.extend(ranges.iter().zip(fetched).map(|(range, bytes)| Piece { start: range.start, bytes }));
-        match open(&object, &OpenFile::fetched(pieces.clone(), object.size, Arc::default()))? {
-            Some(Opened::Reader(reader)) => return Footer::new(&object, reader).map(Some),
-            Some(Opened::Needs(range)) => ranges = vec![range],
-            None => return Ok(None),
-        }
-    }
-}
-
-fn name(object: &ObjectMeta) -> &str {
-    object.location.filename().unwrap_or_default()
-}
-
-fn open(object: &ObjectMeta, file: &OpenFile) -> Result<Option<Opened>> {
-    guarded(object, || {
-        let format = match file_format::by_name(name(object)) {
-            None => file_format::by_content(name(object), file)?,
-            named => named,
-        };
-        format.map(|format| format.open(file)).transpose()
-    })
 }

@@ -3,7 +3,9 @@
 mod describe;
 mod file;
 mod footer;
+mod lazy;
 
 pub use describe::describe;
 pub use file::DataFile;
 pub use footer::Footer;
+pub use lazy::{LazyFile, LazyFiles};

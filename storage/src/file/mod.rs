@@ -1,15 +1,21 @@
 //! The bytes of one version of a file.
 
+mod cached;
+mod named;
 mod open;
+mod reach;
 mod version;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub use cached::Cached;
 use futures::{StreamExt, TryStreamExt, stream};
+pub use named::NamedFile;
 use object_store::ObjectMeta;
 pub use open::{OpenFile, Piece};
+pub use reach::{Reach, below, canonical, is_absolute};
 use veer_expr::{Error, Result};
 pub use version::{FileVersion, in_file};
 
@@ -32,6 +38,15 @@ pub async fn fetch_range(store: &Store, object: &ObjectMeta, range: Range<u64>) 
     Err(in_file(object, &cause))
 }
 
+/// The same, from the disk cache if that has them.
+pub async fn cached_range(store: &Store, object: &ObjectMeta, range: Range<u64>) -> Result<Bytes> {
+    let cached = Cached::Range(range.clone());
+    if let Some(bytes) = cached.get(store, object).await {
+        return Ok(bytes);
+    }
+    fetch_range(store, object, range).await.inspect(|bytes| cached.put(store, object, bytes))
+}
+
 /// The contents of small files, such as those of a log. Blocks.
 pub fn read_whole(store: &Arc<Store>, objects: &[&ObjectMeta]) -> Result<Vec<Bytes>> {
     if store.bucket().is_none() {
@@ -43,7 +58,7 @@ pub fn read_whole(store: &Arc<Store>, objects: &[&ObjectMeta]) -> Result<Vec<Byt
     }
     let fetches = stream::iter(objects).map(async |object| match object.size {
         0 => Ok(Bytes::new()),
-        size => fetch_range(store, object, 0..size).await,
+        size => cached_range(store, object, 0..size).await,
     });
     store.io.runtime.block_on(fetches.buffered(CONCURRENT_READS).try_collect())
 }

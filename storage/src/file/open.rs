@@ -36,7 +36,7 @@ pub struct Piece {
 }
 
 impl Piece {
-    fn end(&self) -> u64 {
+    pub fn end(&self) -> u64 {
         self.start + self.bytes.len() as u64
     }
 }

@@ -9,6 +9,7 @@ use veer_expr::{Buffer, Column, ColumnStatistics, Error, Result, SqlType, Vector
 use super::layout::Layout;
 use super::rows::{Decoded, Rows};
 use crate::file::OpenFile;
+use crate::types::declared::DeclaredField;
 
 pub trait FileFormat: Sync {
     /// In lower case, without the dot.
@@ -17,8 +18,9 @@ pub trait FileFormat: Sync {
     /// Takes the start and the end of a file with some other suffix. Fails if it is a damaged one of this format.
     fn recognizes(&self, head: &[u8], tail: &[u8]) -> Result<bool>;
 
-    /// Of a file in a bucket, only the last few kilobytes are at hand at first.
-    fn open(&self, file: &OpenFile) -> Result<Opened>;
+    /// Of a file in a bucket, only the last few kilobytes are at hand at first. The columns that match
+    /// `declared` fields take their form.
+    fn open(&self, file: &OpenFile, declared: Option<&[DeclaredField]>) -> Result<Opened>;
 }
 
 pub enum Opened {
@@ -78,7 +80,6 @@ fn no_dictionary() -> Error {
     Error::internal("the column has no dictionary")
 }
 
-/// The files of a table that have equal schemas share one.
 #[derive(PartialEq, Eq)]
 pub struct FileSchema {
     pub columns: Vec<FileColumn>,
@@ -90,6 +91,8 @@ pub struct FileSchema {
 pub struct FileColumn {
     pub name: String,
     pub field_id: Option<i32>,
+    /// The position of the declared field that it holds.
+    pub declared: Option<usize>,
     /// [`SqlType::Unknown`] where the file doesn't say, as for a column that has only NULLs.
     pub ty: SqlType,
     /// Why it cannot be read. That fails only the queries that read this column.

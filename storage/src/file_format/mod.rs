@@ -15,7 +15,9 @@ use veer_expr::Result;
 
 use crate::file::OpenFile;
 
-const FORMATS: [&dyn FileFormat; 1] = [&parquet::Parquet];
+/// The files that a table's log names are Parquet, whatever they are called.
+pub const PARQUET: &dyn FileFormat = &parquet::Parquet;
+const FORMATS: [&dyn FileFormat; 1] = [PARQUET];
 
 /// The format that a file's name declares.
 pub fn by_name(name: &str) -> Option<&'static dyn FileFormat> {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use object_store::ObjectMeta;
-use veer_expr::{Result, SqlState, bail, error};
+use veer_expr::{Error, Result, SqlState, bail, error};
 
 use super::parts;
 use super::pattern::Pattern;
 use crate::data_file::{DataFile, describe};
 use crate::file_format::is_named_as_document;
-use crate::store::{Links, Listing, Store};
+use crate::store::{Links, Listing, Store, Walk};
 use crate::table_format::{self, file_name, is_hidden};
 
 pub const SUFFIX: &str = ".parquet";
@@ -31,6 +31,14 @@ impl Selection {
     /// How many folders at the start of each path are not partitions.
     pub fn own_folders(&self) -> usize {
         usize::from(matches!(self, Selection::Table(_)))
+    }
+
+    /// Within the lake.
+    pub fn location(&self, listed: &Listed) -> String {
+        match self {
+            Selection::Table(_) => listed.path.clone(),
+            Selection::Pattern(pattern) => pattern.to_string(),
+        }
     }
 
     pub fn list(&self, store: &Arc<Store>) -> Result<Listed> {
@@ -116,14 +124,22 @@ fn list_table(store: &Arc<Store>, name: &str) -> Result<Listed> {
         match describe(store, &[object], &[]) {
             Ok(files) if files.is_empty() => {}
             Err(error) if error.state == SqlState::FEATURE_NOT_SUPPORTED => break,
-            _ => {
-                let error =
-                    error!(AMBIGUOUS_ALIAS, "table \"{name}\" is both \"{suffixed}\" and the folder \"{name}\"");
-                return Err(error.with_hint("Rename one of them."));
-            }
+            _ => return Err(ambiguous(name)),
         }
     }
     Ok(with_suffix)
+}
+
+/// For the other of the two paths of a table that has a log.
+pub fn check_holds_nothing(store: &Store, path: &str, table: &str) -> Result<()> {
+    let walk = Walk { links: Links::Follow, is_wanted: |name| !is_hidden(name) };
+    let listed = Listed { path: path.to_owned(), listing: store.list(&[path], walk, &[])?.0.remove(0) };
+    if listed.count() > 0 { Err(ambiguous(table)) } else { Ok(()) }
+}
+
+fn ambiguous(name: &str) -> Error {
+    error!(AMBIGUOUS_ALIAS, "table \"{name}\" is both \"{name}{SUFFIX}\" and the folder \"{name}\"")
+        .with_hint("Rename one of them.")
 }
 
 impl Listed {

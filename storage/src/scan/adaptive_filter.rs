@@ -1,5 +1,6 @@
 //! A scan's filters, applied one after another in an order that is learned while running.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -63,10 +64,31 @@ impl AdaptiveFilter {
         self.timed.iter_mut().for_each(|timed_test| timed_test.passing = None);
     }
 
-    /// Narrows `block` to the rows that pass. `output` names the slots that are wanted afterwards.
+    /// Narrows `block` to the live rows that pass. `output` names the slots that are wanted afterwards.
     pub fn apply(&mut self, block: &mut Block, tests: &[Test], proven: &[bool], output: &[usize]) -> Result<()> {
         let before = block.len();
-        for number in 0..self.timed.len() {
+        let free = self.timed.partition_point(|timed_test| !tests[timed_test.test].is_ordered);
+        self.run(0..free, block, tests, proven, output)?;
+        // The first test is quickest on all rows, and one that can fail must not see a deleted row.
+        if let Some(live) = block.undeleted() {
+            block.keep(live, |slot| output.contains(&slot) || is_read_by(&self.timed[free..], tests, slot));
+        }
+        self.run(free..self.timed.len(), block, tests, proven, output)?;
+        let rate = block.len() as f64 / before as f64;
+        self.pass_rate = Some(self.pass_rate.map_or(rate, |earlier| rate.max((earlier + rate) / 2.0)));
+        self.timed[..free].sort_by(|a, b| a.cost_per_rejection().total_cmp(&b.cost_per_rejection()));
+        Ok(())
+    }
+
+    fn run(
+        &mut self,
+        numbers: Range<usize>,
+        block: &mut Block,
+        tests: &[Test],
+        proven: &[bool],
+        output: &[usize],
+    ) -> Result<()> {
+        for number in numbers {
             let (timed_test, later) = self.timed[number..].split_first_mut().expect("the test exists");
             if timed_test.paused_blocks > 0 {
                 timed_test.paused_blocks -= 1;
@@ -79,22 +101,18 @@ impl AdaptiveFilter {
             let (started, loading, tested) = (Instant::now(), block.loading_time(&test.slots), block.len());
             let mut once_per_morsel = Duration::ZERO;
             if let Some(kept) = timed_test.run(test, block, &mut once_per_morsel)? {
-                let wanted = |slot| {
-                    output.contains(&slot)
-                        || later.iter().any(|timed_test| tests[timed_test.test].slots.contains(&slot))
-                };
-                block.keep(kept, wanted);
+                block.keep(kept, |slot| output.contains(&slot) || is_read_by(later, tests, slot));
             }
             // Pages are loaded whichever place a test has, unless hardly any row reaches it.
             let fixed = once_per_morsel + (block.loading_time(&test.slots) - loading);
             timed_test.record(tested, block.len(), started.elapsed().saturating_sub(fixed));
         }
-        let rate = block.len() as f64 / before as f64;
-        self.pass_rate = Some(self.pass_rate.map_or(rate, |earlier| rate.max((earlier + rate) / 2.0)));
-        let free = self.timed.partition_point(|timed_test| !tests[timed_test.test].is_ordered);
-        self.timed[..free].sort_by(|a, b| a.cost_per_rejection().total_cmp(&b.cost_per_rejection()));
         Ok(())
     }
+}
+
+fn is_read_by(timed: &[TimedTest], tests: &[Test], slot: usize) -> bool {
+    timed.iter().any(|timed_test| tests[timed_test.test].slots.contains(&slot))
 }
 
 impl TimedTest {

@@ -120,6 +120,27 @@ impl<'a> Block<'a> {
         Ok(true_positions(&codes.iter().map(move |&code| passes[last.min(code as usize)]).collect::<Vec<_>>()))
     }
 
+    /// The positions of the survivors that are not deleted, unless all are.
+    pub fn undeleted(&self) -> Option<Vec<u32>> {
+        let deleted = self.plan.file(self.part).deleted.as_ref().filter(|_| self.len() > 0)?;
+        // A file with deleted rows has fewer than 2^32.
+        let first = self.part.start_in_file as u32 + self.span.start;
+        let mut is_live = vec![true; self.span.len()];
+        let mut count = 0_u32;
+        deleted.range(first..first + self.span.len() as u32).for_each(|row| {
+            is_live[(row - first) as usize] = false;
+            count += 1;
+        });
+        match &self.survivors {
+            _ if count == 0 => None,
+            None => Some(true_positions(&is_live)),
+            Some(rows) => {
+                let is_live: Vec<_> = rows.iter().map(|row| is_live[(row - self.span.start) as usize]).collect();
+                Some(true_positions(&is_live))
+            }
+        }
+    }
+
     pub fn loading_time(&self, slots: &[usize]) -> Duration {
         slots.iter().filter_map(|&slot| self.readers[slot].as_ref()).map(Reader::loading_time).sum()
     }

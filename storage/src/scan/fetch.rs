@@ -11,7 +11,7 @@ use veer_expr::Result;
 
 use crate::cache::{ColumnCache, Request, Slot};
 use crate::data_file::{DataFile, Footer};
-use crate::file::{Piece, fetch_range};
+use crate::file::{Cached, Piece};
 
 /// A smaller gap between two chunks costs less than a request.
 const WIDEST_GAP: u64 = 128 << 10;
@@ -32,6 +32,13 @@ impl Fetch {
     /// `stored` are columns of the file.
     pub fn start(file: &Arc<DataFile>, group: usize, stored: &[usize], cache: Option<&Arc<ColumnCache>>) -> Fetch {
         let (mut fetch, mut missing) = (Fetch::default(), Vec::new());
+        if file.store.bucket().is_none() {
+            return fetch;
+        }
+        if let Some(bytes) = file.whole() {
+            fetch.cached.push(Piece { start: 0, bytes });
+            return fetch;
+        }
         if !stored.is_empty() && file.footer_at_hand().is_none() {
             let own = file.clone();
             fetch.footer = Some(AbortOnDropHandle::new(file.store.io.runtime.spawn(async move { own.footer().await })));
@@ -67,8 +74,8 @@ impl Fetch {
     }
 
     pub async fn pieces(&self) -> Result<Vec<Piece>> {
-        let arrivals = self.requests.iter().map(|request| request.piece());
-        Ok([futures::future::try_join_all(arrivals).await?, self.cached.clone()].concat())
+        let arrivals = self.requests.iter().map(|request| request.pieces());
+        Ok([futures::future::try_join_all(arrivals).await?.concat(), self.cached.clone()].concat())
     }
 }
 
@@ -78,23 +85,26 @@ fn request(
     chunks: Vec<(Range<u64>, Arc<Slot>)>,
     cache: Option<Arc<ColumnCache>>,
 ) -> Arc<Request> {
-    let (request, mut sender) = Request::new(range.clone(), &file.store.io);
+    let (request, mut sender) = Request::new(range, &file.store.io);
     let request = Arc::new(request);
     for (_, slot) in &chunks {
         *slot.request.lock() = Arc::downgrade(&request);
     }
     let for_cache = cache.map(|cache| (cache, request.clone()));
     file.store.io.runtime.clone().spawn(async move {
+        let ranges = chunks.iter().map(|(range, _)| range.clone()).collect();
+        let bytes = async {
+            if for_cache.is_some() { through_disk(&file, ranges).await } else { at_once(&file, ranges).await }
+        };
         let fetched = tokio::select! {
-            fetched = fetch_range(&file.store, &file.object, range.clone()) => fetched,
+            fetched = bytes => fetched,
             () = sender.closed() => return,
         };
-        if let (Ok(bytes), Some((cache, _))) = (&fetched, &for_cache) {
-            for (chunk, slot) in &chunks {
-                let own = &bytes[(chunk.start - range.start) as usize..(chunk.end - range.start) as usize];
-                if cache.make_room(own.len(), cache.touch(slot)) {
+        if let (Ok(pieces), Some((cache, _))) = (&fetched, &for_cache) {
+            for (Piece { bytes, .. }, (_, slot)) in pieces.iter().zip(&chunks) {
+                if cache.make_room(bytes.len(), cache.touch(slot)) {
                     // A slice would keep its neighbours in memory, uncounted.
-                    cache.fill_undecoded(slot, if chunks.len() == 1 { bytes.clone() } else { own.to_vec().into() });
+                    cache.fill_undecoded(slot, if chunks.len() == 1 { bytes.clone() } else { bytes.to_vec().into() });
                 }
             }
         }
@@ -106,4 +116,31 @@ fn request(
         let _nobody_waits = sender.send(fetched);
     });
     request
+}
+
+/// A piece for each of `ranges`, from one request.
+async fn at_once(file: &DataFile, ranges: Vec<Range<u64>>) -> Result<Vec<Piece>> {
+    let Some(all) = ranges.iter().cloned().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else {
+        return Ok(Vec::new());
+    };
+    let bytes = file.fetch(all.clone()).await?;
+    let own = |range: &Range<u64>| bytes.slice((range.start - all.start) as usize..(range.end - all.start) as usize);
+    Ok(ranges.iter().map(|range| Piece { start: range.start, bytes: own(range) }).collect())
+}
+
+/// The same, but the request is only for what the disk cache lacks. That keeps each chunk on its own, since the next
+/// query may want it with other neighbours.
+async fn through_disk(file: &DataFile, ranges: Vec<Range<u64>>) -> Result<Vec<Piece>> {
+    let (mut pieces, mut missing) = (Vec::new(), Vec::new());
+    for range in ranges {
+        let bytes = Cached::Range(range.clone()).get(&file.store, &file.object).await;
+        missing.extend(bytes.is_none().then(|| range.clone()));
+        pieces.push(bytes.map(|bytes| Piece { start: range.start, bytes }));
+    }
+    let fetched = at_once(file, missing).await?;
+    for piece in &fetched {
+        Cached::Range(piece.start..piece.end()).put(&file.store, &file.object, &piece.bytes);
+    }
+    let mut fetched = fetched.into_iter();
+    Ok(pieces.into_iter().filter_map(|piece| piece.or_else(|| fetched.next())).collect())
 }

@@ -1,11 +1,16 @@
-//! What a scan would read, for an engine that reads the files itself.
+//! What a scan would read: for EXPLAIN, and for an engine that reads the files itself.
 
-use veer_expr::{SqlType, Value};
+use std::sync::Arc;
 
+use veer_expr::{Result, SqlType, Value};
+
+use super::candidates::{Partitions, candidates};
 use super::plan::{Part, ScanPlan};
-use crate::FileVersion;
+use super::request::ScanRequest;
+use super::spec::ScanSpec;
+use crate::file::FileVersion;
 use crate::file_format::Layout;
-use crate::snapshot::Source;
+use crate::snapshot::{Snapshot, Source};
 
 /// A file that pruning left.
 pub struct ScannedFile {
@@ -17,6 +22,7 @@ pub struct ScannedFile {
     pub rows: u64,
     /// Its writer is known to get the statistics of a wanted column wrong.
     pub has_false_statistics: bool,
+    pub has_deleted_rows: bool,
     /// One for each column of the request.
     pub columns: Vec<ScannedColumn>,
 }
@@ -33,8 +39,27 @@ pub enum ScannedColumn {
     Unusual,
 }
 
-pub fn scanned(plan: &ScanPlan) -> Vec<ScannedFile> {
-    plan.parts.chunk_by(|a, b| a.file == b.file).map(|parts| scanned_file(plan, parts)).collect()
+/// What the filters make of a table's files before any is opened.
+pub struct FilePruning {
+    pub pruned: u64,
+    /// Of the others, those from which rows may have been deleted.
+    pub with_deletes: u64,
+}
+
+/// Blocks.
+pub fn file_pruning(table: &Arc<Snapshot>, request: ScanRequest) -> Result<FilePruning> {
+    let spec = ScanSpec::new(table.clone(), request)?;
+    let left = table.store.io.runtime.block_on(candidates(&spec, &mut Partitions::default()))?;
+    let with_deletes = left.iter().filter(|candidate| candidate.entry.has_deletes()).count() as u64;
+    Ok(FilePruning { pruned: spec.counters.get().files_pruned, with_deletes })
+}
+
+/// Opens all that pruning leaves.
+pub async fn scanned_files(table: Arc<Snapshot>, request: ScanRequest) -> Result<Vec<ScannedFile>> {
+    let (spec, mut partitions) = (Arc::new(ScanSpec::new(table, request)?), Partitions::default());
+    let taken = candidates(&spec, &mut partitions).await?.into_iter().map(|candidate| (candidate, None)).collect();
+    let plan = ScanPlan::new(&spec, taken, &mut partitions).await?;
+    Ok(plan.parts.chunk_by(|a, b| a.file == b.file).map(|parts| scanned_file(&plan, parts)).collect())
 }
 
 fn scanned_file(plan: &ScanPlan, parts: &[Part]) -> ScannedFile {
@@ -45,6 +70,7 @@ fn scanned_file(plan: &ScanPlan, parts: &[Part]) -> ScannedFile {
         bytes: 0,
         rows: parts.iter().map(|part| part.rows.len() as u64).sum(),
         has_false_statistics: false,
+        has_deleted_rows: file.deleted.is_some(),
         columns: Vec::new(),
     };
     for (column, _) in &plan.columns {

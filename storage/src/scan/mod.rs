@@ -4,127 +4,111 @@
 //!
 //! 1. **Files** are pruned by their partitions and bounds, with no footer read: `year=2023/a.parquet` goes. For
 //!    `year=2024/b.parquet` the first test is *proven*, so it never runs there.
-//! 2. **Row groups** of the other files are pruned by their footers: one whose least `id` is 900 goes.
+//! 2. The others are opened, in **waves** if they are many. Their **row groups** are pruned by their footers: one whose
+//!    least `id` is 900 goes.
 //! 3. Each row group that is left is one or more **parts**. A worker takes a part as a [`Morsel`].
 //! 4. The morsel goes through its rows in **blocks**. It decodes `id`, then `note` only where `id < 500`, and `price`
 //!    only for the survivors. It times the two tests, and puts first the one that rejects rows most cheaply.
 
 mod adaptive_filter;
 mod block;
+mod candidates;
 mod fetch;
 mod files;
 mod morsel;
+mod pending;
 mod plan;
 mod prefetch;
 mod prune;
 mod reader;
 mod request;
+mod spec;
+mod wave;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub use files::{ScannedColumn, ScannedFile};
+pub use files::{FilePruning, ScannedColumn, ScannedFile, file_pruning, scanned_files};
 pub use morsel::Morsel;
 use parking_lot::Mutex;
-pub use plan::ScanCounters;
 pub use prefetch::Prefetched;
 pub use request::ScanRequest;
+pub use spec::ScanCounters;
 use veer_expr::Result;
 
-use crate::file::OpenFile;
-use crate::snapshot::{Snapshot, Source};
+use crate::snapshot::Snapshot;
+use candidates::{Partitions, candidates};
 use morsel::IdleFilters;
-use plan::{Part, ScanPlan};
-use prefetch::Prefetcher;
-use reader::{ReadableFile, Reader};
-
-const MORSELS_AHEAD: usize = 4;
+use pending::Pending;
+use spec::ScanSpec;
+use wave::Wave;
 
 pub struct Scan {
-    plan: Arc<ScanPlan>,
+    spec: Arc<ScanSpec>,
+    wave: Mutex<Arc<Wave>>,
+    /// Locked while the next wave is opened.
+    pending: tokio::sync::Mutex<Pending>,
+    has_one_wave: bool,
+    rows: u64,
+    partitions: Partitions,
     idle_filters: Arc<IdleFilters>,
-    /// For a folder: the file of the latest morsel, by number, and how many parts have been read ahead.
-    open: Mutex<Option<(usize, ReadableFile)>>,
-    requested_parts: AtomicUsize,
-    /// For a bucket.
-    prefetcher: Mutex<Prefetcher>,
 }
 
 impl Scan {
-    /// Waits only if it needs footers that have left the cache.
+    /// Waits for the first files to open, and for footers that have left the cache.
     pub async fn new(table: Arc<Snapshot>, request: ScanRequest) -> Result<Scan> {
-        let plan = Arc::new(ScanPlan::new(table, request).await?);
-        let (idle_filters, open, requested_parts, prefetcher) = Default::default();
-        Ok(Scan { plan, idle_filters, open, requested_parts, prefetcher })
+        let spec = Arc::new(ScanSpec::new(table, request)?);
+        let mut partitions = Partitions::default();
+        let mut pending = Pending::new(&spec, candidates(&spec, &mut partitions).await?);
+        let wave = pending.next_wave(&spec, &mut partitions).await?;
+        pending.record(&mut partitions);
+        Ok(Scan {
+            spec,
+            rows: wave.plan.rows() + pending.rows(),
+            wave: Mutex::new(wave),
+            has_one_wave: pending.is_empty(),
+            pending: pending.into(),
+            partitions,
+            idle_filters: Arc::default(),
+        })
     }
 
     /// Morsels are given out in file order, or its reverse for a TopN, to any number of callers at once.
     pub async fn next_morsel(&self) -> Result<Option<Morsel>> {
-        if self.plan.table.is_remote() { self.next_fetched_morsel().await } else { self.next_local_morsel().await }
-    }
-
-    async fn next_local_morsel(&self) -> Result<Option<Morsel>> {
-        let Some(number) = self.plan.take_part() else { return Ok(None) };
-        let part = &self.plan.parts[number];
-        let readers = Reader::all_at_hand(&self.plan, part);
-        let mut file = None;
-        if readers.iter().any(Option::is_none) {
-            self.read_ahead(number, &file.insert(self.open(part).await?).bytes);
-        }
-        Ok(Some(Morsel::new(self.plan.clone(), number, readers, file, &self.idle_filters)))
-    }
-
-    async fn next_fetched_morsel(&self) -> Result<Option<Morsel>> {
-        let Some((number, readers, fetch)) = self.prefetcher.lock().take_part(&self.plan) else { return Ok(None) };
-        let data = &self.plan.file(&self.plan.parts[number]).data;
-        let mut file = None;
-        if readers.iter().any(Option::is_none) {
-            let (pieces, footer) = futures::future::try_join(fetch.pieces(), data.footer()).await?;
-            let bytes = Arc::new(OpenFile::fetched(pieces, data.object.size, self.plan.bytes_read.clone()));
-            file = Some(ReadableFile { footer, bytes });
-        }
-        Ok(Some(Morsel::new(self.plan.clone(), number, readers, file, &self.idle_filters)))
-    }
-
-    async fn open(&self, part: &Part) -> Result<ReadableFile> {
-        if let Some((number, file)) = &*self.open.lock()
-            && *number == part.file
-        {
-            return Ok(file.clone());
-        }
-        let data = &self.plan.file(part).data;
-        let bytes = Arc::new(OpenFile::open(&data.store, &data.object, self.plan.bytes_read.clone())?);
-        let file = ReadableFile { footer: data.footer().await?, bytes };
-        *self.open.lock() = Some((part.file, file.clone()));
-        Ok(file)
-    }
-
-    /// Keeps the disk busy with the next morsels of the same file while part `number` is decoded.
-    fn read_ahead(&self, number: usize, bytes: &OpenFile) {
-        let parts = &self.plan.parts;
-        let same_file = parts[number..].iter().take_while(|part| part.file == parts[number].file);
-        let end = number + same_file.take(1 + MORSELS_AHEAD).count();
-        let start = self.requested_parts.fetch_max(end, Relaxed).clamp(number, end);
-        for part in parts[start..end].iter().filter(|part| part.rows.start == 0) {
-            let file = self.plan.file(part);
-            for (column, _) in &self.plan.columns {
-                if let Source::Stored(stored) = file.sources[*column] {
-                    bytes.read_ahead(file.data.groups[part.group].bytes[stored].clone());
+        loop {
+            let wave = self.wave();
+            let morsel = wave.next_morsel(&self.idle_filters).await?;
+            if morsel.is_some() || self.has_one_wave {
+                return Ok(morsel);
+            }
+            let mut pending = self.pending.lock().await;
+            // Another caller may have opened the next one meanwhile.
+            if Arc::ptr_eq(&wave, &self.wave()) {
+                if pending.is_empty() {
+                    return Ok(None);
                 }
+                let next = pending.next_wave(&self.spec, &mut Partitions::default()).await?;
+                *self.wave.lock() = next;
             }
         }
     }
 
+    fn wave(&self) -> Arc<Wave> {
+        self.wave.lock().clone()
+    }
+
     /// Asks a bucket for the first `bytes` or so, before the scan starts.
     pub fn prefetch(&self, bytes: u64) -> Prefetched {
-        Prefetched::start(&self.plan, bytes)
+        Prefetched::start(&self.wave().plan, bytes)
     }
 
     /// Whether the statistics suggest that it gives one range of a table that is sorted by its first output: that
     /// column rises from row group to row group, and filters only trim the ends, by columns that rise too.
     pub async fn is_ascending_slice(&self) -> Result<bool> {
-        let ScanPlan { output_slots, tests, parts, .. } = &*self.plan;
-        let groups: Vec<_> = parts.iter().filter(|part| part.rows.start == 0).collect();
+        let (ScanSpec { output_slots, tests, .. }, plan) = (&*self.spec, self.wave().plan.clone());
+        let groups: Vec<_> = plan.parts.iter().filter(|part| part.rows.start == 0).collect();
+        if !self.has_one_wave || groups.iter().any(|part| plan.file(part).data.is_stand_in()) {
+            return Ok(false);
+        }
         let ([first, inner @ .., last], Some(&key)) = (&groups[..], output_slots.first()) else { return Ok(false) };
         let mut rising_slots = vec![key];
         for (number, test) in tests.iter().enumerate() {
@@ -138,11 +122,11 @@ impl Scan {
         }
         let mut highest = vec![None; rising_slots.len()];
         for part in groups {
-            let file = self.plan.file(part);
+            let file = plan.file(part);
             let footer = file.data.footer().await?;
             for (&slot, highest) in rising_slots.iter().zip(&mut highest) {
                 let rows = file.data.groups[part.group].rows.into();
-                match self.plan.possible(file, slot, &footer.statistics[part.group], rows).range() {
+                match plan.possible(file, slot, &footer.statistics[part.group], rows).range() {
                     Some((low, high)) if highest.as_ref().is_none_or(|before| before <= low) => {
                         *highest = Some(high.clone())
                     }
@@ -153,17 +137,17 @@ impl Scan {
         Ok(true)
     }
 
-    /// The files that pruning left, for an engine that reads them itself.
-    pub fn files(&self) -> Vec<ScannedFile> {
-        files::scanned(&self.plan)
-    }
-
     /// The rows that pruning left.
     pub fn rows(&self) -> u64 {
-        self.plan.parts.iter().map(|part| part.rows.len() as u64).sum()
+        self.rows
+    }
+
+    /// Of the folders that hold the table's rows, those that only the key filters ruled out, and all.
+    pub fn partitions_pruned_by_keys(&self) -> (usize, usize) {
+        self.partitions.pruned_by_keys()
     }
 
     pub fn counters(&self) -> ScanCounters {
-        self.plan.counters()
+        self.spec.counters.get()
     }
 }

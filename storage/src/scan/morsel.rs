@@ -52,8 +52,8 @@ impl Morsel {
         let first = self.next_row;
         let Some((mut batch, survivors)) = self.next_survivors()? else { return Ok(None) };
         let rows = survivors.unwrap_or_else(|| (first..self.next_row).collect());
-        let group_start = self.plan.parts[self.part].group_start as i64;
-        let positions: Vec<_> = rows.iter().map(|&row| group_start + i64::from(row)).collect();
+        let group_start = self.plan.parts[self.part].start_in_table as i64;
+        let positions: Vec<_> = rows.iter().map(|&row| group_start.wrapping_add(row.into())).collect();
         batch.columns.push(Vector::new(positions, None).into());
         Ok(Some(batch))
     }

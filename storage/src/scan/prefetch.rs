@@ -95,8 +95,7 @@ impl Prefetcher {
 /// The slots that the part will read, and their columns in its file. A filter that is proven reads none.
 fn stored_slots<'a>(plan: &'a ScanPlan, part: &'a Part) -> impl Iterator<Item = (usize, usize)> + 'a {
     let mut is_read = vec![false; plan.columns.len()];
-    let unproven = plan.tests.iter().zip(part.proven.iter()).filter(|(_, proven)| !**proven);
-    for &slot in unproven.flat_map(|(test, _)| &test.slots).chain(&plan.output_slots) {
+    for slot in plan.slots_read(&part.proven) {
         is_read[slot] = true;
     }
     plan.columns.iter().enumerate().filter_map(move |(slot, (column, _))| match plan.file(part).sources[*column] {

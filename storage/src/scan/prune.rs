@@ -1,5 +1,6 @@
 //! Decides from statistics alone whether no row of a file or a row group passes a test, or every row does.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use veer_expr::{
@@ -8,6 +9,7 @@ use veer_expr::{
 };
 
 use super::request::{Condition, Test};
+use crate::types::buckets::HashBuckets;
 
 /// Of all the tests together.
 pub enum Outcome {
@@ -30,6 +32,8 @@ enum Verdict {
 pub struct Possible {
     null: bool,
     values: Values,
+    /// Of a column by whose hash the table is partitioned.
+    buckets: Option<HashBuckets>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -40,7 +44,11 @@ enum Values {
 }
 
 impl Possible {
-    const ANYTHING: Possible = Possible { null: true, values: Values::Any };
+    const ANYTHING: Possible = Possible::new(true, Values::Any);
+
+    const fn new(null: bool, values: Values) -> Possible {
+        Possible { null, values, buckets: None }
+    }
 
     pub fn of(known: &ColumnStatistics, rows: u64) -> Possible {
         let values = match &known.range {
@@ -48,7 +56,29 @@ impl Possible {
             Some((low, high)) => Values::Between(low.clone(), high.clone()),
             None => Values::Any,
         };
-        Possible { null: known.nulls != Some(0), values }
+        Possible::new(known.nulls != Some(0), values)
+    }
+
+    pub fn within(self, buckets: Option<&HashBuckets>) -> Possible {
+        Possible { buckets: buckets.cloned(), ..self }
+    }
+
+    /// Whether its buckets allow the value.
+    fn admits(&self, value: &Value) -> bool {
+        self.buckets.as_ref().is_none_or(|buckets| buckets.may_hold(value))
+    }
+
+    /// Whether it may be one of `sorted`.
+    fn may_be_among(&self, sorted: &[Value]) -> bool {
+        let candidates = match &self.values {
+            Values::None => &[],
+            Values::Between(low, high) => {
+                let from_low = &sorted[sorted.partition_point(|value| value < low)..];
+                &from_low[..from_low.partition_point(|value| value <= high)]
+            }
+            Values::Any => sorted,
+        };
+        candidates.iter().any(|value| self.admits(value))
     }
 
     pub fn range(&self) -> Option<(&Value, &Value)> {
@@ -57,7 +87,7 @@ impl Possible {
 
     fn truth(may_hold: bool, may_fail: bool, null: bool) -> Possible {
         let between = Values::Between(Value::Bool(!may_fail), Value::Bool(may_hold));
-        Possible { null, values: if may_hold || may_fail { between } else { Values::None } }
+        Possible::new(null, if may_hold || may_fail { between } else { Values::None })
     }
 
     fn may_be(&self, truth: bool) -> bool {
@@ -85,11 +115,15 @@ pub struct Pruner<'a> {
     predicates: Vec<Option<Predicate>>,
     /// For each test, what its columns were when it was last tried, and the verdict.
     latest: Vec<Option<(Vec<Possible>, Verdict)>>,
+    /// For each key filter, its keys if they are few. Made when some rows first lie in buckets.
+    listed_keys: Vec<OnceCell<Option<Vec<Value>>>>,
 }
 
 impl<'a> Pruner<'a> {
     pub fn new(columns: &'a [(usize, Attribute)], tests: &'a [Test]) -> Pruner<'a> {
-        Pruner { columns, tests, predicates: tests.iter().map(|_| None).collect(), latest: vec![None; tests.len()] }
+        let predicates = tests.iter().map(|_| None).collect();
+        let (latest, listed_keys) = (vec![None; tests.len()], vec![OnceCell::new(); tests.len()]);
+        Pruner { columns, tests, predicates, latest, listed_keys }
     }
 
     /// `possible` tells what the column of a slot may be.
@@ -121,6 +155,14 @@ impl<'a> Pruner<'a> {
         }
         let verdict = match &self.tests[test].condition {
             Condition::Key(filter) if keys_rule_out(filter, &columns[0]) => Verdict::NoRow,
+            Condition::Key(filter) if columns[0].buckets.is_some() => {
+                let keys = self.listed_keys[test].get_or_init(|| filter.listed_keys());
+                if keys.as_ref().is_none_or(|keys| columns[0].may_be_among(keys)) {
+                    Verdict::Unknown
+                } else {
+                    Verdict::NoRow
+                }
+            }
             Condition::Filter(expr) if !expr.is_volatile() => self.try_filter(test, expr, &columns),
             _ => Verdict::Unknown,
         };
@@ -168,7 +210,7 @@ pub fn keys_rule_out(filter: &KeyFilter, column: &Possible) -> bool {
 
 /// Whether no row passes a test of one column, whose values are NULL or lie between the two.
 pub fn rules_out(condition: &Condition, low: Value, high: Value) -> bool {
-    let possible = Possible { null: true, values: Values::Between(low, high) };
+    let possible = Possible::new(true, Values::Between(low, high));
     match condition {
         Condition::Key(filter) => keys_rule_out(filter, &possible),
         Condition::Filter(expr) => !expr.is_volatile() && !Columns(&|_| possible.clone()).possible(expr).may_be(true),
@@ -185,19 +227,16 @@ impl Columns<'_> {
         let comparable = |ty: &SqlType| !matches!(ty, SqlType::Bpchar(_) | SqlType::Array(_) | SqlType::Record(_));
         match expr.op() {
             Op::Attribute(attribute) => self.0(attribute),
-            Op::Literal(Value::Null) => Possible { null: true, values: Values::None },
-            Op::Literal(value) => Possible { null: false, values: Values::Between(value.clone(), value.clone()) },
+            Op::Literal(Value::Null) => Possible::new(true, Values::None),
+            Op::Literal(value) => Possible::new(false, Values::Between(value.clone(), value.clone())),
             Op::Compare(comparison) if comparable(expr.args()[0].ty()) => compare(&arg(0), *comparison, &arg(1)),
             Op::InList(list) if comparable(expr.args()[0].ty()) => {
                 let operand = arg(0);
-                let (may_hold, may_fail) = match &operand.values {
-                    Values::None => (false, false),
-                    Values::Between(low, high) => {
-                        let found =
-                            list.get(list.partition_point(|value| value < low)).is_some_and(|next| next <= high);
-                        (found, !found || low != high)
-                    }
-                    Values::Any => (true, true),
+                let may_hold = operand.may_be_among(list);
+                let may_fail = match &operand.values {
+                    Values::None => false,
+                    Values::Between(low, high) => !may_hold || low != high,
+                    Values::Any => true,
                 };
                 Possible::truth(may_hold, may_fail, operand.null)
             }
@@ -250,7 +289,7 @@ impl Columns<'_> {
             }
             _ => Values::Any,
         };
-        Some(Possible { null: input.null || !function.properties.preserves_non_null, values })
+        Some(Possible::new(input.null || !function.properties.preserves_non_null, values))
     }
 }
 
@@ -263,6 +302,11 @@ fn compare(left: &Possible, comparison: Comparison, right: &Possible) -> Possibl
         }
         _ => (true, true, true),
     };
+    let admits = |column: &Possible, other: &Possible| match other.range() {
+        Some((low, high)) if column.buckets.is_some() && low == high => column.admits(low),
+        _ => true,
+    };
+    let equal = equal && admits(left, right) && admits(right, left);
     let may = |truth| {
         [(less, Less), (equal, Equal), (greater, Greater)]
             .iter()

@@ -109,7 +109,7 @@ impl Reader {
 fn forget_undecoded(plan: &ScanPlan, part: &Part, stored: usize) {
     let file = &plan.file(part).data;
     let is_decoded = |rows: std::ops::Range<u32>| file.cached.get(part.group, rows.start, stored).chunk().is_some();
-    if plan.table.is_remote() && part_rows(file.groups[part.group].rows).all(is_decoded) {
+    if file.store.bucket().is_some() && part_rows(file.groups[part.group].rows).all(is_decoded) {
         file.cached.undecoded(part.group, stored).empty();
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use veer_expr::{Column, Error, Field, Result, Value, Vector};
 
-use super::union::Source;
+use super::file::Source;
 use crate::data_file::Footer;
 use crate::file::OpenFile;
 use crate::file_format::{ColumnDecoder, Decoded, Rows};

@@ -5,15 +5,16 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use veer_expr::{Column, Error, Result, VectorBuilder, bail, error};
+use veer_expr::{Column, Result, VectorBuilder, bail, error};
 
 use super::column_reader::ColumnReader;
+use super::entry::{FileEntry, open_all};
+use super::file::{Source, TableFile};
+use super::segment::load_all;
 use super::table::Snapshot;
-use super::union::{Source, TableFile};
 use crate::data_file::Footer;
-use crate::file::{OpenFile, Piece, fetch_range, guarded};
+use crate::file::{OpenFile, Piece, cached_range, guarded};
 use crate::file_format::Rows;
-use crate::store::Bucket;
 
 const SAMPLE_ROWS: u32 = 8192;
 const FEWEST_GROUPS: usize = 4;
@@ -37,6 +38,12 @@ struct Group<'a> {
     rows: u32,
 }
 
+impl Group<'_> {
+    fn is_remote(&self) -> bool {
+        self.file.data.store.bucket().is_some()
+    }
+}
+
 impl Snapshot {
     /// Some rows of a column, the same ones for every column. Blocks the first time.
     pub fn sample(&self, column: usize) -> Result<Column> {
@@ -52,7 +59,7 @@ impl Snapshot {
             return;
         }
         self.start_sample(column);
-        if !self.is_partition_column(column) {
+        if !self.is_partition_column(column) && !self.has_log() {
             let start = || cheap_columns(self).into_iter().for_each(|column| self.start_sample(column));
             self.cheap_samples.call_once(|| veer_expr::interrupt::uninterrupted(start));
         }
@@ -74,7 +81,8 @@ impl Snapshot {
 
 /// The narrowest columns. Later queries are likely to filter or join on them, and would each wait for a round trip.
 fn cheap_columns(table: &Snapshot) -> Vec<usize> {
-    let groups = choose_groups(table);
+    let files: Vec<_> = table.loaded_entries().filter_map(FileEntry::at_hand).collect();
+    let groups = choose_groups(&files);
     let bytes = |column| {
         let ranges = groups.iter().filter_map(|&group| fetched_range(group, column));
         ranges.map(|range| range.end - range.start).sum::<u64>()
@@ -97,13 +105,17 @@ fn fetched_range(group: Group, column: usize) -> Option<Range<u64>> {
 
 fn read(table: &Snapshot, column: usize) -> Result<Column> {
     let field = &table.columns()[column];
-    let groups = choose_groups(table);
+    let files = sampled_files(table)?;
+    let groups = choose_groups(&files);
     let spanned: u64 = groups.iter().map(|group| u64::from(group.rows.min(SPAN_ROWS))).sum();
-    let fetched = table.store.bucket().map(|bucket| fetch(table, bucket, &groups, column)).transpose()?;
-    let mut fetched = fetched.into_iter().flatten();
+    let remote: Vec<_> = groups.iter().filter(|group| group.is_remote()).map(|&group| fetch(group, column)).collect();
+    let mut fetched = Vec::new().into_iter();
+    if !remote.is_empty() {
+        fetched = patiently(table, futures::future::try_join_all(remote))?.into_iter();
+    }
     let mut sample = VectorBuilder::new(field.ty.physical());
     for group in groups {
-        let fetched = fetched.next();
+        let fetched = if group.is_remote() { fetched.next() } else { None };
         let span = group.rows.min(SPAN_ROWS);
         let rows = spread(span, (u64::from(span) * u64::from(SAMPLE_ROWS) / spanned) as u32);
         if rows.is_empty() {
@@ -123,33 +135,69 @@ fn read(table: &Snapshot, column: usize) -> Result<Column> {
     Ok(sample.finish().into())
 }
 
-/// For each of the row groups, its file's footer and the column's bytes.
-fn fetch(table: &Snapshot, bucket: &Bucket, groups: &[Group], column: usize) -> Result<Vec<(Arc<Footer>, OpenFile)>> {
+/// The footer of the row group's file, and the column's bytes.
+async fn fetch(group: Group<'_>, column: usize) -> Result<(Arc<Footer>, OpenFile)> {
+    let data = &group.file.data;
+    let mut pieces = Vec::new();
+    if let Some(bytes) = data.whole() {
+        pieces.push(Piece { start: 0, bytes });
+    } else if let Some(range) = fetched_range(group, column).filter(|range| !range.is_empty()) {
+        pieces.push(Piece { start: range.start, bytes: cached_range(&data.store, &data.object, range).await? });
+    }
+    Ok((data.footer().await?, OpenFile::fetched(pieces, data.object.size, Arc::default())))
+}
+
+fn patiently<T>(table: &Snapshot, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = &table.store.io.runtime;
+    let Some(bucket) = table.store.bucket() else { return runtime.block_on(work) };
     if bucket.sampling_failed.lock().is_some_and(|failed| failed.elapsed() < PAUSE_AFTER_FAILURE) {
         bail!(IO_ERROR, "the object store has just failed");
     }
-    let fetches = groups.iter().map(async |&group| {
-        let data = &group.file.data;
-        let mut pieces = Vec::new();
-        if let Some(range) = fetched_range(group, column) {
-            pieces.push(Piece { start: range.start, bytes: fetch_range(&data.store, &data.object, range).await? });
-        }
-        Ok::<_, Error>((data.footer().await?, OpenFile::fetched(pieces, data.object.size, Arc::default())))
-    });
-    let all = futures::future::try_join_all(fetches);
-    let fetched = table.store.io.runtime.block_on(async { tokio::time::timeout(PATIENCE, all).await });
-    let fetched = fetched.unwrap_or_else(|_| Err(error!(IO_ERROR, "the object store gave no sample in time")));
-    fetched.inspect_err(|_| *bucket.sampling_failed.lock() = Some(Instant::now()))
+    let outcome = runtime.block_on(async { tokio::time::timeout(PATIENCE, work).await });
+    let outcome = outcome.unwrap_or_else(|_| Err(error!(IO_ERROR, "the object store gave no sample in time")));
+    outcome.inspect_err(|_| *bucket.sampling_failed.lock() = Some(Instant::now()))
 }
 
-fn choose_groups(table: &Snapshot) -> Vec<Group<'_>> {
+/// All of a plain folder's, which are open anyway. Of a table with a log, only a few are opened.
+fn sampled_files(table: &Snapshot) -> Result<Vec<Arc<TableFile>>> {
+    if !table.has_log() {
+        return Ok(table.loaded_entries().filter_map(FileEntry::at_hand).collect());
+    }
+    let mut chosen = table.sampled_files.lock();
+    let entries = match &*chosen {
+        Some(entries) => entries.clone(),
+        None => chosen.insert(choose_files(table)?).clone(),
+    };
+    drop(chosen);
+    patiently(table, open_all(entries))
+}
+
+fn choose_files(table: &Snapshot) -> Result<Vec<FileEntry>> {
+    let count = if table.is_remote() { FEWEST_GROUPS } else { MOST_GROUPS };
+    let mut segments: Vec<_> = table.segments.iter().filter(|segment| segment.summary.rows > 0).collect();
+    if segments.iter().any(|segment| segment.entries().is_none()) {
+        segments = evenly(&segments, FEWEST_GROUPS);
+        patiently(table, load_all(&segments, &table.store))?;
+    }
+    let entries = segments.iter().filter_map(|segment| segment.entries()).flatten();
+    let entries: Vec<_> = entries.filter(|entry| entry.stored_rows() > 0).collect();
+    Ok(evenly(&entries, count).into_iter().map(FileEntry::ignoring_deletes).collect())
+}
+
+fn choose_groups(files: &[Arc<TableFile>]) -> Vec<Group<'_>> {
     let mut all = Vec::new();
-    for file in &table.files {
+    for file in files {
         let groups = file.data.groups.iter().enumerate().filter(|(_, group)| group.rows > 0);
         all.extend(groups.map(|(number, group)| Group { file, number, rows: group.rows }));
     }
-    let affordable = (all.len() as u64 * u64::from(SPAN_ROWS) / table.rows().max(1)) as usize;
-    let count = affordable.clamp(FEWEST_GROUPS, MOST_GROUPS).min(all.len());
+    let rows: u64 = files.iter().map(|file| file.data.rows).sum();
+    let affordable = (all.len() as u64 * u64::from(SPAN_ROWS) / rows.max(1)) as usize;
+    evenly(&all, affordable.clamp(FEWEST_GROUPS, MOST_GROUPS))
+}
+
+/// At most `count` of them.
+fn evenly<T: Copy>(all: &[T], count: usize) -> Vec<T> {
+    let count = count.min(all.len());
     (0..count).map(|step| all[(2 * step + 1) * all.len() / (2 * count)]).collect()
 }
 

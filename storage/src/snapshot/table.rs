@@ -1,27 +1,36 @@
 //! The files of a table at one time, and what they prove of its columns.
 
-use std::borrow::Cow;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Once, OnceLock};
 
 use parking_lot::Mutex;
 use veer_expr::{Column, ColumnStatistics, Field};
 
-use super::union::{Source, TableFile, union_by_name};
+use super::entry::FileEntry;
+use super::file::Source;
+use super::segment::Segment;
+use super::union::{make_names_usable, union_by_name};
 use crate::data_file::DataFile;
 use crate::store::Store;
-use crate::types::widen::widen_statistics;
+use crate::types::declared::DeclaredField;
+use crate::types::text::without_nul;
 
 /// Immutable, and shared by queries for as long as no file changes.
 pub struct Snapshot {
     name: String,
     columns: Vec<Field>,
     rows: u64,
+    has_exact_rows: bool,
+    bytes: u64,
+    /// The columns that it is partitioned by.
+    partition_columns: Vec<usize>,
+    /// Where it lies. A log may also name files in other stores.
     pub(crate) store: Arc<Store>,
-    /// In the order of their paths. There is at least one.
-    pub(crate) files: Vec<TableFile>,
+    pub(crate) segments: Vec<Arc<Segment>>,
+    /// Known only for a plain folder, and without the empty ones.
+    pub(crate) row_groups: Option<u64>,
     /// For each column.
     pub(super) estimates: Vec<Estimates>,
+    pub(super) sampled_files: Mutex<Option<Vec<FileEntry>>>,
     pub(super) cheap_samples: Once,
 }
 
@@ -34,23 +43,56 @@ pub(super) struct Estimates {
     pub distinct_count: OnceLock<u64>,
 }
 
-pub struct FileSummary<'a> {
-    /// Within the lake.
-    pub path: &'a str,
-    pub bytes: u64,
-    pub rows: u64,
-    pub row_groups: usize,
-    /// Microseconds since 1970.
-    pub modified: i64,
-}
-
 impl Snapshot {
-    /// The first `own_folders` of each path are not partitions.
-    pub(crate) fn new(name: &str, store: Arc<Store>, files: Vec<Arc<DataFile>>, own_folders: usize) -> Snapshot {
-        let rows = files.iter().map(|file| file.rows).sum();
+    /// Of at least one file, in the order of their paths. The first `own_folders` of each path are not partitions.
+    pub(crate) fn of_folder(name: &str, store: &Arc<Store>, files: Vec<Arc<DataFile>>, own_folders: usize) -> Snapshot {
+        let row_groups = files.iter().flat_map(|file| &file.groups).filter(|group| group.rows > 0).count() as u64;
         let (columns, files) = union_by_name(files, own_folders);
-        let estimates = columns.iter().map(|_| Estimates::default()).collect();
-        Snapshot { name: name.to_owned(), columns, rows, store, files, estimates, cheap_samples: Once::new() }
+        let is_constant = |column: &usize| matches!(files[0].sources[*column], Source::Constant(_));
+        let partition_columns = (0..columns.len()).filter(is_constant).collect();
+        let segment = Segment::of(files.into_iter().map(|file| FileEntry::Open(file.into())).collect());
+        Snapshot {
+            row_groups: Some(row_groups),
+            partition_columns,
+            ..Snapshot::new(name, store, columns, vec![segment])
+        }
+    }
+
+    pub(crate) fn of_log(
+        name: &str,
+        store: &Arc<Store>,
+        declared: &[DeclaredField],
+        partition_columns: Vec<usize>,
+        segments: Vec<Arc<Segment>>,
+    ) -> Snapshot {
+        let column = |field: &DeclaredField| Field { name: without_nul(&field.name).into(), ty: field.ty.sql_type() };
+        let mut columns: Vec<_> = declared.iter().map(column).collect();
+        make_names_usable(&mut columns);
+        Snapshot { partition_columns, ..Snapshot::new(name, store, columns, segments) }
+    }
+
+    fn new(name: &str, store: &Arc<Store>, columns: Vec<Field>, segments: Vec<Arc<Segment>>) -> Snapshot {
+        let live: Vec<_> = segments.iter().map(|segment| segment.live_rows()).collect();
+        let entries = segments.iter().filter_map(|segment| segment.entries()).flatten();
+        Snapshot {
+            name: name.to_owned(),
+            estimates: columns.iter().map(|_| Estimates::default()).collect(),
+            columns,
+            rows: live.iter().map(|(rows, _)| *rows).fold(0, u64::saturating_add),
+            has_exact_rows: live.iter().all(|(_, is_exact)| *is_exact),
+            bytes: entries.map(FileEntry::bytes).fold(0, u64::saturating_add),
+            partition_columns: Vec::new(),
+            store: store.clone(),
+            segments,
+            row_groups: None,
+            sampled_files: Mutex::default(),
+            cheap_samples: Once::new(),
+        }
+    }
+
+    /// For one whose segments are not loaded, which would else count as empty.
+    pub(crate) fn with_estimated_bytes(self, bytes: u64) -> Snapshot {
+        Snapshot { bytes, ..self }
     }
 
     pub fn name(&self) -> &str {
@@ -61,65 +103,67 @@ impl Snapshot {
         &self.columns
     }
 
-    /// Exact.
+    /// Exact if [`Snapshot::has_exact_rows`].
     pub fn rows(&self) -> u64 {
         self.rows
     }
 
+    pub fn has_exact_rows(&self) -> bool {
+        self.has_exact_rows
+    }
+
     /// The size of its files.
     pub fn bytes(&self) -> u64 {
-        self.files.iter().map(|file| file.data.object.size).sum()
+        self.bytes
+    }
+
+    pub fn file_count(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.file_count).sum()
     }
 
     pub fn is_remote(&self) -> bool {
         self.store.bucket().is_some()
     }
 
-    /// Whether the names of folders give the column its values, in the first file at least.
+    /// Whether a log names its files.
+    pub fn has_log(&self) -> bool {
+        self.row_groups.is_none()
+    }
+
     pub fn is_partition_column(&self, column: usize) -> bool {
-        matches!(self.files[0].sources[column], Source::Constant(_))
+        self.partition_columns.contains(&column)
     }
 
     /// False if some file is known to fail a scan of the column.
     pub fn is_readable(&self, column: usize) -> bool {
-        let fails = |file: &TableFile| matches!(file.sources[column], Source::Unreadable(_));
-        !self.files.iter().any(|file| fails(file) || file.data.has_failed.load(Relaxed))
+        !self.loaded_entries().any(|entry| entry.fails(column))
     }
 
-    pub fn files(&self) -> impl Iterator<Item = FileSummary<'_>> {
-        self.files.iter().map(|TableFile { data, .. }| FileSummary {
-            path: data.object.location.as_ref(),
-            bytes: data.object.size,
-            rows: data.rows,
-            row_groups: data.groups.len(),
-            modified: data.object.last_modified.timestamp_micros(),
-        })
+    pub(crate) fn loaded_entries(&self) -> impl Iterator<Item = &FileEntry> {
+        self.segments.iter().filter_map(|segment| segment.entries()).flatten()
+    }
+
+    /// The open files of a plain folder.
+    pub(crate) fn data_files(&self) -> Vec<Arc<DataFile>> {
+        let open = |entry: &FileEntry| if let FileEntry::Open(file) = entry { Some(file.data.clone()) } else { None };
+        self.loaded_entries().filter_map(open).collect()
     }
 
     pub fn statistics(&self, column: usize) -> &ColumnStatistics {
         self.estimates[column].statistics.get_or_init(|| {
-            let of_file = |file| self.statistics_within(file, column, &file.data.statistics, file.data.rows);
-            let known: Vec<_> = self.files.iter().map(of_file).collect();
-            let parts: Vec<_> = known.iter().zip(&self.files).map(|(known, file)| (&**known, file.data.rows)).collect();
-            ColumnStatistics::of_whole(&parts).with_distinct_bounded(self.rows)
-        })
-    }
-
-    /// Those of a column in some `rows` of a file, of whose own columns `stored` is known there.
-    pub(crate) fn statistics_within<'a>(
-        &self,
-        file: &TableFile,
-        column: usize,
-        stored: &'a [ColumnStatistics],
-        rows: u64,
-    ) -> Cow<'a, ColumnStatistics> {
-        match &file.sources[column] {
-            Source::Stored(own) => {
-                widen_statistics(&stored[*own], &file.data.schema.columns[*own].ty, &self.columns[column].ty)
+            let mut known = Vec::new();
+            for segment in &self.segments {
+                match segment.entries() {
+                    None => known.push((segment.summary.statistics(column), segment.summary.rows)),
+                    Some(entries) => {
+                        let ty = &self.columns[column].ty;
+                        known.extend(entries.iter().map(|entry| (entry.statistics(column, ty), entry.stored_rows())));
+                    }
+                }
             }
-            Source::Constant(value) => Cow::Owned(ColumnStatistics::of_constant(value, rows)),
-            Source::Unreadable(_) => Cow::Owned(ColumnStatistics::default()),
-        }
+            let parts: Vec<_> = known.iter().map(|(known, rows)| (&**known, *rows)).collect();
+            ColumnStatistics::of_whole(&parts).with_distinct_bounded(parts.iter().map(|(_, rows)| rows).sum())
+        })
     }
 }
 

@@ -7,35 +7,14 @@ use object_store::path::Path;
 use veer_expr::modifier::MAX_NAME_BYTES;
 use veer_expr::{Error, Field, Result, SqlType, Value, Vector, error};
 
+use super::file::{Source, TableFile};
 use super::partition::{infer_type, parse, partition_values};
 use crate::data_file::DataFile;
 use crate::file_format::FileSchema;
 use crate::types::widen::{common_type, fits_double, widen};
 
-pub struct TableFile {
-    pub data: Arc<DataFile>,
-    /// Parallel to the table's columns.
-    pub sources: Arc<[Source]>,
-}
-
-impl TableFile {
-    pub fn folder(&self) -> &str {
-        folder(&self.data)
-    }
-}
-
 fn folder(file: &DataFile) -> &str {
     file.object.location.as_ref().rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-/// Where one file's values of a table's column come from.
-#[derive(Clone)]
-pub enum Source {
-    /// This column of the file.
-    Stored(usize),
-    /// A partition's value, or NULL for a column that the file lacks.
-    Constant(Value),
-    Unreadable(Error),
 }
 
 #[derive(Default)]
@@ -58,26 +37,6 @@ impl Columns {
             self.typed_by.push(Path::default());
             self.fields.len() - 1
         })
-    }
-
-    /// Shortens and numbers the names that a query could not write, or could not tell from an earlier one.
-    fn make_names_usable(&mut self) {
-        let mut taken = foldhash::HashSet::default();
-        let is_usable = |field: &&mut Field| field.name.len() <= MAX_NAME_BYTES && taken.insert(field.name.clone());
-        let (_, unusable): (Vec<_>, Vec<_>) = self.fields.iter_mut().partition(is_usable);
-        let mut next_numbers: HashMap<String, usize> = HashMap::default();
-        for Field { name, .. } in unusable {
-            let whole = std::mem::take(name);
-            let cut = |room: usize| &whole[..whole.floor_char_boundary(MAX_NAME_BYTES - room)];
-            let number = next_numbers.entry(cut(0).to_owned()).or_default();
-            loop {
-                let suffix = if *number == 0 { String::new() } else { format!("_{number}") };
-                (*name, *number) = (format!("{}{suffix}", cut(suffix.len())), *number + 1);
-                if taken.insert(name.clone()) {
-                    break;
-                }
-            }
-        }
     }
 
     fn widen(&mut self, position: usize, ty: &SqlType, file: &DataFile) {
@@ -121,7 +80,7 @@ pub fn union_by_name(files: Vec<Arc<DataFile>>, own_folders: usize) -> (Vec<Fiel
     for field in &mut columns.fields {
         field.ty = known(&field.ty);
     }
-    columns.make_names_usable();
+    make_names_usable(&mut columns.fields);
 
     let mut table_files = Vec::with_capacity(files.len());
     for (run, sources) in runs.iter().zip(&mut sources) {
@@ -134,9 +93,31 @@ pub fn union_by_name(files: Vec<Arc<DataFile>>, own_folders: usize) -> (Vec<Fiel
             };
         }
         let sources: Arc<[Source]> = std::mem::take(sources).into();
-        table_files.extend(run.files.iter().map(|file| TableFile { data: file.clone(), sources: sources.clone() }));
+        for file in run.files {
+            table_files.push(TableFile { data: file.clone(), sources: sources.clone(), deleted: None });
+        }
     }
     (columns.fields, table_files)
+}
+
+/// Shortens and numbers the names that a query could not write, or could not tell from an earlier one.
+pub fn make_names_usable(fields: &mut [Field]) {
+    let mut taken = foldhash::HashSet::default();
+    let is_usable = |field: &&mut Field| field.name.len() <= MAX_NAME_BYTES && taken.insert(field.name.clone());
+    let (_, unusable): (Vec<_>, Vec<_>) = fields.iter_mut().partition(is_usable);
+    let mut next_numbers: HashMap<String, usize> = HashMap::default();
+    for Field { name, .. } in unusable {
+        let whole = std::mem::take(name);
+        let cut = |room: usize| &whole[..whole.floor_char_boundary(MAX_NAME_BYTES - room)];
+        let number = next_numbers.entry(cut(0).to_owned()).or_default();
+        loop {
+            let suffix = if *number == 0 { String::new() } else { format!("_{number}") };
+            (*name, *number) = (format!("{}{suffix}", cut(suffix.len())), *number + 1);
+            if taken.insert(name.clone()) {
+                break;
+            }
+        }
+    }
 }
 
 /// Each distinct schema is matched once.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, future, stream};
 use http::StatusCode;
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3Builder, AwsCredentialProvider};
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::client::HttpError;
 use object_store::gcp::GoogleCloudStorageBuilder;
@@ -53,6 +53,29 @@ pub struct Bucket {
     requests: Semaphore,
 }
 
+/// The builders have the same methods, but no trait in common.
+macro_rules! build {
+    ($builder:expr, $url:expr, $settings:expr) => {{
+        let builder = $builder.with_url($url).with_retry(RETRIES).with_http_connector(CheckingConnector);
+        let mut options = $settings.options.iter();
+        let builder = options.try_fold(builder, |builder, (key, value)| Ok(builder.with_config(key.parse()?, value)));
+        builder.and_then(|builder| builder.build())
+    }};
+}
+
+fn s3_builder(settings: &Settings) -> AmazonS3Builder {
+    match &settings.credentials {
+        Some(credentials) => AmazonS3Builder::new().with_credentials(credentials.clone()),
+        None => AmazonS3Builder::new(),
+    }
+}
+
+/// Those that a bucket with these settings would be read with.
+pub fn aws_credentials(settings: &Settings) -> Result<AwsCredentialProvider> {
+    let store = build!(s3_builder(settings), &settings.address, settings);
+    Ok(store.map_err(|cause| error!(INVALID_PARAMETER_VALUE, "{cause}"))?.credentials().clone())
+}
+
 impl Bucket {
     pub fn open(settings: Settings, io: Arc<Io>) -> Result<Bucket> {
         let address = settings.address.trim_end_matches('/');
@@ -63,24 +86,13 @@ impl Bucket {
         if name.contains(':') {
             bail!(INVALID_PARAMETER_VALUE, "a lake's URL takes no password or port: give them as store options");
         }
-        // The builders have the same methods, but no trait in common.
-        macro_rules! build {
-            ($builder:ty) => {{
-                let mut builder = <$builder>::new()
-                    .with_url(format!("{scheme}://{name}"))
-                    .with_retry(RETRIES)
-                    .with_http_connector(CheckingConnector);
-                for (key, value) in &settings.options {
-                    builder = builder.with_config(key.parse().map_err(|cause| invalid(&cause))?, value);
-                }
-                Arc::new(builder.build().map_err(|cause| invalid(&cause))?) as Arc<dyn ObjectStore>
-            }};
-        }
-        let whole = match scheme {
-            "gs" => build!(GoogleCloudStorageBuilder),
-            "az" => build!(MicrosoftAzureBuilder),
-            _ => build!(AmazonS3Builder),
+        let url = format!("{scheme}://{name}");
+        let whole: Result<Arc<dyn ObjectStore>, object_store::Error> = match scheme {
+            "gs" => build!(GoogleCloudStorageBuilder::new(), url, settings).map(|store| Arc::new(store) as _),
+            "az" => build!(MicrosoftAzureBuilder::new(), url, settings).map(|store| Arc::new(store) as _),
+            _ => build!(s3_builder(&settings), url, settings).map(|store| Arc::new(store) as _),
         };
+        let whole = whole.map_err(|cause| invalid(&cause))?;
         let prefix = Path::parse(prefix).map_err(|cause| invalid(&cause))?;
         Ok(Bucket {
             address: address.to_owned(),
@@ -130,20 +142,50 @@ impl Bucket {
     }
 
     async fn get_piece(&self, object: &ObjectMeta, range: Range<u64>) -> object_store::Result<Bytes> {
-        let _turn = self.requests.acquire().await;
-        self.io.fetches.fetch_add(1, Relaxed);
         let options = GetOptions { if_match: object.e_tag.clone(), range: Some(range.into()), ..GetOptions::default() };
-        let answer = self.objects.get_opts(&object.location, options).await?;
+        let (found, bytes) = self.request(&object.location, options).await?;
         // Some stores ignore the condition.
-        if let (Some(listed), Some(found)) = (&object.e_tag, &answer.meta.e_tag)
+        if let (Some(listed), Some(found)) = (&object.e_tag, &found.e_tag)
             && listed.trim_matches('"') != found.trim_start_matches("W/").trim_matches('"')
         {
             let path = object.location.to_string();
             return Err(object_store::Error::Precondition { path, source: "it has another ETag".into() });
         }
+        Ok(bytes)
+    }
+
+    /// Whichever version of a file is there, and all its bytes or those in `range`.
+    pub async fn get_any(&self, path: &Path, range: Option<Range<u64>>) -> object_store::Result<(ObjectMeta, Bytes)> {
+        self.request(path, GetOptions { range: range.map(Into::into), ..GetOptions::default() }).await
+    }
+
+    async fn request(&self, path: &Path, options: GetOptions) -> object_store::Result<(ObjectMeta, Bytes)> {
+        let _turn = self.requests.acquire().await;
+        self.io.fetches.fetch_add(1, Relaxed);
+        let answer = self.objects.get_opts(path, options).await?;
+        let object = ObjectMeta { location: path.clone(), ..answer.meta.clone() };
         let bytes = answer.bytes().await?;
         self.io.fetched_bytes.fetch_add(bytes.len() as u64, Relaxed);
-        Ok(bytes)
+        Ok((object, bytes))
+    }
+
+    pub async fn find(&self, path: &Path) -> object_store::Result<Option<ObjectMeta>> {
+        match self.objects.head(path).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub async fn files_after(&self, folder: &str, after: &str) -> Result<Vec<ObjectMeta>> {
+        let (Ok(folder), Ok(offset)) = (Path::parse(folder), Path::parse(format!("{folder}/{after}"))) else {
+            return Ok(Vec::new());
+        };
+        let files = self.objects.list_with_offset(Some(&folder), &offset).try_collect::<Vec<_>>().await;
+        let mut files = files.map_err(|cause| self.failure(&cause))?;
+        // Some stores ignore the offset.
+        files.retain(|file| file.location > offset && file.location.parent().as_ref() == Some(&folder));
+        files.retain(|file| escaped_key(&file.location).is_none());
+        Ok(files)
     }
 
     pub async fn top_names(&self) -> Result<(Vec<String>, Vec<String>)> {
@@ -176,15 +218,7 @@ impl Bucket {
 
     pub async fn list(&self, path: &str, walk: Walk) -> Result<Listing> {
         let Ok(path) = Path::parse(path) else { return Ok(Listing::default()) };
-        let file = async {
-            if path.as_ref().is_empty() {
-                return Ok(None);
-            }
-            match self.objects.head(&path).await {
-                Err(object_store::Error::NotFound { .. }) => Ok(None),
-                other => other.map(Some),
-            }
-        };
+        let file = async { if path.as_ref().is_empty() { Ok(None) } else { self.find(&path).await } };
         let (below, file) =
             future::try_join(self.list_below(&path), file).await.map_err(|cause| self.failure(&cause))?;
         // Some stores show a folder as an empty file.

@@ -78,6 +78,26 @@ impl Folder {
         Ok(entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect())
     }
 
+    pub fn find(&self, path: &str) -> Result<Option<ObjectMeta>> {
+        let found = if_present(fs::metadata(self.root.join(path)));
+        let file = found.and_then(|found| found.filter(Metadata::is_file).map(|file| object(path, &file)).transpose());
+        file.map_err(|cause| error!(IO_ERROR, "could not read file \"{path}\": {cause}"))
+    }
+
+    pub fn files_after(&self, folder: &str, after: &str) -> Result<Vec<ObjectMeta>> {
+        let failed = |cause| error!(IO_ERROR, "could not list the files in \"{folder}\": {cause}");
+        let mut files = Vec::new();
+        for entry in if_present(fs::read_dir(self.root.join(folder))).map_err(failed)?.into_iter().flatten() {
+            if let Some(name) = entry.map_err(failed)?.file_name().to_str()
+                && name > after
+                && !name.contains(|c: char| c.is_ascii_control())
+            {
+                files.extend(self.find(&format!("{folder}/{name}"))?);
+            }
+        }
+        Ok(files)
+    }
+
     pub fn list(&self, path: &str, walk: Walk) -> Result<Listing> {
         let mut walker = Walker { folder: self, walk, entered: Vec::new(), found: Listing::default() };
         match walker.start(path) {

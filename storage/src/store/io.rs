@@ -1,11 +1,15 @@
 //! What all of a server's stores share.
 
-use std::sync::Arc;
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
+use veer_expr::{Error, Result};
 
+use super::disk_cache::DiskCache;
 use super::footer_cache::FooterCache;
 
 /// The shares of the memory limit that scans may fetch ahead of need, and that footers may take. Both are on top of it.
@@ -20,6 +24,7 @@ pub struct Io {
     pub(crate) read_ahead_limit: usize,
     pub(crate) read_ahead: AtomicUsize,
     pub(crate) footers: FooterCache,
+    pub(crate) disk_cache: OnceLock<DiskCache>,
     /// Ranges of files that were asked of object stores, and their bytes.
     pub fetches: AtomicU64,
     pub fetched_bytes: AtomicU64,
@@ -33,8 +38,36 @@ impl Io {
             read_ahead_limit: memory_limit / READ_AHEAD_SHARE,
             read_ahead: AtomicUsize::new(0),
             footers: FooterCache::new(memory_limit / FOOTER_SHARE),
+            disk_cache: OnceLock::new(),
             fetches: AtomicU64::new(0),
             fetched_bytes: AtomicU64::new(0),
         })
+    }
+
+    pub async fn open_disk_cache(&self, folder: &Path, capacity: u64) -> Result<()> {
+        let cache = DiskCache::open(folder, capacity).await?;
+        self.disk_cache.set(cache).map_err(|_| Error::internal("the disk cache is open already"))
+    }
+
+    pub async fn close_disk_cache(&self) {
+        if let Some(cache) = self.disk_cache.get() {
+            cache.close().await;
+        }
+    }
+
+    /// Runs `work` on the network's threads. Any thread may wait for it, and ends it by ceasing to.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        AbortOnDropHandle::new(self.runtime.spawn(work)).await.map_err(Error::internal)?
+    }
+
+    /// Runs `work` on a thread of its own. Since those are limited, it must not wait for another.
+    pub(crate) async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        AbortOnDropHandle::new(self.runtime.spawn_blocking(work)).await.map_err(Error::internal)?
     }
 }

@@ -1,32 +1,37 @@
 //! Where a lake's files lie: in a folder, or under a prefix of a bucket.
 
 mod bucket;
+mod disk_cache;
 mod folder;
 mod footer_cache;
+mod freshness;
 mod http;
 mod io;
 mod listing;
 mod listing_page;
 mod options;
+mod profile;
+mod renewed;
 
 use std::sync::Arc;
-use std::time::Instant;
 
-pub use bucket::{Bucket, is_changed};
+pub use bucket::{Bucket, aws_credentials, is_changed};
 pub use folder::{Folder, version_tag};
 pub use footer_cache::FooterKey;
+pub use freshness::Freshness;
 use futures::future::{try_join, try_join_all};
 pub use io::Io;
 pub use listing::{Links, Listing, Walk};
+use object_store::ObjectMeta;
+use object_store::path::Path;
 pub use options::{Location, Settings};
-use parking_lot::Mutex;
+pub use renewed::{Expiring, Renewed};
 use veer_expr::Result;
 
 pub struct Store {
     pub place: Place,
     pub io: Arc<Io>,
-    /// Listings that began before this are not trusted.
-    outdated_at: Mutex<Option<Instant>>,
+    pub freshness: Arc<Freshness>,
 }
 
 pub enum Place {
@@ -37,15 +42,27 @@ pub enum Place {
 impl Store {
     /// Sends no request, and a folder need not exist.
     pub fn open(settings: Settings, io: &Arc<Io>) -> Result<Arc<Store>> {
-        let place = match settings.address.contains("://") {
+        let freshness = if settings.is_remote() { Freshness::remote(io) } else { Freshness::local(io) };
+        Store::open_with(settings, freshness)
+    }
+
+    /// For one of several stores whose tables are loaded together.
+    pub fn open_with(settings: Settings, freshness: Arc<Freshness>) -> Result<Arc<Store>> {
+        let io = freshness.io.clone();
+        let place = match settings.is_remote() {
             true => Place::Bucket(Bucket::open(settings, io.clone())?),
             false => Place::Folder(Folder::open(&settings.address)?),
         };
-        Ok(Arc::new(Store { place, io: io.clone(), outdated_at: Mutex::default() }))
+        Ok(Arc::new(Store { place, io, freshness }))
     }
 
     pub fn bucket(&self) -> Option<&Bucket> {
         if let Place::Bucket(bucket) = &self.place { Some(bucket) } else { None }
+    }
+
+    /// How many files are worth reading at once. For a folder it is more than there are CPUs, since a cold disk is waited for.
+    pub fn concurrent_reads(&self) -> usize {
+        if self.bucket().is_some() { 128 } else { 16 }
     }
 
     /// An absolute path or a URL, with no slash at its end.
@@ -101,12 +118,26 @@ impl Store {
         }
     }
 
-    /// Has the next queries list their files again.
-    pub fn outdate(&self) {
-        *self.outdated_at.lock() = Some(Instant::now());
+    /// The files directly in `folder` whose names sort after `after`, in that order.
+    pub async fn files_after(&self, folder: &str, after: &str) -> Result<Vec<ObjectMeta>> {
+        let mut files = match &self.place {
+            Place::Folder(local) => local.files_after(folder, after)?,
+            Place::Bucket(bucket) => bucket.files_after(folder, after).await?,
+        };
+        files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
+        Ok(files)
     }
 
-    pub fn is_outdated(&self, listed: Instant) -> bool {
-        self.outdated_at.lock().is_some_and(|outdated| listed <= outdated)
+    /// `None` if there is no such file.
+    pub async fn find(&self, path: &Path) -> Result<Option<ObjectMeta>> {
+        match &self.place {
+            Place::Folder(folder) => folder.find(path.as_ref()),
+            Place::Bucket(bucket) => bucket.find(path).await.map_err(|cause| bucket.failure(&cause)),
+        }
+    }
+
+    /// Has the next queries list their files again.
+    pub fn outdate(&self) {
+        self.freshness.outdate();
     }
 }

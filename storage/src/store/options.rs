@@ -6,13 +6,21 @@
 
 use std::collections::BTreeMap;
 
-use object_store::aws::AmazonS3ConfigKey;
+use object_store::aws::{AmazonS3ConfigKey, AwsCredentialProvider};
 use object_store::azure::AzureConfigKey;
 use object_store::gcp::GoogleConfigKey;
 use veer_expr::{Result, bail, error};
 
+use super::profile::{self, Profile};
+
 /// HTTP is used only for an endpoint that is written with it.
 const DEFAULTS: [(&str, &str); 3] = [("read_timeout", "5s"), ("timeout", "10m"), ("allow_http", "true")];
+
+/// The option that names one of AWS's profiles, which `object_store` does not know.
+const PROFILE: &str = "aws_profile";
+/// Any of these comes before a profile that the options don't name.
+const AWS_CREDENTIALS: [&str; 2] = ["aws_access_key_id", "aws_web_identity_token_file"];
+const S3_ENDPOINTS: &[&str] = &["aws_endpoint_url_s3", "aws_endpoint"];
 
 type Options = BTreeMap<String, String>;
 
@@ -21,14 +29,19 @@ type Options = BTreeMap<String, String>;
 pub struct Location {
     pub address: String,
     pub options: Options,
+    /// Whether an Iceberg table without a version hint is read by its newest metadata file.
+    pub takes_newest_metadata: bool,
 }
 
 /// A location with all its settings, by the names that `object_store` gives them.
+#[derive(Clone)]
 pub struct Settings {
     pub address: String,
     pub options: Options,
     /// Set for a mount that lies on another server than the first lake's URLs name.
     pub own_server: Option<String>,
+    /// For S3, in place of those that the options lead to.
+    pub credentials: Option<AwsCredentialProvider>,
 }
 
 struct Provider {
@@ -55,13 +68,17 @@ const PROVIDERS: [Provider; 3] = [
         scheme: "s3",
         variable_prefix: "AWS_",
         other_variables: &[],
-        canonical_name: canonical_name::<AmazonS3ConfigKey>,
-        endpoints: &["aws_endpoint_url_s3", "aws_endpoint"],
+        canonical_name: |name| match name {
+            "profile" | PROFILE => Some(PROFILE.to_owned()),
+            _ => canonical_name::<AmazonS3ConfigKey>(name),
+        },
+        endpoints: S3_ENDPOINTS,
         public_domain: "amazonaws.com",
         account: None,
         signing_keys: &["aws_access_key_id", "aws_secret_access_key"],
         tokens: &[
             "aws_session_token",
+            PROFILE,
             "aws_web_identity_token_file",
             "aws_role_arn",
             "aws_container_credentials_relative_uri",
@@ -138,10 +155,36 @@ impl Settings {
         Settings::resolve(location, first, &variables.collect())
     }
 
+    /// For a bucket in S3 whose credentials come from elsewhere, as may its endpoint and its region. Its own options win.
+    pub fn with_credentials(
+        mut location: Location,
+        first: &Location,
+        credentials: AwsCredentialProvider,
+        endpoint: Option<&str>,
+        region: Option<&str>,
+    ) -> Result<Settings> {
+        let s3 = &PROVIDERS[0];
+        let own = location.options.into_iter().filter_map(|(name, value)| Some(((s3.canonical_name)(&name)?, value)));
+        location.options = own.collect();
+        remove_all(&mut location.options, s3.tokens);
+        if let Some(endpoint) = endpoint.filter(|_| !has_any(&location.options, S3_ENDPOINTS)) {
+            remove_all(&mut location.options, s3.encryption);
+            location.options.insert("aws_endpoint".to_owned(), endpoint.to_owned());
+        }
+        if let Some(region) = region {
+            location.options.entry("aws_region".to_owned()).or_insert_with(|| region.to_owned());
+        }
+        // With a key of its own, it inherits no token, and seeks no profile.
+        location.options.insert("aws_access_key_id".to_owned(), String::new());
+        let mut settings = Settings::of_mount(&location, first)?;
+        remove_all(&mut settings.options, s3.signing_keys);
+        Ok(Settings { credentials: Some(credentials), ..settings })
+    }
+
     fn resolve(location: &Location, first: &Location, variables: &Options) -> Result<Settings> {
         let address = location.address.clone();
-        let Some((scheme, _)) = address.split_once("://") else {
-            return Ok(Settings { address, options: Options::new(), own_server: None });
+        let Some((scheme, _)) = location.address.split_once("://") else {
+            return Ok(Settings { address, options: Options::new(), own_server: None, credentials: None });
         };
         let Some(provider) = PROVIDERS.iter().find(|provider| provider.scheme == scheme) else {
             bail!(FEATURE_NOT_SUPPORTED, "could not use {address}: a URL must start with s3://, gs:// or az://");
@@ -164,10 +207,52 @@ impl Settings {
         if is_stranger && provider.endpoint(&options) != provider.endpoint(&home) {
             provider.withhold_tokens(&mut options, &own);
         }
+        let mut settings = Settings { address, options, own_server, credentials: None };
         if scheme == "s3" {
-            check_profile(&address, &options, variables)?;
+            settings.apply_profile(own.get(PROFILE).filter(|own| Some(*own) != home.get(PROFILE)))?;
         }
-        Ok(Settings { address, options, own_server })
+        Ok(settings)
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.address.contains("://")
+    }
+
+    pub fn is_unsigned(&self) -> bool {
+        self.options.get("aws_skip_signature").is_some_and(|skip| !["false", "0"].contains(&skip.as_str()))
+    }
+
+    /// As in AWS's own tools, keys come first, then a profile, and last the role of the container or the machine.
+    /// `own` is the profile of a mount that has another than the first lake.
+    fn apply_profile(&mut self, own: Option<&String>) -> Result<()> {
+        let named = self.options.remove(PROFILE).filter(|name| !name.is_empty());
+        if self.is_unsigned() || has_any(&self.options, &AWS_CREDENTIALS) {
+            return Ok(());
+        }
+        let name = named.as_deref().unwrap_or("default");
+        let profile = match Profile::read(name)? {
+            Some(profile) if profile.has_credentials => profile,
+            _ if named.is_none() => return Ok(()),
+            found => {
+                let fault = if found.is_some() { "has no credentials" } else { "does not exist" };
+                bail!(INVALID_PARAMETER_VALUE, "could not use {}: the AWS profile \"{name}\" {fault}", self.address);
+            }
+        };
+        if let Some(region) = profile.region.filter(|_| !self.options.contains_key("aws_default_region")) {
+            self.options.entry("aws_region".to_owned()).or_insert(region);
+        }
+        if let Some(endpoint) = profile.endpoint.filter(|_| !has_any(&self.options, S3_ENDPOINTS)) {
+            self.options.insert("aws_endpoint".to_owned(), endpoint.clone());
+            if own.is_some() {
+                self.own_server = Some(endpoint.trim_end_matches('/').to_owned());
+            }
+        }
+        self.credentials = Some(profile::credentials(name, self.region()));
+        Ok(())
+    }
+
+    pub fn region(&self) -> Option<&String> {
+        self.options.get("aws_region").or_else(|| self.options.get("aws_default_region"))
     }
 }
 
@@ -189,6 +274,10 @@ impl Provider {
         }
         // A token goes with the key that it was issued for.
         if self.signing_keys.first().is_some_and(|key| own.contains_key(*key)) {
+            remove_all(&mut inherited, self.tokens);
+        }
+        if own.contains_key(PROFILE) {
+            remove_all(&mut inherited, self.signing_keys);
             remove_all(&mut inherited, self.tokens);
         }
         if has_any(own, self.signing_keys) || has_any(own, self.tokens) {
@@ -229,20 +318,6 @@ impl Provider {
     }
 }
 
-/// `object_store` reads no profile, and would go on to the role of the container or the machine.
-fn check_profile(address: &str, options: &Options, variables: &Options) -> Result<()> {
-    let profile = variables.get("AWS_PROFILE").filter(|profile| !profile.is_empty());
-    let is_unsigned = options.get("aws_skip_signature").is_some_and(|skip| !["false", "0"].contains(&skip.as_str()));
-    if profile.is_none() || is_unsigned || has_any(options, &["aws_access_key_id", "aws_web_identity_token_file"]) {
-        return Ok(());
-    }
-    let error = error!(FEATURE_NOT_SUPPORTED, "could not use {address}: AWS_PROFILE is not supported");
-    Err(error.with_hint(
-        "Set the variables that `aws configure export-credentials --format env` prints, \
-         or unset AWS_PROFILE to use this machine's role.",
-    ))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -253,8 +328,8 @@ mod tests {
 
     /// The settings of a mount, without the defaults.
     fn mount(own: &str, variables: &str) -> Options {
-        let location = Location { address: "s3://b".into(), options: pairs(own) };
-        let first = Location { address: "/lake".into(), options: Options::new() };
+        let location = Location { address: "s3://b".into(), options: pairs(own), ..Location::default() };
+        let first = Location { address: "/lake".into(), ..Location::default() };
         let mut options = Settings::resolve(&location, &first, &pairs(variables)).unwrap().options;
         remove_all(&mut options, &DEFAULTS.map(|(name, _)| name));
         options
@@ -273,12 +348,12 @@ mod tests {
     #[test]
     fn the_provider_itself_gets_the_variables() {
         assert_eq!(
-            mount("endpoint=https://s3.eu-west-1.amazonaws.com", "AWS_SESSION_TOKEN=t"),
-            pairs("aws_endpoint=https://s3.eu-west-1.amazonaws.com aws_session_token=t")
+            mount("endpoint=https://s3.eu-west-1.amazonaws.com", "AWS_ACCESS_KEY_ID=k AWS_SESSION_TOKEN=t"),
+            pairs("aws_endpoint=https://s3.eu-west-1.amazonaws.com aws_access_key_id=k aws_session_token=t")
         );
         assert_eq!(
-            mount("region=r", "AWS_ENDPOINT_URL=http://home AWS_SESSION_TOKEN=t"),
-            pairs("aws_endpoint=http://home aws_region=r aws_session_token=t")
+            mount("region=r", "AWS_ENDPOINT_URL=http://home AWS_ACCESS_KEY_ID=k AWS_SESSION_TOKEN=t"),
+            pairs("aws_endpoint=http://home aws_region=r aws_access_key_id=k aws_session_token=t")
         );
     }
 

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use object_store::ObjectMeta;
 use veer_expr::{Error, Result};
 
+use super::stored::StoredTable;
+use crate::file::Reach;
 use crate::file_format::FileSchema;
 use crate::store::Store;
 
@@ -30,12 +32,36 @@ pub trait TableFormat: Sync {
         false
     }
 
+    /// Fails unless the files of the table in this folder can be read as plain ones, given [`TableFormat::keep_live`].
     fn check_supported(&self, _table: &str) -> Result<()> {
         Ok(())
     }
 
     /// Removes the dead ones from `files`, which may also hold files of other tables.
-    fn keep_live(&self, records: &Records, files: &mut Vec<&ObjectMeta>) -> Result<()>;
+    fn keep_live(&self, records: &Records, _files: &mut Vec<&ObjectMeta>) -> Result<()> {
+        self.check_supported(records.scope)
+    }
+
+    /// For a format whose record gives a table's columns and names its files, so that its folder is never listed.
+    fn log_format(&self) -> Option<&dyn LogFormat> {
+        None
+    }
+}
+
+pub trait LogFormat: Sync {
+    /// Blocks.
+    fn open(&self, place: &TablePlace) -> Result<StoredTable>;
+}
+
+/// Where a table with a log is said to be.
+#[derive(Clone)]
+pub struct TablePlace {
+    pub name: String,
+    /// The same, as a statement would write it.
+    pub written_name: String,
+    /// Its folder may also be a file, which the format then makes sense of.
+    pub reach: Arc<Reach>,
+    pub takes_newest_metadata: bool,
 }
 
 /// The tables of one format that a listing has met.
@@ -62,6 +88,13 @@ pub fn refusal(what: &str) -> Error {
     Error::unsupported(format!("reading {what}")).with_detail(detail)
 }
 
+/// For a table with a log that is met among other files, or in part.
+pub fn not_plain(format: &str, table: &str) -> Error {
+    let keyword = format.to_uppercase();
+    refusal(&format!("the {format} table \"{table}\" as plain Parquet"))
+        .with_hint(format!("Query it by its name, or give it one with CREATE EXTERNAL TABLE … STORED AS {keyword}."))
+}
+
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
@@ -85,4 +118,12 @@ pub fn before(path: &str, is_mark: impl Fn(&str) -> bool) -> Option<&str> {
 
 pub fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+pub fn starts_with_uuid(text: &str) -> bool {
+    let fits = |(position, byte): (usize, &u8)| match position {
+        8 | 13 | 18 | 23 => *byte == b'-',
+        _ => byte.is_ascii_hexdigit(),
+    };
+    text.as_bytes().get(..36).is_some_and(|start| start.iter().enumerate().all(fits))
 }

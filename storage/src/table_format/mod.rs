@@ -1,27 +1,36 @@
 //! Table formats: which of the files in a folder are a table's rows.
 //!
 //! In a plain folder all are, but for those with hidden names. Other formats keep a record of the live files. Veer
-//! follows that record or refuses the table, and never reads such a folder as a plain one.
+//! follows that record or refuses the table, and never reads such a folder as a plain one. Where the record is a *log*,
+//! as in Delta and Iceberg, it also gives the table's columns, its deleted rows and its earlier versions.
 
+mod batches;
 mod databricks;
+mod deletion_vector;
+mod delta;
 mod format;
+pub mod iceberg;
+mod stored;
 mod streaming_sink;
 mod unsupported;
+mod values;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use object_store::ObjectMeta;
-use veer_expr::Result;
+use veer_expr::{Error, Result};
 
 use crate::data_file::DataFile;
 use crate::store::{Links, Listing, Store, Walk};
-pub use format::file_name;
-use format::{Records, TableFormat, refusal};
+use format::{LogFormat, Records, TableFormat, refusal};
+pub use format::{TablePlace, file_name};
+pub use stored::{Commit, StoredTable};
 
+/// The first that a folder shows signs of counts.
 const FORMATS: [&dyn TableFormat; 8] = [
-    &unsupported::DELTA,
-    &unsupported::ICEBERG,
+    &delta::Delta,
+    &iceberg::Iceberg,
     &unsupported::HUDI,
     &unsupported::PAIMON,
     &unsupported::DUCKLAKE,
@@ -29,6 +38,31 @@ const FORMATS: [&dyn TableFormat; 8] = [
     &streaming_sink::StreamingSink,
     &databricks::CommitMarkers,
 ];
+
+/// The format that `STORED AS` names.
+pub fn log_format(name: &str) -> Result<&'static dyn LogFormat> {
+    let format = FORMATS.into_iter().find(|format| format.name().eq_ignore_ascii_case(name));
+    format
+        .and_then(|format| format.log_format())
+        .ok_or_else(|| Error::unsupported(format!("STORED AS {}", name.to_uppercase())))
+}
+
+/// The format of the log that the first of `folders` to have one has, with that folder. Blocks.
+pub fn find_log<'a>(store: &Store, folders: &[&'a str]) -> Result<Option<(&'a str, &'static dyn LogFormat)>> {
+    let mut places = Vec::new();
+    for &folder in folders {
+        for format in FORMATS.into_iter().filter(|format| format.log_format().is_some()) {
+            places.extend(format.record_folder().map(|record| (folder, format!("{folder}/{record}"), format)));
+        }
+    }
+    let records: Vec<_> = places.iter().map(|(_, record, _)| record.clone()).collect();
+    let (_, first_names) = store.list(&[], Walk { links: Links::Follow, is_wanted }, &records)?;
+    let found = places.iter().zip(first_names).find(|((folder, record, format), names)| {
+        let is_own = |table: &str| table.strip_suffix('/') == Some(folder);
+        names.iter().any(|name| format.table_folder(&format!("{record}/{name}")).is_some_and(is_own))
+    });
+    Ok(found.and_then(|((folder, _, format), _)| Some((*folder, format.log_format()?))))
+}
 
 /// Whether writers use the name for what is not data, or not yet.
 pub fn is_hidden(name: &str) -> bool {

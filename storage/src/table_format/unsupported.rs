@@ -1,9 +1,8 @@
 //! The formats that Veer knows only well enough to refuse them by name.
 
-use object_store::ObjectMeta;
 use veer_expr::Result;
 
-use super::format::{Records, TableFormat, before, file_name, folder_of, is_number, refusal};
+use super::format::{TableFormat, before, file_name, folder_of, is_number, refusal, starts_with_uuid};
 use crate::file_format::FileSchema;
 
 pub struct Unsupported {
@@ -14,39 +13,6 @@ pub struct Unsupported {
     table_folder: fn(&str) -> Option<&str>,
     has_written: fn(&str, &FileSchema) -> bool,
 }
-
-pub const DELTA: Unsupported = Unsupported {
-    name: "Delta",
-    record_folder: Some("_delta_log"),
-    markers: &[],
-    table_folder: |path| before(folder_of(path), |name| name == "_delta_log"),
-    has_written: |_, _| false,
-};
-
-pub const ICEBERG: Unsupported = Unsupported {
-    name: "Iceberg",
-    record_folder: Some("metadata"),
-    markers: &[],
-    table_folder: |path| {
-        // Others call a folder `metadata` too.
-        let is_proof = [".metadata.json", ".metadata.json.gz", "-m0.avro"].iter().any(|end| path.ends_with(end));
-        is_proof.then(|| before(folder_of(path), |name| name == "metadata"))?
-    },
-    has_written: |name, schema| {
-        // Only the Java library leaves a note. Others number the fields, and name a file `00000-0-<uuid>.parquet`.
-        let is_named_so = matches!(
-            name.splitn(3, '-').collect::<Vec<_>>()[..],
-            [partition, task, rest] if is_number(partition) && is_number(task) && starts_with_uuid(rest)
-        );
-        let mut ids = schema.columns.iter().map(|column| column.field_id);
-        schema.notes.iter().any(|note| note == "iceberg.schema" || note == "delete-type")
-            || ids.clone().any(|id| id == Some(ICEBERG_DELETED_PATH_ID))
-            || is_named_so && ids.all(|id| id.is_some())
-    },
-};
-
-/// The field id that Iceberg reserves for the column `file_path` of a position delete file.
-const ICEBERG_DELETED_PATH_ID: i32 = 2_147_483_546;
 
 pub const HUDI: Unsupported = Unsupported {
     name: "Hudi",
@@ -100,14 +66,6 @@ fn is_acid_folder(name: &str) -> bool {
     numbers.and_then(|numbers| numbers.split('_').next()).is_some_and(|id| id.len() == 7 && is_number(id))
 }
 
-fn starts_with_uuid(text: &str) -> bool {
-    let fits = |(position, byte): (usize, &u8)| match position {
-        8 | 13 | 18 | 23 => *byte == b'-',
-        _ => byte.is_ascii_hexdigit(),
-    };
-    text.as_bytes().get(..36).is_some_and(|start| start.iter().enumerate().all(fits))
-}
-
 impl TableFormat for Unsupported {
     fn name(&self) -> &'static str {
         self.name
@@ -131,9 +89,5 @@ impl TableFormat for Unsupported {
 
     fn check_supported(&self, table: &str) -> Result<()> {
         Err(refusal(&format!("the {} table \"{table}\"", self.name)))
-    }
-
-    fn keep_live(&self, records: &Records, _: &mut Vec<&ObjectMeta>) -> Result<()> {
-        self.check_supported(records.scope)
     }
 }

@@ -11,6 +11,10 @@ pub fn to_json(value: &Value, ty: &SqlType) -> Result<Json> {
     Ok(match (value, ty) {
         (Value::Null, _) => Json::Null,
         (Value::Bool(value), _) => Json::Bool(*value),
+        (Value::Json(document), _) => Json::clone(document),
+        (Value::Array(array), SqlType::Array(element)) => {
+            Json::Array(array.elements.iter().map(|value| to_json(value, element)).collect::<Result<_>>()?)
+        }
         (Value::Int(units), SqlType::Decimal { scale, .. }) => Json::Number(Numeric::new(*units, (*scale).into())),
         (Value::Int(value), ty) if ty.is_integer() => Json::Number(Numeric::new(*value, 0)),
         (Value::Numeric(value), _) if value.is_finite() => Json::Number(value.clone()),

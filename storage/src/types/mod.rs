@@ -1,5 +1,7 @@
 //! What all file formats share in giving their values SQL's types.
 
+pub mod buckets;
+pub mod declared;
 pub mod json;
 pub mod text;
 pub mod widen;

@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use veer_expr::{Result, Strings, StringsBuilder, accelerated, error};
+use veer_expr::{Result, Strings, StringsBuilder, Value, accelerated, error};
 
 const REPLACEMENT: &str = "\u{fffd}";
 
@@ -64,6 +64,15 @@ fn survey(bytes: &[u8]) -> (usize, bool) {
             (zeros, bits.is_ascii() && rest.is_ascii())
         },
     )
+}
+
+/// Bounds of some strings as they read, from any that a log gives: `high` may be cut short, and either may hold NUL.
+pub fn loose_bounds(low: &str, high: &str) -> (Value, Value) {
+    fn before_nul(text: &str) -> &str {
+        text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default()
+    }
+    let (low, high) = (before_nul(low), format!("{}{1}{1}", before_nul(high), char::MAX));
+    (Value::text(low), Value::text(&upper_bound(low, &high)))
 }
 
 /// An upper bound of some strings as they read, from the bounds of their stored bytes, which have no NUL.

@@ -48,6 +48,10 @@ pub fn common_type(a: &SqlType, b: &SqlType) -> Option<SqlType> {
     one_way(a, b).or_else(|| one_way(b, a))
 }
 
+pub fn widens_to(from: &SqlType, to: &SqlType) -> bool {
+    common_type(from, to).as_ref() == Some(to)
+}
+
 /// The digits before and after the point of an exact number.
 fn digits(ty: &SqlType) -> Option<(u8, u8)> {
     match *ty {
@@ -89,7 +93,7 @@ pub fn widen_statistics<'a>(known: &'a ColumnStatistics, from: &SqlType, to: &Sq
     Cow::Owned(ColumnStatistics { range, ..*known })
 }
 
-fn widen_value(value: Value, from: &SqlType, to: &SqlType) -> Result<Value> {
+pub fn widen_value(value: Value, from: &SqlType, to: &SqlType) -> Result<Value> {
     let scale = digits(from).map_or(0, |(_, scale)| scale);
     Ok(match (value, to) {
         (Value::Int(units), SqlType::Numeric) => Value::Numeric(Numeric::new(units, scale.into())),
@@ -114,19 +118,12 @@ fn widen_value(value: Value, from: &SqlType, to: &SqlType) -> Result<Value> {
         (Value::Int(days), SqlType::Timestamp | SqlType::Timestamptz) if *from == SqlType::Date => {
             Value::int(Date(days as i32).midnight()?.0)
         }
-        (Value::Array(array), _) => {
-            let (elements, from) = (array.elements.iter(), from.element().unwrap_or(from));
-            match to.element() {
-                Some(to) => {
-                    Array::list(elements.map(|value| widen_value(value.clone(), from, to)).collect::<Result<_>>()?)
-                        .into()
-                }
-                None => {
-                    let items = elements.map(|value| to_json(value, from)).collect::<Result<_>>()?;
-                    Value::Json(veer_expr::Json::Array(items).into())
-                }
-            }
+        (Value::Array(array), SqlType::Array(to)) => {
+            let from = from.element().unwrap_or(from);
+            let elements = array.elements.iter().map(|value| widen_value(value.clone(), from, to));
+            Array::list(elements.collect::<Result<_>>()?).into()
         }
+        (array @ Value::Array(_), _) => Value::Json(to_json(&array, from)?.into()),
         (same, _) => same,
     })
 }

@@ -180,6 +180,7 @@ pub struct Aliased {
 pub enum Source {
     Table {
         name: Name,
+        version: Option<Version>,
         sample: Option<Sample>,
     },
     /// One function, or those of ROWS FROM.
@@ -207,6 +208,13 @@ pub struct Alias {
     pub name: Ident,
     /// Only those of functions have types.
     pub columns: Vec<(Ident, Option<TypeName>)>,
+}
+
+/// What follows AS OF.
+#[derive(PartialEq)]
+pub enum Version {
+    Named(Expr),
+    Timestamp(Expr),
 }
 
 #[derive(PartialEq)]

@@ -8,6 +8,7 @@ use veer_expr::{Error, Result, with_stack};
 
 use crate::parse::ast::{
     Alias, Aliased, Call, ExprKind, FromItem, Ident, Join, JoinConstraint, JoinKind, Name, Sample, Source, TypeName,
+    Version,
 };
 use crate::parse::parser::{Parser, too_deep};
 
@@ -81,8 +82,9 @@ impl Parser<'_> {
             return Err(self.unexpected());
         } else {
             let name = self.relation()?;
+            let version = self.version()?;
             let alias = self.alias()?;
-            Aliased { source: Source::Table { name, sample: self.after("tablesample", Self::sample)? }, alias }
+            Aliased { source: Source::Table { name, version, sample: self.after("tablesample", Self::sample)? }, alias }
         };
         Ok(self.node(start, item))
     }
@@ -120,6 +122,15 @@ impl Parser<'_> {
         let schema = name.iter().rev().nth(1).map(|schema| schema.value.clone());
         self.summary.tables.insert((schema, name.last().value.clone()));
         Ok(name)
+    }
+
+    /// PostgreSQL takes no AS after an alias, so `version` and `timestamp` remain names.
+    fn version(&mut self) -> Result<Option<Version>> {
+        if self.eat_any(&["version as of", "for version as of", "for system_version as of"]).is_some() {
+            return Ok(Some(Version::Named(self.expression()?)));
+        }
+        let has_time = self.eat_any(&["timestamp as of", "for timestamp as of", "for system_time as of"]).is_some();
+        has_time.then(|| self.expression().map(Version::Timestamp)).transpose()
     }
 
     fn sample(&mut self) -> Result<Sample> {

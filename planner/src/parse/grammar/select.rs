@@ -47,7 +47,8 @@ impl Parser<'_> {
         if items.is_empty() {
             items.push(SelectItem::Wildcard(start));
         }
-        let from = self.node(start, Aliased { source: Source::Table { name: table, sample: None }, alias: None });
+        let from = self
+            .node(start, Aliased { source: Source::Table { name: table, version: None, sample: None }, alias: None });
         BodyKind::Select(Select::new(start, items, vec![from]).into())
     }
 

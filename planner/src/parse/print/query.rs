@@ -6,6 +6,7 @@ use super::pieces::{clause, commas, optional, when};
 use crate::parse::ast::{
     Alias, Aliased, BodyKind, Clauses, Cte, Distinct, FromItem, GroupingElement, Hint, HintArgument, Join,
     JoinConstraint, JoinKind, NamedWindow, Sample, Select, SelectItem, SetOperation, Source, Traversal, TraversalKind,
+    Version,
 };
 
 impl Display for Clauses {
@@ -124,11 +125,22 @@ fn join_side(item: &FromItem) -> impl Display {
     })
 }
 
+impl Display for Version {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Version::Named(version) => write!(f, "VERSION AS OF {version}"),
+            Version::Timestamp(time) => write!(f, "TIMESTAMP AS OF {time}"),
+        }
+    }
+}
+
 impl Display for Aliased {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let alias = optional(" AS ", self.alias.as_ref());
         match &self.source {
-            Source::Table { name, sample } => write!(f, "{name}{alias}{}", optional(" ", sample.as_ref())),
+            Source::Table { name, version, sample } => {
+                write!(f, "{name}{}{alias}{}", optional(" ", version.as_ref()), optional(" ", sample.as_ref()))
+            }
             Source::Functions { calls, with_ordinality } => {
                 match &calls[..] {
                     [only] => only.fmt(f)?,

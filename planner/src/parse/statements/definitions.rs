@@ -28,6 +28,8 @@ pub enum Define {
     CreateExternalTable {
         name: TableName,
         if_not_exists: bool,
+        /// In lower case. Absent for Parquet.
+        format: Option<String>,
         location: String,
     },
     /// What [`Statement::Drop`] becomes when it names something stored.
@@ -125,14 +127,12 @@ fn external_table(parser: &mut Parser) -> Result<Define> {
     let clauses = ["partitioned by", "options", "with"];
     refuse(parser, &clauses, "an external table with")?;
     parser.expect("stored as")?;
-    if !parser.eat("parquet") {
-        return Err(Error::unsupported(format!("STORED AS {}", parser.label()?.value.to_uppercase())));
-    }
+    let format = Some(parser.label()?.value.to_lowercase()).filter(|format| format != "parquet");
     refuse(parser, &clauses, "an external table with")?;
     parser.expect("location")?;
     let location = parser.string()?;
     refuse(parser, &clauses, "an external table with")?;
-    Ok(Define::CreateExternalTable { name, if_not_exists, location })
+    Ok(Define::CreateExternalTable { name, if_not_exists, format, location })
 }
 
 fn comment(parser: &mut Parser) -> Result<Define> {
@@ -173,9 +173,10 @@ fn print_definition(define: &Define) -> String {
         Define::CreateView { name, replace, definition } => {
             format!("CREATE {}VIEW {name}{definition}", when(*replace, "OR REPLACE "))
         }
-        Define::CreateExternalTable { name, if_not_exists, location } => {
+        Define::CreateExternalTable { name, if_not_exists, format, location } => {
             let condition = when(*if_not_exists, "IF NOT EXISTS ");
-            format!("CREATE EXTERNAL TABLE {condition}{name} STORED AS PARQUET LOCATION {}", string(location))
+            let format = quoted(format.as_deref().unwrap_or("parquet"));
+            format!("CREATE EXTERNAL TABLE {condition}{name} STORED AS {format} LOCATION {}", string(location))
         }
         Define::DropRelations { names, is_view, if_exists, cascade } => {
             let kind = if *is_view { "VIEW" } else { "EXTERNAL TABLE" };

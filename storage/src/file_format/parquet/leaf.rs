@@ -3,7 +3,7 @@
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::schema::types::ColumnDescriptor;
 use veer_expr::{
-    Data, Error, MAX_DECIMAL_DIGITS, NARROW_DECIMAL_DIGITS, Numeric, Result, SqlType, Value, Vector, both_valid,
+    Data, Error, MAX_DECIMAL_DIGITS, NARROW_DECIMAL_DIGITS, Numeric, Result, SqlType, Value, Vector, both_valid, error,
 };
 
 use super::annotation::Annotation;
@@ -11,6 +11,8 @@ use super::conversion::Conversion;
 use super::julian::Calendar;
 use super::period::Frequency;
 use crate::file_format::layout::Layout;
+use crate::types::declared::DeclaredType;
+use crate::types::widen::widens_to;
 
 const NANOS_PER_DAY: i64 = veer_expr::temporal::MICROS_PER_DAY * 1000;
 
@@ -21,6 +23,8 @@ pub struct Leaf {
     conversion: Option<Conversion>,
     /// Whether the least integer stands for NULL, as pandas's NaT does.
     has_nat: bool,
+    /// Whether its table gives it another meaning than its file does.
+    is_reinterpreted: bool,
 }
 
 /// What holds for all the columns of a file.
@@ -50,7 +54,7 @@ impl Leaf {
     }
 
     fn converted(ty: SqlType, layout: Layout, conversion: Conversion) -> Leaf {
-        Leaf { ty, layout, conversion: Some(conversion), has_nat: false }
+        Leaf { ty, layout, conversion: Some(conversion), has_nat: false, is_reinterpreted: false }
     }
 
     fn annotated(self, annotation: &Annotation) -> Result<Leaf> {
@@ -137,12 +141,40 @@ impl Leaf {
             (_, Some(LogicalType::Uuid), _) if width == 16 => (SqlType::Uuid, Layout::FixedBinary(width)),
             (Type::FIXED_LEN_BYTE_ARRAY, ..) => (SqlType::Bytea, Layout::FixedBinary(width)),
         };
-        Ok(Leaf { ty, layout, conversion: None, has_nat: false })
+        Ok(Leaf { ty, layout, conversion: None, has_nat: false, is_reinterpreted: false })
+    }
+
+    /// With a type that is the declared one or widens to it. A table's log says what some writers leave out of a file.
+    pub fn conformed(self, declared: &DeclaredType) -> Result<Leaf> {
+        use SqlType::*;
+        let ty = match declared {
+            DeclaredType::Scalar(ty) => ty.clone(),
+            DeclaredType::Unsupported(cause) => return Err(cause.clone()),
+            _ if self.ty == Unknown || *declared == DeclaredType::Any => return Ok(self),
+            _ => return Err(mismatch(&self.ty, &"a nested one")),
+        };
+        let layout = match (&self.ty, self.layout, &ty) {
+            (Bytea, Layout::Binary, Text) => Layout::Text,
+            (Text | Json, _, Bytea) => Layout::Binary,
+            (Int8, Layout::Int64, Time) => Layout::Micros,
+            (Timestamp | Timestamptz, layout, Timestamp | Timestamptz)
+            | (Bytea, layout @ Layout::FixedBinary(16), Uuid)
+            | (Int4, layout, Int2) => layout,
+            (Decimal { precision: stored, scale }, layout, Decimal { precision, scale: same })
+                if scale == same && stored > precision =>
+            {
+                layout
+            }
+            _ if widens_to(&self.ty, &ty) => return Ok(self),
+            _ => return Err(mismatch(&self.ty, &ty)),
+        };
+        let is_reinterpreted = ty != self.ty && !matches!(ty, Timestamp | Timestamptz);
+        Ok(Leaf { ty, layout, is_reinterpreted, ..self })
     }
 
     /// Whether its layout alone gives its values.
     pub fn is_as_stored(&self) -> bool {
-        self.conversion.is_none() && !self.has_nat
+        self.conversion.is_none() && !self.has_nat && !self.is_reinterpreted
     }
 
     /// Whether a value may be NULL although the file has one there.
@@ -175,6 +207,10 @@ impl Leaf {
     pub fn is_narrow_decimal(&self) -> bool {
         matches!(self.ty, SqlType::Decimal { precision, .. } if precision <= NARROW_DECIMAL_DIGITS)
     }
+}
+
+pub fn mismatch(stored: &dyn std::fmt::Display, declared: &dyn std::fmt::Display) -> Error {
+    error!(DATATYPE_MISMATCH, "its type is {stored} here, but the table declares {declared}")
 }
 
 fn wide_decimal(column: &ColumnDescriptor) -> Result<Leaf> {

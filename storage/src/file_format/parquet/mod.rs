@@ -31,6 +31,7 @@ use veer_expr::{ColumnStatistics, Error, Result, SqlType};
 use super::format::{ColumnDecoder, FileColumn, FileFormat, FileReader, FileSchema, Opened};
 use crate::error::corrupt;
 use crate::file::OpenFile;
+use crate::types::declared::DeclaredField;
 use columns::{Content, StoredColumn, stored_columns};
 use flat::FlatReader;
 use footer::{ENCRYPTED_MAGIC, MAGIC, chunk_range};
@@ -51,14 +52,14 @@ impl FileFormat for Parquet {
         Ok(starts_so)
     }
 
-    fn open(&self, file: &OpenFile) -> Result<Opened> {
+    fn open(&self, file: &OpenFile, declared: Option<&[DeclaredField]>) -> Result<Opened> {
         let range = footer::locate(file)?;
         if file.end_from(range.start) < range.end {
             return Ok(Opened::Needs(range));
         }
         let metadata = footer::parse(&file.read(range)?)?;
         let writer = Writer::of(metadata.file_metadata());
-        let columns = stored_columns(metadata.file_metadata(), writer);
+        let columns = stored_columns(metadata.file_metadata(), writer, declared.unwrap_or_default());
         Ok(Opened::Reader(Box::new(ParquetReader { metadata, writer, columns })))
     }
 }
@@ -71,9 +72,15 @@ struct ParquetReader {
 
 impl ParquetReader {
     fn describe(&self, column: &StoredColumn) -> FileColumn {
-        let (name, field_id) = (column.name.clone(), column.field_id);
-        let unknown =
-            FileColumn { name, field_id, ty: SqlType::Unknown, fault: None, layout: None, has_false_statistics: false };
+        let unknown = FileColumn {
+            name: column.name.clone(),
+            field_id: column.field_id,
+            declared: column.declared,
+            ty: SqlType::Unknown,
+            fault: None,
+            layout: None,
+            has_false_statistics: false,
+        };
         match &column.content {
             Err(fault) => FileColumn { fault: Some(fault.clone()), ..unknown },
             Ok(Content::Nested(nested)) => FileColumn { ty: nested.ty.clone(), ..unknown },

@@ -4,6 +4,7 @@
 //! types, so that their values get their meaning from the same code as those of flat columns.
 
 mod chunks;
+mod conform;
 mod shape;
 mod variant;
 
@@ -26,6 +27,7 @@ use crate::error::corrupt;
 use crate::file::OpenFile;
 use crate::file_format::format::ColumnDecoder;
 use crate::file_format::rows::{Decoded, Rows};
+use crate::types::declared::DeclaredType;
 use crate::types::widen::widen;
 use chunks::Chunks;
 use shape::{Shape, StoredLeaves, group, leaf_values};
@@ -46,6 +48,7 @@ impl Nested {
         leaves: &[ColumnDescPtr],
         annotation: &Annotation,
         conventions: &Conventions,
+        declared: Option<&DeclaredType>,
     ) -> Result<Nested> {
         if leaves.iter().any(|leaf| leaf.path().parts().len() > MAX_DEPTH) {
             return Err(Error::unsupported(format!("nesting deeper than {MAX_DEPTH} levels")));
@@ -57,7 +60,10 @@ impl Nested {
         let mut variant_metadata = Vec::new();
         mark_variant_metadata(field, &mut variant_metadata);
         let mut stored = StoredLeaves { leaves, variant_metadata, next: 0, conventions };
-        let shape = Shape::new(top.data_type(), annotation, &mut stored)?;
+        let mut shape = Shape::new(top.data_type(), annotation, &mut stored)?;
+        if let Some(declared) = declared {
+            shape = conform::column(shape, top.data_type(), declared)?;
+        }
         let ty = match &shape {
             Shape::List(element) if let Shape::Leaf(leaf) = &**element => SqlType::array(leaf.ty.clone()),
             _ => SqlType::Jsonb,
@@ -118,6 +124,7 @@ fn mark_variant_metadata(field: &Type, marks: &mut Vec<bool>) {
 /// The same tree with bare physical types at its leaves. INT96 is stored just like 12 fixed bytes.
 fn untyped(field: &TypePtr) -> ParquetResult<TypePtr> {
     let info = field.get_basic_info();
+    let id = info.has_id().then(|| info.id());
     let rebuilt = match &**field {
         Type::PrimitiveType { physical_type, type_length, .. } => {
             let (physical, length) = match physical_type {
@@ -126,12 +133,14 @@ fn untyped(field: &TypePtr) -> ParquetResult<TypePtr> {
             };
             Type::primitive_type_builder(info.name(), physical)
                 .with_length(length)
+                .with_id(id)
                 .with_repetition(info.repetition())
                 .build()
         }
         Type::GroupType { fields, .. } => Type::group_type_builder(info.name())
             .with_repetition(info.repetition())
             .with_converted_type(info.converted_type())
+            .with_id(id)
             .with_fields(fields.iter().map(untyped).collect::<ParquetResult<_>>()?)
             .build(),
     };

@@ -14,6 +14,7 @@ use crate::file_format::parquet::plain::Take;
 use crate::file_format::parquet::transcode::push_byte_array;
 use crate::types::json::{key_text, to_json};
 use crate::types::text::without_nul;
+use crate::types::widen::widen_value;
 
 type Fields = Vec<(String, Shape)>;
 
@@ -23,6 +24,16 @@ pub enum Shape {
     Map(Box<Shape>, Box<Shape>),
     Struct(Fields),
     Variant(Fields),
+    /// A leaf whose table has since given it a wider type.
+    Widened(Leaf, SqlType),
+    /// A struct with the fields that its table declares.
+    Projected(Vec<(String, Member)>),
+}
+
+pub enum Member {
+    /// With its position in the stored struct.
+    Stored(usize, Shape),
+    Absent(Json),
 }
 
 /// A column's leaves, which its shape takes in order.
@@ -72,6 +83,13 @@ impl Shape {
                 let document = |(row, value)| if has_parent(row) { to_json(value, &leaf.ty) } else { Ok(Json::Null) };
                 leaf_values(leaf, array)?.iter().enumerate().map(document).collect::<Result<_>>()?
             }
+            Shape::Widened(leaf, ty) => {
+                let document = |(row, value)| match has_parent(row) {
+                    true => to_json(&widen_value(value, &leaf.ty, ty)?, ty),
+                    false => Ok(Json::Null),
+                };
+                leaf_values(leaf, array)?.into_iter().enumerate().map(document).collect::<Result<_>>()?
+            }
             Shape::List(element) => {
                 let lists = array.as_list::<i32>();
                 group(
@@ -89,13 +107,20 @@ impl Shape {
                 group(array, maps.value_offsets(), members, Json::Null, Json::object)
             }
             Shape::Struct(fields) => {
-                let mut rows = vec![Vec::new(); array.len()];
-                for ((name, shape), child) in fields.iter().zip(array.as_struct().columns()) {
-                    let documents = shape.documents(child, &|row| has_parent(row) && array.is_valid(row))?;
-                    rows.iter_mut().zip(documents).for_each(|(row, json)| row.push((name.clone(), json)));
-                }
-                let rows = rows.into_iter().enumerate();
-                rows.map(|(row, members)| if array.is_null(row) { Json::Null } else { Json::object(members) }).collect()
+                let members = fields.iter().zip(array.as_struct().columns()).map(|((name, shape), child)| {
+                    Ok((name, shape.documents(child, &|row| has_parent(row) && array.is_valid(row))?))
+                });
+                objects(array, members)?
+            }
+            Shape::Projected(members) => {
+                let members = members.iter().map(|(name, member)| match member {
+                    Member::Stored(position, shape) => {
+                        let child = array.as_struct().column(*position);
+                        Ok((name, shape.documents(child, &|row| has_parent(row) && array.is_valid(row))?))
+                    }
+                    Member::Absent(default) => Ok((name, vec![default.clone(); array.len()])),
+                });
+                objects(array, members)?
             }
             Shape::Variant(fields) => {
                 let stored = part(fields, array, "metadata").and_then(|(_, stored)| stored.as_binary_opt::<i32>());
@@ -106,6 +131,20 @@ impl Shape {
             }
         })
     }
+}
+
+/// `members` are the name of each field, and its value in each row of the struct `array`.
+fn objects<'a>(array: &ArrayRef, members: impl Iterator<Item = Result<(&'a String, Vec<Json>)>>) -> Result<Vec<Json>> {
+    let mut rows: Vec<_> = (0..array.len()).map(|row| array.is_valid(row).then(Vec::new)).collect();
+    for member in members {
+        let (name, values) = member?;
+        for (row, value) in rows.iter_mut().zip(values) {
+            if let Some(row) = row {
+                row.push((name.clone(), value));
+            }
+        }
+    }
+    Ok(rows.into_iter().map(|row| row.map_or(Json::Null, Json::object)).collect())
 }
 
 fn part<'a>(fields: &'a Fields, array: &'a ArrayRef, name: &str) -> Option<(&'a Shape, &'a ArrayRef)> {

@@ -1,0 +1,180 @@
+//! The actions of a commit or a checkpoint, as far as a reader needs them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use veer_expr::{Error, Result};
+
+use crate::error::corrupt;
+
+const NEWEST_READER: u32 = 3;
+const READER_FEATURES: [&str; 11] = [
+    "columnMapping",
+    "deletionVectors",
+    "timestampNtz",
+    "typeWidening",
+    "typeWidening-preview",
+    "v2Checkpoint",
+    "vacuumProtocolCheck",
+    "variantShredding",
+    "variantShredding-preview",
+    "variantType",
+    "variantType-preview",
+];
+
+/// Those of one file. Within a commit, their order means nothing.
+#[derive(Default)]
+pub struct Actions {
+    pub adds: Vec<Add>,
+    pub removes: Vec<Remove>,
+    pub metadata: Option<Metadata>,
+    pub protocol: Option<Protocol>,
+    pub sidecars: Vec<Sidecar>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Line {
+    add: Option<Add>,
+    remove: Option<Remove>,
+    meta_data: Option<Metadata>,
+    protocol: Option<Protocol>,
+    sidecar: Option<Sidecar>,
+}
+
+pub type Properties = BTreeMap<String, Option<String>>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Add {
+    /// A URI.
+    pub path: String,
+    pub partition_values: Option<Properties>,
+    pub size: u64,
+    pub modification_time: Option<i64>,
+    /// JSON within a string.
+    stats: Option<String>,
+    #[serde(rename = "stats_parsed")]
+    stats_parsed: Option<Box<RawValue>>,
+    pub deletion_vector: Option<DeletionVector>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Remove {
+    pub path: String,
+    pub deletion_vector: Option<DeletionVector>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DeletionVector {
+    pub storage_type: String,
+    pub path_or_inline_dv: String,
+    pub offset: Option<u32>,
+    pub size_in_bytes: u32,
+    pub cardinality: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metadata {
+    pub id: Option<String>,
+    pub format: Option<Format>,
+    pub schema_string: Option<String>,
+    pub partition_columns: Option<Vec<String>>,
+    configuration: Option<Properties>,
+}
+
+#[derive(Deserialize)]
+pub struct Format {
+    pub provider: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Protocol {
+    min_reader_version: u32,
+    reader_features: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Sidecar {
+    pub path: String,
+    pub size_in_bytes: u64,
+    pub modification_time: Option<i64>,
+}
+
+impl Actions {
+    /// A file of JSON objects.
+    pub fn parse(bytes: &[u8]) -> Result<Actions> {
+        if bytes.trim_ascii().is_empty() {
+            return Err(corrupt("it is empty"));
+        }
+        let mut actions = Actions::default();
+        actions.add_all(bytes)?;
+        Ok(actions)
+    }
+
+    /// A file that stands for several commits. If it has two actions on one thing, the first is the newer.
+    pub fn parse_compacted(bytes: &[u8]) -> Result<Actions> {
+        let (mut actions, mut seen) = (Actions::default(), BTreeSet::new());
+        let mut is_first = |path: &str, vector: &Option<DeletionVector>| {
+            seen.insert(format!("{path} {:?}", vector.as_ref().map(DeletionVector::id)))
+        };
+        for line in serde_json::Deserializer::from_slice(bytes).into_iter() {
+            let Line { add, remove, meta_data, protocol, .. } = line.map_err(corrupt)?;
+            actions.adds.extend(add.filter(|add| is_first(&add.path, &add.deletion_vector)));
+            actions.removes.extend(remove.filter(|remove| is_first(&remove.path, &remove.deletion_vector)));
+            actions.metadata = actions.metadata.or(meta_data);
+            actions.protocol = actions.protocol.or(protocol);
+        }
+        Ok(actions)
+    }
+
+    pub fn add_all(&mut self, objects: &[u8]) -> Result<()> {
+        for line in serde_json::Deserializer::from_slice(objects).into_iter() {
+            let Line { add, remove, meta_data, protocol, sidecar } = line.map_err(corrupt)?;
+            self.adds.extend(add);
+            self.removes.extend(remove);
+            self.sidecars.extend(sidecar);
+            self.metadata = meta_data.or(self.metadata.take());
+            self.protocol = protocol.or(self.protocol.take());
+        }
+        Ok(())
+    }
+}
+
+impl Add {
+    /// As a JSON object. A checkpoint may hold them in either form.
+    pub fn statistics(&self) -> Option<&str> {
+        self.stats.as_deref().or(self.stats_parsed.as_deref().map(RawValue::get))
+    }
+}
+
+impl DeletionVector {
+    /// With a path, it is the key of a live file.
+    pub fn id(&self) -> (&str, &str, Option<u32>) {
+        (&self.storage_type, &self.path_or_inline_dv, self.offset)
+    }
+}
+
+impl Metadata {
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.configuration.as_ref()?.get(name)?.as_deref()
+    }
+}
+
+impl Protocol {
+    pub fn check_supported(&self) -> Result<()> {
+        if self.min_reader_version > NEWEST_READER {
+            return Err(Error::unsupported(format!("Delta's reader version {}", self.min_reader_version)));
+        }
+        match self.reader_features.iter().flatten().find(|feature| !READER_FEATURES.contains(&feature.as_str())) {
+            Some(feature) => Err(Error::unsupported(format!("Delta's reader feature \"{feature}\""))),
+            None => Ok(()),
+        }
+    }
+}
