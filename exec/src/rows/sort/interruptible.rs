@@ -6,7 +6,7 @@ use veer_expr::interrupt::{AT_ONCE, point};
 pub fn sort<T: Ord + Copy>(items: &mut [T]) {
     if items.len() <= AT_ONCE || items.is_sorted() || items.iter().rev().is_sorted() {
         point();
-        return items.sort_unstable();
+        return sort_at_once(items);
     }
     let mut sample: Vec<T> = items.iter().step_by(items.len() / 127).copied().collect();
     sample.sort_unstable();
@@ -22,7 +22,12 @@ pub fn sort<T: Ord + Copy>(items: &mut [T]) {
     // Going on from a bad pivot could take quadratic time.
     let is_even = less.min(items.len() - less) > items.len() / 16;
     let (low, high) = items.split_at_mut(less);
-    [low, high].into_iter().for_each(|part| if is_even { sort(part) } else { part.sort_unstable() });
+    [low, high].into_iter().for_each(|part| if is_even { sort(part) } else { sort_at_once(part) });
+}
+
+/// The compiler would share a plain `sort_unstable` of integers with a dependency that is built without optimization.
+fn sort_at_once<T: Ord>(items: &mut [T]) {
+    items.sort_unstable_by(T::cmp);
 }
 
 #[cfg(test)]
