@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio::task::block_in_place;
-use veer_expr::{Error, Result, bail};
+use veer_expr::{AsOf, Error, Result, bail};
 use veer_planner::parse::Query;
 use veer_planner::plan::withheld;
 use veer_planner::{Body, Catalog, Found, Table};
@@ -101,7 +101,7 @@ impl Catalog for Visible {
                 // What a view read is gone, and nothing further along the path may stand in for it.
                 None if self.known_columns(&schema, name).is_some() => break,
                 None => continue,
-                Some(Definition::Table(table)) => Body::Table(table),
+                Some(Definition::Table(table)) => self.check_foreign_files(&table).map(|()| Body::Table(table))?,
                 Some(Definition::View(view)) => Body::View(self.opened(&schema, view)?),
             };
             return Ok(Some(Found { oid: self.relation_oid(&schema, name), schema, name: name.to_owned(), body }));
@@ -116,6 +116,11 @@ impl Catalog for Visible {
             Err(cause) if self.are_files_hidden(path) => Err(hidden_cause(cause)),
             table => table,
         }
+    }
+
+    fn table_as_of(&self, table: &dyn Table, as_of: &AsOf) -> Result<Arc<dyn Table>> {
+        let earlier = block_in_place(|| table.as_of(as_of))?;
+        self.check_foreign_files(&earlier).map(|()| earlier)
     }
 
     fn is_hidden(&self, schema: &str, name: &str) -> bool {

@@ -1,6 +1,10 @@
 //! What the statement's user may read. Every look-up and listing asks here.
 
+use std::sync::Arc;
+
 use tokio::task::block_in_place;
+use veer_expr::{Result, error};
+use veer_planner::Table;
 
 use crate::stored;
 use crate::visible::Visible;
@@ -14,6 +18,20 @@ impl Visible {
         self.unlimited
             || self.user().may_read(schema, name)
             || self.user().is_granted_in_any_case(schema, name) && is_only_spelling()
+    }
+
+    /// Whoever writes a table's log could else name the files of another lake, and read them through it.
+    pub(crate) fn check_foreign_files(&self, table: &Arc<dyn Table>) -> Result<()> {
+        let lakes = self.engine.lakes();
+        let is_limited = !self.unlimited && self.user().grants.is_some() && lakes.has_mounts();
+        let Some(snapshot) = veer_exec::scannable(table).files().filter(|_| is_limited) else { return Ok(()) };
+        let may_read = |schema: &str, table: Option<&str>| self.may_read_files(schema, table);
+        let is_denied = |folder: &String| lakes.holds(folder) && lakes.locate(folder, may_read).is_err();
+        if block_in_place(|| snapshot.foreign_folders().map(|folders| folders.iter().any(is_denied)))? {
+            let error = error!(INSUFFICIENT_PRIVILEGE, "permission denied for table \"{}\"", table.name());
+            return Err(error.with_detail("Some of its files lie in another lake, where the user may not read them."));
+        }
+        Ok(())
     }
 
     /// Those of one table in a schema's lake, or else of all.

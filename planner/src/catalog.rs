@@ -23,6 +23,11 @@ pub trait Catalog {
     /// The Parquet files that match a path or a glob.
     fn files(&self, path: &str) -> Result<Arc<dyn Table>>;
 
+    /// One of its tables at another version.
+    fn table_as_of(&self, table: &dyn Table, as_of: &AsOf) -> Result<Arc<dyn Table>> {
+        table.as_of(as_of)
+    }
+
     /// Within a view, the columns that a relation had when the view was made. The view sees no others.
     fn known_columns(&self, _schema: &str, _name: &str) -> Option<&[String]> {
         None

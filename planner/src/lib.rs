@@ -12,7 +12,7 @@ pub mod physical;
 pub mod plan;
 mod print;
 
-pub use analyze::{Analyzed, Parameters, analyze, analyze_for, awaits_path};
+pub use analyze::{Analyzed, Parameters, analyze, analyze_for, awaits_parameters};
 pub use catalog::{Body, Catalog, Found, Input, Origin, Table, View};
 pub use estimate::Estimator;
 pub use optimizer::rule_names;

@@ -17,6 +17,8 @@ use crate::server::Signals;
 use crate::session::Session;
 use crate::{demo, http, log, print, server};
 
+const SPARE_BLOCKING_THREADS: usize = 1024;
+
 /// A SQL server for lakes of Parquet, Delta and Iceberg that speaks PostgreSQL's protocol.
 #[derive(Parser)]
 #[command(name = "veer", version)]
@@ -77,6 +79,8 @@ fn execute(matches: &ArgMatches) -> Result<()> {
     // These threads only move bytes between sockets and the engine's workers.
     let runtime = Builder::new_multi_thread()
         .worker_threads(config.threads.min(4))
+        // Each session may block one while it plans, and looking up a host's name needs one too.
+        .max_blocking_threads(config.access.max_connections as usize + SPARE_BLOCKING_THREADS)
         .thread_stack_size(8 << 20)
         .on_thread_stop(veer_expr::heap::leave_thread)
         .enable_all()

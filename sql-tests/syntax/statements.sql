@@ -50,3 +50,5 @@ SELECT a - (b - c), a - b - c, (a < b) = c, - a ^ - 2, OPERATOR(pg_catalog.*) a,
 SELECT interval(3) '1' day, '1'::interval minute to second(2), national char varying '1', char 'ab', 'ab'::char, 'a'::"char"
 ((SELECT 1) UNION (SELECT 2 LIMIT 1)) INTERSECT ALL SELECT ((SELECT 3) EXCEPT SELECT 4), ((SELECT 5) + 1) OFFSET 1 FETCH NEXT ROW ONLY
 SELECT FROM a JOIN b CROSS JOIN c ON p NATURAL FULL JOIN ((SELECT 1) d JOIN e USING (k) AS j) f, ((SELECT 1) UNION SELECT 2) g
+CREATE EXTERNAL TABLE t STORED AS ICEBERG LOCATION 'a'
+SELECT FROM a VERSION AS OF 1 + 2 x TABLESAMPLE SYSTEM (1), b FOR SYSTEM_TIME AS OF now() JOIN c FOR VERSION AS OF 'tag' ON p, d version

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use veer_expr::{Result, error};
 
 use crate::definitions::{self, DefinitionLog};
+use crate::file::below;
 use crate::lake::{Lake, Pattern, open_store};
 use crate::rest_catalog::{CatalogOptions, RestCatalog};
 use crate::store::{Io, Location};
@@ -58,6 +59,15 @@ impl Lakes {
         &self.by_schema[FIRST_SCHEMA]
     }
 
+    pub fn has_mounts(&self) -> bool {
+        self.by_schema.len() > 1
+    }
+
+    /// Whether the address lies in some lake.
+    pub fn holds(&self, address: &str) -> bool {
+        self.by_schema.values().any(|lake| below(lake.address(), address).is_some())
+    }
+
     /// Whether any table may have to wait for the network.
     pub fn has_remote(&self) -> bool {
         self.has_remote
@@ -107,7 +117,7 @@ impl Lakes {
 
     /// Starts to load a table that would wait for the network, so that a query's tables don't wait in turn.
     pub fn start_table(&self, schema: &str, name: &str) {
-        let Some(tables) = self.known_tables(schema).filter(|tables| tables.would_wait(name)) else { return };
+        let Some(tables) = self.known_tables(schema).filter(|tables| tables.needs_fetching(name)) else { return };
         if !self.io.refresh_interval.is_zero() {
             // The name may also be that of a WITH query. The query that needs the table meets any error itself.
             let name = name.to_owned();

@@ -32,5 +32,5 @@ pub use scan::{
 };
 pub use snapshot::{FileDetail, FileSummary, Snapshot};
 pub use store::{Io, Location};
-pub use table_format::{Commit, StoredTable};
+pub use table_format::{Commit, CommitDetail, StoredTable};
 pub use tables::Tables;

@@ -70,8 +70,9 @@ impl<T: Clone + Send + 'static> Refreshed<T> {
         }
     }
 
-    pub fn is_at_hand(&self, source: &Freshness) -> bool {
-        self.usable(source, Instant::now()).is_some()
+    /// Whether [`Refreshed::get`] would start a load.
+    pub fn needs_loading(&self, source: &Freshness) -> bool {
+        self.usable(source, Instant::now()).is_none() && !self.loading.is_locked()
     }
 
     /// However old it is.

@@ -15,8 +15,8 @@ pub trait Tables: Send + Sync {
     /// As it is, or as it was within the refresh interval. `name` must match exactly.
     fn table(&self, name: &str) -> Result<Option<StoredTable>>;
 
-    /// Whether [`Tables::table`] would wait for the network.
-    fn would_wait(&self, name: &str) -> bool;
+    /// Whether [`Tables::table`] would start to load it over the network.
+    fn needs_fetching(&self, name: &str) -> bool;
 
     /// Has the next query load the table again.
     fn refresh_table(&self, name: &str);

@@ -7,7 +7,7 @@ use veer_expr::SqlType::{self, Int4, Int8, Jsonb, Text, Timestamptz};
 use veer_expr::format::parse_json;
 use veer_expr::{Result, Value, temporal};
 use veer_planner::{Body, Catalog, Table};
-use veer_storage::{Commit, FileDetail, FileSummary, StoredTable};
+use veer_storage::{Commit, CommitDetail, FileDetail, FileSummary, StoredTable};
 
 use super::rows::{Cell, Row, batch, fields};
 use crate::row;
@@ -101,7 +101,8 @@ pub const HISTORY: TableView = TableView {
             ("error", Text),
         ]
     },
-    rows: |table, _| {
+    rows: |table, is_read| {
+        let detail = if is_read("operation") || is_read("details") { CommitDetail::Notes } else { CommitDetail::Times };
         let row = |commit: Commit| {
             let details = commit.details.and_then(|text| parse_json(&text).ok());
             row! {
@@ -110,7 +111,7 @@ pub const HISTORY: TableView = TableView {
                 refs: commit.names, details: details.map_or(Value::Null, |json| Value::Json(json.into())),
             }
         };
-        Ok(table.history()?.into_iter().map(row).collect())
+        Ok(table.history(detail)?.into_iter().map(row).collect())
     },
 };
 

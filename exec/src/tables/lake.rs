@@ -8,7 +8,6 @@ use foldhash::HashMap;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::task::block_in_place;
 use veer_expr::{AsOf, Attribute, Batch, Column, ColumnStatistics, Expr, Field, Result};
 use veer_planner::Table;
 use veer_planner::physical::Metrics;
@@ -59,7 +58,7 @@ impl Table for LakeTable {
         if let Some(known) = self.versions.lock().get(as_of) {
             return Ok(known.clone());
         }
-        let earlier = LakeTable::shared(block_in_place(|| self.stored.as_of(as_of))?);
+        let earlier = LakeTable::shared(self.stored.as_of(as_of)?);
         Ok(self.versions.lock().entry(as_of.clone()).or_insert(earlier).clone())
     }
 

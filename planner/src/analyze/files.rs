@@ -1,21 +1,15 @@
 //! `read_parquet`, which is a table and not a function, since its columns depend on its argument.
 
-use veer_expr::{Error, Evaluator, Expr, Result, SqlType, bail};
+use veer_expr::{Error, Evaluator, Result, SqlType, bail};
 
-use super::Analyzer;
 use super::calls::needless_definitions;
 use super::query::named_columns;
 use super::scope::Range;
+use super::{Analyzer, awaiting};
 use crate::parse::ast::{self, Alias, Argument};
 use crate::{Body, Found, Plan};
 
 const NAME: &str = "read_parquet";
-const UNBOUND: &str = "the columns of read_parquet are not known until its path has a value";
-
-/// Whether analysis failed only because the parameters have no values yet.
-pub fn awaits_path(error: &Error) -> bool {
-    error.message == UNBOUND
-}
 
 pub fn is_read_parquet(call: &ast::Call) -> bool {
     matches!(&call.name[..], [only] if only.value == NAME)
@@ -40,8 +34,8 @@ impl<'a> Analyzer<'a> {
         let name = path.to_string();
         let path = self.row_independent(path, NAME)?;
         let path = self.assigned(path, &SqlType::Text, NAME)?;
-        if self.parameters.iter().filter_map(Expr::as_attribute).any(|unbound| path.attributes().contains(unbound)) {
-            bail!(FEATURE_NOT_SUPPORTED, "{UNBOUND}");
+        if self.reads_unbound_parameter(&path) {
+            return Err(awaiting(NAME));
         } else if !path.is_constant() {
             return Err(Error::unsupported("read_parquet of a path that is not a constant"));
         }

@@ -40,11 +40,12 @@ mod windows;
 
 use foldhash::HashMap;
 use veer_expr::cast::{CastContext, Scales, cast, number_literal};
-use veer_expr::{Attribute, Derivation, Environment, Expr, Field, Op, Result, SqlType, Value, bail, with_stack};
+use veer_expr::{
+    Attribute, Derivation, Environment, Error, Expr, Field, Op, Result, SqlState, SqlType, Value, bail, with_stack,
+};
 
 use self::ctes::Cte;
 use self::deferred::Deferred;
-pub use self::files::awaits_path;
 use self::scope::Level;
 use self::settings::SettingsUse;
 use crate::parse::Query;
@@ -67,6 +68,8 @@ impl Parameters<'_> {
     pub const NONE: Parameters<'static> = Parameters::Bound(&[], &[]);
 }
 
+const UNTIL_BOUND: &str = "the columns are not known until it has a value";
+
 pub struct Analyzed {
     pub plan: Plan,
     /// One for each column of the plan. Binding values keeps each type's OID, but may change its representation.
@@ -78,6 +81,8 @@ pub struct Analyzed {
     pub inputs: Vec<Input>,
     /// For the client: the hints that cannot apply.
     pub notices: Vec<String>,
+    /// The unbound values that choose tables' versions. Its columns are those of the current ones, and may yet change.
+    pub unbound_versions: Vec<Expr>,
 }
 
 pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, parameters: Parameters) -> Result<Analyzed> {
@@ -96,9 +101,13 @@ pub fn analyze_for(
     let attempt = |parameters: &[Expr], env: &Environment, marks_presence: bool, inner_scales: Scales| {
         let mut analyzer = Analyzer::new(catalog, env, parameters, marks_presence, inner_scales);
         let plan = match targets {
-            Some(targets) => analyzer.rows_for(query.root(), targets)?,
-            None => analyzer.query(query.root(), Scales::Kept)?.plan,
+            Some(targets) => analyzer.rows_for(query.root(), targets),
+            None => analyzer.query(query.root(), Scales::Kept).map(|relation| relation.plan),
         };
+        // The version that is meant may have what the current one lacks.
+        let may_pass =
+            |error: &Error| !analyzer.unbound_versions.is_empty() && error.state != SqlState::UNDEFINED_TABLE;
+        let plan = plan.map_err(|error| if may_pass(&error) { awaiting("AS OF") } else { error })?;
         for column in plan.columns() {
             analyzer.settings.note_type(column.ty());
         }
@@ -110,6 +119,7 @@ pub fn analyze_for(
             relations: analyzer.relations,
             inputs: analyzer.inputs,
             notices: analyzer.notices,
+            unbound_versions: analyzer.unbound_versions,
         };
         let Analyzer { lacks_presence, pads_decimals, settings, .. } = analyzer;
         Result::Ok((analyzed, Findings { lacks_presence, pads_decimals, settings }))
@@ -155,7 +165,7 @@ pub fn analyze_for(
             types.resize(types.len().max(query.parameter_count()), SqlType::Unknown);
             if types.contains(&SqlType::Unknown) {
                 let untyped = placeholders(&types);
-                types = inferred_types(&run(&untyped)?.plan, &untyped)?;
+                types = inferred_types(&run(&untyped)?, &untyped)?;
             }
             (run(&placeholders(&types))?, types)
         }
@@ -170,13 +180,23 @@ struct Findings {
     settings: SettingsUse,
 }
 
+/// For a table whose columns depend on a parameter.
+fn awaiting(construct: &str) -> Error {
+    Error::new(SqlState::FEATURE_NOT_SUPPORTED, format!("with a parameter in {construct}, {UNTIL_BOUND}"))
+}
+
+/// Whether analysis failed only because the parameters have no values yet.
+pub fn awaits_parameters(error: &Error) -> bool {
+    error.state == SqlState::FEATURE_NOT_SUPPORTED && error.message.ends_with(UNTIL_BOUND)
+}
+
 fn fields_of(plan: &Plan) -> Vec<Field> {
     plan.columns().iter().map(|column| Field { name: column.name().to_owned(), ty: column.ty().clone() }).collect()
 }
 
 /// An untyped parameter has the type that the plan casts it to. Text is also what one gets for want of anything better,
 /// so any other wins.
-fn inferred_types(plan: &Plan, parameters: &[Expr]) -> Result<Vec<SqlType>> {
+fn inferred_types(analyzed: &Analyzed, parameters: &[Expr]) -> Result<Vec<SqlType>> {
     let mut found: HashMap<Attribute, SqlType> = HashMap::default();
     let mut visit = |expr: &Expr| {
         if let (Op::Cast(_), [operand]) = (expr.op(), expr.args())
@@ -187,7 +207,10 @@ fn inferred_types(plan: &Plan, parameters: &[Expr]) -> Result<Vec<SqlType>> {
         }
         false
     };
-    plan.walk(&mut |plan| plan.node().expressions().into_iter().for_each(|expr| _ = expr.any(&mut visit)));
+    analyzed.plan.walk(&mut |plan| plan.node().expressions().into_iter().for_each(|expr| _ = expr.any(&mut visit)));
+    for version in &analyzed.unbound_versions {
+        version.any(&mut visit);
+    }
     let typed = |(index, parameter): (usize, &Expr)| match (
         parameter.ty(),
         parameter.as_attribute().and_then(|parameter| found.get(parameter)),
@@ -223,6 +246,7 @@ struct Analyzer<'a> {
     depth: usize,
     blocks: usize,
     notices: Vec<String>,
+    unbound_versions: Vec<Expr>,
     /// See [`scope::Presence`]. A query that lacks the marks is analyzed again with them.
     marks_presence: bool,
     lacks_presence: bool,
@@ -273,6 +297,7 @@ impl<'a> Analyzer<'a> {
             depth: 0,
             blocks: 0,
             notices: Vec::new(),
+            unbound_versions: Vec::new(),
             marks_presence,
             lacks_presence: false,
             inner_scales,
@@ -280,6 +305,10 @@ impl<'a> Analyzer<'a> {
             operands_collation: None,
             settings: SettingsUse::default(),
         }
+    }
+
+    fn reads_unbound_parameter(&self, expr: &Expr) -> bool {
+        self.parameters.iter().filter_map(Expr::as_attribute).any(|unbound| expr.attributes().contains(unbound))
     }
 
     /// Runs one level of a recursion over the query.

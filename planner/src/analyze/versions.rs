@@ -1,6 +1,6 @@
 //! `VERSION AS OF` and `TIMESTAMP AS OF`. The version is found during analysis, since it decides the table's columns.
 
-use veer_expr::{AsOf, Error, Evaluator, Expr, Result, SqlType, Value, bail};
+use veer_expr::{AsOf, Error, Evaluator, Result, SqlType, Value, bail};
 
 use super::Analyzer;
 use crate::parse::ast::Version;
@@ -17,7 +17,7 @@ impl<'a> Analyzer<'a> {
         };
         // A view depends on the table, whichever version it reads.
         self.read_relation(current, &current.name)?;
-        let table = match self.as_of(version)?.map(|as_of| table.as_of(&as_of)) {
+        let table = match self.as_of(version)?.map(|as_of| self.catalog.table_as_of(&**table, &as_of)) {
             Some(Err(cause)) if self.catalog.is_hidden(&current.schema, &current.name) => {
                 return Err(withheld(cause, "a table of the view"));
             }
@@ -38,7 +38,8 @@ impl<'a> Analyzer<'a> {
             _ => SqlType::Text,
         };
         let given = self.assigned(given, &ty, CLAUSE).map_err(|error| error.at(written.position()))?;
-        if self.parameters.iter().filter_map(Expr::as_attribute).any(|unbound| given.attributes().contains(unbound)) {
+        if self.reads_unbound_parameter(&given) {
+            self.unbound_versions.push(given);
             return Ok(None);
         } else if !given.is_constant() {
             return Err(Error::unsupported(format!("{CLAUSE} a value that is not a constant")).at(written.position()));

@@ -133,7 +133,7 @@ impl Client<'_> {
         match target {
             b'S' => {
                 let prepared = self.session.prepared(name)?;
-                prepared.undescribed.clone().map_or(Ok(()), Err)?;
+                prepared.announce_columns()?;
                 self.output.put(ParameterDescription::new(prepared.parameters.iter().map(SqlType::oid).collect()));
                 self.output.put_columns(prepared.columns.as_ref(), &Formats::default());
             }

@@ -1,6 +1,7 @@
 //! Prepared statements, which SQL and the protocol share.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Field, Result, SqlType, bail, error};
@@ -18,14 +19,24 @@ pub struct Prepared {
     pub columns: Option<Columns>,
     /// Why its columns are not known before it is bound. Its untyped parameters are then read as literals are.
     pub undescribed: Option<Error>,
+    /// Its columns are a guess, which binds it only once a client has been told them.
+    pub is_provisional: AtomicBool,
     pub time: Timestamptz,
     pub from_sql: bool,
 }
 
 impl Prepared {
+    /// Before a client is told them, without having bound it.
+    pub fn announce_columns(&self) -> Result<()> {
+        self.is_provisional.store(false, Relaxed);
+        self.undescribed.clone().map_or(Ok(()), Err)
+    }
+
     /// `columns` are those that it has now that it is bound.
     pub fn check_result(&self, columns: Option<&Columns>) -> Result<()> {
-        let may_vary = matches!(self.statement, Some(Statement::Fetch { .. })) || self.undescribed.is_some();
+        let may_vary = matches!(self.statement, Some(Statement::Fetch { .. }))
+            || self.undescribed.is_some()
+            || self.is_provisional.load(Relaxed);
         if may_vary { Ok(()) } else { Columns::check_unchanged(self.columns.as_ref(), columns) }
     }
 
@@ -73,6 +84,7 @@ impl Session {
         declared: Vec<SqlType>,
     ) -> Result<Prepared> {
         let (mut parameters, mut columns, mut undescribed) = (declared, None, None);
+        let is_provisional = AtomicBool::new(false);
         if let Some(statement) = &statement {
             self.check_runnable(Some(statement))?;
             let inner = match statement {
@@ -91,16 +103,22 @@ impl Session {
             };
             if let Some((query, targets)) = inner {
                 match self.analyze(query, targets, parameters.clone()).await {
-                    Ok(analyzed) => (parameters, columns) = (analyzed.parameters.clone(), Some(Columns::of(&analyzed))),
-                    Err(error) if veer_planner::awaits_path(&error) => {
+                    Ok(analyzed) => {
+                        (parameters, columns) = (analyzed.parameters.clone(), Some(Columns::of(&analyzed)));
+                        is_provisional.store(!analyzed.unbound_versions.is_empty(), Relaxed);
+                    }
+                    Err(error) if veer_planner::awaits_parameters(&error) => {
                         parameters.resize(parameters.len().max(query.parameter_count()), SqlType::Unknown);
                         undescribed = Some(error);
                     }
                     Err(error) => return Err(error),
                 }
             }
-            if let Statement::Execute { name, .. } = statement {
-                undescribed = self.prepared(name).ok().and_then(|executed| executed.undescribed.clone());
+            if let Statement::Execute { name, .. } = statement
+                && let Ok(executed) = self.prepared(name)
+            {
+                undescribed = executed.undescribed.clone();
+                is_provisional.store(executed.is_provisional.load(Relaxed), Relaxed);
             }
             columns = match statement {
                 Statement::Query(_) => columns,
@@ -110,7 +128,16 @@ impl Session {
                 command => self.command_columns(command)?,
             };
         }
-        Ok(Prepared { text, statement, parameters, columns, undescribed, time: Timestamptz::now(), from_sql: false })
+        Ok(Prepared {
+            text,
+            statement,
+            parameters,
+            columns,
+            undescribed,
+            is_provisional,
+            time: Timestamptz::now(),
+            from_sql: false,
+        })
     }
 
     pub(super) async fn prepare(&mut self, name: String, types: Option<Query>, statement: Statement) -> Result<()> {

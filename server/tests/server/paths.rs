@@ -89,7 +89,7 @@ fn a_profile_is_not_passed_over_for_the_role_of_the_machine() {
     command.env_clear().envs([("AWS_PROFILE", "analyst"), ("AWS_ENDPOINT_URL", "http://127.0.0.1:1")]);
     command.env("AWS_METADATA_ENDPOINT", "http://127.0.0.1:1").args(["query", "SELECT 1", "--data=s3://lake"]);
     let error = String::from_utf8(command.output().unwrap().stderr).unwrap();
-    assert!(error.contains("AWS_PROFILE is not supported"), "{error}");
+    assert!(error.contains("the AWS profile \"analyst\" does not exist"), "{error}");
 }
 
 #[test]

@@ -87,8 +87,9 @@ fn lakes_with_faults() -> Result<(), Failed> {
     };
     s3.upload(&sql_tests().join("lakes/data"), "some/prefix");
     let server = Server::start(&mut s3.veer("some/prefix"));
-    run("files.slt", &server)?;
-    run("values.slt", &server)?;
+    for name in ["files.slt", "values.slt", "delta.slt", "iceberg.slt"] {
+        run(name, &server)?;
+    }
     for one_in in [0, 10] {
         s3.faults.one_in.store(one_in, Relaxed);
         let server =

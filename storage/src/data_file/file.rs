@@ -31,6 +31,8 @@ pub struct DataFile {
     pub has_failed: AtomicBool,
     /// A request for its bytes has failed, perhaps because this version is gone.
     pub may_be_gone: AtomicBool,
+    /// See [`DataFile::without_columns`].
+    pub is_stand_in: bool,
     /// Alive while the cache or a scan holds it.
     footer: Mutex<Weak<Footer>>,
     footer_key: FooterKey,
@@ -94,11 +96,10 @@ impl DataFile {
     /// Stands in for a file of which a scan needs nothing but the number of rows.
     pub fn without_columns(source: FileSource, rows: u32) -> DataFile {
         let schema = Arc::new(FileSchema { columns: Vec::new(), notes: Vec::new() });
-        DataFile::of_parts(source, schema, vec![RowGroup { rows, bytes: Box::default() }], Box::default())
-    }
-
-    pub fn is_stand_in(&self) -> bool {
-        self.schema.columns.is_empty() && self.object.e_tag.is_none()
+        let mut file =
+            DataFile::of_parts(source, schema, vec![RowGroup { rows, bytes: Box::default() }], Box::default());
+        file.is_stand_in = true;
+        file
     }
 
     fn of_parts(
@@ -117,6 +118,7 @@ impl DataFile {
             cached: Slots::default(),
             has_failed: false.into(),
             may_be_gone: false.into(),
+            is_stand_in: false,
             footer: Mutex::default(),
             fetching: tokio::sync::Mutex::default(),
         }

@@ -81,7 +81,7 @@ impl LazyFile {
         let file = self.opened.lock().clone()?;
         let is_current = match &file.store.place {
             Place::Folder(folder) => folder.find(self.named.path.as_ref()).ok()??.e_tag == file.object.e_tag,
-            Place::Bucket(_) => !file.may_be_gone.load(Relaxed),
+            Place::Bucket(_) => !file.may_be_gone.load(Relaxed) && !file.has_failed.load(Relaxed),
         };
         is_current.then_some(file)
     }
@@ -96,9 +96,9 @@ impl LazyFile {
             self.fetch().await?
         } else {
             let this = self.clone();
-            self.named.store.io.compute(move || this.read()).await?
+            Arc::new(self.named.store.io.compute(move || this.read()).await?)
         };
-        Ok(self.opened.lock().insert(Arc::new(file)).clone())
+        Ok(self.opened.lock().insert(file).clone())
     }
 
     fn read(&self) -> Result<DataFile> {
@@ -106,18 +106,18 @@ impl LazyFile {
         self.data_file(source.read_footer()?, source)
     }
 
-    async fn fetch(&self) -> Result<DataFile> {
-        let is_first_time = self.opened.lock().is_none();
-        if is_first_time && let Some(object) = self.named.recall_version().await {
-            let source = self.source(object);
-            // If that version is gone, the one that is there now is tried.
-            if let Ok(footer) = source.fetch_footer(None).await {
-                return self.data_file(footer, source);
-            }
+    async fn fetch(&self) -> Result<Arc<DataFile>> {
+        let (object, tail) = match self.named.cached_version().await? {
+            Some(object) => (object, None),
+            None => self.named.fetch_version(likely_footer(self.size)).await?,
+        };
+        let known = self.opened.lock().clone();
+        if let Some(known) = known.filter(|known| object.e_tag.is_some() && known.object.e_tag == object.e_tag) {
+            known.may_be_gone.store(false, Relaxed);
+            return Ok(known);
         }
-        let (object, tail) = self.named.fetch_version(likely_footer(self.size)).await?;
         let source = self.source(object);
-        self.data_file(source.fetch_footer(tail).await?, source)
+        Ok(Arc::new(self.data_file(source.fetch_footer(tail).await?, source)?))
     }
 
     /// Reads nothing.

@@ -13,12 +13,19 @@ use super::reach::Reach;
 use crate::error::{corrupt, in_context};
 use crate::store::{Bucket, Place, Store, is_changed};
 
+/// Notes in the disk cache that a file's footer has been fetched.
+const OPENED: &str = "opened";
+
+pub trait Parse<T>: FnOnce(&[u8]) -> Result<T> + Send + 'static {}
+
+impl<T, F: FnOnce(&[u8]) -> Result<T> + Send + 'static> Parse<T> for F {}
+
 #[derive(Clone)]
 pub struct NamedFile {
     pub store: Arc<Store>,
     pub path: Path,
     /// Tells it from any other file that has had its path, such as one of a table that was dropped. The formats never
-    /// change a file, so what the disk cache has under this is right. Without it, nothing is cached.
+    /// change a file, so the disk cache keeps metadata under this. Without it, nothing is cached.
     pub stamp: Option<Arc<str>>,
     reach: Arc<Reach>,
 }
@@ -53,22 +60,29 @@ impl NamedFile {
         folder.find(self.path.as_ref())?.ok_or_else(|| self.missing())
     }
 
-    /// All its bytes, or those in `range`. It must be awaited on the network's threads.
-    pub async fn read(&self, range: Option<Range<u64>>) -> Result<Bytes> {
+    /// What `parse` makes of all its bytes. It must be awaited on the network's threads.
+    pub async fn parsed<T: Send + 'static>(&self, parse: impl Parse<T>) -> Result<T> {
+        self.parsed_part(None, parse).await
+    }
+
+    /// The same for those in `range`, if there is one. Bytes that cannot be parsed are not cached.
+    pub async fn parsed_part<T: Send + 'static>(&self, range: Option<Range<u64>>, parse: impl Parse<T>) -> Result<T> {
+        let (io, file) = (&self.store.io, self.clone());
+        let parse = move |bytes: Bytes| parse(&bytes).map_err(|cause| file.in_file(&cause));
         let Some(bucket) = self.store.bucket() else {
             let file = self.clone();
-            return self.store.io.compute(move || file.read_local(range)).await;
+            return io.compute(move || parse(file.read_local(range)?)).await;
         };
         let what = format!("{range:?}");
         if let Some(bytes) = self.recall(&what).await {
-            return Ok(bytes);
+            return io.compute(move || parse(bytes)).await;
         }
         let (_, bytes) = self.fetch(bucket, range.clone()).await?.ok_or_else(|| self.too_short())?;
         if range.is_some_and(|range| range.end - range.start != bytes.len() as u64) {
             return Err(self.too_short());
         }
-        self.remember(&what, &bytes);
-        Ok(bytes)
+        let own = bytes.clone();
+        io.compute(move || parse(own)).await.inspect(|_| self.remember(&what, &bytes))
     }
 
     /// All its bytes as they are now, for a file that a table need not have.
@@ -82,15 +96,6 @@ impl NamedFile {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(cause) => Err(self.in_file(&bucket.failure(&cause))),
         }
-    }
-
-    /// What `parse` makes of all its bytes, on a thread that may take its time.
-    pub async fn parsed<T: Send + 'static>(
-        &self,
-        parse: impl FnOnce(Bytes) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let bytes = self.read(None).await?;
-        self.store.io.compute(move || parse(bytes)).await.map_err(|cause| self.in_file(&cause))
     }
 
     fn read_local(&self, range: Option<Range<u64>>) -> Result<Bytes> {
@@ -113,24 +118,16 @@ impl NamedFile {
             Some((object, bytes)) => (object, Some(Piece { start: range.start, bytes })),
             None => (self.store.find(&self.path).await?.ok_or_else(|| self.missing())?, None),
         };
-        if let Some(tag) = &object.e_tag {
-            let modified = object.last_modified.to_rfc3339();
-            self.remember("version", format!("{} {modified} {tag}", object.size).as_bytes());
-        }
+        self.remember(OPENED, OPENED.as_bytes());
         Ok((object, piece))
     }
 
-    /// What [`NamedFile::fetch_version`] found, perhaps before a restart.
-    pub async fn recall_version(&self) -> Option<ObjectMeta> {
-        let bytes = self.recall("version").await?;
-        let mut parts = std::str::from_utf8(&bytes).ok()?.splitn(3, ' ');
-        Some(ObjectMeta {
-            location: self.path.clone(),
-            size: parts.next()?.parse().ok()?,
-            last_modified: parts.next()?.parse().ok()?,
-            e_tag: Some(parts.next()?.to_owned()),
-            version: None,
-        })
+    /// Its version now, if the disk cache may have some of it. That is checked by a request, but for no bytes.
+    pub async fn cached_version(&self) -> Result<Option<ObjectMeta>> {
+        match self.recall(OPENED).await {
+            Some(_) => self.store.find(&self.path).await?.ok_or_else(|| self.missing()).map(Some),
+            None => Ok(None),
+        }
     }
 
     /// `None` if the range starts past its end.

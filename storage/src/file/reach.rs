@@ -122,8 +122,19 @@ fn outside(address: &str, bounds: &str) -> Error {
 }
 
 fn within_store(store: &Store, address: &str) -> Option<String> {
+    let in_azure = store.bucket().and_then(|bucket| azure_address(address, bucket.account.as_ref()?));
+    let address = in_azure.as_deref().unwrap_or(address);
     let path = below(&canonical(store.address()), address).or_else(|| below(&store.real_address(""), address));
     path.map(str::to_owned)
+}
+
+/// Veer's form of Hadoop's `abfss://container@account.dfs.core.windows.net/path`, if that is in this account.
+fn azure_address(address: &str, account: &str) -> Option<String> {
+    let (scheme, rest) = address.split_once("://")?;
+    let (authority, path) = rest.split_once('/')?;
+    let (container, host) = authority.split_once('@')?;
+    let is_own = ["abfs", "abfss", "wasb", "wasbs"].contains(&scheme) && host.split('.').next() == Some(account);
+    is_own.then(|| format!("az://{container}/{path}"))
 }
 
 /// The rest of `address`, if it is `folder` or lies in it. Both are canonical.
@@ -169,4 +180,25 @@ pub fn canonical(address: &str) -> String {
         }
     }
     root + &names.join("/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_of_an_address_has_one_form() {
+        for (written, wanted) in [
+            ("file:/a//b/./c", "/a/b/c"),
+            ("file://localhost/a/../../b", "/b"),
+            ("S3A://lake/a/../../other/b", "s3://lake/other/b"),
+            ("./at=10:30/../../a", "../a"),
+            ("hdfs://host:8020/a/", "hdfs://host:8020/a"),
+        ] {
+            assert_eq!(canonical(written), wanted);
+        }
+        let hadoops = "abfss://lake@ours.dfs.core.windows.net/t/a";
+        assert_eq!(azure_address(hadoops, "ours").as_deref(), Some("az://lake/t/a"));
+        assert_eq!(azure_address(hadoops, "theirs"), None);
+    }
 }

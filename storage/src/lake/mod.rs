@@ -229,9 +229,9 @@ impl Tables for Lake {
         Ok(version.table)
     }
 
-    fn would_wait(&self, name: &str) -> bool {
+    fn needs_fetching(&self, name: &str) -> bool {
         let freshness = &self.0.store.freshness;
-        freshness.is_remote && !self.0.tables.lock().get(name).is_some_and(|known| known.is_at_hand(freshness))
+        freshness.is_remote && self.0.tables.lock().get(name).is_none_or(|known| known.needs_loading(freshness))
     }
 
     fn refresh_table(&self, name: &str) {

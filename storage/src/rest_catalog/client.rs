@@ -19,6 +19,8 @@ use crate::store::Location;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// What Iceberg's servers answer to a token that has expired.
 const AUTHENTICATION_TIMEOUT: u16 = 419;
+/// What a server may answer when asked for namespaces within another, if it has only one level or hides them.
+const NO_CHILDREN: [u16; 6] = [400, 403, 404, 405, 406, 501];
 
 pub type Properties = BTreeMap<String, Json>;
 
@@ -146,7 +148,11 @@ impl Client {
         let mut token = None;
         loop {
             let query = query(&[("parent", parent), ("pageToken", token.as_deref())]);
-            let page: Page = self.fetch(&format!("{path}{query}")).await?;
+            let answer = self.get(&format!("{path}{query}")).await?;
+            if parent.is_some() && NO_CHILDREN.contains(&answer.status.as_u16()) {
+                return Ok(pages);
+            }
+            let page: Page = self.http.content(&answer)?;
             token = page.next_page_token.clone().filter(|token| !token.is_empty());
             pages.push(page);
             match &token {

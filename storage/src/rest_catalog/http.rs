@@ -45,7 +45,7 @@ impl Http {
 
     /// Tries again after a fault that may pass.
     pub async fn send(&self, request: HttpRequest) -> Result<Answer> {
-        let may_pass = |status: StatusCode| status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+        let may_pass = |status: StatusCode| matches!(status.as_u16(), 429 | 500 | 502..=504);
         for pause in PAUSES {
             match self.send_once(request.clone()).await {
                 Ok(answer) if !may_pass(answer.status) => return Ok(answer),

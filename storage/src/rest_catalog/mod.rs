@@ -12,7 +12,7 @@ mod vended;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 pub use options::CatalogOptions;
 use veer_expr::{Error, Result};
 
@@ -86,15 +86,14 @@ impl RestCatalog {
         let (mut schemas, mut level) = (BTreeMap::new(), client.namespaces(&[]).await?);
         for _ in 0..DEEPEST_NAMESPACE {
             let lists: Vec<_> = level.iter().map(|parent| client.namespaces(parent)).collect();
-            let children: Vec<_> = stream::iter(lists).buffered(CONCURRENT_LISTS).collect().await;
+            let children: Vec<_> = stream::iter(lists).buffered(CONCURRENT_LISTS).try_concat().await?;
             for levels in level {
                 let name = format!("{}{}", self.schema_prefix, levels.join("."));
                 let same = known.and_then(|known| known.get(&name)).filter(|known| known.levels == levels).cloned();
                 let namespace = same.unwrap_or_else(|| Namespace::new(levels, &self.connection, &self.freshness));
                 schemas.entry(name).or_insert(namespace);
             }
-            // A catalog with one level of namespaces may refuse the question.
-            level = children.into_iter().flatten().flatten().collect();
+            level = children;
         }
         Ok(Arc::new(schemas))
     }

@@ -54,8 +54,8 @@ impl Tables for Namespace {
         table
     }
 
-    fn would_wait(&self, name: &str) -> bool {
-        !self.tables.lock().get(name).is_some_and(|known| known.is_at_hand(&self.freshness))
+    fn needs_fetching(&self, name: &str) -> bool {
+        self.tables.lock().get(name).is_none_or(|known| known.needs_loading(&self.freshness))
     }
 
     fn refresh_table(&self, name: &str) {

@@ -71,6 +71,6 @@ pub async fn candidates(spec: &ScanSpec, partitions: &mut Partitions) -> Result<
             start = start.wrapping_add(entry.stored_rows());
         }
     }
-    spec.counters.files_pruned.store(spec.table.file_count() - candidates.len() as u64, Relaxed);
+    spec.counters.files_pruned.store(spec.table.file_count().saturating_sub(candidates.len() as u64), Relaxed);
     Ok(candidates)
 }

@@ -106,7 +106,7 @@ impl Scan {
     pub async fn is_ascending_slice(&self) -> Result<bool> {
         let (ScanSpec { output_slots, tests, .. }, plan) = (&*self.spec, self.wave().plan.clone());
         let groups: Vec<_> = plan.parts.iter().filter(|part| part.rows.start == 0).collect();
-        if !self.has_one_wave || groups.iter().any(|part| plan.file(part).data.is_stand_in()) {
+        if !self.has_one_wave || groups.iter().any(|part| plan.file(part).data.is_stand_in) {
             return Ok(false);
         }
         let ([first, inner @ .., last], Some(&key)) = (&groups[..], output_slots.first()) else { return Ok(false) };

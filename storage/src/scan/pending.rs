@@ -82,7 +82,7 @@ impl Pending {
 /// A missing local file is cheap to notice, so only a remote one has a stand-in.
 fn without_opening(spec: &ScanSpec, Candidate { entry, proven, .. }: &Candidate) -> Option<Arc<TableFile>> {
     entry.at_hand().or_else(|| {
-        entry.store().bucket()?;
+        entry.store().bucket().filter(|_| spec.table.has_exact_rows())?;
         entry.as_constants(spec.slots_read(proven).map(|slot| spec.columns[slot].0))
     })
 }

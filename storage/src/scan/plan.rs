@@ -174,7 +174,7 @@ fn judge_by_footer(
     pruner: &mut Pruner,
     partitions: &mut Partitions,
 ) -> bool {
-    if matches!(candidate.entry, FileEntry::Open(_)) || file.data.is_stand_in() {
+    if matches!(candidate.entry, FileEntry::Open(_)) || file.data.is_stand_in {
         return true;
     }
     match pruner.judge(&|slot| spec.possible(file, slot, &file.data.statistics, file.data.rows)) {

@@ -1,5 +1,6 @@
 //! A table's files, as a user looks them up.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use veer_expr::Result;
@@ -30,6 +31,20 @@ pub struct FileSummary {
 }
 
 impl Snapshot {
+    /// The folders at the top of other stores in which some of its files lie, by their addresses. Blocks the first time.
+    pub fn foreign_folders(&self) -> Result<&[String]> {
+        if self.has_log() && self.foreign_folders.get().is_none() {
+            self.store.io.runtime.block_on(load_all(&Vec::from_iter(&self.segments), &self.store))?;
+        }
+        Ok(self.foreign_folders.get_or_init(|| {
+            let foreign = self.loaded_entries().filter(|entry| !Arc::ptr_eq(entry.store(), &self.store));
+            let top = |entry: &FileEntry| {
+                format!("{}/{}", entry.store().address(), entry.path().split('/').next().unwrap_or_default())
+            };
+            foreign.map(top).collect::<BTreeSet<_>>().into_iter().collect()
+        }))
+    }
+
     /// Blocks.
     pub fn files(&self, detail: FileDetail) -> Result<Vec<FileSummary>> {
         let runtime = &self.store.io.runtime;

@@ -20,6 +20,7 @@ pub struct Snapshot {
     columns: Vec<Field>,
     rows: u64,
     has_exact_rows: bool,
+    has_log: bool,
     bytes: u64,
     /// The columns that it is partitioned by.
     partition_columns: Vec<usize>,
@@ -32,6 +33,7 @@ pub struct Snapshot {
     pub(super) estimates: Vec<Estimates>,
     pub(super) sampled_files: Mutex<Option<Vec<FileEntry>>>,
     pub(super) cheap_samples: Once,
+    pub(super) foreign_folders: OnceLock<Vec<String>>,
 }
 
 /// Each is made when it is first wanted.
@@ -68,7 +70,7 @@ impl Snapshot {
         let column = |field: &DeclaredField| Field { name: without_nul(&field.name).into(), ty: field.ty.sql_type() };
         let mut columns: Vec<_> = declared.iter().map(column).collect();
         make_names_usable(&mut columns);
-        Snapshot { partition_columns, ..Snapshot::new(name, store, columns, segments) }
+        Snapshot { partition_columns, has_log: true, ..Snapshot::new(name, store, columns, segments) }
     }
 
     fn new(name: &str, store: &Arc<Store>, columns: Vec<Field>, segments: Vec<Arc<Segment>>) -> Snapshot {
@@ -85,6 +87,8 @@ impl Snapshot {
             store: store.clone(),
             segments,
             row_groups: None,
+            has_log: false,
+            foreign_folders: OnceLock::new(),
             sampled_files: Mutex::default(),
             cheap_samples: Once::new(),
         }
@@ -93,6 +97,11 @@ impl Snapshot {
     /// For one whose segments are not loaded, which would else count as empty.
     pub(crate) fn with_estimated_bytes(self, bytes: u64) -> Snapshot {
         Snapshot { bytes, ..self }
+    }
+
+    /// For one whose log contradicts itself, so that only a scan can count its rows.
+    pub(crate) fn with_estimated_rows(self) -> Snapshot {
+        Snapshot { has_exact_rows: false, ..self }
     }
 
     pub fn name(&self) -> &str {
@@ -127,7 +136,7 @@ impl Snapshot {
 
     /// Whether a log names its files.
     pub fn has_log(&self) -> bool {
-        self.row_groups.is_none()
+        self.has_log
     }
 
     pub fn is_partition_column(&self, column: usize) -> bool {

@@ -43,6 +43,8 @@ pub struct Bucket {
     pub address: String,
     /// See [`Settings::own_server`].
     pub own_server: Option<String>,
+    /// In Azure, the name of its account.
+    pub account: Option<String>,
     /// Those below the prefix.
     pub objects: Arc<dyn ObjectStore>,
     /// When the store last failed to give a sample.
@@ -97,6 +99,7 @@ impl Bucket {
         Ok(Bucket {
             address: address.to_owned(),
             own_server: settings.own_server.clone(),
+            account: settings.options.get("azure_storage_account_name").cloned(),
             objects: Arc::new(PrefixStore::new(whole.clone(), prefix.clone())),
             sampling_failed: Mutex::default(),
             whole,

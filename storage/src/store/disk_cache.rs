@@ -12,6 +12,8 @@ use foyer::{
 };
 use veer_expr::{Result, bail, error};
 
+use super::threads;
+
 const LEAST_BYTES: u64 = 64 << 20;
 /// A block is a file that stays open, and the unit of eviction.
 const MOST_BLOCKS: u64 = 64;
@@ -55,6 +57,7 @@ impl DiskCache {
             .with_weighter(|_, piece: &Bytes| piece.len())
             .storage()
             .with_engine_config(engine)
+            .with_spawner(threads::handle().clone().into())
             .with_recover_mode(RecoverMode::Quiet)
             .build();
         Ok(DiskCache { pieces: pieces.await.map_err(|cause| failed(&cause))?, _lock: lock })

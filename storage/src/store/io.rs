@@ -11,6 +11,7 @@ use veer_expr::{Error, Result};
 
 use super::disk_cache::DiskCache;
 use super::footer_cache::FooterCache;
+use super::threads;
 
 /// The shares of the memory limit that scans may fetch ahead of need, and that footers may take. Both are on top of it.
 const READ_AHEAD_SHARE: usize = 8;
@@ -68,6 +69,6 @@ impl Io {
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        AbortOnDropHandle::new(self.runtime.spawn_blocking(work)).await.map_err(Error::internal)?
+        AbortOnDropHandle::new(threads::handle().spawn_blocking(work)).await.map_err(Error::internal)?
     }
 }

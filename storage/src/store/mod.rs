@@ -12,6 +12,7 @@ mod listing_page;
 mod options;
 mod profile;
 mod renewed;
+mod threads;
 
 use std::sync::Arc;
 

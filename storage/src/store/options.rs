@@ -163,12 +163,17 @@ impl Settings {
         endpoint: Option<&str>,
         region: Option<&str>,
     ) -> Result<Settings> {
-        let s3 = &PROVIDERS[0];
+        let (s3, otherwise) = (&PROVIDERS[0], Settings::of_mount(&location, first)?);
+        // A profile may be all that gives these two.
+        let endpoint = endpoint.or(s3.endpoint(&otherwise.options));
+        let region = region.or(otherwise.region().map(String::as_str));
         let own = location.options.into_iter().filter_map(|(name, value)| Some(((s3.canonical_name)(&name)?, value)));
         location.options = own.collect();
         remove_all(&mut location.options, s3.tokens);
         if let Some(endpoint) = endpoint.filter(|_| !has_any(&location.options, S3_ENDPOINTS)) {
-            remove_all(&mut location.options, s3.encryption);
+            if Some(endpoint) != s3.endpoint(&otherwise.options) {
+                remove_all(&mut location.options, s3.encryption);
+            }
             location.options.insert("aws_endpoint".to_owned(), endpoint.to_owned());
         }
         if let Some(region) = region {
@@ -204,11 +209,15 @@ impl Settings {
         let server = provider.server(&options);
         let own_server = (server != provider.server(&home)).then_some(server);
         let is_stranger = own_server.is_some() && !provider.is_public(&options);
-        if is_stranger && provider.endpoint(&options) != provider.endpoint(&home) {
+        let is_stranger = is_stranger && provider.endpoint(&options) != provider.endpoint(&home);
+        if is_stranger {
             provider.withhold_tokens(&mut options, &own);
         }
         let mut settings = Settings { address, options, own_server, credentials: None };
-        if scheme == "s3" {
+        // The profile of the machine is no more for a stranger than its role is, nor for one that has other credentials.
+        if !own.contains_key(PROFILE) && (is_stranger || has_any(&own, provider.tokens)) {
+            settings.options.remove(PROFILE);
+        } else if scheme == "s3" {
             settings.apply_profile(own.get(PROFILE).filter(|own| Some(*own) != home.get(PROFILE)))?;
         }
         Ok(settings)

@@ -25,7 +25,7 @@ use crate::data_file::DataFile;
 use crate::store::{Links, Listing, Store, Walk};
 use format::{LogFormat, Records, TableFormat, refusal};
 pub use format::{TablePlace, file_name};
-pub use stored::{Commit, StoredTable};
+pub use stored::{Commit, CommitDetail, StoredTable};
 
 /// The first that a folder shows signs of counts.
 const FORMATS: [&dyn TableFormat; 8] = [

@@ -32,7 +32,14 @@ pub trait Log: Send + Sync {
     fn as_of(self: Arc<Self>, as_of: &AsOf) -> Result<StoredTable>;
 
     /// Oldest first.
-    fn history(&self) -> Result<Vec<Commit>>;
+    fn history(&self, detail: CommitDetail) -> Result<Vec<Commit>>;
+}
+
+/// Delta's notes take a request for each commit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CommitDetail {
+    Times,
+    Notes,
 }
 
 pub struct Commit {
@@ -57,8 +64,8 @@ impl StoredTable {
     }
 
     /// A plain table has none.
-    pub fn history(&self) -> Result<Vec<Commit>> {
-        self.log.as_ref().map_or(Ok(Vec::new()), |log| log.history())
+    pub fn history(&self, detail: CommitDetail) -> Result<Vec<Commit>> {
+        self.log.as_ref().map_or(Ok(Vec::new()), |log| log.history(detail))
     }
 }
 
@@ -72,9 +79,13 @@ pub fn no_such_version(table: &str, as_of: &AsOf, why: &str) -> Error {
 pub struct EarlierVersions(Mutex<VecDeque<StoredTable>>);
 
 impl EarlierVersions {
+    pub fn known(&self, version: i64) -> Option<StoredTable> {
+        self.0.lock().iter().find(|known| known.version == Some(version)).cloned()
+    }
+
     pub fn get(&self, version: i64, load: impl FnOnce() -> Result<StoredTable>) -> Result<StoredTable> {
-        if let Some(known) = self.0.lock().iter().find(|known| known.version == Some(version)) {
-            return Ok(known.clone());
+        if let Some(known) = self.known(version) {
+            return Ok(known);
         }
         // With its log, it would keep itself alive.
         let loaded = StoredTable { log: None, ..load()? };

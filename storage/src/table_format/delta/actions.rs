@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use veer_expr::{Error, Result};
 
@@ -57,6 +57,7 @@ pub struct Add {
     stats: Option<String>,
     #[serde(rename = "stats_parsed")]
     stats_parsed: Option<Box<RawValue>>,
+    #[serde(default, deserialize_with = "unless_blank")]
     pub deletion_vector: Option<DeletionVector>,
 }
 
@@ -64,6 +65,7 @@ pub struct Add {
 #[serde(rename_all = "camelCase")]
 pub struct Remove {
     pub path: String,
+    #[serde(default, deserialize_with = "unless_blank")]
     pub deletion_vector: Option<DeletionVector>,
 }
 
@@ -105,6 +107,16 @@ pub struct Sidecar {
     pub path: String,
     pub size_in_bytes: u64,
     pub modification_time: Option<i64>,
+}
+
+/// Some versions of delta-rs give every file in a checkpoint a vector whose fields are empty.
+fn unless_blank<'de, D: Deserializer<'de>>(json: D) -> Result<Option<DeletionVector>, D::Error> {
+    let json = serde_json::Value::deserialize(json)?;
+    let is_blank = |field: &str| json[field].as_str().is_none_or(str::is_empty);
+    if is_blank("storageType") && is_blank("pathOrInlineDv") {
+        return Ok(None);
+    }
+    serde_json::from_value(json).map_err(serde::de::Error::custom)
 }
 
 impl Actions {
@@ -168,6 +180,10 @@ impl Metadata {
 }
 
 impl Protocol {
+    pub fn allows_column_mapping(&self) -> bool {
+        self.min_reader_version == 2 || self.reader_features.iter().flatten().any(|feature| feature == "columnMapping")
+    }
+
     pub fn check_supported(&self) -> Result<()> {
         if self.min_reader_version > NEWEST_READER {
             return Err(Error::unsupported(format!("Delta's reader version {}", self.min_reader_version)));

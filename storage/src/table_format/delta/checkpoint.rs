@@ -12,7 +12,7 @@ use super::actions::{Actions, Sidecar};
 use super::log_files::FOLDER;
 use crate::file::{NamedFile, Reach, is_absolute};
 use crate::snapshot::Summary;
-use crate::table_format::batches::map_batches;
+use crate::table_format::batches::LoneFile;
 use crate::types::declared::{DeclaredField, DeclaredType};
 
 const CONCURRENT_FILES: usize = 16;
@@ -51,13 +51,16 @@ async fn read_files(files: Vec<(NamedFile, u64)>) -> Result<Vec<Actions>> {
 
 async fn read_file(file: NamedFile, size: u64) -> Result<Vec<Actions>> {
     if file.path.extension() == Some("json") {
-        return Ok(vec![file.parsed(|bytes| Actions::parse(&bytes)).await?]);
+        return Ok(vec![file.parsed(Actions::parse).await?]);
     }
     let column = |(name, fields): (&str, &[&str])| {
         let fields = fields.iter().map(|field| DeclaredField::named(field, DeclaredType::Any));
         DeclaredField::named(name, DeclaredType::Struct(fields.collect()))
     };
-    map_batches(&file, size, Summary::new(None, size), COLUMNS.map(column).into(), actions_of).await
+    LoneFile::open(&file, size, Summary::new(None, size), COLUMNS.map(column).into())
+        .await?
+        .map_batches(actions_of)
+        .await
 }
 
 /// A row reads as the line that a commit would have for it.

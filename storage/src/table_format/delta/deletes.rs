@@ -65,7 +65,7 @@ impl Deletes for Vector {
             return self.inline().map(Arc::new).map_err(|cause| self.data_file.in_file(&cause));
         };
         let start = u64::from(self.described.offset.unwrap_or(FIRST_OFFSET));
-        let bytes = file.read(Some(start..start + u64::from(self.described.size_in_bytes) + FRAME_BYTES)).await?;
-        framed(&bytes).map(Arc::new).map_err(|cause| file.in_file(&cause))
+        let range = start..start + u64::from(self.described.size_in_bytes) + FRAME_BYTES;
+        file.parsed_part(Some(range), framed).await.map(Arc::new)
     }
 }

@@ -14,7 +14,7 @@ use super::actions::Metadata;
 use super::log_files::LogFiles;
 use crate::error::corrupt;
 use crate::file::{NamedFile, Reach};
-use crate::table_format::stored::Commit;
+use crate::table_format::stored::{Commit, CommitDetail};
 
 pub struct History<'a> {
     reach: &'a Arc<Reach>,
@@ -42,9 +42,9 @@ impl<'a> History<'a> {
         self.first_stamped.is_some_and(|first| version >= first)
     }
 
-    pub async fn commits(&self, last: i64) -> Result<Vec<Commit>> {
+    pub async fn commits(&self, last: i64, detail: CommitDetail) -> Result<Vec<Commit>> {
         let count = self.commits.partition_point(|(version, ..)| *version <= last);
-        let commits = stream::iter(0..count).map(|position| self.commit(position));
+        let commits = stream::iter(0..count).map(|position| self.commit(position, detail));
         commits.buffered(self.reach.home.concurrent_reads()).try_collect().await
     }
 
@@ -54,7 +54,11 @@ impl<'a> History<'a> {
         let (mut low, mut high) = (unstamped, self.commits.len());
         while low < high {
             let middle = low.midpoint(high);
-            if self.commit(middle).await?.committed <= time { low = middle + 1 } else { high = middle }
+            if self.commit(middle, CommitDetail::Times).await?.committed <= time {
+                low = middle + 1
+            } else {
+                high = middle
+            }
         }
         if low == unstamped {
             low = self.commits[..unstamped].partition_point(|(_, committed, _)| *committed <= time);
@@ -62,10 +66,11 @@ impl<'a> History<'a> {
         Ok(low.checked_sub(1).map(|position| self.commits[position].0))
     }
 
-    async fn commit(&self, position: usize) -> Result<Commit> {
+    async fn commit(&self, position: usize, detail: CommitDetail) -> Result<Commit> {
         let (version, mut committed, file) = self.commits[position];
         let file = NamedFile::listed(self.reach, file);
-        let info = file.parsed(|bytes| commit_info(&bytes)).await?;
+        let is_read = detail == CommitDetail::Notes || self.is_stamped(version);
+        let info = if is_read { file.parsed(commit_info).await? } else { None };
         if self.is_stamped(version) {
             let millis = info.as_ref().and_then(|info| info["inCommitTimestamp"].as_i64());
             committed = millis.ok_or_else(|| file.in_file(&corrupt("it has no timestamp")))?.saturating_mul(1000);

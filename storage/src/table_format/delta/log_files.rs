@@ -26,7 +26,7 @@ pub struct LogFiles {
 
 /// What is read for a version, in this order.
 #[derive(Default)]
-pub struct Route {
+pub struct LogSegment {
     pub checkpoint: Vec<ObjectMeta>,
     pub commits: Vec<ObjectMeta>,
 }
@@ -98,18 +98,20 @@ impl LogFiles {
     }
 
     /// A file that no other table with this version at this place would have had.
-    pub fn witness(&self, version: i64) -> Option<&ObjectMeta> {
+    pub fn last_file(&self, version: i64) -> Option<&ObjectMeta> {
         self.commits.get(&version).or_else(|| self.checkpoints.get(&version)?.first())
     }
 
     /// The error is the first commit that is needed and missing.
-    pub fn route(&self, version: i64) -> Result<Route, i64> {
+    pub fn segment(&self, version: i64) -> Result<LogSegment, i64> {
         match self.checkpoints.range(..=version).next_back() {
-            Some((&last, parts)) if last == version => Ok(Route { checkpoint: parts.clone(), commits: Vec::new() }),
-            Some((last, parts)) => {
-                Ok(Route { checkpoint: parts.clone(), commits: self.commits_between(last + 1, version)? })
+            Some((&last, parts)) if last == version => {
+                Ok(LogSegment { checkpoint: parts.clone(), commits: Vec::new() })
             }
-            None => Ok(Route { checkpoint: Vec::new(), commits: self.commits_between(0, version)? }),
+            Some((last, parts)) => {
+                Ok(LogSegment { checkpoint: parts.clone(), commits: self.commits_between(last + 1, version)? })
+            }
+            None => Ok(LogSegment { checkpoint: Vec::new(), commits: self.commits_between(0, version)? }),
         }
     }
 

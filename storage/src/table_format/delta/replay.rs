@@ -11,7 +11,7 @@ use veer_expr::Result;
 
 use super::actions::{Actions, Add, DeletionVector, Metadata, Protocol};
 use super::checkpoint;
-use super::log_files::Route;
+use super::log_files::LogSegment;
 use crate::error::corrupt;
 use crate::file::{NamedFile, Reach};
 
@@ -25,15 +25,15 @@ pub struct State {
 }
 
 impl State {
-    pub async fn follow(mut self, reach: &Arc<Reach>, route: Route) -> Result<State> {
+    pub async fn follow(mut self, reach: &Arc<Reach>, segment: LogSegment) -> Result<State> {
         let read = async |commit: ObjectMeta| {
             let is_compacted = commit.location.as_ref().ends_with(".compacted.json");
             let parse = if is_compacted { Actions::parse_compacted } else { Actions::parse };
-            NamedFile::listed(reach, &commit).parsed(move |bytes| parse(&bytes)).await
+            NamedFile::listed(reach, &commit).parsed(parse).await
         };
-        let commits = stream::iter(route.commits).map(read).buffered(reach.home.concurrent_reads());
+        let commits = stream::iter(segment.commits).map(read).buffered(reach.home.concurrent_reads());
         let (checkpoint, commits) =
-            futures::future::try_join(checkpoint::read(reach, &route.checkpoint), commits.try_collect::<Vec<_>>())
+            futures::future::try_join(checkpoint::read(reach, &segment.checkpoint), commits.try_collect::<Vec<_>>())
                 .await?;
         for actions in checkpoint.into_iter().chain(commits) {
             self.apply(reach, actions);
@@ -65,7 +65,7 @@ impl State {
         }
         let file = NamedFile::listed(reach, checksum);
         // It is written after its commit, and not at once.
-        let totals = file.read(None).await.ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let totals = file.parsed(|bytes: &[u8]| serde_json::from_slice(bytes).map_err(corrupt)).await.ok();
         match totals {
             Some(Totals { num_files }) if num_files != self.files.len() => {
                 let (path, found) = (&file.path, self.files.len());

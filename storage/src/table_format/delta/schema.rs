@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 use veer_expr::{Error, Result, SqlType, Value};
 
-use super::actions::Metadata;
+use super::actions::{Metadata, Protocol};
 use crate::error::corrupt;
 use crate::table_format::values::decimal_type;
 use crate::types::declared::{DeclaredField, DeclaredType};
@@ -18,12 +18,13 @@ enum Mapping {
 }
 
 /// The fields, and the positions of those that the table is partitioned by.
-pub fn columns(metadata: &Metadata) -> Result<(Vec<DeclaredField>, Vec<usize>)> {
+pub fn columns(metadata: &Metadata, protocol: &Protocol) -> Result<(Vec<DeclaredField>, Vec<usize>)> {
     let provider = metadata.format.as_ref().and_then(|format| format.provider.as_deref());
     if let Some(other) = provider.filter(|provider| !provider.eq_ignore_ascii_case("parquet")) {
         return Err(Error::unsupported(format!("a Delta table of {other} files")));
     }
     let mapping = match metadata.property("delta.columnMapping.mode").map(str::to_lowercase).as_deref() {
+        _ if !protocol.allows_column_mapping() => Mapping::None,
         None | Some("none") => Mapping::None,
         Some("name") => Mapping::Name,
         Some("id") => Mapping::Id,

@@ -9,7 +9,7 @@ use veer_expr::{AsOf, Error, Result, error};
 use super::actions::{Add, Metadata};
 use super::deletes::Vector;
 use super::history::History;
-use super::log_files::{FOLDER, LogFiles, Route, commit_name};
+use super::log_files::{FOLDER, LogFiles, LogSegment, commit_name};
 use super::replay::State;
 use super::{schema, statistics};
 use crate::data_file::LazyFiles;
@@ -17,7 +17,7 @@ use crate::error::{corrupt, in_context};
 use crate::file::NamedFile;
 use crate::snapshot::{Deletes, FileEntry, LoggedFile, Segment, Snapshot};
 use crate::table_format::format::TablePlace;
-use crate::table_format::stored::{Commit, EarlierVersions, Log, StoredTable, no_such_version};
+use crate::table_format::stored::{Commit, CommitDetail, EarlierVersions, Log, StoredTable, no_such_version};
 
 /// With more new commits than this, a checkpoint is likely to be quicker.
 const MOST_COMMITS_FOLLOWED: i64 = 500;
@@ -26,8 +26,10 @@ struct DeltaTable {
     place: TablePlace,
     version: i64,
     /// If it has changed, the table was dropped and made again.
-    witness: Option<ObjectMeta>,
+    last_file: Option<ObjectMeta>,
     state: State,
+    /// By the address of each file's action in `state`.
+    entries: HashMap<usize, FileEntry>,
     metadata: Arc<Metadata>,
     files: Arc<LazyFiles>,
     partition_columns: Vec<usize>,
@@ -45,8 +47,8 @@ pub fn open(place: &TablePlace) -> Result<StoredTable> {
 async fn load_latest(place: &TablePlace, known: Option<&DeltaTable>) -> Result<Option<Arc<DeltaTable>>> {
     let (log, hinted) = LogFiles::list_recent(&place.reach).await?;
     let Some(latest) = log.latest().max(hinted) else { return Ok(None) };
-    let route = log.route(latest).map_err(|missing| gap(place, missing))?;
-    DeltaTable::load(place, &log, latest, State::default(), route, known).await.map(Some)
+    let segment = log.segment(latest).map_err(|missing| gap(place, missing))?;
+    DeltaTable::load(place, &log, latest, State::default(), segment, known).await.map(Some)
 }
 
 fn gap(place: &TablePlace, missing: i64) -> Error {
@@ -57,17 +59,17 @@ fn gap(place: &TablePlace, missing: i64) -> Error {
 }
 
 impl DeltaTable {
-    /// Follows `route` from `start`. What is unchanged from `known` stays open.
+    /// Follows `segment` from `start`. What is unchanged from `known` stays open.
     async fn load(
         place: &TablePlace,
         log: &LogFiles,
         version: i64,
         start: State,
-        route: Route,
+        segment: LogSegment,
         known: Option<&DeltaTable>,
     ) -> Result<Arc<DeltaTable>> {
-        let state = start.follow(&place.reach, route).await?;
-        let table = DeltaTable::new(place, version, log.witness(version).cloned(), state, known);
+        let state = start.follow(&place.reach, segment).await?;
+        let table = DeltaTable::new(place, version, log.last_file(version).cloned(), state, known);
         let context = || format!("could not read the Delta table \"{}\"", place.name);
         let table = table.map_err(|cause| in_context(&context(), &cause))?;
         if let Some(checksum) = log.checksums.get(&version) {
@@ -79,30 +81,36 @@ impl DeltaTable {
     fn new(
         place: &TablePlace,
         version: i64,
-        witness: Option<ObjectMeta>,
+        last_file: Option<ObjectMeta>,
         state: State,
         known: Option<&DeltaTable>,
     ) -> Result<DeltaTable> {
-        state.protocol.as_ref().ok_or_else(|| corrupt("its log has no protocol"))?.check_supported()?;
+        let protocol = state.protocol.as_ref().ok_or_else(|| corrupt("its log has no protocol"))?;
+        protocol.check_supported()?;
         let metadata = state.metadata.clone().ok_or_else(|| corrupt("its log has no metadata"))?;
-        let (fields, partition_columns) = schema::columns(&metadata)?;
+        let (fields, partition_columns) = schema::columns(&metadata, protocol)?;
         let files = LazyFiles::reusing(known.map(|known| &known.files), fields);
 
         let alike = known.filter(|it| Arc::ptr_eq(&it.files, &files) && it.partition_columns == partition_columns);
-        let unchanged = alike.iter().flat_map(|known| known.state.files.values().zip(known.snapshot.loaded_entries()));
-        let unchanged: HashMap<_, _> = unchanged.map(|(add, entry)| (Arc::as_ptr(add), entry)).collect();
-        let entries = state.files.iter().map(|(address, add)| match unchanged.get(&Arc::as_ptr(add)) {
-            Some(&entry) => Ok(entry.clone()),
-            None => entry(place, &metadata, &files, &partition_columns, address, add),
-        });
-        let segments = vec![Segment::of(entries.collect::<Result<_>>()?)];
+        let (mut in_order, mut entries) = (Vec::new(), HashMap::default());
+        for (address, add) in &state.files {
+            let key = Arc::as_ptr(add).addr();
+            let entry = match alike.and_then(|known| known.entries.get(&key)) {
+                Some(unchanged) => unchanged.clone(),
+                None => entry(place, &metadata, &files, &partition_columns, address, add)?,
+            };
+            in_order.push(entry.clone());
+            entries.insert(key, entry);
+        }
+        let segments = vec![Segment::of(in_order)];
         let snapshot =
             Snapshot::of_log(&place.name, &place.reach.home, &files.declared, partition_columns.clone(), segments);
         Ok(DeltaTable {
             place: place.clone(),
             version,
-            witness,
+            last_file,
             state,
+            entries,
             metadata,
             files,
             partition_columns,
@@ -118,7 +126,7 @@ impl DeltaTable {
 
     async fn latest(self: &Arc<Self>) -> Result<Option<Arc<DeltaTable>>> {
         let log = LogFiles::list(&self.place.reach, self.version).await?;
-        if self.witness.is_none() || log.witness(self.version) != self.witness.as_ref() {
+        if self.last_file.is_none() || log.last_file(self.version) != self.last_file.as_ref() {
             return load_latest(&self.place, None).await;
         }
         let latest = log.latest().unwrap_or(self.version);
@@ -127,30 +135,35 @@ impl DeltaTable {
         }
         match log.commits_between(self.version + 1, latest) {
             Ok(commits) if latest - self.version <= MOST_COMMITS_FOLLOWED => {
-                let route = Route { commits, ..Route::default() };
-                DeltaTable::load(&self.place, &log, latest, self.state.clone(), route, Some(self)).await.map(Some)
+                let segment = LogSegment { commits, ..LogSegment::default() };
+                DeltaTable::load(&self.place, &log, latest, self.state.clone(), segment, Some(self)).await.map(Some)
             }
             _ => load_latest(&self.place, Some(self)).await,
         }
     }
 
     /// The version that `as_of` stands for, and the way to it.
-    async fn find(&self, log: &LogFiles, as_of: &AsOf) -> Result<(i64, Route)> {
+    async fn find(&self, log: &LogFiles, as_of: &AsOf) -> Result<(i64, LogSegment)> {
         let refused = |why: &str| no_such_version(&self.place.name, as_of, why);
         let version = match as_of {
             AsOf::Number(number) => *number,
             AsOf::Name(name) => name.parse().map_err(|_| refused("a Delta table has no branches or tags"))?,
             AsOf::Time(time) => {
                 let found = History::new(&self.place.reach, log, &self.metadata).version_at(*time).await?;
-                found.ok_or_else(|| refused("its log begins later"))?
+                let found = found.ok_or_else(|| refused("its log begins later"))?;
+                // Only the next commit's time shows that this was the version then.
+                if Some(found) != log.latest() && !log.commits.contains_key(&(found + 1)) {
+                    return Err(gap(&self.place, found + 1));
+                }
+                found
             }
         };
         let latest = log.latest().unwrap_or(self.version);
         if !(0..=latest).contains(&version) {
             return Err(refused(&format!("its latest is {latest}")));
         }
-        match (log.route(version), log.earliest()) {
-            (Ok(route), _) => Ok((version, route)),
+        match (log.segment(version), log.earliest()) {
+            (Ok(segment), _) => Ok((version, segment)),
             (Err(_), Some(earliest)) if version < earliest => {
                 Err(refused(&format!("it has expired, and the earliest is {earliest}")))
             }
@@ -185,21 +198,26 @@ impl Log for DeltaTable {
         if *as_of == AsOf::Number(self.version) {
             return Ok(self.stored());
         }
+        if let AsOf::Number(version) = as_of
+            && let Some(known) = self.earlier.known(*version)
+        {
+            return Ok(known);
+        }
         let log = runtime.block_on(LogFiles::list(&self.place.reach, 0))?;
-        let (version, route) = runtime.block_on(self.find(&log, as_of))?;
+        let (version, segment) = runtime.block_on(self.find(&log, as_of))?;
         if version == self.version {
             return Ok(self.stored());
         }
         self.earlier.get(version, || {
-            let loading = DeltaTable::load(&self.place, &log, version, State::default(), route, Some(&self));
+            let loading = DeltaTable::load(&self.place, &log, version, State::default(), segment, Some(&self));
             Ok(runtime.block_on(loading)?.stored())
         })
     }
 
-    fn history(&self) -> Result<Vec<Commit>> {
+    fn history(&self, detail: CommitDetail) -> Result<Vec<Commit>> {
         let reach = &self.place.reach;
         reach.home.io.runtime.block_on(async {
-            History::new(reach, &LogFiles::list(reach, 0).await?, &self.metadata).commits(self.version).await
+            History::new(reach, &LogFiles::list(reach, 0).await?, &self.metadata).commits(self.version, detail).await
         })
     }
 }

@@ -17,12 +17,13 @@ use tokio::sync::OnceCell;
 use veer_expr::Result;
 
 use super::equality::{DeletedKeys, Key, KeyFields};
-use super::manifest::{Content, ListedFile, Partition};
+use super::manifest::{Content, KeptFile, ListedFile, Partition};
 use super::metadata::TableMetadata;
-use super::positions::{Positions, read_positions, read_vector};
+use super::positions::{Positions, read_positions};
 use crate::data_file::{LazyFile, LazyFiles};
 use crate::error::corrupt;
 use crate::snapshot::{Deletes, FileEntry, LoggedFile};
+use crate::table_format::deletion_vector::framed;
 
 const CONCURRENT_FILES: usize = 16;
 
@@ -31,28 +32,30 @@ pub struct DataEntry {
     listed: ListedFile,
     file: Arc<LazyFile>,
     without_deletes: FileEntry,
-    /// The delete files that were last applied to it, and the outcome.
-    resolved: Mutex<Option<(Vec<Arc<DeleteFile>>, Arc<RoaringBitmap>)>>,
+    /// The sum of the tags of the delete files that were last applied to it, and the outcome.
+    resolved: Mutex<Option<(u128, Arc<RoaringBitmap>)>>,
 }
 
 pub struct DeleteFile {
     listed: ListedFile,
+    /// Random, so that a sum of them stands for a set of files.
+    tag: u128,
     positions: OnceCell<Positions>,
     /// With the schemas' count at the time, since a new one may widen a key.
     keys: Mutex<Option<(usize, Arc<[Key]>)>>,
 }
 
-impl From<(ListedFile, Arc<LazyFiles>)> for DataEntry {
-    fn from((listed, files): (ListedFile, Arc<LazyFiles>)) -> DataEntry {
+impl KeptFile for DataEntry {
+    fn new(listed: ListedFile, files: &Arc<LazyFiles>) -> DataEntry {
         let file = files.get(listed.named.clone(), listed.size);
         let without_deletes = LoggedFile::entry(file.clone(), listed.summary.clone(), None);
         DataEntry { listed, file, without_deletes, resolved: Mutex::default() }
     }
 }
 
-impl From<(ListedFile, Arc<LazyFiles>)> for DeleteFile {
-    fn from((listed, _): (ListedFile, Arc<LazyFiles>)) -> DeleteFile {
-        DeleteFile { listed, positions: OnceCell::new(), keys: Mutex::default() }
+impl KeptFile for DeleteFile {
+    fn new(listed: ListedFile, _: &Arc<LazyFiles>) -> DeleteFile {
+        DeleteFile { listed, tag: rand::random(), positions: OnceCell::new(), keys: Mutex::default() }
     }
 }
 
@@ -142,7 +145,7 @@ impl DeleteFile {
 
     async fn rows_of(&self, path: &str) -> Result<RoaringBitmap> {
         if let Content::Vector(_, range) = &self.listed.content {
-            return read_vector(&self.listed, range.clone()).await;
+            return self.listed.named.parsed_part(Some(range.clone()), framed).await;
         }
         let positions = self.positions.get_or_try_init(|| read_positions(&self.listed)).await?;
         Ok(positions.get(path).cloned().unwrap_or_default())
@@ -209,9 +212,9 @@ impl Deletes for Applicable {
     async fn rows(&self) -> Result<Arc<RoaringBitmap>> {
         let data = &self.data.listed;
         let equalities = self.index.by_equality(data).flat_map(|(_, files)| files);
-        let files: Vec<_> = self.index.by_position(data).chain(equalities).cloned().collect();
+        let files = self.index.by_position(data).chain(equalities).map(|file| file.tag).fold(0, u128::wrapping_add);
         if let Some((before, rows)) = &*self.data.resolved.lock()
-            && before.iter().map(Arc::as_ptr).eq(files.iter().map(Arc::as_ptr))
+            && *before == files
         {
             return Ok(rows.clone());
         }

@@ -14,7 +14,7 @@ use super::metadata::TableMetadata;
 use super::schema::Schema;
 use crate::error::corrupt;
 use crate::snapshot::Summary;
-use crate::table_format::batches::map_batches;
+use crate::table_format::batches::LoneFile;
 use crate::types::declared::{DeclaredField, DeclaredType};
 
 pub type Key = Arc<[Value]>;
@@ -58,8 +58,7 @@ impl KeyFields {
         let this = self.clone();
         let keys =
             move |batch: &Batch| Ok((0..batch.rows).map(|row| this.key(batch, row).collect()).collect::<Vec<_>>());
-        let summary = Summary::new(None, deletes.size);
-        Ok(map_batches(&deletes.named, deletes.size, summary, self.columns.clone(), keys).await?.concat())
+        Ok(deletes.open_deletes(self.columns.clone()).await?.map_batches(keys).await?.concat())
     }
 
     /// `declared` are the fields that the summary of `data` speaks of.
@@ -86,7 +85,8 @@ impl KeyFields {
             }
             Ok(rows)
         };
-        let batches = map_batches(&data.named, data.size, summary, self.columns.clone(), rows).await?;
+        let batches =
+            LoneFile::open(&data.named, data.size, summary, self.columns.clone()).await?.map_batches(rows).await?;
         Ok(roaring::MultiOps::union(batches))
     }
 }

@@ -29,7 +29,7 @@ pub fn is_metadata_file(name: &str) -> bool {
     SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
-struct FileSource {
+struct MetadataFolder {
     place: TablePlace,
     /// The path of the metadata file, if the table was named by one.
     fixed: Option<String>,
@@ -37,7 +37,7 @@ struct FileSource {
 
 pub fn open(place: &TablePlace) -> Result<StoredTable> {
     let given = &place.reach.folder;
-    let mut source = FileSource { place: place.clone(), fixed: None };
+    let mut source = MetadataFolder { place: place.clone(), fixed: None };
     if given.ends_with(".json") || given.ends_with(".json.gz") {
         let folder = folder_of(given).trim_end_matches('/');
         let table = if file_name(folder) == FOLDER { folder_of(folder).trim_end_matches('/') } else { folder };
@@ -47,23 +47,23 @@ pub fn open(place: &TablePlace) -> Result<StoredTable> {
     table::open(&place.name, Arc::new(source))?.ok_or_else(none)
 }
 
-impl MetadataSource for FileSource {
+impl MetadataSource for MetadataFolder {
     fn current(&self, known: Option<&Current>) -> Result<Option<Current>> {
         let reach = &self.place.reach;
         reach.home.io.runtime.block_on(async {
-            let Some(file) = self.current_file().await? else { return Ok(None) };
-            let id = format!("{} {:?} {}", file.location, file.e_tag, file.last_modified);
+            let Some(file) = self.current_file(known).await? else { return Ok(None) };
+            let id = format!("{} {:?} {}", file_name(file.location.as_ref()), file.e_tag, file.last_modified);
             if let Some(known) = known.filter(|known| known.id == id) {
                 return Ok(Some(known.clone()));
             }
-            let metadata = Arc::new(NamedFile::listed(reach, &file).parsed(|bytes| parse(&bytes)).await?);
+            let metadata = Arc::new(NamedFile::listed(reach, &file).parsed(parse).await?);
             Ok(Some(Current { id, reach: self.reach_of(&file, &metadata)?, metadata }))
         })
     }
 }
 
-impl FileSource {
-    async fn current_file(&self) -> Result<Option<ObjectMeta>> {
+impl MetadataFolder {
+    async fn current_file(&self, known: Option<&Current>) -> Result<Option<ObjectMeta>> {
         let reach = &self.place.reach;
         if let Some(path) = &self.fixed {
             reach.check_links(&reach.home, path)?;
@@ -71,7 +71,12 @@ impl FileSource {
         }
         reach.check_links(&reach.home, &reach.path_of(FOLDER))?;
         let hint = NamedFile::new(reach, &format!("{FOLDER}/{HINT}"), None)?;
-        let Some(bytes) = hint.read_if_present().await? else { return self.newest().await };
+        let Some(bytes) = hint.read_if_present().await? else {
+            // Hadoop's catalog removes the hint for a moment at each commit.
+            let numbered = known.and_then(|known| known.id.strip_prefix('v')?.split('.').next()?.parse().ok());
+            let continued = if let Some(version) = numbered { self.numbered(version).await? } else { None };
+            return if continued.is_some() { Ok(continued) } else { self.newest().await };
+        };
         let text = String::from_utf8_lossy(&bytes);
         let found = match text.trim_start_matches('\u{feff}').trim() {
             digits if let (true, Ok(version)) = (is_number(digits), digits.parse()) => self.numbered(version).await?,
@@ -90,8 +95,8 @@ impl FileSource {
         })
     }
 
-    async fn numbered(&self, mut version: u32) -> Result<Option<ObjectMeta>> {
-        let usual = async |version: u32| self.named(&format!("v{version}"), &SUFFIXES[..2]).await;
+    async fn numbered(&self, mut version: u64) -> Result<Option<ObjectMeta>> {
+        let usual = async |version: u64| self.named(&format!("v{version}"), &SUFFIXES[..2]).await;
         let (mut found, mut next) = try_join(usual(version), usual(version.saturating_add(1))).await?;
         while let Some(later) = version.checked_add(1).filter(|_| next.is_some()) {
             (version, found) = (later, next);
@@ -156,7 +161,7 @@ impl FileSource {
 }
 
 /// Of `v12.metadata.json` or `00012-<uuid>.metadata.json`.
-fn version_of(file: &ObjectMeta) -> Option<u32> {
+fn version_of(file: &ObjectMeta) -> Option<u64> {
     let name = file.location.filename()?;
     name.strip_prefix('v').unwrap_or(name).split(['-', '.']).next()?.parse().ok()
 }

@@ -17,15 +17,16 @@ use super::schema::Schema;
 use crate::data_file::LazyFiles;
 use crate::error::corrupt;
 use crate::file::NamedFile;
-use crate::snapshot::Summary;
-use crate::types::declared::DeclaredType;
+use crate::snapshot::{Source, Summary};
+use crate::table_format::batches::LoneFile;
+use crate::types::declared::{DeclaredField, DeclaredType};
 
 /// The field id of the column `file_path` in a position delete file.
 pub const DELETED_PATH_ID: i32 = 2_147_483_546;
 const STATUS_DELETED: i64 = 2;
 
 /// What manifests are read with. They are read again if any of it changes.
-pub struct Layout {
+pub struct ManifestContext {
     pub paths: Paths,
     pub files: Arc<LazyFiles>,
     /// By field id.
@@ -59,16 +60,32 @@ pub enum Content {
     Equality(Vec<i32>),
 }
 
-/// `T` is what its reader keeps of each file.
+impl ListedFile {
+    /// For a delete file, which would delete other rows if it lacked one of `fields` or some of its own.
+    pub async fn open_deletes(&self, fields: Vec<DeclaredField>) -> Result<LoneFile> {
+        let file = LoneFile::open(&self.named, self.size, Summary::new(None, self.size), fields).await?;
+        let lacks_field = file.opened.sources.iter().any(|source| matches!(source, Source::Constant(_)));
+        if lacks_field || self.summary.is_counted && file.opened.data.rows < self.summary.rows {
+            return Err(self.named.in_file(&corrupt("it lacks columns or rows that its manifest gives it")));
+        }
+        Ok(file)
+    }
+}
+
+/// What is kept of each file of a manifest.
+pub trait KeptFile: Send + Sync + 'static {
+    fn new(listed: ListedFile, files: &Arc<LazyFiles>) -> Self;
+}
+
 pub struct Manifest<T> {
     pub listed: ListedManifest,
-    layout: Arc<Layout>,
+    context: Arc<ManifestContext>,
     specs: Arc<Specs>,
     files: OnceCell<Vec<Arc<T>>>,
 }
 
-impl Layout {
-    pub fn new(paths: Paths, schema: Schema, known: Option<&Arc<Layout>>) -> Arc<Layout> {
+impl ManifestContext {
+    pub fn new(paths: Paths, schema: Schema, known: Option<&Arc<ManifestContext>>) -> Arc<ManifestContext> {
         let scalars = schema.fields.iter().enumerate().filter_map(|(position, field)| {
             let (DeclaredType::Scalar(ty), Some(id)) = (&field.ty, field.id) else { return None };
             Some((id, ScalarColumn { position, ty: ty.clone(), is_in_nanos: schema.in_nanos.contains(&id) }))
@@ -78,7 +95,7 @@ impl Layout {
         let files = LazyFiles::reusing(known.map(|known| &known.files), schema.fields);
         match known {
             Some(known) if Arc::ptr_eq(&known.files, &files) => known.clone(),
-            _ => Arc::new(Layout { paths, files, columns }),
+            _ => Arc::new(ManifestContext { paths, files, columns }),
         }
     }
 
@@ -88,18 +105,18 @@ impl Layout {
     }
 }
 
-impl<T: From<(ListedFile, Arc<LazyFiles>)> + Send + Sync + 'static> Manifest<T> {
-    pub fn new(listed: ListedManifest, layout: &Arc<Layout>, specs: &Arc<Specs>) -> Arc<Manifest<T>> {
-        Arc::new(Manifest { listed, layout: layout.clone(), specs: specs.clone(), files: OnceCell::new() })
+impl<T: KeptFile> Manifest<T> {
+    pub fn new(listed: ListedManifest, context: &Arc<ManifestContext>, specs: &Arc<Specs>) -> Arc<Manifest<T>> {
+        Arc::new(Manifest { listed, context: context.clone(), specs: specs.clone(), files: OnceCell::new() })
     }
 
     /// What its list says of all its files.
     pub fn summary(&self) -> Summary {
-        let mut summary = Summary::new(self.listed.rows, 0);
+        let mut summary = Summary::new(self.listed.rows.filter(|rows| *rows > 0), 0);
         let spec = self.listed.spec_id.and_then(|id| self.specs.get(&id));
         let spec = spec.filter(|spec| spec.len() == self.listed.partitions.len());
         for (field, bounds) in spec.into_iter().flatten().zip(&self.listed.partitions) {
-            if let Some(column) = self.layout.source(field) {
+            if let Some(column) = self.context.source(field) {
                 column.add_partition_bounds(&mut summary, Transform::parse(&field.transform), bounds);
             }
         }
@@ -108,8 +125,8 @@ impl<T: From<(ListedFile, Arc<LazyFiles>)> + Send + Sync + 'static> Manifest<T> 
 
     pub async fn files(self: &Arc<Self>) -> Result<&[Arc<T>]> {
         let read = async || {
-            let (this, file) = (self.clone(), self.layout.paths.file(&self.listed.path, self.listed.snapshot_id)?);
-            file.parsed(move |bytes| this.parse(&bytes)).await
+            let (this, file) = (self.clone(), self.context.paths.file(&self.listed.path, self.listed.snapshot_id)?);
+            file.parsed(move |bytes: &[u8]| this.parse(bytes)).await
         };
         Ok(self.files.get_or_try_init(read).await?)
     }
@@ -123,21 +140,22 @@ impl<T: From<(ListedFile, Arc<LazyFiles>)> + Send + Sync + 'static> Manifest<T> 
         let stored_ids = avro::field_ids(reader.writer_schema(), &["data_file", "partition"]).unwrap_or_default();
         let fields = spec.iter().enumerate().map(|(position, field)| {
             let by_id = stored_ids.iter().position(|id| Some(*id) == field.field_id);
-            (by_id.unwrap_or(position), Transform::parse(&field.transform), self.layout.source(field))
+            (by_id.unwrap_or(position), Transform::parse(&field.transform), self.context.source(field))
         });
-        let entries = Entries { layout: &self.layout, listed: &self.listed, spec_id, fields: fields.collect() };
+        let entries = Entries { context: &self.context, listed: &self.listed, spec_id, fields: fields.collect() };
 
         let mut files = Vec::new();
         for record in reader {
             let record = record.map_err(corrupt)?;
             let entry = Record::new(&record)?;
             if entry.integer("status").ok_or_else(|| lacks("status"))? != STATUS_DELETED {
-                files.push(Arc::new(T::from((entries.file(entry)?, self.layout.files.clone()))));
+                files.push(Arc::new(T::new(entries.file(entry)?, &self.context.files)));
             }
         }
-        // Avro has no mark for the end of a file.
+        // Avro has no mark for the end of a file, and some writers get either of these two numbers wrong.
+        let is_short = self.listed.bytes.is_none_or(|length| (bytes.len() as u64) < length);
         match self.listed.files {
-            Some(listed) if listed != files.len() as u64 => {
+            Some(listed) if is_short && (files.len() as u64) < listed => {
                 Err(corrupt(format!("it has {} files, but its list says {listed}", files.len())))
             }
             _ => Ok(files),
@@ -147,7 +165,7 @@ impl<T: From<(ListedFile, Arc<LazyFiles>)> + Send + Sync + 'static> Manifest<T> 
 
 /// Reads the entries of one manifest.
 struct Entries<'a> {
-    layout: &'a Layout,
+    context: &'a ManifestContext,
     listed: &'a ListedManifest,
     spec_id: i32,
     /// For each partition field, its position among the stored values, its transform and its column.
@@ -180,7 +198,7 @@ impl Entries<'_> {
         let is_partitioned = self.fields.iter().any(|(_, transform, _)| *transform != Transform::Void);
         Ok(ListedFile {
             path: path.to_owned(),
-            named: self.layout.paths.file(path, entry.integer("snapshot_id").or(self.listed.snapshot_id))?,
+            named: self.context.paths.file(path, entry.integer("snapshot_id").or(self.listed.snapshot_id))?,
             size,
             sequence_number: entry.integer("sequence_number").unwrap_or(self.listed.sequence_number),
             partition: is_partitioned.then_some((self.spec_id, partition)),
@@ -193,7 +211,7 @@ impl Entries<'_> {
         let by_id = |name| file.by_id(name).collect::<HashMap<_, _>>();
         let (uppers, nans) = (by_id("upper_bounds"), by_id("nan_value_counts"));
         for (id, low) in file.by_id("lower_bounds") {
-            let (Some(column), Some(high)) = (self.layout.columns.get(&id), uppers.get(&id)) else { continue };
+            let (Some(column), Some(high)) = (self.context.columns.get(&id), uppers.get(&id)) else { continue };
             let nans = nans.get(&id).and_then(|count| avro::integer(count));
             let bytes = avro::bytes(low).zip(avro::bytes(high));
             summary.add_bounds(
@@ -203,7 +221,7 @@ impl Entries<'_> {
             );
         }
         for (id, count) in file.by_id("null_value_counts") {
-            if let Some(column) = self.layout.columns.get(&id) {
+            if let Some(column) = self.context.columns.get(&id) {
                 summary.add_bounds(column.position, None, avro::integer(count).and_then(|count| count.try_into().ok()));
             }
         }

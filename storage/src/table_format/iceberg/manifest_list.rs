@@ -12,6 +12,7 @@ use crate::error::corrupt;
 #[derive(Clone, Default)]
 pub struct ListedManifest {
     pub path: String,
+    pub bytes: Option<u64>,
     pub spec_id: Option<i32>,
     pub holds_deletes: bool,
     /// These two are passed on to the files that have none of their own.
@@ -34,8 +35,8 @@ pub async fn read(paths: &Paths, snapshot: &Snapshot) -> Result<Vec<ListedManife
         return Ok(paths.iter().map(|path| ListedManifest { path: path.clone(), ..Default::default() }).collect());
     };
     let has_files = snapshot.total("total-data-files").is_some_and(|files| files > 0);
-    let parse = move |bytes: bytes::Bytes| {
-        let records = avro::reader(&bytes)?.map(|record| listed(Record::new(&record.map_err(corrupt)?)?));
+    let parse = move |bytes: &[u8]| {
+        let records = avro::reader(bytes)?.map(|record| listed(Record::new(&record.map_err(corrupt)?)?));
         let mut manifests = records.collect::<Result<Vec<_>>>()?;
         // Avro has no mark for the end of a file.
         if manifests.is_empty() && has_files {
@@ -65,6 +66,7 @@ fn listed(record: Record) -> Result<ListedManifest> {
     });
     Ok(ListedManifest {
         path: record.text("manifest_path").ok_or_else(|| lacks("path"))?.to_owned(),
+        bytes: record.count("manifest_length"),
         spec_id: record.integer("partition_spec_id").and_then(|id| id.try_into().ok()),
         holds_deletes: match record.integer("content").unwrap_or(0) {
             0 => false,

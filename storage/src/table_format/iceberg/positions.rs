@@ -1,6 +1,4 @@
-//! Deletes by position: files of paths and positions, and deletion vectors.
-
-use std::ops::Range;
+//! Reads a delete file of paths and positions.
 
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
@@ -8,9 +6,6 @@ use veer_expr::{Batch, Result, SqlType};
 
 use super::manifest::{DELETED_PATH_ID, ListedFile};
 use crate::error::corrupt;
-use crate::snapshot::Summary;
-use crate::table_format::batches::map_batches;
-use crate::table_format::deletion_vector::framed;
 use crate::types::declared::{DeclaredField, DeclaredType};
 
 const DELETED_POSITION_ID: i32 = 2_147_483_545;
@@ -18,16 +13,12 @@ const DELETED_POSITION_ID: i32 = 2_147_483_545;
 /// By the recorded paths of data files.
 pub type Positions = HashMap<String, RoaringBitmap>;
 
-pub async fn read_vector(file: &ListedFile, range: Range<u64>) -> Result<RoaringBitmap> {
-    framed(&file.named.read(Some(range)).await?).map_err(|cause| file.named.in_file(&cause))
-}
-
 pub async fn read_positions(file: &ListedFile) -> Result<Positions> {
     let field = |name, id, ty| DeclaredField { id: Some(id), ..DeclaredField::named(name, DeclaredType::Scalar(ty)) };
     let fields =
         vec![field("file_path", DELETED_PATH_ID, SqlType::Text), field("pos", DELETED_POSITION_ID, SqlType::Int8)];
     let mut all = Positions::default();
-    let batches = map_batches(&file.named, file.size, Summary::new(None, file.size), fields, positions_of).await?;
+    let batches = file.open_deletes(fields).await?.map_batches(positions_of).await?;
     for (path, positions) in batches.into_iter().flatten() {
         *all.entry(path).or_default() |= positions;
     }

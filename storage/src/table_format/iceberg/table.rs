@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use veer_expr::{AsOf, Result};
 
-use super::manifest::Layout;
+use super::manifest::ManifestContext;
 use super::metadata::{self, TableMetadata};
 use super::paths::Paths;
 use super::schema::Schema;
@@ -12,7 +12,7 @@ use super::segments::{self, Manifests};
 use crate::error::in_context;
 use crate::file::Reach;
 use crate::snapshot::Snapshot;
-use crate::table_format::stored::{Commit, EarlierVersions, Log, StoredTable, no_such_version};
+use crate::table_format::stored::{Commit, CommitDetail, EarlierVersions, Log, StoredTable, no_such_version};
 
 /// Whatever knows which metadata is a table's current one.
 pub trait MetadataSource: Send + Sync {
@@ -59,8 +59,8 @@ fn load(
 ) -> Result<(Snapshot, Manifests)> {
     let schema = Schema::parse(metadata.schema(schema_id)?, metadata)?;
     let paths = Paths::new(reach, &metadata.location, metadata.table_uuid.as_deref());
-    let layout = Layout::new(paths, schema, known.map(|known| &known.layout));
-    reach.home.io.runtime.block_on(segments::load(name, metadata, snapshot, layout, known))
+    let context = ManifestContext::new(paths, schema, known.map(|known| &known.context));
+    reach.home.io.runtime.block_on(segments::load(name, metadata, snapshot, context, known))
 }
 
 impl IcebergTable {
@@ -125,7 +125,7 @@ impl Log for IcebergTable {
         })
     }
 
-    fn history(&self) -> Result<Vec<Commit>> {
+    fn history(&self, _: CommitDetail) -> Result<Vec<Commit>> {
         let metadata = &self.current.metadata;
         let commit = |snapshot: &metadata::Snapshot| Commit {
             version: snapshot.snapshot_id,
