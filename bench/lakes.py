@@ -1,14 +1,14 @@
 """Times lakes on disk and in S3. Needs curl.
 
 lakes.py VEER MINIO queries QUERIES DATA   A folder of queries. DATA holds one Parquet file for each table.
-lakes.py VEER MINIO partitions             One partition of a table of 20,000 files.
+lakes.py VEER MINIO partitions             One partition of 20,000 files, in each format. Needs sql-tests/tables/requirements.txt.
 lakes.py VEER MINIO failures               How long a query takes to fail.
 """
 
 import contextlib
 import fcntl
 import os
-import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -28,7 +28,8 @@ from serving import serve
 
 KEY, SECRET = "veer", "veer-test-key"
 DELAY = 0.03
-range_requests: list[bytes] = []
+# For each request, whether it was for a range.
+requests: list[bool] = []
 
 
 def relay(client: socket.socket, port: int) -> None:
@@ -51,7 +52,7 @@ def relay(client: socket.socket, port: int) -> None:
         answers.start()
         with contextlib.suppress(OSError):
             while request := client.recv(1 << 16):
-                range_requests.extend(re.findall(rb"\r\nrange: ", request))
+                requests.append(b"\r\nrange: " in request)
                 time.sleep(DELAY)
                 server.sendall(request)
         with contextlib.suppress(OSError):
@@ -87,9 +88,15 @@ def s3(minio: str, folder: Path, data: Path) -> Iterator[tuple[dict[str, str], s
             bucket = f"http://127.0.0.1:{port}/lake"
             uploads = (
                 f'-T "{file}"\nurl "{bucket}/{quote(str(file.relative_to(data)))}"\n'
-                for file in data.rglob("*.parquet")
+                for file in data.rglob("*")
+                if file.is_file()
             )
-            subprocess.run([*curl, "-K", "-"], input="".join(uploads), text=True, check=True)
+            subprocess.run(
+                [*curl, "--parallel", "--parallel-max", "4", "--no-progress-meter", "-K", "-"],
+                input="".join(uploads),
+                text=True,
+                check=True,
+            )
             os.sync()
             variables = {
                 "AWS_ENDPOINT_URL": f"http://127.0.0.1:{start_proxy(port)}",
@@ -102,20 +109,20 @@ def s3(minio: str, folder: Path, data: Path) -> Iterator[tuple[dict[str, str], s
 
 
 @contextlib.contextmanager
-def session(veer: str, data: str, env: dict[str, str]) -> Iterator[psycopg.Connection]:
+def session(veer: str, data: str, env: dict[str, str], *flags: str | Path) -> Iterator[psycopg.Connection]:
     with (
-        serve(veer, "--data", data, env=env) as server,
+        serve(veer, "--data", data, *flags, env=env) as server,
         psycopg.connect(server.url, autocommit=True, prepare_threshold=None) as connection,
     ):
         yield connection
 
 
 def run(connection: psycopg.Connection, label: str, queries: list[bytes]) -> list[object]:
-    range_requests.clear()
+    requests.clear()
     start = time.perf_counter()
     answers: list[object] = [connection.execute(query).fetchall() for query in queries]
     seconds = time.perf_counter() - start
-    print(f"{label}: {seconds:.3f} s, {len(range_requests)} range requests", flush=True)
+    print(f"{label}: {seconds:.3f} s, {len(requests)} requests, {sum(requests)} for ranges", flush=True)
     return answers
 
 
@@ -126,20 +133,33 @@ def small_file() -> bytes:
 
 
 def partitions(veer: str, minio: str, folder: Path) -> None:
-    lake, content = folder / "many", small_file()
-    for partition in range(2000):
-        (lake / f"t/day={partition}").mkdir(parents=True)
-        for number in range(10):
-            (lake / f"t/day={partition}/{number}.parquet").write_bytes(content)
+    """The three tables have the same files."""
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "sql-tests/tables"))
+    import many_files
 
-    def ask(label: str, data: str, env: dict[str, str]) -> None:
-        with session(veer, data, env) as connection:
-            for source in ("read_parquet('t/day=9')", *(f"t WHERE day = {day}" for day in (0, 0, 1, 2))):
-                assert run(connection, f"{label}, {source}", [f"SELECT sum(a) FROM {source}".encode()]) == [[(49500,)]]
+    lake = folder / "many"
+    files = many_files.write_files(lake / "plain", 2000, 10)
+    for name in ("delta", "iceberg"):
+        shutil.copytree(lake / "plain", lake / name, copy_function=os.link)
+    many_files.as_delta(
+        lake / "delta", [[lake / "delta" / it.relative_to(lake / "plain") for it in day] for day in files]
+    )
+    many_files.as_iceberg(
+        lake / "iceberg", [[lake / "iceberg" / it.relative_to(lake / "plain") for it in day] for day in files], 20
+    )
+
+    def ask(label: str, data: str, env: dict[str, str], *flags: str | Path) -> None:
+        for table in ("delta", "iceberg", "plain"):
+            with session(veer, data, env, *flags) as connection:
+                for turn, day in (("first", 9), ("another partition", 1500)):
+                    query = f"SELECT sum(a) FROM {table} WHERE day = {day}".encode()
+                    assert run(connection, f"{label}, {table}, {turn}", [query]) == [[(49500,)]]
 
     ask("disk", str(lake), {})
     with s3(minio, folder, lake) as (env, _):
         ask("S3", "s3://lake", env)
+        for label in ("S3 with an empty cache folder", "S3 after a restart"):
+            ask(label, "s3://lake", env, "--cache-dir", folder / "cache")
 
 
 def failures(veer: str, minio: str, folder: Path) -> None:

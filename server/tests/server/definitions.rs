@@ -181,6 +181,14 @@ fn the_third_format_stays_readable() {
 }
 
 #[test]
+fn the_fourth_format_stays_readable() {
+    let lakes = sql_tests().join("lakes");
+    let server = with_catalog(&lakes.join("data"), &lakes.join("catalog_format_4"));
+    let sql = "SELECT sum(id) FROM orders; SELECT sum(id) FROM events; SELECT * FROM first_orders WHERE id = 2";
+    assert_eq!(server.connect().answer(sql), "10|8|2 0 eu");
+}
+
+#[test]
 fn a_view_keeps_its_meaning_while_the_lake_changes() {
     let lake = lake();
     let put = |name: &str, columns: &[(&'static str, i32)]| {
