@@ -13,12 +13,15 @@ use crate::store::Freshness;
 use crate::table_format::{StoredTable, iceberg};
 use crate::tables::Tables;
 
+/// `None` while the catalog has no table of that name.
+type KnownTable = Arc<Refreshed<Option<StoredTable>>>;
+
 pub struct Namespace {
     pub levels: Vec<String>,
     connection: Arc<Connection>,
     freshness: Arc<Freshness>,
     names: Arc<Refreshed<Arc<BTreeSet<String>>>>,
-    tables: Arc<Mutex<HashMap<String, Arc<Refreshed<Option<StoredTable>>>>>>,
+    tables: Arc<Mutex<HashMap<String, KnownTable>>>,
 }
 
 impl Namespace {
