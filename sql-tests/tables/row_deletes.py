@@ -85,6 +85,9 @@ def delete_in_delta(folder: Path, choose: Choose, storage: str = "u") -> None:
         place = {"i": z85(content), "u": "dv" + z85(name.bytes), "p": file.as_uri()}[storage]
         vector = {"storageType": storage, "pathOrInlineDv": place, "sizeInBytes": len(content)}
         vector |= {"cardinality": len(positions)} | ({} if storage == "i" else {"offset": len(stored)})
+        # The protocol forbids a commit to remove and add one file with the same vector.
+        if vector == add.get("deletionVector"):
+            continue
         stored += framed(content)
         removed = {"path": add["path"], "deletionVector": add.get("deletionVector"), "deletionTimestamp": now}
         actions += [{"remove": removed | {"dataChange": True}}, {"add": add | {"deletionVector": vector}}]

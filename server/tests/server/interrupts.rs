@@ -84,7 +84,8 @@ fn an_interruption_spoils_nothing_that_is_shared() {
     for millis in (0..).map(|step| 1 + step * step) {
         client.query(&format!("SET statement_timeout = {millis}"));
         let answer = client.answer(sql);
-        if !answer.starts_with("57014") {
+        // The time may also run out after the row is sent.
+        if !answer.trim_start_matches("t|").starts_with("57014") {
             return assert_eq!(answer, "t");
         }
     }
