@@ -230,6 +230,17 @@ def iceberg_events(folder: Path) -> None:
 
 
 @table
+def iceberg_like_partitions(folder: Path) -> None:
+    prices = pa.array([Decimal("1.50"), Decimal("-2.25")], pa.decimal128(9, 2))
+    rows = pa.table({"id": [1, 2], "net": prices, "gross": prices[::-1]})
+    made = iceberg(folder, rows)
+    with made.update_spec() as update:
+        update.add_identity("net").add_identity("gross")
+    made.append(rows)
+    finish(made, folder)
+
+
+@table
 def iceberg_equality(folder: Path) -> None:
     rows = pa.table({"id": [1, 2, 3, 4], "code": ["a", None, "c", "d"], "who": [{"n": 1}, {"n": 2}, {"n": 3}, None]})
     made = iceberg(folder, rows)

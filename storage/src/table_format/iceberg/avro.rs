@@ -1,29 +1,11 @@
 //! The records of an Avro file, by the names of their fields.
 
-use std::sync::Once;
-
+use apache_avro::Schema;
 use apache_avro::types::Value as Avro;
-use apache_avro::validator::{RecordFieldNameValidator, set_record_field_name_validator};
-use apache_avro::{AvroResult, Reader, Schema};
 use num_bigint::BigInt;
 use veer_expr::{Error, Result, Value};
 
 use crate::error::corrupt;
-
-/// A partition is named after its column, whose name may have any letters.
-struct AnyName;
-
-impl RecordFieldNameValidator for AnyName {
-    fn validate(&self, _: &str) -> AvroResult<()> {
-        Ok(())
-    }
-}
-
-pub fn reader(bytes: &[u8]) -> Result<Reader<'_, &[u8]>> {
-    static ACCEPT_NAMES: Once = Once::new();
-    ACCEPT_NAMES.call_once(|| drop(set_record_field_name_validator(Box::new(AnyName))));
-    Reader::new(bytes).map_err(corrupt)
-}
 
 /// The field ids of the record that `path` leads to.
 pub fn field_ids(schema: &Schema, path: &[&str]) -> Option<Vec<i32>> {

@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 use veer_expr::{Error, Result, Value};
 
 use super::avro::{self, Record, lacks};
+use super::avro_file;
 use super::bounds::{ScalarColumn, Transform};
 use super::manifest_list::ListedManifest;
 use super::metadata::PartitionField;
@@ -132,7 +133,7 @@ impl<T: KeptFile> Manifest<T> {
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<Vec<Arc<T>>> {
-        let reader = avro::reader(bytes)?;
+        let reader = avro_file::open(bytes)?;
         let noted = || std::str::from_utf8(reader.user_metadata().get("partition-spec-id")?).ok()?.parse().ok();
         let spec_id = self.listed.spec_id.or_else(noted).unwrap_or(0);
         let spec =

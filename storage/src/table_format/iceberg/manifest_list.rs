@@ -2,7 +2,8 @@
 
 use veer_expr::{Error, Result};
 
-use super::avro::{self, Record, lacks};
+use super::avro::{Record, lacks};
+use super::avro_file;
 use super::bounds::PartitionBounds;
 use super::metadata::Snapshot;
 use super::paths::Paths;
@@ -36,7 +37,7 @@ pub async fn read(paths: &Paths, snapshot: &Snapshot) -> Result<Vec<ListedManife
     };
     let has_files = snapshot.total("total-data-files").is_some_and(|files| files > 0);
     let parse = move |bytes: &[u8]| {
-        let records = avro::reader(bytes)?.map(|record| listed(Record::new(&record.map_err(corrupt)?)?));
+        let records = avro_file::open(bytes)?.map(|record| listed(Record::new(&record.map_err(corrupt)?)?));
         let mut manifests = records.collect::<Result<Vec<_>>>()?;
         // Avro has no mark for the end of a file.
         if manifests.is_empty() && has_files {

@@ -11,6 +11,7 @@
 //! A query on day 12 reads no manifest of data. Which metadata file is current is known to a catalog, or to a version hint.
 
 mod avro;
+mod avro_file;
 mod bounds;
 mod delete_index;
 mod equality;
