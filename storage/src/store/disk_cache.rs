@@ -10,6 +10,7 @@ use bytes::{Buf, BufMut, Bytes};
 use foyer::{
     BlockEngineConfig, DeviceBuilder, FsDeviceBuilder, HybridCache, HybridCacheBuilder, HybridCachePolicy, RecoverMode,
 };
+use parking_lot::Mutex;
 use veer_expr::{Result, bail, error};
 
 use super::threads;
@@ -28,6 +29,8 @@ const FOLDER_PREFIX: &str = "veer-blocks-";
 
 pub struct DiskCache {
     pieces: HybridCache<String, Bytes>,
+    /// `foyer` numbers an entry before it queues it, and on restart drops all of a block that follows one out of order.
+    inserting: Mutex<()>,
     _lock: File,
 }
 
@@ -60,7 +63,8 @@ impl DiskCache {
             .with_spawner(threads::handle().clone().into())
             .with_recover_mode(RecoverMode::Quiet)
             .build();
-        Ok(DiskCache { pieces: pieces.await.map_err(|cause| failed(&cause))?, _lock: lock })
+        let pieces = pieces.await.map_err(|cause| failed(&cause))?;
+        Ok(DiskCache { pieces, inserting: Mutex::default(), _lock: lock })
     }
 
     pub async fn get(&self, key: &str) -> Option<Bytes> {
@@ -89,6 +93,7 @@ impl DiskCache {
                 piece.put_u32(crc32fast::hash(value));
             }
             piece.extend_from_slice(part);
+            let _in_order = self.inserting.lock();
             self.pieces.insert(format!("{number} {key}"), piece.into());
         }
     }
@@ -109,4 +114,30 @@ fn remove_other_blocks(folder: &Path, own: &Path) -> std::io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_many_threads_put_outlasts_a_restart() {
+        let (folder, runtime) = (tempfile::tempdir().unwrap(), threads::handle());
+        let open = || runtime.block_on(DiskCache::open(folder.path(), 2 * LEAST_BYTES)).unwrap();
+        let keys: Vec<_> = (0..4000).map(|number| number.to_string()).collect();
+
+        let cache = open();
+        std::thread::scope(|scope| {
+            for part in keys.chunks(250) {
+                scope.spawn(|| part.iter().for_each(|key| cache.put(key, key.as_bytes())));
+            }
+        });
+        runtime.block_on(cache.close());
+        drop(cache);
+
+        let cache = open();
+        for key in &keys {
+            assert_eq!(runtime.block_on(cache.get(key)).as_deref(), Some(key.as_bytes()));
+        }
+    }
 }
