@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
@@ -22,6 +22,8 @@ pub struct Sessions {
     pub started: Timestamptz,
     pub queries: Arc<Queries>,
     pub late_bindings: Arc<LateBindings>,
+    /// The server is stopping, so no session may begin another transaction.
+    pub are_closing: Arc<AtomicBool>,
 }
 
 /// A session, as others see it.
@@ -74,6 +76,7 @@ impl Sessions {
             started: Timestamptz::now(),
             queries: Arc::default(),
             late_bindings,
+            are_closing: Arc::default(),
         }
     }
 

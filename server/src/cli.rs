@@ -76,9 +76,9 @@ fn execute(matches: &ArgMatches) -> Result<()> {
         tracing::warn!("ignoring the unknown variable {variable}");
     }
 
-    // These threads only move bytes between sockets and the engine's workers.
+    // These threads only move bytes between sockets and the engine's workers, so one serves for four of those.
     let runtime = Builder::new_multi_thread()
-        .worker_threads(config.threads.min(4))
+        .worker_threads(config.threads.min(4).max(config.threads / 4))
         // Each session may block one while it plans, and looking up a host's name needs one too.
         .max_blocking_threads(config.access.max_connections as usize + SPARE_BLOCKING_THREADS)
         .thread_stack_size(8 << 20)

@@ -83,6 +83,8 @@ impl Signals {
 async fn drain(sessions: &Sessions) {
     const POLL: Duration = Duration::from_millis(20);
     const PAUSE_IN_TRANSACTION: Duration = Duration::from_secs(2);
+    // For the clients that never rest.
+    sessions.are_closing.store(true, Relaxed);
     loop {
         let open = sessions.visible_to(&User::anonymous(""));
         if open.is_empty() {

@@ -106,6 +106,10 @@ fn milliseconds(value: &str) -> Option<f64> {
 
 /// A checked value of [`Kind::Milliseconds`], unless it is 0.
 pub fn duration(value: &str) -> Option<Duration> {
+    // Each message asks, and this is nearly always the answer.
+    if value == "0" {
+        return None;
+    }
     milliseconds(value).filter(|&millis| millis > 0.0).map(|millis| Duration::from_millis(millis as u64))
 }
 

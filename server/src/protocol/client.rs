@@ -55,7 +55,7 @@ impl Client<'_> {
         match outcome {
             Outcome::Done(tag) => self.complete(tag)?,
             Outcome::Rows(mut rows) => return self.send_rows(&mut rows, limit).await.map(|()| Some(rows)),
-            Outcome::CopyOut(copy) => self.copy_out(copy).await?,
+            Outcome::CopyOut(copy) => Box::pin(self.copy_out(copy)).await?,
             Outcome::CopyIn(loader) => self.loader = Some(loader),
         }
         Ok(None)

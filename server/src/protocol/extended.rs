@@ -34,13 +34,23 @@ impl Client<'_> {
             Request::Parse(parse) => {
                 // Only a statement that fails here is a query yet.
                 let text = parse.query[..].into();
-                self.prepare(parse).await.inspect_err(|_| self.session.registration.live.query.start(&text))?;
+                Box::pin(self.prepare(parse))
+                    .await
+                    .inspect_err(|_| self.session.registration.live.query.start(&text))?;
             }
             Request::Bind(bind) => self.bind(bind).await?,
             Request::Execute(execute) => {
                 self.execute(execute).await?;
                 self.session.registration.live.query.end(Ok(()));
             }
+            _ => self.answer_at_once(request)?,
+        }
+        Ok(())
+    }
+
+    /// The requests that never wait.
+    pub fn answer_at_once(&mut self, request: Request) -> Result<()> {
+        match request {
             Request::Describe(describe) => self.describe(describe.target_type, &describe.name.unwrap_or_default())?,
             Request::Close(close) => {
                 match (close.target_type, close.name.unwrap_or_default()) {
@@ -164,7 +174,7 @@ impl Client<'_> {
         let limit = if execute.max_rows > 0 { execute.max_rows as usize } else { usize::MAX };
         if let PortalState::Cursor(_) = portal.state {
             let direction = Direction::Over(limit.min(i64::MAX as usize) as i64);
-            let outcome = self.session.fetch(&name, direction, false, formats).await?;
+            let outcome = Box::pin(self.session.fetch(&name, direction, false, formats)).await?;
             return self.deliver(outcome, limit).await.map(drop);
         }
         let outcome = match std::mem::replace(&mut portal.state, PortalState::Finished) {

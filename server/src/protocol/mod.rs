@@ -8,8 +8,9 @@ mod login;
 mod startup;
 mod wire;
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use pgwire::messages::PgWireFrontendMessage as Request;
@@ -84,7 +85,7 @@ impl<'a> Connection<'a> {
     /// An error ends the connection.
     async fn run(mut self) -> Result<()> {
         self.ready().await?;
-        let mut skipping_to_sync = false;
+        let (mut skipping_to_sync, mut is_between_exchanges) = (false, true);
         // Never raised: it stops a step that takes more memory than there is.
         let interrupt = Interrupt::default();
         loop {
@@ -101,10 +102,18 @@ impl<'a> Connection<'a> {
                 _ if skipping_to_sync || b"dcf".contains(&kind) => continue,
                 _ => {}
             }
+            let session = &self.client.session;
+            if is_between_exchanges
+                && session.block() == Block::None
+                && session.registration.sessions.are_closing.load(Relaxed)
+            {
+                return Err(terminated());
+            }
             // A cancel request counts only while something runs.
             self.cancels.mark_unchanged();
             let answered = interrupt.watch(pin!(self.answer(frame))).await;
             let ends_exchange = b"QSF".contains(&kind);
+            is_between_exchanges = ends_exchange;
             if let Err(error) = answered {
                 self.report(error)?;
                 skipping_to_sync = !ends_exchange;
@@ -123,22 +132,26 @@ impl<'a> Connection<'a> {
         let Connection { input, cancels, client, .. } = self;
         client.session.statement_start = Timestamptz::now();
         let request = frame.decode()?;
-        let Request::Query(query) = request else {
-            let timeout = client.session.statement_timeout();
-            interruptible(input, cancels, timeout, client.extended(request)).await?;
-            return load(input, cancels, client).await;
+        let query = match request {
+            Request::Query(query) => query,
+            Request::Parse(_) | Request::Bind(_) | Request::Execute(_) => {
+                let timeout = client.session.statement_timeout();
+                interruptible(input, cancels, timeout, pin!(client.extended(request))).await?;
+                return load(input, cancels, client).await;
+            }
+            _ => return client.answer_at_once(request),
         };
         client.session.registration.live.begin(query.query[..].into());
         client.session.deallocate("");
         client.session.portals.remove("");
         let statements =
-            interruptible(input, cancels, client.session.statement_timeout(), client.parse(&query.query)).await?;
+            interruptible(input, cancels, client.session.statement_timeout(), pin!(client.parse(&query.query))).await?;
         if statements.is_empty() {
             client.output.put(EmptyQueryResponse::new());
         }
         for statement in &statements {
             client.session.begin_statement(statements.len() > 1);
-            interruptible(input, cancels, client.session.statement_timeout(), client.simple(statement)).await?;
+            interruptible(input, cancels, client.session.statement_timeout(), pin!(client.simple(statement))).await?;
             load(input, cancels, client).await?;
         }
         Ok(())
@@ -191,12 +204,13 @@ async fn load(input: &mut Input, cancels: &mut watch::Receiver<()>, client: &mut
     }
 }
 
-/// Drops `work`, and with it the running query, at a cancel request, a timeout or a disconnect.
+/// Gives up `work`, whose drop ends the running query, at a cancel request, a timeout or a disconnect.
+/// It is pinned by the caller, since it is large to move.
 async fn interruptible<T>(
     input: &mut Input,
     cancels: &mut watch::Receiver<()>,
     timeout: impl Future<Output = Error>,
-    work: impl Future<Output = Result<T>>,
+    work: Pin<&mut impl Future<Output = Result<T>>>,
 ) -> Result<T> {
     tokio::select! {
         biased;

@@ -19,6 +19,8 @@ const LONGEST_MESSAGE: usize = 1 << 30;
 const READ_BYTES: usize = 8192;
 /// Output is sent once there is this much, and input is read ahead of a running statement up to it.
 const BUFFER_BYTES: usize = 64 << 10;
+/// An idle connection keeps an output buffer only if it is smaller than this.
+const KEPT_BYTES: usize = 4096;
 
 type Reader = Box<dyn AsyncRead + Unpin + Send>;
 type Writer = Box<dyn AsyncWrite + Unpin + Send>;
@@ -242,7 +244,7 @@ impl Output {
 
     /// An idle connection should not keep the memory of its largest result.
     pub fn shrink(&mut self) {
-        if self.buffer.is_empty() {
+        if self.buffer.is_empty() && self.buffer.try_reclaim(KEPT_BYTES) {
             self.buffer = BytesMut::new();
         }
     }

@@ -255,10 +255,10 @@ impl Session {
         let bound = match statement {
             Statement::Query(query) => match self.constant(query, &parameters)? {
                 Some(row) => Bound::Constant(row),
-                None => Bound::Query(self.plan(query, None, parameters).await?.into()),
+                None => Bound::Query(Box::pin(self.plan(query, None, parameters)).await?.into()),
             },
             Statement::Explain { query, options } => {
-                Bound::Explain(self.plan(query, None, parameters).await?.into(), *options)
+                Bound::Explain(Box::pin(self.plan(query, None, parameters)).await?.into(), *options)
             }
             command => Bound::Command(command.clone().into(), parameters, self.command_columns(command)?),
         };
@@ -277,7 +277,9 @@ impl Session {
         match bound {
             Bound::Query(planned) => Ok(Outcome::Rows(planned.execute(&self.engine, formats))),
             Bound::Constant(row) => row.encode(&formats).map(Outcome::Rows),
-            Bound::Explain(planned, options) => Ok(Outcome::Rows(planned.explain(&self.engine, options).await?)),
+            Bound::Explain(planned, options) => {
+                Ok(Outcome::Rows(Box::pin(planned.explain(&self.engine, options)).await?))
+            }
             Bound::Command(command, parameters, _) => Box::pin(self.run_with_rows(*command, parameters, formats)).await,
         }
     }
