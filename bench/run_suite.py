@@ -18,7 +18,7 @@ from writers import WRITERS, rewrite
 
 BENCH = Path(__file__).resolve().parent
 DATA = BENCH / "data"
-OWN_SUITES = ["adaptive", "dashboards"]
+OWN_SUITES = ["adaptive", "dashboards", "field"]
 
 
 def made_once(folder: Path, make: Callable[[Path], object]) -> Path:
