@@ -1,6 +1,6 @@
 //! Asks object stores at once for what a query would else ask for in turn, a round trip at a time.
 
-use veer_expr::AttributeSet;
+use veer_expr::{AttributeSet, SqlType};
 use veer_planner::physical::Operator;
 use veer_planner::plan::Node;
 use veer_planner::{Plan, RunningPlan};
@@ -27,7 +27,9 @@ pub fn start_samples(plan: &Plan) {
     if !scans.is_empty() {
         let estimated: AttributeSet = estimated.iter().flat_map(|expr| expr.attributes().iter()).cloned().collect();
         for (table, scan) in scans {
-            let columns = scan.columns.iter().filter(|(_, column)| estimated.contains(column));
+            // Of a document, mostly just a leaf is read.
+            let columns =
+                scan.columns.iter().filter(|(_, column)| estimated.contains(column) && *column.ty() != SqlType::Jsonb);
             for (position, _) in columns {
                 table.prefetch_sample(*position);
             }
@@ -37,18 +39,19 @@ pub fn start_samples(plan: &Plan) {
 
 /// Fetches the first bytes of each scan, although most start only when earlier stages have ended.
 pub async fn start_scans(plan: &RunningPlan, workers: &Workers) -> Vec<Prefetched> {
-    let (mut scans, mut pending) = (Vec::new(), vec![(plan, false)]);
+    let (mut requests, mut pending, mut scan_count) = (Vec::new(), vec![(plan, false)], 0);
     while let Some((step, may_stop_early)) = pending.pop() {
-        if let Operator::Scan { scan, filter, runtime_filters } = &step.operator
+        scan_count += usize::from(matches!(step.operator, Operator::Scan { .. }));
+        if let Operator::Scan { scan, runtime_filters, .. } = &step.operator
             && let Some(table) = scannable(&scan.table).files().filter(|table| table.is_remote() && !may_stop_early)
         {
             // A join's keys may yet rule out most partitions.
             let awaits_partitions = scan.columns.iter().any(|(position, column)| {
                 table.is_partition_column(*position) && runtime_filters.iter().any(|keys| keys.column == *column)
             });
-            let request = request(scan, filter, &step.columns, Vec::new(), workers.cache(step));
+            let request = request(step, &step.columns, Vec::new(), workers);
             if !awaits_partitions {
-                scans.extend(Scan::new(table, request).await.ok());
+                requests.push((table, request));
             }
         }
         pending.extend(step.inputs.iter().enumerate().map(|(number, input)| {
@@ -62,6 +65,10 @@ pub async fn start_scans(plan: &RunningPlan, workers: &Workers) -> Vec<Prefetche
             (input, may_stop_early)
         }));
     }
+    // An only scan starts at once, and would just ask its indexes twice.
+    let started = requests.into_iter().filter(|_| scan_count > 1).map(|(table, request)| Scan::new(table, request));
+    let mut scans: Vec<Scan> =
+        futures::future::join_all(started.collect::<Vec<_>>()).await.into_iter().flatten().collect();
     // Small tables are mostly read first.
     scans.sort_by_key(Scan::rows);
     let mut left = MOST_BYTES;

@@ -2,10 +2,12 @@
 //! side, or a TopN's bound.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use arc_swap::ArcSwapOption;
 
-use crate::{Column, Comparison, Data, SortOrder, Value, Vector, compare, hash_rows, true_flags, true_positions};
+use crate::parallel::{self, SHARE_ROWS};
+use crate::{Column, Comparison, Data, SortOrder, Value, Vector, compare, hash_rows, true_flags};
 
 /// Up to this many keys are also kept as a list, which prunes better than their range.
 const MAX_LISTED_KEYS: usize = 1024;
@@ -21,39 +23,34 @@ pub struct KeyFilter {
 enum Members {
     Exact(Arc<KeyBitmap>),
     /// Each key sets three bits of one word.
-    Bloom(Arc<[u64]>),
+    Bloom(Arc<Vec<u64>>),
     /// Those that sort no later than the bound, which tightens while the scan runs.
-    Leading(SortOrder, Mutex<Option<Vector>>),
+    Leading(SortOrder, ArcSwapOption<Value>),
 }
 
 impl KeyFilter {
     pub fn new(keys: &Vector) -> KeyFilter {
-        let keys = match &keys.valid {
-            Some(valid) => keys.gather(&true_positions(valid)),
-            None => keys.clone(),
-        };
-        let integers = keys.as_i64();
-        if let Some(bitmap) = integers.as_deref().and_then(KeyBitmap::new) {
+        if let Some(bitmap) = KeyBitmap::new(keys) {
             return KeyFilter::from(Arc::new(bitmap));
         }
         let ranges = if keys.len() <= MAX_LISTED_KEYS {
-            let mut values: Vec<_> = (0..keys.len()).map(|row| keys.get(row)).collect();
+            let mut values: Vec<_> = (0..keys.len()).map(|row| keys.get(row)).filter(|key| !key.is_null()).collect();
             values.sort_unstable();
             Some(values.into_iter().map(|value| (value.clone(), value)).collect())
         } else {
-            integers.as_deref().and_then(bounds).map(|(min, max)| vec![(Value::int(min), Value::int(max))])
+            bounds(keys).map(|(min, max)| vec![(Value::int(min), Value::int(max))])
         };
-        let mut words = vec![0; (keys.len() / 4).next_power_of_two().max(64)];
-        let mask = words.len() - 1;
-        for hash in hash_rows(std::slice::from_ref(&keys), keys.len()) {
-            words[hash as usize & mask] |= bloom_bits(hash);
-        }
+        let count = (keys.len() / 4).next_power_of_two().max(64);
+        let words = words_with_bits(count, keys, |keys| {
+            let hashes = hash_rows(std::slice::from_ref(keys), keys.len());
+            hashes.into_iter().map(|hash| (hash as usize & (count - 1), bloom_bits(hash)))
+        });
         KeyFilter { members: Members::Bloom(words.into()), ranges, is_steady: false }
     }
 
     /// Passes everything until it is tightened.
     pub fn leading(order: SortOrder) -> KeyFilter {
-        KeyFilter { members: Members::Leading(order, Mutex::new(None)), ranges: None, is_steady: false }
+        KeyFilter { members: Members::Leading(order, ArcSwapOption::empty()), ranges: None, is_steady: false }
     }
 
     /// The same filter, but one that passes all rows of a value or none, however it is asked. A bound that moves cannot.
@@ -76,28 +73,32 @@ impl KeyFilter {
         if let Members::Leading(order, _) = self.members { Some(order) } else { None }
     }
 
-    /// Rules out what sorts after the one row of `bound`, unless that is NULL.
-    pub fn tighten(&self, bound: Vector) {
-        if let (Members::Leading(order, known), true) = (&self.members, bound.is_valid(0)) {
-            let mut known = known.lock();
-            known.take_if(|known| order.compare(&bound.get(0), &known.get(0)).is_lt());
-            known.get_or_insert(bound);
+    /// Rules out what sorts after `bound`, unless that is NULL.
+    pub fn tighten(&self, bound: Value) {
+        if let (Members::Leading(order, known), false) = (&self.members, bound.is_null()) {
+            let bound = Arc::new(bound);
+            known.rcu(|known| {
+                known.clone().filter(|known| order.compare(known, &bound).is_le()).or(Some(bound.clone()))
+            });
         }
     }
 
-    fn bound(&self) -> Option<(SortOrder, Vector)> {
+    /// Writes nothing that threads share, since each asks for every batch.
+    fn with_bound<T>(&self, read: impl FnOnce(SortOrder, &Value) -> T) -> Option<T> {
         let Members::Leading(order, bound) = &self.members else { return None };
-        Some((*order, bound.lock().clone()?))
+        bound.load().as_deref().map(|bound| read(*order, bound))
     }
 
     pub fn may_contain_null(&self) -> bool {
-        self.order().is_some() && self.bound().is_none_or(|(order, _)| order.nulls_first)
+        self.order().is_some() && self.with_bound(|order, _| order.nulls_first).unwrap_or(true)
     }
 
     /// Whether some key may lie between the two, inclusive.
     pub fn may_contain_range(&self, low: &Value, high: &Value) -> bool {
-        if let Some((order, bound)) = self.bound() {
-            return order.compare(if order.descending { high } else { low }, &bound.get(0)).is_le();
+        let reaches =
+            |order: SortOrder, bound: &Value| order.compare(if order.descending { high } else { low }, bound).is_le();
+        if let Some(reaches) = self.with_bound(reaches) {
+            return reaches;
         }
         if let (Members::Exact(bitmap), Value::Int(low), Value::Int(high)) = (&self.members, low, high) {
             return bitmap.any_between(*low, *high);
@@ -125,10 +126,10 @@ impl KeyFilter {
                 _ => vec![true; values.len()],
             },
             Members::Leading(..) => {
-                let Some((order, value)) = self.bound() else { return vec![true; values.len()] };
+                let constant = |order, bound: &Value| (order, Column::constant(bound, values.physical(), values.len()));
+                let Some((order, bound)) = self.with_bound(constant) else { return vec![true; values.len()] };
                 let comparison = if order.descending { Comparison::Ge } else { Comparison::Le };
-                let ahead =
-                    compare(&values.clone().into(), comparison, &Column::Constant { value, rows: values.len() });
+                let ahead = compare(&values.clone().into(), comparison, &bound);
                 let mut found = true_flags(&ahead.into()).to_vec();
                 let valid = values.valid.as_deref().filter(|_| order.nulls_first).unwrap_or_default();
                 found.iter_mut().zip(valid).for_each(|(found, valid)| *found |= !valid);
@@ -175,9 +176,49 @@ fn bloom_bits(hash: u64) -> u64 {
     1 << (hash >> 58) | 1 << (hash >> 52 & 63) | 1 << (hash >> 46 & 63)
 }
 
-fn bounds(keys: &[i64]) -> Option<(i64, i64)> {
-    let first = *keys.first()?;
-    Some(keys.iter().fold((first, first), |(min, max), &key| (min.min(key), max.max(key))))
+/// Without the NULLs.
+fn present(keys: Vector) -> Vector {
+    keys.valid.as_ref().map(|valid| keys.gather(&crate::true_positions(valid))).unwrap_or(keys)
+}
+
+/// Of integers of up to 64 bits.
+fn bounds(keys: &Vector) -> Option<(i64, i64)> {
+    let covering = |a: (i64, i64), b: (i64, i64)| (a.0.min(b.0), a.1.max(b.1));
+    let of_part = |rows| present(keys.slice(rows)).as_i64()?.iter().map(|&key| (key, key)).reduce(covering);
+    matches!(keys.data, Data::I32(_) | Data::I64(_))
+        .then(|| parallel::map_ranges(keys.len(), of_part))?
+        .into_iter()
+        .flatten()
+        .reduce(covering)
+}
+
+/// `count` words. `bits` tells, for some keys without NULLs, the word and the bits that each sets.
+fn words_with_bits<I: Iterator<Item = (usize, u64)>>(
+    count: usize,
+    keys: &Vector,
+    bits: impl Fn(&Vector) -> I + Sync,
+) -> Vec<u64> {
+    if keys.len() <= 4 * SHARE_ROWS {
+        let mut words = vec![0; count];
+        for (word, bits) in bits(&present(keys.clone())) {
+            words[word] |= bits;
+        }
+        return words;
+    }
+    let words: Vec<AtomicU64> = bytemuck::zeroed_vec(count);
+    parallel::map_ranges(keys.len(), |rows| {
+        // Sorted keys set a word in one go.
+        let mut pending = (0, 0);
+        for (word, bits) in bits(&present(keys.slice(rows))) {
+            if word != pending.0 {
+                words[pending.0].fetch_or(pending.1, Relaxed);
+                pending = (word, 0);
+            }
+            pending.1 |= bits;
+        }
+        words[pending.0].fetch_or(pending.1, Relaxed);
+    });
+    words.into_iter().map(AtomicU64::into_inner).collect()
 }
 
 /// A set of integers, as one bit for each of a range.
@@ -192,19 +233,17 @@ impl KeyBitmap {
     const SMALL_RANGE: u64 = 1 << 21;
     const MAX_BITS_PER_KEY: u64 = 256;
 
-    /// `None` if there are no keys, or if they are too sparse.
-    pub fn new(keys: &[i64]) -> Option<KeyBitmap> {
+    /// `None` if there are no keys, or if they are too sparse or no integers.
+    pub fn new(keys: &Vector) -> Option<KeyBitmap> {
         let (min, max) = bounds(keys)?;
         let range = max.abs_diff(min);
         if range > Self::SMALL_RANGE.max(keys.len() as u64 * Self::MAX_BITS_PER_KEY) {
             return None;
         }
-        let mut words = vec![0; range as usize / 64 + 2];
-        for key in keys {
-            crate::interrupt::point();
-            let offset = key.wrapping_sub(min) as usize;
-            words[offset / 64] |= 1 << (offset % 64);
-        }
+        let words = words_with_bits(range as usize / 64 + 2, keys, |keys| {
+            let keys = keys.as_i64().unwrap_or_default().into_owned();
+            keys.into_iter().map(|key| key.wrapping_sub(min) as usize).map(|offset| (offset / 64, 1 << (offset % 64)))
+        });
         Some(KeyBitmap { min, words })
     }
 

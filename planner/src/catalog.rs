@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use veer_expr::{AsOf, Attribute, Column, ColumnStatistics, Environment, Error, Expr, Field, Result};
+use veer_expr::{AsOf, Attribute, Column, ColumnStatistics, Environment, Error, Expr, Field, PathStep, Result};
 
 use crate::parse::Query;
 
@@ -124,6 +124,11 @@ pub trait Table: Send + Sync {
     /// The table at another version, with the columns that it had then.
     fn as_of(&self, _as_of: &AsOf) -> Result<Arc<dyn Table>> {
         Err(Error::unsupported(format!("AS OF on \"{}\", which keeps no earlier versions,", self.name())))
+    }
+
+    /// A leaf of a nested column, if a scan can read it alone: its position, past those of the columns, and its type.
+    fn leaf(&self, _column: usize, _steps: &[PathStep]) -> Option<(usize, Field)> {
+        None
     }
 
     /// The same table with one more column, a `bigint`: the position of each row, from 0.

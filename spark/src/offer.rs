@@ -30,7 +30,8 @@ impl RemoteEngine for Cluster {
 
         let mut options = PlanOptions { dynamic_pruning: false, replan: false, ..options.clone() };
         options.disabled_rules.extend(LOCAL_RULES.map(str::to_owned));
-        let rewritten = spread::decompose(&optimizer::rewrite(analyzed, &options.disabled_rules, &mut drop));
+        let disabled = [&options.disabled_rules[..], &optimizer::LOCAL_RULES.map(str::to_owned)].concat();
+        let rewritten = spread::decompose(&optimizer::rewrite(analyzed, &disabled, &mut drop));
         let survey = Survey::of(&rewritten, self)?;
         if survey.rows == 0 {
             return Ok(Reply::Declined(NO_FILES.to_owned()));

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from pathlib import Path
 
@@ -28,6 +29,12 @@ ARROW_TYPES = {
     "timestamp": pa.timestamp("us"),
     "timestamptz": pa.timestamp("us", "UTC"),
     "int4[]": pa.list_(pa.int32()),
+}
+# How each `jsonb` column is stored.
+NESTED_TYPES = {
+    "buyer": pa.struct({"id": pa.int32(), "address": pa.struct({"city": pa.string(), "lat": pa.float64()})}),
+    "items": pa.list_(pa.struct({"sku": pa.string(), "count": pa.int64(), "sizes": pa.list_(pa.int16())})),
+    "labels": pa.map_(pa.string(), pa.string()),
 }
 
 # Table name -> (columns, rows). Values are PostgreSQL text, split by "|"; "~" is NULL.
@@ -119,6 +126,15 @@ TABLES = {
 5|{5}|{}
 6|{2,1}|{"kind":"büy","n":-4,"user":null,"ok":false,"items":[null,"x"]}""",
     ),
+    "purchases": (
+        "id int4, buyer jsonb, items jsonb, labels jsonb",
+        """
+1|{"id":7,"address":{"city":"Oslo","lat":59.9}}|[{"sku":"a","count":2,"sizes":[1,2]}]|{"via":"web","ab":"1"}
+2|{"id":8,"address":null}|[]|{}
+3|~|~|~
+4|{"id":null,"address":{"city":null,"lat":-0.5}}|[null,{"sku":null,"count":9000000000,"sizes":[]}]|{"via":null}
+5|{"id":7,"address":{"city":"12","lat":1e20}}|[{"sku":"b","count":1,"sizes":null},{"sku":"a","count":5,"sizes":[null]}]|{"0":"x"}""",
+    ),
     "big": (
         "n int4, g int4, h int4, s text",
         "".join(f"\n{n}|{n % 7}|{'~' if n % 11 == 0 else n * 7919 % 1009}|w{n * 31 % 257}" for n in range(1, 20001)),
@@ -147,8 +163,13 @@ def to_arrow(kind: str, values: Row) -> pa.Array:
 
 
 def write_parquet(path: Path, spec: str, rows: list[Row]) -> None:
+    def column(name: str, kind: str, values: Row) -> pa.Array:
+        if kind == "jsonb":
+            return pa.array([v and json.loads(v) for v in values], NESTED_TYPES[name])
+        return to_arrow(kind, values)
+
     table = pa.table(
-        {name: to_arrow(kind, [row[i] for row in rows]) for i, (name, kind) in enumerate(parse_columns(spec))}
+        {name: column(name, kind, [row[i] for row in rows]) for i, (name, kind) in enumerate(parse_columns(spec))}
     )
     # Several row groups per file, so that pruning and merging take part in every query.
     pq.write_table(table, path, row_group_size=max(3, len(rows) // 4), compression="zstd")

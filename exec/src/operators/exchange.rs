@@ -32,7 +32,7 @@ pub async fn open(
         all.split(target)
     };
     let (partitions, outputs) = if scheme == Partitioning::Range {
-        let sorted = sort::sorted(plan, keys, None, None, &Arc::default(), context).await?;
+        let sorted = sort::sorted(plan, keys, 0..u64::MAX, None, &Arc::default(), context).await?.flow;
         let all = Layout::of(plan).shuffle(sorted, Shuffle::new(Vec::new(), 1, &memory), context).await?;
         (evenly(Partition::merged(&all)), (0..plan.columns.len()).collect())
     } else {

@@ -3,13 +3,24 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use veer_expr::Batch;
+use veer_expr::{Batch, Result};
 use veer_planner::RunningPlan;
 use veer_planner::physical::Operator;
 
+use super::context::Context;
+use super::sort;
 use crate::pipeline::{Flow, positions};
 
-pub fn limited(flow: Flow, skip: u64, count: Option<u64>, plan: &RunningPlan) -> Flow {
+pub async fn open(plan: &RunningPlan, skip: u64, count: Option<u64>, context: &Context) -> Result<Flow> {
+    let input = &plan.inputs[0];
+    if !matches!(input.operator, Operator::Sort { .. }) {
+        return Ok(limited(context.open(input).await?, skip, count, plan));
+    }
+    let sorted = sort::open(input, skip, context).await?;
+    Ok(limited(sorted.flow, skip - sorted.skipped, count, plan))
+}
+
+fn limited(flow: Flow, skip: u64, count: Option<u64>, plan: &RunningPlan) -> Flow {
     let end = count.map_or(u64::MAX, |count| skip.saturating_add(count));
     let (seen, satisfied) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicBool::new(count == Some(0))));
     let outputs = positions(&plan.columns, &plan.inputs[0].columns);

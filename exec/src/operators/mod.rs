@@ -5,6 +5,7 @@ mod barrier;
 mod context;
 mod exchange;
 mod join;
+mod late_rows;
 mod limit;
 mod presorted;
 mod project_set;
@@ -28,9 +29,9 @@ async fn open(plan: RunningPlan, mut context: Context) -> Result<Flow> {
     let (plan, context) = (&plan, &context);
     let input = || context.open(&plan.inputs[0]);
     match &plan.operator {
-        Operator::Scan { scan, filter, runtime_filters } => {
+        Operator::Scan { scan, runtime_filters, .. } => {
             let key_filters = context.key_filters(runtime_filters).await?;
-            let request = request(scan, filter, &plan.columns, key_filters, context.cache(plan));
+            let request = request(plan, &plan.columns, key_filters, context);
             scannable(&scan.table).scan(request, &plan.metrics).await
         }
         Operator::Barrier { barrier, runtime_filters } => barrier::open(plan, barrier, runtime_filters, context).await,
@@ -41,7 +42,7 @@ async fn open(plan: RunningPlan, mut context: Context) -> Result<Flow> {
         Operator::Project { exprs } => {
             Ok(evaluated(input().await?, exprs.clone(), &plan.inputs[0], Some(&plan.metrics)))
         }
-        Operator::Limit { skip, count } => Ok(limit::limited(input().await?, *skip, *count, plan)),
+        Operator::Limit { skip, count } => limit::open(plan, *skip, *count, context).await,
         Operator::ProjectSet { calls, ordinality } => {
             Ok(project_set::expanded(input().await?, calls, ordinality.as_ref(), plan))
         }
@@ -54,8 +55,10 @@ async fn open(plan: RunningPlan, mut context: Context) -> Result<Flow> {
         Operator::Aggregate { keys, grouping_sets, calls } => {
             aggregate::open(plan, keys, grouping_sets.as_ref(), calls, context).await
         }
-        Operator::Sort { keys, top, bound } => sort::open(plan, keys, *top, *bound, context).await,
-        Operator::Window { partition, order, calls } => window::open(plan, partition, order, calls, context).await,
+        Operator::Sort { .. } => Ok(sort::open(plan, 0, context).await?.flow),
+        Operator::Window { partition, order, calls, top } => {
+            window::open(plan, partition, order, calls, *top, context).await
+        }
         Operator::Exchange { scheme, count, keys } => exchange::open(plan, *scheme, *count, keys, context).await,
         Operator::With { id } => shared::open_with(plan, *id, context).await,
         Operator::SharedScan { id, positions, runtime_filters, .. } => {

@@ -16,13 +16,13 @@ use crate::tables::{request, scannable};
 /// Whether one driver would get the input of `sort` in order. Statistics only suggest that, so this reads the keys.
 pub async fn is_presorted(sort: &RunningPlan, keys: &[SortKey], context: &Context) -> Result<bool> {
     let input = &sort.inputs[0];
-    let Operator::Scan { scan, filter, runtime_filters } = &input.operator else { return Ok(false) };
+    let Operator::Scan { scan, runtime_filters, .. } = &input.operator else { return Ok(false) };
     // From an object store, a second pass would wait for the network twice.
     let files = scannable(&scan.table).files().filter(|files| !files.is_remote() && runtime_filters.is_empty());
     let columns: Option<Vec<_>> = keys.iter().map(|key| key.expr.as_attribute().cloned()).collect();
     let is_ascending = keys.first().is_some_and(|key| !key.order.descending);
     let (Some(files), Some(columns), true) = (files, columns, is_ascending) else { return Ok(false) };
-    let key_scan = Scan::new(files, request(scan, filter, &columns, Vec::new(), context.cache(input))).await?;
+    let key_scan = Scan::new(files, request(input, &columns, Vec::new(), context)).await?;
     if !key_scan.is_ascending_slice().await? {
         return Ok(false);
     }

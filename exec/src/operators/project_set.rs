@@ -1,6 +1,8 @@
 //! Set-returning functions.
 
-use veer_expr::{Attribute, BATCH_ROWS, Batch, Column, Evaluator, Result, RowSet, Value, Vector, VectorBuilder};
+use veer_expr::{
+    Attribute, BATCH_ROWS, Batch, Column, Evaluator, Lists, Result, RowSet, SetSize, Value, Vector, VectorBuilder,
+};
 use veer_planner::RunningPlan;
 use veer_planner::plan::SetCall;
 
@@ -20,6 +22,7 @@ pub fn expanded(flow: Flow, calls: &[SetCall], ordinality: Option<&Attribute>, p
         let calls = calls.iter().map(call).collect();
         Expansion { calls, outputs: outputs.clone(), input: Batch::default(), row: 0, given: 0 }
     })
+    .fanning_out(plan.estimated_rows)
 }
 
 struct Expansion {
@@ -39,8 +42,45 @@ struct Call {
     open: Option<Box<dyn RowSet>>,
 }
 
+impl Call {
+    fn lists(&self) -> Option<&Lists> {
+        let [Column::Flat(arrays)] = &self.args[..] else { return None };
+        arrays.as_lists().filter(|_| self.definition.function.size == SetSize::Elements)
+    }
+}
+
 impl Expansion {
+    /// The same as [`Expansion::fill`], if every call unnests packed lists. It copies no element.
+    fn fill_from_lists(&mut self) -> Option<Batch> {
+        let lists: Vec<&Lists> = self.calls.iter().map(Call::lists).collect::<Option<_>>()?;
+        let (mut sources, mut offsets) = (Vec::with_capacity(BATCH_ROWS), Vec::with_capacity(BATCH_ROWS));
+        while sources.len() < BATCH_ROWS && self.row < self.input.rows {
+            let longest = lists.iter().map(|lists| lists.spans[self.row].length).max()?;
+            let end = longest.min(self.given as u32 + BATCH_ROWS as u32);
+            for offset in self.given as u32..end {
+                sources.push(self.row as u32);
+                offsets.push(offset);
+            }
+            (self.row, self.given) = if end == longest { (self.row + 1, 0) } else { (self.row, end.into()) };
+        }
+        let elements = lists.iter().map(|lists| {
+            let spans = &*lists.spans;
+            let position = |(&row, &offset): (&u32, &u32)| {
+                (offset < spans[row as usize].length).then(|| spans[row as usize].start + offset)
+            };
+            lists.pick(sources.iter().zip(&offsets).map(position))
+        });
+        let mut results: Vec<Column> = elements.collect();
+        results.push(Vector::new(offsets.iter().map(|&offset| i64::from(offset) + 1).collect::<Vec<_>>(), None).into());
+        let mut batch = self.input.select(&sources.into());
+        batch.columns.extend(results);
+        Some(batch.project(&self.outputs))
+    }
+
     fn fill(&mut self) -> Result<Batch> {
+        if let Some(batch) = self.fill_from_lists() {
+            return Ok(batch);
+        }
         let builders =
             |call: &Call| call.definition.columns.iter().map(|c| VectorBuilder::new(c.ty().physical())).collect();
         let mut results: Vec<Vec<VectorBuilder>> = self.calls.iter().map(builders).collect();
@@ -75,7 +115,7 @@ impl Expansion {
 impl Transform for Expansion {
     fn start(&mut self, batch: Batch) -> Result<Batch> {
         for call in &mut self.calls {
-            call.args = call.evaluator.evaluate(&batch)?;
+            call.args = call.evaluator.evaluate(&batch)?.iter().map(Column::unindexed).collect();
         }
         (self.input, self.row, self.given) = (batch, 0, 0);
         self.fill()

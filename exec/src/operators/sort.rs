@@ -3,64 +3,85 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
-use veer_expr::{Batch, Buffer, Expr, Result};
+use veer_expr::{Batch, Expr, Result};
 use veer_planner::RunningPlan;
-use veer_planner::physical::{FilterId, Metrics};
+use veer_planner::physical::{FilterId, Metrics, Operator};
 use veer_planner::plan::SortKey;
 
 use super::context::Context;
+use super::late_rows;
 use super::presorted::is_presorted;
-use crate::pipeline::{Flow, evaluated};
-use crate::rows::{Layout, SortKeys, Sorted, Top, sort_flow};
+use crate::pipeline::{Flow, deferred, evaluated};
+use crate::rows::{Buckets, Layout, SortKeys, Sorted, Top, sort_flow};
 
-pub async fn open(
-    plan: &RunningPlan,
-    keys: &[SortKey],
-    top: Option<u64>,
-    bound: Option<FilterId>,
-    context: &Context,
-) -> Result<Flow> {
+pub struct SortedFlow {
+    pub flow: Flow,
+    /// The first rows, which it leaves out.
+    pub skipped: u64,
+}
+
+/// It may leave out up to `skip` rows, which it then need not sort.
+pub async fn open(plan: &RunningPlan, skip: u64, context: &Context) -> Result<SortedFlow> {
+    let Operator::Sort { keys, top, bound } = &plan.operator else { unreachable!("it is a sort") };
     if top.is_none() && plan.options.adaptive && is_presorted(plan, keys, context).await? {
         plan.metrics.decided("skipped the sort, since the files are in that order".into());
         let (input, columns) = (&plan.inputs[0], plan.columns.iter().map(Expr::from).collect());
-        return Ok(evaluated(context.open(input).await?, columns, input, Some(&plan.metrics)).ordered());
+        let flow = evaluated(context.open(input).await?, columns, input, Some(&plan.metrics)).ordered();
+        return Ok(SortedFlow { flow, skipped: 0 });
     }
-    sorted(plan, keys, top, bound, &plan.metrics, context).await
+    sorted(plan, keys, skip..top.unwrap_or(u64::MAX), *bound, &plan.metrics, context).await
 }
 
-/// The columns of `plan` from its input's rows in order, which are counted in `output`.
+/// The columns of `plan` from its input's rows in order: at least the `wanted` ones. They are counted in `output`.
 pub async fn sorted(
     plan: &RunningPlan,
     keys: &[SortKey],
-    top: Option<u64>,
+    wanted: std::ops::Range<u64>,
     bound: Option<FilterId>,
     output: &Arc<Metrics>,
     context: &Context,
-) -> Result<Flow> {
+) -> Result<SortedFlow> {
     let mut layout = Layout::default();
     let outputs: Vec<usize> = plan.columns.iter().map(|column| layout.place(&column.into())).collect();
-    let keys: SortKeys = keys.iter().map(|key| (layout.place(&key.expr), key.order)).collect();
-    let top = match (top.and_then(|top| top.try_into().ok()), keys.first()) {
-        (Some(rows), Some((_, order))) => Top::new(rows, *order),
-        _ => Top::all(),
-    };
+    let placed: SortKeys = keys.iter().map(|key| (layout.place(&key.expr), key.order)).collect();
+    let top = placed.first().map_or_else(Top::all, |(_, order)| Top::new(wanted.end as usize, *order));
     let (mut context, memory) = (context.clone(), context.reservation("a sort", plan));
     let promise = std::future::ready(Ok(Some(top.contenders.clone()))).boxed().shared();
     context.filters.extend(bound.map(|id| (id, promise)));
-    if let Some(first_pass) = plan.inputs.get(1) {
-        let (flow, key) = (context.open(first_pass).await?, SortKeys::from([(0, keys[0].1)]));
-        sort_flow(flow, &Layout::of(first_pass).types(), &key, &top, memory.another(), &context).await?;
-    }
-    let input = context.open_as(&plan.inputs[0], &layout).await?;
-    match sort_flow(input, &layout.types(), &keys, &top, memory, &context).await? {
-        Sorted::InMemory(rows, order) => {
-            let order = Buffer::from(order);
-            let sorted = Batch::new(outputs.iter().map(|&column| rows.picked(column, &order)).collect(), order.len());
-            Ok(Flow::of_batch(sorted, output).ordered().holding(rows))
+    let input = match plan.inputs.get(1) {
+        Some(first_pass) => late_rows::open(&plan.inputs[0], first_pass, keys, &top, &memory, &context).await?,
+        None => context.open(&plan.inputs[0]).await?,
+    };
+    let input = layout.arrange(input, &plan.inputs[0]);
+    let SortedFlow { flow, skipped } = match sort_flow(input, &layout.types(), &placed, &top, memory, &context).await? {
+        Sorted::InMemory(buckets) => of_buckets(buckets, wanted, output),
+        Sorted::Merged(merge) => SortedFlow { flow: merge.into_flow(output), skipped: 0 },
+    };
+    let flow = flow.mapped(None, move || {
+        let outputs = outputs.clone();
+        move |batch: Batch| Ok(batch.project(&outputs))
+    });
+    Ok(SortedFlow { flow, skipped })
+}
+
+/// A bucket is sorted when its rows are about to be read.
+fn of_buckets(buckets: Buckets, wanted: std::ops::Range<u64>, output: &Arc<Metrics>) -> SortedFlow {
+    let (buckets, mut morsels) = (Arc::new(buckets), Vec::new());
+    let (mut end, mut skipped) = (0, 0);
+    for number in 0..buckets.len() {
+        let start = end;
+        end += buckets.rows(number) as u64;
+        if end <= wanted.start {
+            skipped = end;
+        } else if start < wanted.end {
+            let buckets = buckets.clone();
+            morsels.push(deferred(move || {
+                let (all, mut order) = buckets.sorted(number);
+                order.truncate((wanted.end - start) as usize);
+                Ok(all.select(&order.into()))
+            }));
         }
-        Sorted::Merged(merge) => Ok(merge.into_flow(output).through(None, move || {
-            let outputs = outputs.clone();
-            move |batch: Batch| Ok(batch.project(&outputs))
-        })),
     }
+    let rows = end.min(wanted.end).saturating_sub(skipped) as usize;
+    SortedFlow { flow: Flow::of_morsels(morsels, rows, output).ordered_in_small_morsels().holding(buckets), skipped }
 }

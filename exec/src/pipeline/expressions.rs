@@ -23,7 +23,7 @@ pub fn filtered(
     metrics: &Arc<Metrics>,
 ) -> Flow {
     let (outputs, layout) = (positions(output, layout), layout.to_vec());
-    row_by_row::if_needed(flow, std::slice::from_ref(&condition)).through(Some(metrics), move || {
+    row_by_row::if_needed(flow, std::slice::from_ref(&condition)).mapped(Some(metrics), move || {
         let (mut predicate, outputs) = (Predicate::new(&condition, &layout), outputs.clone());
         move |batch: Batch| Ok(batch.project(&outputs).retain(predicate.select(&batch)?))
     })
@@ -46,7 +46,7 @@ pub fn key_filtered(flow: Flow, layout: &[Attribute], filters: Vec<(Attribute, A
 /// The values of `exprs` for the rows of `input`, which are `flow`.
 pub fn evaluated(flow: Flow, exprs: Vec<Expr>, input: &RunningPlan, metrics: Option<&Arc<Metrics>>) -> Flow {
     let layout = input.columns.clone();
-    row_by_row::if_needed(flow, &exprs).through(metrics, move || {
+    row_by_row::if_needed(flow, &exprs).mapped(metrics, move || {
         let mut evaluator = Evaluator::new(&exprs, &layout);
         move |batch: Batch| Ok(Batch::new(evaluator.evaluate(&batch)?, batch.rows))
     })

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use veer_expr::{BATCH_ROWS, Batch, Result};
 use veer_planner::physical::Metrics;
 
-use super::driver::{Driver, Pipeline, Step};
+use super::ahead::computed_ahead;
+use super::driver::{Driver, Order, Phase, Pipeline, Step};
 use super::errors::{ErrorMap, MappedErrors};
 use super::parts::{Morsel, Sink, Source, Transform, in_batches};
 use crate::runtime::Workers;
@@ -27,7 +28,7 @@ impl Flow {
             rows,
             steps: vec![],
             satisfied: vec![],
-            ordered: false,
+            order: Order::WithinMorsels,
             width: usize::MAX,
             waits: false,
         }])
@@ -42,21 +43,40 @@ impl Flow {
         Flow::of_morsels(in_batches(all).map(|batch| Box::new(std::iter::once(batch)) as Morsel), rows, metrics)
     }
 
-    pub fn ordered(mut self) -> Flow {
+    pub fn ordered(self) -> Flow {
+        self.in_order(Order::Total)
+    }
+
+    /// The same, where a few morsels for each worker fit in memory.
+    pub fn ordered_in_small_morsels(self) -> Flow {
+        self.in_order(Order::OfSmallMorsels)
+    }
+
+    fn in_order(mut self, order: Order) -> Flow {
         for pipeline in &mut self.0 {
-            pipeline.ordered = true;
+            pipeline.order = order;
         }
         self
     }
 
     pub fn is_ordered(&self) -> bool {
-        self.0.iter().any(|pipeline| pipeline.ordered)
+        self.0.iter().any(Pipeline::is_ordered)
     }
 
     /// Gives up the order, except where a limit depends on it.
     pub fn unordered(mut self) -> Flow {
-        for pipeline in &mut self.0 {
-            pipeline.ordered &= !pipeline.satisfied.is_empty();
+        for pipeline in self.0.iter_mut().filter(|pipeline| !pipeline.is_ordered() || pipeline.satisfied.is_empty()) {
+            pipeline.order = Order::Irrelevant;
+        }
+        self
+    }
+
+    /// Says that the last step may give this many rows, so that there are drivers to share them.
+    pub fn fanning_out(mut self, rows: f64) -> Flow {
+        /// Fewer are done before others could join in.
+        const LEAST_ROWS: f64 = (16 * BATCH_ROWS) as f64;
+        if let Some(pipeline) = self.0.first_mut().filter(|_| rows >= LEAST_ROWS) {
+            pipeline.rows = pipeline.rows.max((rows as u64).min(u32::MAX.into()));
         }
         self
     }
@@ -82,11 +102,23 @@ impl Flow {
     }
 
     pub fn through<T: Transform + 'static>(
-        mut self,
+        self,
         metrics: Option<&Arc<Metrics>>,
         create: impl Fn() -> T + Send + Sync + 'static,
     ) -> Flow {
-        let step = Step { create: Arc::new(move || Box::new(create())), metrics: metrics.cloned() };
+        self.with_step(Step { create: Arc::new(move || Box::new(create())), metrics: metrics.cloned(), is_pure: false })
+    }
+
+    /// The same for a function of each batch alone, which has no effect.
+    pub fn mapped<F: FnMut(Batch) -> Result<Batch> + Send + 'static>(
+        self,
+        metrics: Option<&Arc<Metrics>>,
+        create: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Flow {
+        self.with_step(Step { create: Arc::new(move || Box::new(create())), metrics: metrics.cloned(), is_pure: true })
+    }
+
+    fn with_step(mut self, step: Step) -> Flow {
         for pipeline in &mut self.0 {
             pipeline.steps.push(step.clone());
         }
@@ -95,7 +127,7 @@ impl Flow {
 
     /// Keeps `memory` reserved until the rows have been read.
     pub fn holding(self, memory: impl Send + Sync + 'static) -> Flow {
-        self.through(None, move || {
+        self.mapped(None, move || {
             let _ = &memory;
             Ok
         })
@@ -128,29 +160,31 @@ impl Flow {
         metrics: &Arc<Metrics>,
         mut create_sink: impl FnMut() -> S,
     ) -> Result<Vec<S>> {
-        let parallel_rows: u64 = self.0.iter().filter(|pipeline| !pipeline.ordered).map(|pipeline| pipeline.rows).sum();
+        let parallel_rows: u64 =
+            self.0.iter().filter(|pipeline| !pipeline.is_ordered()).map(|pipeline| pipeline.rows).sum();
         let drivers = (parallel_rows as usize).div_ceil(BATCH_ROWS).clamp(1, workers.threads);
         let mut drivers: Vec<_> = (0..drivers).map(|number| Driver::new(number, create_sink(), metrics)).collect();
-        let mut pipelines = self.0.into_iter().peekable();
+        let mut pipelines = self.0.into_iter().map(|pipeline| computed_ahead(pipeline, workers)).peekable();
         loop {
             let first = pipelines.next();
             let together = std::iter::from_fn(|| pipelines.next_if(|pipeline| !pipeline.waits));
-            let phase: Arc<[Pipeline]> = first.into_iter().chain(together).collect();
+            let (phase, sender) = Phase::new(first.into_iter().chain(together).collect(), drivers.len());
             let is_last = pipelines.peek().is_none();
             let is_alone = drivers.len() == 1;
-            let runs = drivers.into_iter().map(|mut driver| {
-                let phase = phase.clone();
+            let runs = drivers.into_iter().map(move |mut driver| {
+                let (phase, sender) = (phase.clone(), sender.clone());
                 async move {
-                    driver.run(&phase).await?;
+                    driver.run(&phase, sender).await?;
                     if is_last {
                         driver.finish()?;
                     }
                     Ok(driver)
                 }
             });
+            let runs: Vec<_> = runs.collect();
             drivers = match is_alone {
-                true => try_join_all(runs.collect::<Vec<_>>()).await?,
-                false => try_join_all(runs.map(|run| workers.spawn(run)).collect::<Vec<_>>()).await?,
+                true => try_join_all(runs).await?,
+                false => try_join_all(runs.into_iter().map(|run| workers.spawn(run))).await?,
             };
             if is_last {
                 return Ok(drivers.into_iter().map(|driver| driver.sink).collect());

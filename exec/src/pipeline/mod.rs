@@ -11,12 +11,14 @@
 //!
 //! With a RIGHT JOIN, step 2 would add a second pipeline, of the unmatched customers, that waits for the first.
 
+mod ahead;
 mod driver;
 mod errors;
 mod expressions;
 mod flow;
 mod parts;
 mod row_by_row;
+mod tally;
 
 pub use expressions::{evaluated, filtered, key_filtered, positions};
 pub use flow::Flow;

@@ -1,16 +1,16 @@
 //! Rows that are collected in memory: the end of a stage.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
+use veer_expr::parallel::{self, SHARE_ROWS};
 use veer_expr::{Batch, Buffer, Column, Physical, Result, Vector, VectorBuilder, bail};
 
-use crate::runtime::{Reservation, Workers, charge};
+use crate::runtime::{Reservation, charge};
 
 /// Rows are numbered by 32 bits, and a few numbers are set aside.
 const MAX_ROWS: usize = 4_000_000_000;
-/// Below this, tasks for each column cost more than the copying.
-const PARALLEL_ROWS: usize = 50_000;
 
 /// The memory that a compact copy takes. A row counts for something even without columns.
 pub fn batch_bytes(batch: &Batch) -> usize {
@@ -83,6 +83,14 @@ impl Collector {
         self.count += batch.rows;
     }
 
+    /// `batch` is flat.
+    pub fn append_range(&mut self, batch: &Batch, rows: Range<usize>) {
+        for (builder, column) in self.columns.iter_mut().zip(&batch.columns) {
+            builder.extend_range(column.vector(), rows.clone());
+        }
+        self.count += rows.len();
+    }
+
     pub fn bytes(&self) -> usize {
         self.columns.iter().map(VectorBuilder::allocated_bytes).sum()
     }
@@ -102,7 +110,7 @@ pub struct ReservedRows {
 }
 
 /// `parts` is not empty.
-pub async fn concatenate(mut parts: Vec<ReservedRows>, mut memory: Reservation, workers: &Workers) -> Result<Rows> {
+pub fn concatenate(mut parts: Vec<ReservedRows>, mut memory: Reservation) -> Result<Rows> {
     let count = parts.iter().map(|part| part.rows.count).sum();
     if count > MAX_ROWS {
         bail!(PROGRAM_LIMIT_EXCEEDED, "{} cannot hold more than {MAX_ROWS} rows", memory.purpose());
@@ -113,19 +121,12 @@ pub async fn concatenate(mut parts: Vec<ReservedRows>, mut memory: Reservation, 
             pieces.push(piece);
         }
     }
-    let metrics = memory.metrics().clone();
-    let join = move |pieces: Vec<VectorBuilder>| {
-        let mut clock = Instant::now();
-        let whole = pieces.into_iter().reduce(VectorBuilder::appended).expect("there is a part");
-        let joined = (whole.allocated_bytes(), Arc::new(whole.finish()));
-        charge(&metrics, &mut clock);
-        Ok(joined)
-    };
-    let joined = match parts.len() > 1 && count >= PARALLEL_ROWS {
-        true => workers.map(by_column, join).await?,
-        false => by_column.into_iter().map(join).collect::<Result<_>>()?,
-    };
+    let mut clock = Instant::now();
+    let bytes = by_column.iter().flatten().map(VectorBuilder::allocated_bytes).sum();
+    let join = |pieces| Arc::new(VectorBuilder::concatenated(pieces));
+    let columns = parallel::map_if(count > SHARE_ROWS, by_column, join);
     drop(parts);
-    memory.claim(joined.iter().map(|(bytes, _)| bytes).sum())?;
-    Ok(Rows { columns: joined.into_iter().map(|(_, column)| column).collect(), count, memory })
+    memory.claim(bytes)?;
+    charge(memory.metrics(), &mut clock);
+    Ok(Rows { columns, count, memory })
 }

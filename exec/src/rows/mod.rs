@@ -10,6 +10,8 @@ mod spill;
 pub use collected::{Collector, ReservedRows, Rows, batch_bytes, compact_copy, concatenate};
 pub use key_table::KeyTable;
 pub use layout::Layout;
-pub use partition::{CHUNK_ROWS, Divided, Partition, Partitioner, Shuffle, Sizing};
-pub use sort::{SORT_BYTES_PER_ROW, SortKeys, Sorted, Top, order_of, sort_flow, sort_interruptibly};
+pub use partition::{CHUNK_ROWS, Divided, Partition, Partitioner, Shuffle, Sizing, bucket_order, flattened};
+pub use sort::{
+    Buckets, RowSorter, SORT_BYTES_PER_ROW, SortColumn, SortKeys, Sorted, Top, key_columns, order_of, sort_flow,
+};
 pub use spill::{Store, ranges, read_pieces};

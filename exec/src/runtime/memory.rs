@@ -16,6 +16,8 @@ use veer_storage::ColumnCache;
 
 /// This many large queries run their stages at once. Later ones wait.
 const LARGE_QUERIES: usize = 4;
+/// A reservation that grows takes one part in this many more than it needs.
+const AHEAD: usize = 16;
 /// Admission counts in parts of this many to the limit. A query that needs less than one never waits.
 const ADMISSION_UNITS: usize = 1024;
 
@@ -83,6 +85,7 @@ impl MemoryPool {
         Reservation {
             owner: Arc::new(Owner { pool: self.clone(), purpose, metrics: metrics.clone(), work_memory }),
             bytes: 0,
+            held: 0,
         }
     }
 }
@@ -99,12 +102,14 @@ struct Owner {
 pub struct Reservation {
     owner: Arc<Owner>,
     bytes: usize,
+    /// What the pool counts. It runs a little ahead, so that most batches change nothing that threads share.
+    held: usize,
 }
 
 impl Reservation {
     /// An empty one for the same operator.
     pub fn another(&self) -> Reservation {
-        Reservation { owner: self.owner.clone(), bytes: 0 }
+        Reservation { owner: self.owner.clone(), bytes: 0, held: 0 }
     }
 
     pub fn bytes(&self) -> usize {
@@ -154,22 +159,35 @@ impl Reservation {
         })
     }
 
+    /// Takes over what another of the same operator holds.
+    pub fn absorb(&mut self, mut other: Reservation) {
+        self.bytes += std::mem::take(&mut other.bytes);
+        self.held += std::mem::take(&mut other.held);
+    }
+
     pub fn claim_more(&mut self, bytes: usize) -> Result<()> {
         self.claim(self.bytes.saturating_add(bytes))
     }
 
     /// The error is the bytes in use.
     fn resize_within(&mut self, bytes: usize, ceiling: usize) -> Result<(), usize> {
-        if bytes != self.bytes {
-            let fits = |total: &usize| *total <= ceiling || bytes < self.bytes;
-            let resized = |used: usize| (used - self.bytes).checked_add(bytes).filter(fits);
-            let pool = &self.owner.pool;
-            let used = pool.used.fetch_update(Relaxed, Relaxed, resized)? - self.bytes + bytes;
-            pool.cache.set_capacity(cache_capacity(pool.limit, used));
-            let (metrics, change) = (&self.owner.metrics, bytes.wrapping_sub(self.bytes) as u64);
-            metrics.peak_memory.fetch_max(metrics.memory.fetch_add(change, Relaxed).wrapping_add(change), Relaxed);
-            self.bytes = bytes;
+        let ahead = if self.bytes > 0 && bytes > self.bytes { bytes.saturating_add(bytes / AHEAD) } else { bytes };
+        if bytes > self.held || bytes < self.bytes {
+            self.hold(ahead, ceiling).or_else(|_| self.hold(bytes, ceiling))?;
         }
+        self.bytes = bytes;
+        Ok(())
+    }
+
+    fn hold(&mut self, bytes: usize, ceiling: usize) -> Result<(), usize> {
+        let fits = |total: &usize| *total <= ceiling || bytes < self.held;
+        let resized = |used: usize| (used - self.held).checked_add(bytes).filter(fits);
+        let pool = &self.owner.pool;
+        let used = pool.used.fetch_update(Relaxed, Relaxed, resized)? - self.held + bytes;
+        pool.cache.set_capacity(cache_capacity(pool.limit, used));
+        let (metrics, change) = (&self.owner.metrics, bytes.wrapping_sub(self.held) as u64);
+        metrics.peak_memory.fetch_max(metrics.memory.fetch_add(change, Relaxed).wrapping_add(change), Relaxed);
+        self.held = bytes;
         Ok(())
     }
 }

@@ -14,6 +14,7 @@ use async_task::{Runnable, ScheduleInfo, WithInfo};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use veer_expr::Result;
 use veer_expr::interrupt::{Interrupt, before_sleep};
+use veer_expr::parallel::{self, Helpers, Job};
 
 /// Opening a plan nests one future per operator. Only the pages that are touched take memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -27,6 +28,7 @@ pub struct Pool(Arc<Queue>);
 
 #[derive(Default)]
 struct Queue {
+    threads: usize,
     state: Mutex<QueueState>,
     changed: Condvar,
     /// A task has arrived, and no worker was idle.
@@ -54,7 +56,7 @@ pub struct Account {
 
 impl Pool {
     pub fn new(threads: usize) -> Pool {
-        let queue = Arc::new(Queue::default());
+        let queue = Arc::new(Queue { threads, ..Queue::default() });
         for number in 0..threads {
             let queue = queue.clone();
             start_thread(&format!("worker-{number}"), move || queue.work(&AtomicBool::new(false)))
@@ -86,7 +88,7 @@ fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Re
 fn run((task, account): Entry) {
     let start = Instant::now();
     account.running_tasks.fetch_add(1, Relaxed);
-    task.run();
+    parallel::with_helpers(account.clone(), || _ = task.run());
     account.running_tasks.fetch_sub(1, Relaxed);
     account.used_nanos.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
 }
@@ -203,6 +205,22 @@ impl Account {
             async_task::spawn(async move { interrupt.watch(work.as_mut()).await }, WithInfo(schedule));
         runnable.schedule();
         task
+    }
+}
+
+impl Helpers for Account {
+    fn count(&self) -> usize {
+        self.queue.threads - 1
+    }
+
+    fn recruit(self: Arc<Self>, job: Arc<Job>) {
+        let help = async move {
+            while job.run_one() {
+                yield_now().await;
+            }
+            Ok(())
+        };
+        self.spawn(help).detach();
     }
 }
 

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use veer_expr::{AsOf, Attribute, Batch, Column, ColumnStatistics, Expr, Field, Result};
+use veer_expr::{AsOf, Attribute, Batch, Column, ColumnStatistics, Expr, Field, PathStep, Result};
 use veer_planner::Table;
 use veer_planner::physical::Metrics;
 use veer_storage::{FilePruning, Scan, ScanCounters, ScanRequest, StoredTable, file_pruning};
@@ -60,6 +60,11 @@ impl Table for LakeTable {
         }
         let earlier = LakeTable::shared(self.stored.as_of(as_of)?);
         Ok(self.versions.lock().entry(as_of.clone()).or_insert(earlier).clone())
+    }
+
+    fn leaf(&self, column: usize, steps: &[PathStep]) -> Option<(usize, Field)> {
+        let snapshot = &self.stored.snapshot;
+        snapshot.leaf(column, steps).map(|leaf| (leaf, snapshot.field(leaf).clone()))
     }
 
     fn numbered(self: Arc<Self>) -> Arc<dyn Table> {
@@ -155,6 +160,9 @@ impl TableSource {
         metrics.rows_deleted.fetch_add(now.rows_deleted - before.rows_deleted, Relaxed);
         metrics.row_groups.fetch_add(now.row_groups - before.row_groups, Relaxed);
         metrics.row_groups_pruned.fetch_add(now.row_groups_pruned - before.row_groups_pruned, Relaxed);
+        metrics.row_groups_filtered.fetch_add(now.row_groups_filtered - before.row_groups_filtered, Relaxed);
+        metrics.rows_skipped.fetch_add(now.rows_skipped - before.rows_skipped, Relaxed);
+        metrics.row_groups_summarized.fetch_add(now.row_groups_summarized - before.row_groups_summarized, Relaxed);
         metrics.bytes_read.fetch_add(now.bytes_read - before.bytes_read, Relaxed);
         metrics.rows_scanned.fetch_add(now.rows_taken - before.rows_taken, Relaxed);
     }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use veer_expr::{Attribute, AttributeSet, Batch, Error, Expr, KeyFilter, Result};
-use veer_planner::Table;
-use veer_planner::physical::Metrics;
-use veer_planner::plan::Scan;
-use veer_storage::{ColumnCache, ScanRequest, Snapshot, StoredTable};
+use veer_planner::physical::{Metrics, Operator};
+use veer_planner::{RunningPlan, Table};
+use veer_storage::{ScanRequest, Snapshot, StoredTable};
 
 use crate::pipeline::{Flow, filtered, key_filtered};
+use crate::runtime::Workers;
 
 pub trait Scannable: Table {
     /// The request's output, for the rows that pass its filters.
@@ -40,17 +40,27 @@ pub fn scannable(table: &Arc<dyn Table>) -> Arc<dyn Scannable> {
     *table.clone().for_executor().downcast().expect("a table that is run is scannable")
 }
 
+/// `plan` is a scan.
 pub fn request(
-    scan: &Scan,
-    filter: &Expr,
+    plan: &RunningPlan,
     output: &[Attribute],
     key_filters: Vec<(Attribute, Arc<KeyFilter>)>,
-    cache: Option<Arc<ColumnCache>>,
+    workers: &Workers,
 ) -> ScanRequest {
+    let Operator::Scan { scan, filter, needs_only_extremes, .. } = &plan.operator else { unreachable!("it is a scan") };
     let tested = filter.attributes().iter().chain(key_filters.iter().map(|(column, _)| column));
     let read: AttributeSet = output.iter().chain(tested).cloned().collect();
     let columns = scan.columns.iter().filter(|(_, column)| read.contains(column)).cloned().collect();
-    ScanRequest { columns, output: output.to_vec(), filters: filter.conjuncts().to_vec(), key_filters, cache }
+    ScanRequest {
+        columns,
+        output: output.to_vec(),
+        filters: filter.conjuncts().to_vec(),
+        key_filters,
+        only_rows: None,
+        cache: workers.cache(plan),
+        needs_only_extremes: *needs_only_extremes,
+        threads: workers.threads,
+    }
 }
 
 /// Applies the request's filters to `rows`, which have its columns, and keeps its output.

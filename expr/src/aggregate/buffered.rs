@@ -13,7 +13,7 @@ pub fn buffered(
     order: Vec<SortOrder>,
     distinct: bool,
 ) -> AggregateFunction {
-    if let Some(faster) = super::percentile::of_numbers(function, &arguments, &order) {
+    if let Some(faster) = super::percentile_of_numbers(function, &arguments, &order) {
         return faster;
     }
     let call = Arc::new(Call { function: function.clone(), arguments, order, distinct });

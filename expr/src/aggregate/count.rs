@@ -35,6 +35,9 @@ impl Accumulator for Count {
         match (args.first().and_then(|arg| Some((arg, &**arg.vector().valid.as_ref()?))), groups) {
             (None, Groups::Single { rows }) => counts[0] += rows as i64,
             (None, Groups::Each(groups)) => groups.iter().for_each(|&group| counts[group as usize] += 1),
+            (Some((Column::Flat(_), valid)), Groups::Single { .. }) => {
+                counts[0] += valid.iter().map(|&valid| i64::from(valid)).sum::<i64>();
+            }
             (Some((arg, valid)), _) => {
                 (0..groups.rows()).for_each(|row| counts[groups.of(row)] += i64::from(valid[arg.position(row)]));
             }

@@ -6,8 +6,8 @@ use std::ops::BitXor;
 use std::sync::Arc;
 
 use super::seen::Seen;
-use super::{Accumulator, AggregateFunction, AggregateProperties, Combine, Groups};
-use crate::{Column, Data, Physical, Result, SqlType, Value, Vector};
+use super::{Accumulator, AggregateFunction, AggregateProperties, Combine, Groups, Statistic};
+use crate::{Column, Data, Packed, Physical, Result, SqlType, Value, Vector};
 
 pub fn min(ty: &SqlType) -> AggregateFunction {
     keeping("min", ty, Some(Ordering::Less))
@@ -34,6 +34,7 @@ fn keeping(name: &str, ty: &SqlType, better: Option<Ordering>) -> AggregateFunct
             never_fails: true,
             ignores_duplicates: true,
             combine: Combine::ByItself,
+            statistic: better.map(|better| if better.is_lt() { Statistic::Least } else { Statistic::Greatest }),
             ..AggregateProperties::default()
         },
         create: Arc::new(move || match physical {
@@ -44,7 +45,13 @@ fn keeping(name: &str, ty: &SqlType, better: Option<Ordering>) -> AggregateFunct
     }
 }
 
+/// The one row that stands for a batch of one value in one group.
+fn first_of_constant(groups: Groups<'_>, args: &[Column]) -> Option<Column> {
+    matches!((groups, &args[0]), (Groups::Single { rows: 2.. }, Column::Constant { .. })).then(|| args[0].slice(0..1))
+}
+
 /// A word in the order of floats. Unlike [`crate::float_order_key`], it keeps the sign of zero.
+#[inline]
 pub(super) fn word_of_float(value: f64) -> i64 {
     flip_negative(if value.is_nan() { f64::NAN.abs() } else { value }.to_bits() as i64)
 }
@@ -104,6 +111,9 @@ impl<T: Integer> Accumulator for IntegerExtreme<T> {
     }
 
     fn update(&mut self, groups: Groups<'_>, args: &[Column]) -> Result<()> {
+        if let Some(first) = first_of_constant(groups, args) {
+            return self.update(Groups::Single { rows: 1 }, &[first]);
+        }
         let vector = args[0].flatten();
         let (valid, flip, least) = (vector.valid.as_deref(), self.flip, &mut self.least[..]);
         self.seen.mark(groups, valid);
@@ -164,7 +174,11 @@ impl Accumulator for ValueExtreme {
     }
 
     fn update(&mut self, groups: Groups<'_>, args: &[Column]) -> Result<()> {
+        if let Some(first) = first_of_constant(groups, args) {
+            return self.update(Groups::Single { rows: 1 }, &[first]);
+        }
         let (column, vector) = (&args[0], args[0].vector());
+        let intervals = if let Some(Packed::Intervals(intervals)) = vector.packed() { &intervals[..] } else { &[] };
         for row in 0..groups.rows() {
             let (position, kept) = (column.position(row), &mut self.kept[groups.of(row)]);
             let wins = vector.is_valid(position)
@@ -173,6 +187,9 @@ impl Accumulator for ValueExtreme {
                     (_, None, _) => false,
                     (Value::Bytes(kept), Some(better), Data::Bytes(strings)) => {
                         strings.get(position).cmp(kept) == better
+                    }
+                    (Value::Interval(kept), Some(better), _) if !intervals.is_empty() => {
+                        intervals[position].cmp(kept) != better.reverse()
                     }
                     // Of two that are equal but not identical, PostgreSQL keeps the later.
                     (kept, Some(better), _) => vector.get(position).cmp(kept) != better.reverse(),

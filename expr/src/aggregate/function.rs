@@ -39,6 +39,8 @@ pub enum Statistic {
     Count,
     Sum,
     Mean,
+    Least,
+    Greatest,
     Percentile(Percentile),
 }
 

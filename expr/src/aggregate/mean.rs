@@ -1,4 +1,4 @@
-//! `avg` of integers, and of decimals that fit 64 bits.
+//! `avg` of integers, of decimals that fit 64 bits, and of `numeric`s that carry their own scales.
 
 use std::sync::Arc;
 
@@ -10,10 +10,10 @@ pub fn mean(argument: &SqlType, scale: u8) -> AggregateFunction {
     AggregateFunction {
         name: "avg".into(),
         ty: SqlType::Numeric,
-        state: vec![Physical::I128, Physical::I64],
+        state: vec![sum.state[0], Physical::I64],
         properties: AggregateProperties {
             skips_nulls: true,
-            never_fails: true,
+            never_fails: *argument != SqlType::Numeric,
             statistic: Some(Statistic::Mean),
             ..AggregateProperties::default()
         },
@@ -49,12 +49,13 @@ impl Accumulator for Mean {
 
     fn finish(self: Box<Self>) -> Result<Vector> {
         let (scale, states) = (self.scale.into(), self.into_states()?);
-        let [sums, counts] = [0, 1].map(|state| states[state].as_i128().expect("both are integers"));
-        let mean = |(&sum, &count): (&i128, &i128)| match count {
-            0 => Ok(Value::Null),
-            _ => Numeric::new(sum, scale).div(&count.into()).map(Value::Numeric),
+        let counts = states[1].as_i64().expect("counts are integers");
+        let mean = |(group, &count): (usize, &i64)| match states[0].get(group) {
+            Value::Int(sum) => Numeric::new(sum, scale).div(&i128::from(count).into()).map(Value::Numeric),
+            Value::Numeric(sum) => sum.div(&i128::from(count).into()).map(Value::Numeric),
+            _ => Ok(Value::Null),
         };
-        let means: Vec<Value> = sums.iter().zip(counts.iter()).map(mean).collect::<Result<_>>()?;
+        let means: Vec<Value> = counts.iter().enumerate().map(mean).collect::<Result<_>>()?;
         Ok(Vector::new(means, counts.contains(&0).then(|| counts.iter().map(|&count| count > 0).collect())))
     }
 

@@ -6,8 +6,10 @@ mod count;
 mod extreme;
 mod function;
 mod mean;
+mod numeric_sum;
 mod percentile;
 mod seen;
+mod selection;
 mod spread;
 mod sum;
 
@@ -17,6 +19,6 @@ pub use count::count;
 pub use extreme::{any_value, max, min};
 pub use function::{AggregateFunction, AggregateProperties, Combine, Percentile, Statistic};
 pub use mean::mean;
-pub(crate) use percentile::percentiles;
+pub use percentile::{percentile_of_numbers, percentiles};
 pub use spread::spread;
 pub use sum::{sum, sum_as};

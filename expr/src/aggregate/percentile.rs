@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::extreme::{float_of_word, word_of_float};
+use super::selection::Selection;
 use super::{Accumulator, AggregateFunction, AggregateProperties, Groups, Percentile, Statistic};
-use crate::{Array, Column, Data, Physical, Result, SortOrder, Value, Vector, bail};
+use crate::parallel::SHARE_ROWS;
+use crate::{Array, BATCH_ROWS, Column, Data, Physical, Result, SortOrder, Value, Vector, bail};
 
 /// The result for one fraction or an array of them. `at` gives each of `count` values by its place in their order.
 pub fn percentiles(
@@ -41,7 +43,7 @@ fn interpolated(low: Value, high: Value, share: f64) -> Result<Value> {
 }
 
 /// What [`super::buffered`] would compute, if `function` is such a percentile.
-pub(super) fn of_numbers(
+pub fn percentile_of_numbers(
     function: &AggregateFunction,
     arguments: &[Physical],
     order: &[SortOrder],
@@ -59,9 +61,23 @@ pub(super) fn of_numbers(
     })
 }
 
+#[derive(Default)]
+struct Group {
+    fractions: Option<Value>,
+    /// Its values as words in the wanted order. Many are sealed into chunks, which pass between states uncopied.
+    words: Vec<i64>,
+    chunks: Vec<Arc<[u8]>>,
+}
+
+impl Group {
+    fn seal(&mut self) {
+        self.chunks.push(bytemuck::cast_slice(&self.words).into());
+        self.words.clear();
+    }
+}
+
 struct Numbers {
-    /// Each group's fractions, and its values as words in the wanted order.
-    groups: Vec<(Value, Vec<i64>)>,
+    groups: Vec<Group>,
     kept: usize,
     kind: Percentile,
     flip: i64,
@@ -81,11 +97,12 @@ impl Accumulator for Numbers {
             _ => values.as_i64().expect("the rest are integers"),
         };
         for (row, &word) in words.iter().enumerate().filter(|&(row, _)| values.is_valid(row)) {
-            let (fractions, kept) = &mut self.groups[groups.of(row)];
-            if kept.is_empty() {
-                *fractions = args[0].get(row);
+            let group = &mut self.groups[groups.of(row)];
+            group.fractions.get_or_insert_with(|| args[0].get(row));
+            group.words.push(word ^ self.flip);
+            if group.words.len() >= SHARE_ROWS {
+                group.seal();
             }
-            kept.push(word ^ self.flip);
         }
         self.kept += words.len();
         Ok(())
@@ -93,38 +110,39 @@ impl Accumulator for Numbers {
 
     fn merge(&mut self, groups: &[u32], states: &[Vector]) -> Result<()> {
         for (row, &group) in groups.iter().enumerate() {
-            let (state, (fractions, kept)) = (states[1].get(row), &mut self.groups[group as usize]);
-            let words = state.as_bytes().unwrap_or_default().as_chunks().0;
-            if kept.is_empty() {
-                *fractions = states[0].get(row);
+            let (state, group) = (states[1].get(row), &mut self.groups[group as usize]);
+            for chunk in state.as_record().unwrap_or_default() {
+                let Value::Bytes(chunk) = chunk else { continue };
+                let words = chunk.as_chunks().0;
+                group.fractions.get_or_insert_with(|| states[0].get(row));
+                self.kept += words.len();
+                if words.len() >= BATCH_ROWS {
+                    group.chunks.push(chunk.clone());
+                } else {
+                    group.words.extend(words.iter().map(|&word| i64::from_ne_bytes(word)));
+                }
             }
-            kept.extend(words.iter().map(|&word| i64::from_ne_bytes(word)));
-            self.kept += words.len();
         }
         Ok(())
     }
 
     fn into_states(self: Box<Self>) -> Result<Vec<Vector>> {
-        let state =
-            |(fractions, words): (Value, Vec<i64>)| (fractions, Value::Bytes(bytemuck::cast_slice(&words).into()));
-        let (fractions, words): (Vec<Value>, Vec<Value>) = self.groups.into_iter().map(state).unzip();
-        Ok(vec![Vector::from_values(Physical::Boxed, &fractions), Vector::new(words, None)])
+        let state = |mut group: Group| {
+            if !group.words.is_empty() {
+                group.seal();
+            }
+            (group.fractions.unwrap_or_default(), Value::Record(group.chunks.into_iter().map(Value::Bytes).collect()))
+        };
+        let (fractions, chunks): (Vec<Value>, Vec<Value>) = self.groups.into_iter().map(state).unzip();
+        Ok(vec![Vector::from_values(Physical::Boxed, &fractions), Vector::new(chunks, None)])
     }
 
     fn finish(self: Box<Self>) -> Result<Vector> {
         let Numbers { kind, flip, physical, result, .. } = *self;
-        let of_group = |(fractions, mut words): (Value, Vec<i64>)| {
-            // Each selection leaves a place that later ones need not look past.
-            let mut settled = Vec::new();
-            percentiles(kind, &fractions, words.len(), |place| {
-                let next = settled.partition_point(|&known| known < place);
-                if settled.get(next) != Some(&place) {
-                    let start = next.checked_sub(1).map_or(0, |last| settled[last] + 1);
-                    let end = settled.get(next).copied().unwrap_or(words.len());
-                    words[start..end].select_nth_unstable(place - start);
-                    settled.insert(next, place);
-                }
-                let word = words[place] ^ flip;
+        let of_group = |Group { fractions, words, chunks }| {
+            let mut selection = Selection::new(words, chunks);
+            percentiles(kind, &fractions.unwrap_or_default(), selection.len(), |place| {
+                let word = selection.at(place) ^ flip;
                 if physical == Physical::F64 { Value::Float(float_of_word(word)) } else { Value::int(word) }
             })
         };
@@ -132,6 +150,6 @@ impl Accumulator for Numbers {
     }
 
     fn bytes(&self) -> usize {
-        self.groups.capacity() * size_of::<(Value, Vec<i64>)>() + self.kept * size_of::<i64>() * 3 / 2
+        self.groups.capacity() * size_of::<Group>() + self.kept * size_of::<i64>() * 3 / 2
     }
 }

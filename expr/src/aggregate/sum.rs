@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::numeric_sum::NumericSum;
 use super::seen::Seen;
 use super::{Accumulator, AggregateFunction, AggregateProperties, Combine, Groups, Statistic};
-use crate::{Column, Data, Error, MAX_DECIMAL_DIGITS, Physical, Result, SqlType, Value, Vector, bail, error};
+use crate::{Column, Data, Error, MAX_DECIMAL_DIGITS, Physical, Result, SqlType, Vector, bail, error};
 
 /// `argument` is an integer, float or numeric type.
 pub fn sum(argument: &SqlType) -> AggregateFunction {
@@ -35,7 +36,7 @@ pub fn sum_as(ty: SqlType) -> AggregateFunction {
         },
         create: Arc::new(move || match physical {
             Physical::F64 => Box::new(FloatSum { sums: Vec::new(), seen: Seen::default(), single }),
-            Physical::Boxed => Box::new(NumericSum(Vec::new())),
+            Physical::Boxed => Box::<NumericSum>::default(),
             _ => Box::new(IntegerSum { narrow: Vec::new(), wide: Vec::new(), seen: Seen::default(), physical }),
         }),
     }
@@ -204,41 +205,5 @@ impl Accumulator for FloatSum {
 
     fn bytes(&self) -> usize {
         self.sums.capacity() * (size_of::<f64>() + 1)
-    }
-}
-
-struct NumericSum(Vec<Value>);
-
-impl Accumulator for NumericSum {
-    fn grow(&mut self, groups: usize) {
-        self.0.resize(groups, Value::Null);
-    }
-
-    fn update(&mut self, groups: Groups<'_>, args: &[Column]) -> Result<()> {
-        let vector = args[0].flatten();
-        let Data::Boxed(values) = &vector.data else { panic!("the argument is not a numeric") };
-        for (row, value) in values.iter().enumerate().filter(|&(row, _)| vector.is_valid(row)) {
-            match (&mut self.0[groups.of(row)], value) {
-                (Value::Numeric(sum), Value::Numeric(value)) => *sum = sum.add(value)?,
-                (empty, first) => *empty = first.clone(),
-            }
-        }
-        Ok(())
-    }
-
-    fn merge(&mut self, groups: &[u32], states: &[Vector]) -> Result<()> {
-        self.update(Groups::Each(groups), &[states[0].clone().into()])
-    }
-
-    fn into_states(self: Box<Self>) -> Result<Vec<Vector>> {
-        Ok(vec![self.finish()?])
-    }
-
-    fn finish(self: Box<Self>) -> Result<Vector> {
-        Ok(Vector::from_values(Physical::Boxed, &self.0))
-    }
-
-    fn bytes(&self) -> usize {
-        self.0.capacity() * size_of::<Value>()
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::rules::always_fits;
 use super::values::{convert, from_text, wrap};
 use crate::SqlType::{self, *};
-use crate::format::{ColumnWriter, Format};
+use crate::format::{ColumnWriter, Format, unparsed_documents};
 use crate::temporal::{self, MICROS_PER_DAY};
 use crate::{
-    Column, Data, Environment, Kernel, POWERS_OF_TEN, Physical, Result, Strings, StringsBuilder, Value, Vector,
+    Column, Data, Environment, Kernel, POWERS_OF_TEN, Packed, Physical, Result, Strings, StringsBuilder, Value, Vector,
     VectorBuilder,
 };
 
@@ -69,6 +69,11 @@ fn quickly(vector: &Vector, from: &SqlType, to: &SqlType, env: &Environment) -> 
             let kept = |text: &[u8]| text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);
             strings.iter().map(|text| &text[..kept(text)]).collect::<Strings>().into()
         }
+        (Data::Bytes(_), Text | Varchar(_) | Json, Jsonb) => unparsed_documents(vector)?,
+        (Data::Bytes(strings), Text | Varchar(_), Int4) => {
+            plain_integers(strings, vector, 9).map(|all| map(&all, |it| it as i32))?
+        }
+        (Data::Bytes(strings), Text | Varchar(_), Int8) => plain_integers(strings, vector, 18)?.into(),
         (Data::Bool(values), _, Int4) => map(values, i32::from),
         (Data::Bool(_), ..) => return None,
         (_, _, Text | Varchar(None)) => printed(vector, from, env).into(),
@@ -85,8 +90,8 @@ fn quickly(vector: &Vector, from: &SqlType, to: &SqlType, env: &Environment) -> 
             exact.then(|| map(units, |units| units as f64 / divisor))?
         }
         (_, _, Numeric) => {
-            let scale = scale?.into();
-            map(&vector.as_i128()?, |units| Value::Numeric(crate::Numeric::new(units, scale)))
+            let scales = vec![scale?; vector.len()].into();
+            Packed::Numerics { units: vector.as_i128()?.into_owned().into(), scales }.into()
         }
         (Data::I64(values), Int8, Int4) => values
             .iter()
@@ -95,6 +100,20 @@ fn quickly(vector: &Vector, from: &SqlType, to: &SqlType, env: &Environment) -> 
         _ if always_fits(from, to) => widened(vector, to.decimal_shape()?.1.checked_sub(scale?)?, to.physical())?,
         _ => return None,
     })
+}
+
+/// If every string is just a sign and at most so many digits.
+fn plain_integers(strings: &Strings, vector: &Vector, most_digits: usize) -> Option<Vec<i64>> {
+    let integer = |(row, text): (usize, &[u8])| {
+        if !vector.is_valid(row) {
+            return Some(0);
+        }
+        let digits =
+            Some(text.strip_prefix(b"-").unwrap_or(text)).filter(|it| (1..=most_digits).contains(&it.len()))?;
+        let add = |value: i64, digit: &u8| digit.is_ascii_digit().then(|| value * 10 + i64::from(digit - b'0'));
+        digits.iter().try_fold(0, add).map(|value| if digits.len() < text.len() { -value } else { value })
+    };
+    strings.iter().enumerate().map(integer).collect()
 }
 
 /// Multiplies by a power of ten, where the results are known to fit `physical`.

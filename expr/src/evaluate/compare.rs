@@ -1,6 +1,8 @@
 //! The comparison operators, by physical type.
 
-use crate::{Column, Comparison, Data, Strings, Vector, both_valid, float_order_key};
+use std::cmp::Ordering;
+
+use crate::{Column, Comparison, Data, Numeric, Packed, Strings, Value, Vector, View, both_valid, float_order_key};
 
 /// Compares two flat or constant columns.
 pub fn compare(left: &Column, comparison: Comparison, right: &Column) -> Vector {
@@ -32,6 +34,7 @@ fn compare_data(left: &Vector, comparison: Comparison, right: &Vector) -> Vec<bo
         (Data::I64(left), Data::I64(right)) => compare_slices(left, comparison, right),
         (Data::F64(left), Data::F64(right)) => compare_slices(&order_keys(left), comparison, &order_keys(right)),
         (Data::Bytes(left), Data::Bytes(right)) => compare_strings(left, comparison, right),
+        _ if let Some(holds) = compare_packed(left, comparison, right) => holds,
         (Data::Boxed(left), Data::Boxed(right)) => {
             left.iter().zip(right.iter().cycle()).map(|(left, right)| comparison.holds(left.cmp(right))).collect()
         }
@@ -40,6 +43,40 @@ fn compare_data(left: &Vector, comparison: Comparison, right: &Vector) -> Vec<bo
             _ => panic!("cannot compare {:?} with {:?}", left.physical(), right.physical()),
         },
     }
+}
+
+fn compare_packed(left: &Vector, comparison: Comparison, right: &Vector) -> Option<Vec<bool>> {
+    match left.packed().or(right.packed())? {
+        Packed::Intervals(_) => {
+            let lengths = |side: &Vector| Some(side.as_intervals()?.iter().map(|it| it.nominal_micros()).collect());
+            let [left, right]: [Vec<i128>; 2] = [lengths(left)?, lengths(right)?];
+            Some(compare_slices(&left, comparison, &right))
+        }
+        Packed::Numerics { units, scales } if right.len() == 1 && left.len() > 1 => {
+            let Value::Numeric(constant) = right.get(0) else { return None };
+            // At each scale, the units next to the constant on either side. They are equal if it lies there exactly.
+            let mut neighbours = [None; 1 << u8::BITS];
+            let mut holds = Vec::with_capacity(units.len());
+            for (&own, &scale) in units.iter().zip(scales.iter()) {
+                let (below, above) = match &mut neighbours[usize::from(scale)] {
+                    Some(known) => *known,
+                    unknown => *unknown.insert(neighbours_at(&constant, scale)?),
+                };
+                holds.push(comparison.holds((own > below).cmp(&(own < above))));
+            }
+            Some(holds)
+        }
+        _ => None,
+    }
+}
+
+fn neighbours_at(number: &Numeric, scale: u8) -> Option<(i128, i128)> {
+    let nearest = number.to_units(scale)?;
+    Some(match Numeric::new(nearest, scale.into()).cmp(number) {
+        Ordering::Less => (nearest, nearest.checked_add(1)?),
+        Ordering::Equal => (nearest, nearest),
+        Ordering::Greater => (nearest.checked_sub(1)?, nearest),
+    })
 }
 
 fn compare_slices<T: Copy + Ord>(left: &[T], comparison: Comparison, right: &[T]) -> Vec<bool> {
@@ -63,7 +100,10 @@ fn compare_slices<T: Copy + Ord>(left: &[T], comparison: Comparison, right: &[T]
 fn compare_strings(left: &Strings, comparison: Comparison, right: &Strings) -> Vec<bool> {
     let pairs = left.views.iter().zip(right.views.iter().cycle());
     if !matches!(comparison, Comparison::Eq | Comparison::NotDistinct | Comparison::Ne) {
-        return pairs.map(|(a, b)| comparison.holds(left.resolve(a).cmp(right.resolve(b)))).collect();
+        // The first four bytes, which the views hold, mostly decide.
+        let prefix = |view: &View| ((view.head() >> 32) as u32).swap_bytes();
+        let order = |a, b| prefix(a).cmp(&prefix(b)).then_with(|| left.resolve(a).cmp(right.resolve(b)));
+        return pairs.map(|(a, b)| comparison.holds(order(a, b))).collect();
     }
     let wanted = comparison != Comparison::Ne;
     if let [constant] = *right.views

@@ -8,6 +8,7 @@ mod conditional;
 mod in_list;
 mod logic;
 mod per_entry;
+mod per_period;
 mod predicate;
 
 use foldhash::HashMap;
@@ -20,6 +21,7 @@ use self::conditional::{Case, Coalesce};
 use self::in_list::ValueSet;
 use self::logic::Connective;
 use self::per_entry::PerEntry;
+use self::per_period::PerPeriod;
 use crate::{
     Attribute, Batch, Buffer, Column, Comparison, Expr, Kernel, Op, Physical, Result, Value, Vector, with_stack,
 };
@@ -43,16 +45,25 @@ enum Step {
     Case(Case),
     Coalesce(Coalesce),
     PerEntry(PerEntry, usize),
+    PerPeriod(PerPeriod, usize),
+}
+
+/// The results that may serve many rows. The evaluator inside each kind has less, or they would nest without end.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Reuse {
+    Nothing,
+    Periods,
+    EntriesAndPeriods,
 }
 
 impl Evaluator {
     /// `layout` names the columns of the batches to come.
     pub fn new(exprs: &[Expr], layout: &[Attribute]) -> Evaluator {
-        Evaluator::compile(exprs, layout, true)
+        Evaluator::compile(exprs, layout, Reuse::EntriesAndPeriods)
     }
 
-    fn compile(exprs: &[Expr], layout: &[Attribute], per_entry: bool) -> Evaluator {
-        let mut compiler = Compiler { layout, per_entry, steps: Vec::new(), known: HashMap::default() };
+    fn compile(exprs: &[Expr], layout: &[Attribute], reuse: Reuse) -> Evaluator {
+        let mut compiler = Compiler { layout, reuse, steps: Vec::new(), known: HashMap::default() };
         let outputs = exprs.iter().map(|expr| (compiler.step_for(expr), expr.ty().physical())).collect();
         Evaluator { steps: compiler.steps, outputs }
     }
@@ -104,6 +115,7 @@ impl Step {
             Step::Connective(connective) => connective.evaluate(batch)?.into(),
             Step::Case(case) => case.evaluate(batch)?,
             Step::Coalesce(coalesce) => coalesce.evaluate(batch)?,
+            Step::PerPeriod(per_period, input) => per_period.evaluate(results.unindexed(*input))?,
             Step::PerEntry(per_entry, input) => match per_entry.through_entries(&results.0[*input].0) {
                 Some(column) => column,
                 None => per_entry.per_row(results.unindexed(*input))?,
@@ -114,8 +126,7 @@ impl Step {
 
 struct Compiler<'a> {
     layout: &'a [Attribute],
-    /// Off inside a [`PerEntry`], which would otherwise nest without end.
-    per_entry: bool,
+    reuse: Reuse,
     steps: Vec<Step>,
     known: HashMap<Expr, usize>,
 }
@@ -134,13 +145,16 @@ impl Compiler<'_> {
     }
 
     fn translate(&mut self, expr: &Expr) -> Step {
-        let (args, layout, per_entry) = (expr.args(), self.layout, self.per_entry);
-        let branch = |expr: &Expr| Branch::new(expr, layout, per_entry);
+        let (args, layout, reuse) = (expr.args(), self.layout, self.reuse);
+        let branch = |expr: &Expr| Branch::new(expr, layout, reuse);
         match (expr.op(), expr.attributes()) {
             (Op::Attribute(attribute), _) => Step::Input(position_of(attribute, layout)),
             (Op::Literal(value), _) => Step::Literal(Vector::from_values(expr.ty().physical(), [value])),
-            (_, [only]) if per_entry && !expr.is_volatile() => {
+            (_, [only]) if reuse == Reuse::EntriesAndPeriods && !expr.is_volatile() => {
                 Step::PerEntry(PerEntry::new(expr), self.step_for(&only.into()))
+            }
+            _ if let Some((per_period, operand)) = (reuse >= Reuse::Periods).then(|| PerPeriod::of(expr)).flatten() => {
+                Step::PerPeriod(per_period, self.step_for(&operand))
             }
             (Op::Call(function) | Op::Cast(function), _) => {
                 Step::Call(function.kernel.clone(), args.iter().map(|arg| self.step_for(arg)).collect())
@@ -176,10 +190,10 @@ struct Branch {
 }
 
 impl Branch {
-    fn new(expr: &Expr, layout: &[Attribute], per_entry: bool) -> Branch {
+    fn new(expr: &Expr, layout: &[Attribute], reuse: Reuse) -> Branch {
         Branch {
             inputs: expr.attributes().iter().map(|attribute| position_of(attribute, layout)).collect(),
-            evaluator: Evaluator::compile(std::slice::from_ref(expr), expr.attributes(), per_entry),
+            evaluator: Evaluator::compile(std::slice::from_ref(expr), expr.attributes(), reuse),
             guarded: expr.can_fail() || expr.is_volatile(),
         }
     }

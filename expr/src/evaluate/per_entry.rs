@@ -29,7 +29,7 @@ enum State {
 
 impl PerEntry {
     pub(super) fn new(expr: &Expr) -> PerEntry {
-        let evaluator = Evaluator::compile(std::slice::from_ref(expr), expr.attributes(), false);
+        let evaluator = Evaluator::compile(std::slice::from_ref(expr), expr.attributes(), super::Reuse::Periods);
         PerEntry { evaluator, expr: expr.clone(), dictionary: None }
     }
 

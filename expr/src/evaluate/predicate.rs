@@ -1,6 +1,6 @@
 //! Finds the rows for which a condition is true.
 
-use super::{Branch, true_flags};
+use super::{Branch, Reuse, true_flags};
 use crate::{Attribute, Batch, Buffer, Expr, Result, true_positions};
 
 pub struct Predicate {
@@ -10,7 +10,8 @@ pub struct Predicate {
 impl Predicate {
     /// `layout` names the columns of the batches to come.
     pub fn new(condition: &Expr, layout: &[Attribute]) -> Predicate {
-        let mut conjuncts: Vec<_> = condition.conjuncts().iter().map(|term| Branch::new(term, layout, true)).collect();
+        let mut conjuncts: Vec<_> =
+            condition.conjuncts().iter().map(|term| Branch::new(term, layout, Reuse::EntriesAndPeriods)).collect();
         // What can fail runs last, in written order, and sees only the rows that passed the rest.
         conjuncts.sort_by_key(|conjunct| conjunct.guarded);
         Predicate { conjuncts }

@@ -28,6 +28,8 @@ pub struct Properties {
     pub linear: bool,
     /// The result lies from 0 up to, but not including, 1.
     pub gives_fraction: bool,
+    /// Its one argument that is not constant counts only by its quotient with this, rounded down: a timestamp by its day, say.
+    pub period: Option<std::num::NonZeroI64>,
     /// What it takes for letters and their cases, if that matters to it.
     pub ctype: Ctype,
 }

@@ -134,6 +134,7 @@ impl Float for f32 {
 }
 
 /// Refuses a result that is infinite or zero only for want of range.
+#[inline]
 pub fn checked_float(result: f64, may_be_infinite: bool, may_be_zero: bool) -> Result<f64> {
     match result {
         _ if result.is_infinite() && !may_be_infinite => Err(float_range_error("overflow")),

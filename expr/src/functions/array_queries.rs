@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 
 use super::adapter::{Context, rowwise, set_of};
-use super::{Param, Registry};
+use super::{Param, Registry, list_kernels};
 use crate::cast::comparison_key;
 use crate::{Array, Dimension, Expr, Result, SortOrder, SqlType, Value, bail, format};
 
@@ -12,14 +12,16 @@ const MAX_FILLED_ELEMENTS: usize = 1 << 24;
 pub fn register(functions: &mut Registry) {
     let measure =
         |read: fn(Dimension) -> i32| rowwise(move |array: &Array, number: i32| dimension(array, number).map(read));
-    functions.scalar("array_length", "The length of a dimension.").overload(measure(|it| it.length as i32));
+    functions
+        .scalar("array_length", "The length of a dimension.")
+        .overload(measure(|it| it.length as i32).shortcut(list_kernels::first_dimension));
     functions.scalar("array_lower", "The first subscript of a dimension.").overload(measure(|it| it.lower_bound));
     functions
         .scalar("array_upper", "The last subscript of a dimension.")
-        .overload(measure(|it| it.upper_bound() as i32));
+        .overload(measure(|it| it.upper_bound() as i32).shortcut(list_kernels::first_dimension));
     functions
         .scalar("cardinality", "The number of elements.")
-        .overload(rowwise(|array: &Array| array.elements.len() as i32));
+        .overload(rowwise(|array: &Array| array.elements.len() as i32).shortcut(list_kernels::cardinality));
     functions
         .scalar("array_ndims", "The number of dimensions.")
         .overload(rowwise(|array: &Array| Some(array.dimensions.len() as i32).filter(|&count| count > 0)));
@@ -29,13 +31,16 @@ pub fn register(functions: &mut Registry) {
     }));
     let holds = |array: &Array, value: &Value| !value.is_null() && array.elements.contains(value);
     let contains = move |a: &Array, b: &Array| b.elements.iter().all(|value| holds(a, value));
-    functions.scalar("@>", "Whether the first array has every element of the second.").overload(rowwise(contains));
+    functions
+        .scalar("@>", "Whether the first array has every element of the second.")
+        .overload(rowwise(contains).shortcut(list_kernels::contains));
     functions
         .scalar("<@", "Whether the second array has every element of the first.")
         .overload(rowwise(move |a: &Array, b: &Array| contains(b, a)));
-    functions
-        .scalar("&&", "Whether two arrays share an element.")
-        .overload(rowwise(move |a: &Array, b: &Array| b.elements.iter().any(|value| holds(a, value))));
+    functions.scalar("&&", "Whether two arrays share an element.").overload(
+        rowwise(move |a: &Array, b: &Array| b.elements.iter().any(|value| holds(a, value)))
+            .shortcut(list_kernels::overlaps),
+    );
     functions
         .scalar(
             "array_position",

@@ -1,14 +1,14 @@
 //! Building arrays, subscripts and slices, and joining and unnesting them.
 
 use super::adapter::{Call, Rest, rowwise, set_of};
-use super::{Kind, Param, Registry};
+use super::{Kind, Param, Registry, list_kernels};
 use crate::{Array, Comparison, Dimension, Environment, Expr, Result, SetSize, SqlType, Value, bail, error};
 
 pub fn register(functions: &mut Registry) {
     let subscripted = [Param::Array, SqlType::Int4.into()];
     functions
         .define("array_element", Kind::Internal, "`array[i][j]`")
-        .overload(rowwise(element).takes(subscripted.clone()));
+        .overload(rowwise(element).shortcut(list_kernels::element).takes(subscripted.clone()));
     functions
         .define("array_slice", Kind::Internal, "`array[a:b][c:d]`, with a lower and an upper bound for each dimension.")
         .overload(rowwise(slice).takes(subscripted));
@@ -50,6 +50,7 @@ pub fn compare_any(value: Expr, comparison: Comparison, array: Expr, env: &Envir
             results.all(|result| result.is_some()).then_some(false)
         }
     });
+    let test = test.shortcut_with(move |_, args, _| list_kernels::compare_any(comparison, args));
     test.bind(Call { name: &format!("{} ANY", comparison.symbol()), args: vec![value, array], ty: SqlType::Bool, env })
 }
 

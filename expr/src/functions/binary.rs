@@ -2,10 +2,11 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use md5::Md5;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
 use super::Registry;
-use super::adapter::rowwise;
+use super::adapter::{Written, rowwise};
 use super::strings::{bytes_between, bytes_from};
 use crate::{Error, Result, SqlType, bail, error, format};
 
@@ -58,7 +59,7 @@ pub fn register(functions: &mut Registry) {
             SqlType::Name,
         ]),
     );
-    let md5 = || rowwise(|bytes: &[u8]| hex::encode(md5::compute(bytes).0));
+    let md5 = || rowwise(md5);
     functions.scalar("md5", "The MD5 hash, in hexadecimal.").overload(md5()).overload(md5().takes([SqlType::Text]));
     for (name, description, hash) in [
         ("sha224", "The SHA-224 hash.", (|bytes| Sha224::digest(bytes).to_vec()) as fn(&[u8]) -> Vec<u8>),
@@ -75,6 +76,12 @@ pub fn register(functions: &mut Registry) {
         let crc = crc::Crc::<u32>::new(algorithm);
         functions.scalar(name, description).overload(rowwise(move |bytes: &[u8]| i64::from(crc.checksum(bytes))));
     }
+}
+
+fn md5(bytes: &[u8]) -> Written<impl FnOnce(&mut Vec<u8>) + use<>> {
+    let mut digits = [0; 32];
+    hex::encode_to_slice(Md5::digest(bytes), &mut digits).expect("a byte has two digits");
+    Written(move |text: &mut Vec<u8>| text.extend_from_slice(&digits))
 }
 
 fn trim<'a, const START: bool, const END: bool>(bytes: &'a [u8], unwanted: &[u8]) -> &'a [u8] {

@@ -2,6 +2,7 @@
 
 use super::adapter::{Call, Units, rowwise};
 use super::arithmetic::{add_i64, divisor_is_positive, multiply_i64, second_is_constant, subtract_i64};
+use super::numeric_kernels::{add_numerics, divide_numerics, multiply_numerics, subtract_numerics};
 use super::scalar::Adapted;
 use super::{Registry, ScaleRule};
 use crate::cast::{CastContext, cast};
@@ -30,16 +31,17 @@ pub fn register(functions: &mut Registry) {
     functions
         .more("+")
         .scale(ScaleRule::Widest)
-        .overload(exact(Numeric::add).special(move |call| decimal_sum(call, &add)));
+        .overload(exact(Numeric::add).shortcut_with(add_numerics).special(move |call| decimal_sum(call, &add)));
+    functions.more("-").scale(ScaleRule::Widest).overload(
+        exact(Numeric::sub).shortcut_with(subtract_numerics).special(move |call| decimal_sum(call, &subtract)),
+    );
+    functions.more("*").scale(ScaleRule::Added).overload(
+        exact(Numeric::mul).shortcut_with(multiply_numerics).special(move |call| decimal_product(call, &multiply)),
+    );
     functions
-        .more("-")
-        .scale(ScaleRule::Widest)
-        .overload(exact(Numeric::sub).special(move |call| decimal_sum(call, &subtract)));
-    functions
-        .more("*")
-        .scale(ScaleRule::Added)
-        .overload(exact(Numeric::mul).special(move |call| decimal_product(call, &multiply)));
-    functions.more("/").scale(ScaleRule::Significant).overload(exact(Numeric::div).safe_when(divides_decimal_safely));
+        .more("/")
+        .scale(ScaleRule::Significant)
+        .overload(exact(Numeric::div).shortcut_with(divide_numerics).safe_when(divides_decimal_safely));
     functions.more("%").scale(ScaleRule::Significant).overload(exact(Numeric::rem).safe_when(divisor_is_positive));
     functions.more("mod").scale(ScaleRule::Significant).overload(exact(Numeric::rem).safe_when(divisor_is_positive));
     functions

@@ -17,11 +17,14 @@ mod conditional;
 mod date_kernels;
 mod datetime;
 mod decimal;
+mod division;
 mod extract;
 mod integers;
 mod json;
 mod like;
+mod list_kernels;
 mod mathematics;
+pub(crate) mod numeric_kernels;
 mod ordered_set;
 mod overload;
 mod quotients;
@@ -49,9 +52,11 @@ use std::sync::LazyLock;
 
 pub use adapter::single_row;
 pub use arrays::{array_constructor, compare_any};
-pub use json::json_records;
+pub use json::{
+    JsonKey, JsonPath, expands_json_array, json_array_counted, json_records, leaf_as, leaf_text, map_value,
+};
 pub use overload::Overload;
-pub use quotients::{dividend_size, exact_quotient};
+pub use quotients::{dividend_size, exact_quotient, integer_offset};
 pub use quoting::{quote_identifier, quote_literal};
 pub use records::{record_constructor, record_field};
 pub use registry::{Entry, Registry};

@@ -30,6 +30,18 @@ pub fn exact_quotient(expr: &Expr) -> Option<(&Expr, &Expr)> {
     (&*function.name == "/" && fits && scale < precision).then_some((dividend, divisor))
 }
 
+/// The operands of an integer plus a constant, where a sum that overflows raises an error and never wraps.
+pub fn integer_offset(expr: &Expr) -> Option<(&Expr, i128)> {
+    let (Op::Call(function), [a, b]) = (expr.op(), expr.args()) else { return None };
+    let is_exact = expr.ty().is_integer() && a.ty().is_integer() && b.ty().is_integer() && function.properties.monotone;
+    match (is_exact.then_some(&*function.name)?, a.as_literal(), b.as_literal()) {
+        ("+", None, Some(offset)) => Some((a, offset.as_int()?)),
+        ("+", Some(offset), None) => Some((b, offset.as_int()?)),
+        ("-", None, Some(offset)) => Some((a, -offset.as_int()?)),
+        _ => None,
+    }
+}
+
 /// A value whose least decides the scale. Zero is divided to the same scale as one.
 pub fn dividend_size(dividend: Expr, env: &Environment) -> Result<Expr> {
     let ty = dividend.ty().clone();

@@ -73,8 +73,10 @@ impl Fold for Pairs {
     type Input = (f64, f64);
     type Partial = ((f64, f64, f64), (f64, f64, f64), f64);
 
+    #[inline]
     fn add(&mut self, (y, x): (f64, f64)) -> Result<()> {
-        self.y.add(y).and(self.x.add(x))?;
+        self.y.add(y)?;
+        self.x.add(x)?;
         let count = self.x.count;
         if !x.is_finite() || !y.is_finite() {
             self.products = f64::NAN;

@@ -1,5 +1,6 @@
 //! Turns a chosen scalar overload and its arguments into an expression.
 
+use std::num::NonZeroI64;
 use std::sync::Arc;
 
 use super::call::{Bind, Call, Context};
@@ -10,7 +11,7 @@ use crate::{Caught, Column, Expr, Function, Kernel, Op, Properties, Result};
 pub type Body = Arc<dyn Fn(&Context, &[Column], usize) -> Result<Column> + Send + Sync>;
 
 /// A whole-column form, which gives up on a batch that holds anything unusual.
-pub type Shortcut = fn(&[Column], usize) -> Option<Column>;
+pub type Shortcut = Arc<dyn Fn(&Context, &[Column], usize) -> Option<Column> + Send + Sync>;
 
 pub enum Scalar {
     Adapted(Adapted),
@@ -34,6 +35,7 @@ pub struct Options {
     shortcut: Option<Shortcut>,
     safe_when: Option<fn(&Call) -> bool>,
     monotone_when: Option<fn(&Call) -> bool>,
+    period: Option<fn(&Call) -> Option<NonZeroI64>>,
     special: Option<Special>,
 }
 
@@ -92,8 +94,22 @@ impl Adapted {
     }
 
     /// Tries a whole-column form on each batch first.
-    pub fn shortcut(mut self, shortcut: Shortcut) -> Adapted {
-        self.options.shortcut = Some(shortcut);
+    pub fn shortcut(self, shortcut: fn(&[Column], usize) -> Option<Column>) -> Adapted {
+        self.shortcut_with(move |_, args, rows| shortcut(args, rows))
+    }
+
+    /// The same for a form that depends on the call.
+    pub fn shortcut_with(
+        mut self,
+        shortcut: impl Fn(&Context, &[Column], usize) -> Option<Column> + Send + Sync + 'static,
+    ) -> Adapted {
+        self.options.shortcut = Some(Arc::new(shortcut));
+        self
+    }
+
+    /// Tells the calls whose result stays the same for so many microseconds of their one argument that is not constant.
+    pub fn period_when(mut self, period: fn(&Call) -> Option<NonZeroI64>) -> Adapted {
+        self.options.period = Some(period);
         self
     }
 
@@ -125,14 +141,16 @@ impl Adapted {
         properties.can_fail &= !holds(options.safe_when);
         properties.monotone =
             call.args.iter().filter(|arg| !arg.is_constant()).count() == 1 && holds(options.monotone_when);
+        properties.period = options.period.and_then(|period| period(&call));
         let lenient = options.lenient.as_ref().filter(|_| properties.can_fail && !call.env.ansi_mode);
         let mut body = self.body.clone();
         if let Some(Lenient::Form(form)) = lenient {
             (body, properties) = (form.body.clone(), form.properties);
         }
-        let (context, shortcut) = (Context::new(&call), options.shortcut);
+        let (context, shortcut) = (Context::new(&call), options.shortcut.clone());
         let kernel: Kernel = Arc::new(move |args, rows| {
-            shortcut.and_then(|shortcut| shortcut(args, rows)).map_or_else(|| body(&context, args, rows), Ok)
+            let quickly = shortcut.as_ref().and_then(|shortcut| shortcut(&context, args, rows));
+            quickly.map_or_else(|| body(&context, args, rows), Ok)
         });
         let mut function = Function { name: call.name.into(), properties, kernel };
         if let Some(Lenient::Null) = lenient {

@@ -1,18 +1,24 @@
 //! `generate_series`.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
-use super::Registry;
-use super::adapter::{Context, set_of};
+use super::adapter::{Call, Context, set_of};
+use super::overload::Binder;
+use super::{Overload, Registry};
 use crate::temporal::{Timestamp, Timestamptz, Zone};
-use crate::{Interval, Numeric, Result, SetSize, SqlType, Value, bail};
+use crate::{Field, Interval, Numeric, Result, RowSet, SetFunction, SetSize, SqlType, Value, VectorBuilder, bail};
 
 pub fn register(functions: &mut Registry) {
     let name = "generate_series";
     functions.set_returning(name, "The values from a start to a stop, by a step that defaults to 1.");
     for count in [2, 3] {
         for ty in [SqlType::Int4, SqlType::Int8] {
-            functions.more(name).overload(set_of(vec![ty.clone(); count], ty, integers).sized(SetSize::Steps));
+            functions.more(name).overload(Overload::new(
+                vec![ty.clone().into(); count],
+                ty.into(),
+                Binder::Set(Box::new(integers)),
+            ));
         }
         functions.more(name).overload(set_of(vec![SqlType::Numeric; count], SqlType::Numeric, numerics));
     }
@@ -31,17 +37,47 @@ fn series<T: Ord + Clone>(
     next: impl Fn(&T) -> Result<T>,
     value: fn(T) -> Value,
 ) -> Result<impl Iterator<Item = Result<Value>>> {
-    if direction.is_eq() {
-        bail!(INVALID_PARAMETER_VALUE, "step size cannot equal zero");
-    }
+    check_step(direction)?;
     let all = std::iter::successors(Some(Ok(start)), move |last| last.as_ref().ok().map(&next));
     let within = all.take_while(move |item| item.as_ref().map_or(true, |item| item.cmp(&stop) != direction));
     Ok(within.map(move |item| item.map(value)))
 }
 
-fn integers(args: &[Value], _: &Context) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
-    let [start, stop, step] = [0, 1, 2].map(|position| args.get(position).and_then(Value::as_int).unwrap_or(1));
-    series(start, stop, step.cmp(&0), move |last| Ok(last + step), Value::Int)
+fn integers(call: &Call) -> Result<SetFunction> {
+    let open = |args: &[Value]| {
+        let bounds = [0, 1, 2].map(|position| args.get(position).map_or(Some(1), Value::as_int));
+        let [Some(start), Some(stop), Some(step)] = bounds else { return Ok(Box::<Integers>::default() as _) };
+        check_step(step.cmp(&0))?;
+        let left = if (stop - start).signum() == -step.signum() { 0 } else { (stop - start) / step + 1 };
+        Ok(Box::new(Integers { next: start as i64, step: step as i64, left }) as Box<dyn RowSet>)
+    };
+    let columns = vec![Field { name: call.name.into(), ty: call.ty.clone() }];
+    Ok(SetFunction { name: call.name.into(), columns, size: SetSize::Steps, open: Arc::new(open) })
+}
+
+#[derive(Default)]
+struct Integers {
+    next: i64,
+    step: i64,
+    left: i128,
+}
+
+impl RowSet for Integers {
+    fn fill(&mut self, columns: &mut [VectorBuilder], limit: usize) -> Result<usize> {
+        let count = self.left.min(limit as i128) as i64;
+        // Only a value past the last can wrap.
+        let value = |number: i64| self.next.wrapping_add(self.step.wrapping_mul(number));
+        columns[0].extend_integers((0..count).map(value));
+        (self.next, self.left) = (value(count), self.left - i128::from(count));
+        Ok(count as usize)
+    }
+}
+
+fn check_step(direction: Ordering) -> Result<()> {
+    if direction.is_eq() {
+        bail!(INVALID_PARAMETER_VALUE, "step size cannot equal zero");
+    }
+    Ok(())
 }
 
 fn numerics(args: &[Value], context: &Context) -> Result<impl Iterator<Item = Result<Value>> + use<>> {

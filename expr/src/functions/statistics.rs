@@ -60,7 +60,8 @@ pub fn register(functions: &mut Registry) {
             fold(|total: Total<Numeric>, _| (total.count > 0).then(|| total.sum.div(&i128::from(total.count).into())));
         wide.computes(Statistic::Mean).special(|call| {
             let ty = call.args[0].ty();
-            Some(aggregate::mean(ty, ty.decimal_shape().filter(|_| ty.physical() != Physical::I128)?.1))
+            let scale = ty.decimal_shape().map_or(0, |(_, scale)| scale);
+            (ty.physical() != Physical::I128).then(|| aggregate::mean(ty, scale))
         })
     };
     let float_mean = || fold(|total: Total<f64>, _| (total.count > 0).then(|| total.sum / total.count as f64));

@@ -126,7 +126,9 @@ fn concatenate(a: TextBytes<'_>, b: TextBytes<'_>) -> Written<impl FnOnce(&mut V
 }
 
 pub fn character_count(text: &[u8]) -> usize {
-    if text.is_ascii() { text.len() } else { text.iter().filter(|&&byte| starts_character(byte)).count() }
+    // Counts of 8 bits fill a vector register.
+    let count = |part: &[u8]| part.iter().fold(0, |count: u8, &byte| count + u8::from(starts_character(byte)));
+    if text.is_ascii() { text.len() } else { text.chunks(224).map(|part| usize::from(count(part))).sum() }
 }
 
 /// Stops once the result is too long, which its caller's adapter reports.

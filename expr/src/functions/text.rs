@@ -254,10 +254,14 @@ fn split_part<'a>(text: &'a str, delimiter: &str, field: i32) -> Result<&'a str>
         1.. => Some(field as usize - 1),
         _ => text.split(delimiter).count().checked_sub(field.unsigned_abs() as usize),
     };
-    let nth = |position| match delimiter.parse::<char>() {
+    let nth = |position: usize| match delimiter.as_bytes() {
         // A search for a string takes longer to set up than this takes to run.
-        Ok(character) => text.split(character).nth(position),
-        Err(_) => text.split(delimiter).nth(position),
+        &[byte] => {
+            let mut ends = memchr::memchr_iter(byte, text.as_bytes());
+            let start = position.checked_sub(1).map_or(Some(0), |before| Some(ends.nth(before)? + 1))?;
+            Some(&text[start..ends.next().unwrap_or(text.len())])
+        }
+        _ => text.split(delimiter).nth(position),
     };
     Ok(position.and_then(nth).unwrap_or_default())
 }

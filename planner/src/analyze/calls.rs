@@ -196,7 +196,7 @@ impl<'a> Analyzer<'a> {
         let collation = self.operands_collation.unwrap_or_default();
         let column = |field: &Field| Attribute::collated(&field.name, field.ty.clone(), collation);
         let columns = function.columns.iter().map(column).collect();
-        Ok(SetCall { function, args, columns })
+        Ok(SetCall { function, args, columns, is_covered: false })
     }
 
     /// In an expression, a function of several columns gives a record.

@@ -173,7 +173,12 @@ impl<'a> Analyzer<'a> {
 /// A scalar function in FROM gives one row.
 fn single_row(name: &str, value: Expr, collation: Derivation) -> SetCall {
     let function = veer_expr::functions::single_row(name, value.ty().clone());
-    SetCall { function, columns: vec![Attribute::collated(name, value.ty().clone(), collation)], args: vec![value] }
+    SetCall {
+        function,
+        columns: vec![Attribute::collated(name, value.ty().clone(), collation)],
+        args: vec![value],
+        is_covered: false,
+    }
 }
 
 fn aliased(mut range: Range, alias: Option<&Alias>) -> Result<Range> {

@@ -118,7 +118,8 @@ impl Estimator {
         let matches = right_rows * equal * composite_key_correction(&keys, [left_rows, right_rows]) * residual;
         let shares = keys.iter().map(|pair| match_probability(pair) * pair[1].distinct);
         let matched = shares.fold(matches, f64::min).min(1.0);
-        match join.kind {
+        match &join.kind {
+            JoinKind::First(first) => matches.min(first.count as f64).max(f64::from(first.is_outer)),
             JoinKind::Inner => matches,
             JoinKind::Left => matches.max(1.0),
             JoinKind::Full => matches.max(1.0 + right_rows / left_rows),

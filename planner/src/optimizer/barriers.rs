@@ -24,7 +24,8 @@ use super::{BATCHES, Change, driver, rewrite};
 use crate::plan::{Barrier, Branch, Join, Node, Plan, Secrecy};
 
 /// Without these, a plan's joins and subqueries stay as they were written.
-const RESHAPING_RULES: [&str; 4] = ["ReorderJoins", "AggregateBeforeJoin", "MergeScalarAggregates", "DecomposeAverage"];
+const RESHAPING_RULES: [&str; 5] =
+    ["JoinFirstMatches", "ReorderJoins", "AggregateBeforeJoin", "MergeScalarAggregates", "DecomposeAverage"];
 
 pub(super) fn optimize_barriers(plan: &Plan, disabled: &[String], trace: &mut dyn FnMut(Change)) -> Option<Plan> {
     let Some((barrier, condition)) = filtered_barrier(plan) else {

@@ -59,8 +59,17 @@ const SIMPLIFY: &[&Rule] = &[
 /// Every batch, in the order in which they run.
 pub const BATCHES: &[Batch] = &[
     Batch { name: "Simplify", rules: SIMPLIFY },
-    Batch { name: "Decorrelate", rules: &[&column_pruning::RULE, &decorrelate::RULE, &remove_redundant_aliases::RULE] },
+    Batch {
+        name: "Decorrelate",
+        rules: &[
+            &column_pruning::RULE,
+            &decorrelate::first_matches::RULE,
+            &decorrelate::RULE,
+            &remove_redundant_aliases::RULE,
+        ],
+    },
     Batch { name: "Simplify joins", rules: SIMPLIFY },
+    Batch { name: "Nested columns", rules: &[&read_nested_leaves::RULE] },
     Batch { name: "Filter shared plans", rules: &[&column_pruning::RULE, &push_filters_into_shared::RULE] },
     Batch { name: "Push shared filters", rules: SIMPLIFY },
     Batch { name: "Infer filters", rules: &[&infer_filters::RULE, &prefilter_fallible::RULE] },
@@ -71,6 +80,7 @@ pub const BATCHES: &[Batch] = &[
             &merge_scalar_aggregates::RULE,
             &count_from_footers::RULE,
             &reduce_group_keys::RULE,
+            &share_offset_sums::RULE,
             &case_to_aggregate_filter::RULE,
             &rewrite_distinct_aggregates::RULE,
             &cascade_grouping_sets::RULE,
@@ -79,6 +89,9 @@ pub const BATCHES: &[Batch] = &[
     Batch { name: "Order joins", rules: &[&remove_redundant_aliases::RULE, &column_pruning::RULE, &join_order::RULE] },
     Batch { name: "Aggregate early", rules: &[&aggregate_before_join::RULE] },
 ];
+
+/// What they make only Veer's own operators can run.
+pub const LOCAL_RULES: [&str; 2] = [decorrelate::first_matches::RULE.name, read_nested_leaves::RULE.name];
 
 /// Each rule once, with the first batch that runs it.
 pub fn rules() -> Vec<(&'static Batch, &'static Rule)> {

@@ -9,6 +9,7 @@ use veer_expr::{Attribute, Expr, Result, bail, with_stack};
 use super::disclosure::Disclosure;
 use super::{JoinSide, Metrics, Operator, PhysicalJoin, RunningPlan};
 use crate::estimate::Estimator;
+use crate::plan::JoinKind;
 use crate::print::{Names, join_kind, list};
 
 /// Writing JSON recurses on the stack.
@@ -157,7 +158,7 @@ impl Printer {
                 detail("Filter in Veer", names.condition(filter));
                 format!("{} [{}]", scan.table.name(), list(&plan.columns, |c| c.name().to_owned()))
             }
-            Operator::Scan { scan, filter, runtime_filters } => {
+            Operator::Scan { scan, filter, runtime_filters, .. } => {
                 detail("Filter", names.condition(filter));
                 detail("Runtime filters", list(runtime_filters, |filter| names.column(&filter.column)));
                 if self.metrics(plan).is_none_or(|metrics| load(&metrics.files) == 0) {
@@ -177,7 +178,9 @@ impl Printer {
             }
             Operator::Join(join) => {
                 detail("Keys", join_keys(join, names));
-                detail("Sorted by", list(join.ranges.get(..1).unwrap_or_default(), |range| names.expr(&range.build)));
+                let always_searches = join.keys.is_empty() && !matches!(join.kind, JoinKind::First(_));
+                let sorted = join.ranges.get(..1).filter(|_| always_searches).unwrap_or_default();
+                detail("Sorted by", list(sorted, |range| names.expr(&range.build)));
                 detail("Condition", names.condition(&join.residual));
                 let algorithm = join.algorithm.operator_name();
                 let built = if join.built == JoinSide::Left { "left" } else { "right" };
@@ -189,15 +192,19 @@ impl Printer {
                 detail("Calls", list(calls, |(_, call)| names.aggregate_call(call)));
                 if keys.is_empty() { "Aggregate" } else { "HashAggregate" }.into()
             }
-            Operator::Window { partition, order, calls } => {
+            Operator::Window { partition, order, calls, top } => {
                 detail("Partition", names.exprs(partition));
                 detail("Order", names.sort_keys(order));
+                detail("Top", top.map(|top| format!("{top} of each partition")).unwrap_or_default());
                 format!("Window [{}]", list(calls, |(_, call)| names.window_call(call)))
             }
             Operator::Sort { keys, top: None, .. } => format!("Sort [{}]", names.sort_keys(keys)),
             Operator::Sort { keys, top: Some(top), .. } => {
                 if plan.inputs.len() > 1 {
-                    detail("First pass", "the last input finds the bound, so that other columns are read late".into());
+                    detail(
+                        "First pass",
+                        "the last input finds the rows, so that other columns are read for those alone".into(),
+                    );
                 }
                 format!("TopN {top} [{}]", names.sort_keys(keys))
             }
@@ -232,6 +239,15 @@ fn measurements(operator: &Operator, metrics: &Metrics) -> Vec<(&'static str, St
     if matches!(operator, Operator::Scan { .. }) && load(&metrics.row_groups) > 0 {
         let [groups, pruned, bytes] = [&metrics.row_groups, &metrics.row_groups_pruned, &metrics.bytes_read].map(load);
         details.push(("Row groups", format!("{groups}, of which {pruned} pruned; {bytes} bytes read")));
+    }
+    for (label, count, what) in [
+        ("Bloom filters", &metrics.row_groups_filtered, "row groups pruned"),
+        ("Page indexes", &metrics.rows_skipped, "rows skipped"),
+        ("Statistics", &metrics.row_groups_summarized, "row groups answered"),
+    ] {
+        if load(count) > 0 {
+            details.push((label, format!("{} {what}", load(count))));
+        }
     }
     for (label, bytes) in [("Peak memory", &metrics.peak_memory), ("Spilled", &metrics.bytes_spilled)] {
         if load(bytes) > 0 {

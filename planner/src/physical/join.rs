@@ -23,7 +23,7 @@ pub struct PhysicalJoin {
     pub estimated_build_bytes: f64,
     /// None for a nested loop.
     pub keys: Vec<JoinKey>,
-    /// For a nested loop, the inequalities of the condition by which the built side can be searched.
+    /// The inequalities of the condition by which the built rows of a key can be searched.
     pub ranges: Vec<JoinRange>,
     /// The rest of the condition.
     pub residual: Expr,
@@ -83,14 +83,19 @@ impl PhysicalJoin {
         let hint = strongest_hint(join, keyed, smaller, notices);
         let keyed = keyed && hint.is_none_or(|(algorithm, _)| algorithm != JoinAlgorithm::NestedLoop);
         let null_aware_key = null_aware_key.filter(|_| keyed);
+        let is_first = matches!(join.kind, JoinKind::First(_));
         let built = match hint {
-            _ if null_aware_key.is_some() => JoinSide::Right,
+            _ if null_aware_key.is_some() || is_first => JoinSide::Right,
             Some((algorithm, side)) if builds_named_side(algorithm) => side,
             _ => smaller,
         };
         if hint.is_some_and(|(algorithm, side)| side != built && builds_named_side(algorithm)) {
-            notices
-                .push("the hinted side is not built: IN and NOT IN build their subquery, to learn of its NULLs".into());
+            let reason = if is_first {
+                "a subquery with ORDER BY and LIMIT is built, to be searched"
+            } else {
+                "IN and NOT IN build their subquery, to learn of its NULLs"
+            };
+            notices.push(format!("the hinted side is not built: {reason}"));
         }
         let estimated_build_bytes = sizes[built as usize].rows * sizes[built as usize].width;
         let algorithm = match hint {
@@ -115,8 +120,7 @@ impl PhysicalJoin {
         };
         let [probed, source] =
             if built == JoinSide::Right { [&join.left, &join.right] } else { [&join.right, &join.left] };
-        let ranges =
-            join.condition.conjuncts().iter().filter(|_| !keyed).filter_map(|term| JoinRange::of(term, probed, source));
+        let ranges = join.condition.conjuncts().iter().filter_map(|term| JoinRange::of(term, probed, source));
         PhysicalJoin {
             ranges: ranges.collect(),
             algorithm,
@@ -133,8 +137,9 @@ impl PhysicalJoin {
 
     /// Whether a probing row without a match leaves no trace in the result.
     pub fn drops_unmatched_probes(&self) -> bool {
-        match self.kind {
+        match &self.kind {
             JoinKind::Inner | JoinKind::Semi => true,
+            JoinKind::First(first) => !first.is_outer,
             JoinKind::Full => false,
             _ => self.built == JoinSide::Left,
         }

@@ -78,6 +78,8 @@ pub enum Operator {
         scan: Scan,
         filter: Expr,
         runtime_filters: Vec<RuntimeFilter>,
+        /// Only the number of rows and each column's least and greatest value count.
+        needs_only_extremes: bool,
     },
     /// The input is the view, which gives the columns by position.
     Barrier {
@@ -106,6 +108,8 @@ pub enum Operator {
         partition: Vec<Expr>,
         order: Vec<SortKey>,
         calls: Vec<(Attribute, WindowCall)>,
+        /// Only so many of each partition's first rows are read, and their peers.
+        top: Option<u64>,
     },
     Sort {
         keys: Vec<SortKey>,

@@ -15,8 +15,8 @@ use crate::{Optimized, PlanOptions};
 /// A TopN passes its bound to the scans if it keeps under one in `FEW` of at least `MANY_ROWS`.
 const FEW: f64 = 16.0;
 const MANY_ROWS: f64 = 10_000.0;
-/// It finds the bound first if its rows are this many times as wide as what that reads, and few enough to miss pages.
-const WIDE: f64 = 6.0;
+/// It finds its rows first if they are this many times as wide as what that reads, and few enough to miss pages.
+const WIDE: f64 = 3.0;
 const MOST_LATE_ROWS: u64 = 1000;
 
 /// The plan has no correlations.
@@ -52,6 +52,10 @@ pub(super) struct Request {
     top: Option<u64>,
     /// Only filters and projections lie between it and a join above.
     under_join: bool,
+    /// For a window: no row with a greater rank in its partition will be read.
+    last_rank: Option<u64>,
+    /// For a scan, as [`Operator::Scan`] has it.
+    needs_only_extremes: bool,
 }
 
 impl Request {
@@ -129,6 +133,9 @@ impl Planner {
                 Node::Scan(scan) if !condition.is_volatile() => return self.scan(scan, condition, request),
                 node => {
                     let mut below = Request { filters: request.filters.clone(), under_join, ..of(input) };
+                    if let Node::Window(window) = node {
+                        below.last_rank = window.last_rank(condition);
+                    }
                     if matches!(node, Node::Barrier(barrier) if barrier.enforced == condition.conjuncts()) {
                         below.top = request.top;
                     }
@@ -159,6 +166,7 @@ impl Planner {
                     let filters = through_outputs(&request.filters, &aggregate.keys).into_iter();
                     below.filters = filters.map(RuntimeFilter::steady).collect();
                 }
+                below.needs_only_extremes = aggregate.needs_only_extremes();
                 let crate::plan::Aggregate { keys, grouping_sets, calls, .. } = aggregate.clone();
                 (Operator::Aggregate { keys, grouping_sets, calls }, &aggregate.input, below)
             }
@@ -166,7 +174,11 @@ impl Planner {
                 let filters = request.filters_where(|column| window.partition.contains(&column.into()));
                 let filters = filters.into_iter().map(RuntimeFilter::steady).collect();
                 let crate::plan::Window { partition, order, calls, .. } = window.clone();
-                (Operator::Window { partition, order, calls }, &window.input, Request { filters, ..of(&window.input) })
+                (
+                    Operator::Window { partition, order, calls, top: request.last_rank },
+                    &window.input,
+                    Request { filters, ..of(&window.input) },
+                )
             }
             Node::Sort { keys, input } => {
                 return self.sort(keys, input, request.top, Request { filters: request.filters.clone(), ..of(input) });
@@ -213,8 +225,11 @@ impl Planner {
 
     fn scan(&mut self, scan: &Scan, filter: &Expr, request: &Request) -> (Operator, Vec<PhysicalPlan>) {
         self.filters_in_use.extend(request.filters.iter().map(|filter| filter.id));
-        let runtime_filters = request.filters.clone();
-        (Operator::Scan { scan: scan.clone(), filter: filter.clone(), runtime_filters }, self.history.stages_of(scan))
+        let (runtime_filters, needs_only_extremes) = (request.filters.clone(), request.needs_only_extremes);
+        (
+            Operator::Scan { scan: scan.clone(), filter: filter.clone(), runtime_filters, needs_only_extremes },
+            self.history.stages_of(scan),
+        )
     }
 
     /// The view has a planner of its own, so that nothing in it has a bearing on the plan above.
@@ -259,10 +274,14 @@ impl Planner {
         keys[0].order.nulls_first &= !input.non_null().contains(&column);
         below.filters.push(RuntimeFilter { id, column: column.clone(), is_steady: false });
         let mut inputs = vec![self.plan(input, &below)];
-        if let Operator::Scan { filter, .. } = &inputs[0].operator {
-            let early = Estimator::width(filter.attributes().iter().chain([&column]));
+        if let Operator::Scan { filter, .. } = &inputs[0].operator
+            && !filter.is_volatile()
+            && keys.iter().all(|key| key.expr.as_attribute().is_some())
+        {
+            let columns = Request::of(input, &[], keys.iter().map(|key| &key.expr)).columns;
+            let early = Estimator::width(filter.attributes().iter().chain(&columns));
             if Estimator::width(&below.columns) >= early * WIDE && top.is_some_and(|top| top <= MOST_LATE_ROWS) {
-                inputs.push(self.plan(input, &Request { columns: vec![column], ..below }));
+                inputs.push(self.plan(input, &Request { columns, ..below }));
             }
         }
         (Operator::Sort { keys, top, bound: Some(id) }, inputs)

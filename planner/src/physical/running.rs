@@ -83,6 +83,10 @@ pub struct Metrics {
     pub rows_deleted: AtomicU64,
     pub row_groups: AtomicU64,
     pub row_groups_pruned: AtomicU64,
+    /// By Bloom filters, by page indexes, and with their statistics in their place.
+    pub row_groups_filtered: AtomicU64,
+    pub rows_skipped: AtomicU64,
+    pub row_groups_summarized: AtomicU64,
     pub bytes_read: AtomicU64,
     /// A scan's rows after pruning, and those of them that it has taken.
     pub rows_to_scan: AtomicU64,

@@ -123,11 +123,27 @@ pub enum JoinKind {
         mark: Attribute,
         test: Expr,
     },
+    First(FirstMatches),
+}
+
+/// Each left row is paired with only its first few matches, as in an as-of join.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FirstMatches {
+    /// Of the right side's rows.
+    pub order: Vec<SortKey>,
+    pub count: u64,
+    /// A left row without a match is kept.
+    pub is_outer: bool,
 }
 
 impl JoinKind {
+    /// Whether joins may change places with it.
+    pub fn is_reorderable(&self) -> bool {
+        !matches!(self, JoinKind::Full | JoinKind::First(_))
+    }
+
     pub fn outputs_right(&self) -> bool {
-        matches!(self, JoinKind::Inner | JoinKind::Left | JoinKind::Full)
+        matches!(self, JoinKind::Inner | JoinKind::Left | JoinKind::Full | JoinKind::First(_))
     }
 }
 
@@ -200,6 +216,8 @@ pub struct SetCall {
     pub args: Vec<Expr>,
     /// One for each column of the function.
     pub columns: Vec<Attribute>,
+    /// Another call beside it gives as many rows, so it is needed only for its own columns.
+    pub is_covered: bool,
 }
 
 /// Gives the anchor's rows, then runs `step` on the rows of the last round until there are none.

@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
+use veer_expr::aggregate::Statistic;
 use veer_expr::{Attribute, AttributeSet, Comparison, Expr, Op, with_stack};
 
-use super::{Aggregate, Join, JoinHint, JoinKind, Node, Output, Plan, Repartition, WindowFunction};
+use super::{Aggregate, AggregateCall, Join, JoinHint, JoinKind, Node, Output, Plan, Repartition, WindowFunction};
 
 #[derive(Default)]
 pub(super) struct Properties {
@@ -80,6 +81,17 @@ impl Aggregate {
     pub fn is_global(&self) -> bool {
         self.keys.is_empty() && self.grouping_sets.is_none()
     }
+
+    /// Whether it has only `min` and `max` of columns, and perhaps `count(*)`.
+    pub fn needs_only_extremes(&self) -> bool {
+        let suffices = |call: &AggregateCall| match (call.function.properties.statistic, &call.args[..]) {
+            _ if !call.filter.conjuncts().is_empty() || !call.order.is_empty() => false,
+            (Some(Statistic::Least | Statistic::Greatest), [value]) => value.as_attribute().is_some(),
+            (statistic, args) => statistic == Some(Statistic::Count) && args.is_empty(),
+        };
+        let calls = || self.calls.iter().map(|(_, call)| call);
+        self.is_global() && calls().all(suffices) && calls().any(|call| !call.args.is_empty())
+    }
 }
 
 impl Join {
@@ -131,7 +143,8 @@ fn max_rows(node: &Node) -> Option<u64> {
         }
         Node::Join(join) => {
             let left = join.left.max_rows()?;
-            match join.kind {
+            match &join.kind {
+                JoinKind::First(first) => left.checked_mul(first.count.max(1)),
                 JoinKind::Inner => left.checked_mul(join.right.max_rows()?),
                 JoinKind::Left => left.checked_mul(join.right.max_rows()?.max(1)),
                 JoinKind::Full => left.checked_add(1)?.checked_mul(join.right.max_rows()?.checked_add(1)?),
@@ -196,7 +209,7 @@ fn non_null(node: &Node) -> AttributeSet {
             JoinKind::Mark { mark, test } if is_non_null(test, &(left.non_null() | right.non_null())) => {
                 left.non_null().iter().chain([mark]).cloned().collect()
             }
-            JoinKind::Left | JoinKind::Anti | JoinKind::Mark { .. } => left.non_null().clone(),
+            JoinKind::Left | JoinKind::Anti | JoinKind::Mark { .. } | JoinKind::First(_) => left.non_null().clone(),
             JoinKind::Full => AttributeSet::new(),
         },
         Node::SharedScan { .. } | Node::Recursive(_) | Node::Barrier(_) => AttributeSet::new(),

@@ -37,6 +37,9 @@ macro_rules! expressions {
             Node::Project { outputs, .. } => outputs.$iter().map(|(_, expr)| expr).collect(),
             Node::Join(join) => match &$($mut)? join.kind {
                 JoinKind::Mark { test, .. } => vec![&$($mut)? join.condition, test],
+                JoinKind::First(first) => {
+                    first.order.$iter().map(|key| &$($mut)? key.expr).chain([&$($mut)? join.condition]).collect()
+                }
                 _ => vec![&$($mut)? join.condition],
             },
             Node::Aggregate(aggregate) => {

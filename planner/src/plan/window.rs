@@ -1,7 +1,7 @@
 //! Window functions in a plan.
 
 use veer_expr::aggregate::AggregateFunction;
-use veer_expr::{Attribute, Expr};
+use veer_expr::{Attribute, Comparison, Expr};
 
 use super::{Plan, SortKey};
 
@@ -12,6 +12,22 @@ pub struct Window {
     pub order: Vec<SortKey>,
     pub calls: Vec<(Attribute, WindowCall)>,
     pub input: Plan,
+}
+
+impl Window {
+    /// The greatest `row_number()` or `rank()` that passes `condition`, if no call depends on the rows after it.
+    pub fn last_rank(&self, condition: &Expr) -> Option<u64> {
+        use WindowFunction::{DenseRank, Rank, RowNumber};
+        let bound = |term: &Expr| {
+            let (rank, Comparison::Lt | Comparison::Le | Comparison::Eq, bound) = term.as_comparison()? else {
+                return None;
+            };
+            let (_, call) = self.calls.iter().find(|(column, _)| rank.as_attribute() == Some(column))?;
+            u64::try_from(bound.as_literal()?.as_int()?).ok().filter(|_| call.function != DenseRank)
+        };
+        let only_ranks = self.calls.iter().all(|(_, call)| matches!(call.function, RowNumber | Rank | DenseRank));
+        condition.conjuncts().iter().filter_map(bound).min().filter(|_| only_ranks && !self.partition.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -42,6 +42,10 @@ pub fn join_kind(kind: &JoinKind, names: &Names) -> String {
     match kind {
         JoinKind::Mark { test, .. } if test.as_bool() == Some(true) => "mark".into(),
         JoinKind::Mark { test, .. } => format!("mark ({})", names.expr(test)),
+        JoinKind::First(first) => {
+            let kind = if first.is_outer { "left" } else { "inner" };
+            format!("{kind}, first {} by [{}]", first.count, names.sort_keys(&first.order))
+        }
         plain => format!("{plain:?}").to_lowercase(),
     }
 }

@@ -1,7 +1,9 @@
 //! A vector that grows.
 
+use std::ops::Range;
+
 use super::{Column, Data, StringsBuilder, Vector, View, all_true};
-use crate::{Physical, Value, float_order_key};
+use crate::{Physical, Value, float_order_key, parallel};
 
 /// Owns all that it holds: strings are copied out of the pages that they came from.
 #[derive(Debug)]
@@ -108,6 +110,15 @@ impl VectorBuilder {
         }
     }
 
+    /// They fit its type.
+    pub fn extend_integers(&mut self, integers: impl Iterator<Item = i64>) {
+        match &mut self.data {
+            Growing::I32(values) => values.extend(integers.map(|value| value as i32)),
+            Growing::I64(values) => values.extend(integers),
+            _ => integers.for_each(|value| self.push(&Value::int(value))),
+        }
+    }
+
     fn widen(&mut self) {
         if let Growing::I64(values) = &self.data {
             self.data = Growing::I128(values.iter().map(|&value| value.into()).collect());
@@ -116,26 +127,60 @@ impl VectorBuilder {
 
     pub fn extend(&mut self, column: &Column) {
         match column {
-            Column::Flat(vector) => self.extend_rows(vector, 0..vector.len()),
+            Column::Flat(vector) => self.extend_range(vector, 0..vector.len()),
             Column::Constant { value, rows } => self.extend_gathered(value, &vec![0; *rows]),
             Column::Indexed { indices, entries } => self.extend_gathered(entries, indices),
         }
     }
 
-    /// These rows and then `other`'s. Long strings change hands without being copied.
-    pub fn appended(mut self, other: VectorBuilder) -> VectorBuilder {
-        if self.is_empty() {
-            return other;
+    /// The rows of all, of which there is at least one. Long strings change hands without being copied.
+    pub fn concatenated(mut parts: Vec<VectorBuilder>) -> Vector {
+        fn joined<T: Copy + Default + Send>(parts: Vec<Vec<T>>) -> Vec<T> {
+            let mut all = vec![T::default(); parts.iter().map(Vec::len).sum()];
+            let places = parallel::split(&mut all, parts.iter().map(Vec::len));
+            let is_large = places.iter().any(|place| place.len() > parallel::SHARE_ROWS / 4);
+            parallel::map_if(is_large, places.into_iter().zip(parts), |(place, part)| place.copy_from_slice(&part));
+            all
         }
-        if !other.valid.is_empty() {
-            self.valid.resize(self.len(), true);
-            self.valid.extend(&other.valid);
+
+        if parts.iter().filter(|part| !part.is_empty()).count() <= 1 {
+            return parts.into_iter().max_by_key(VectorBuilder::len).expect("there is a part").finish();
         }
-        match (&mut self.data, other.data) {
-            (Growing::Bytes(ours), Growing::Bytes(theirs)) => ours.append(theirs),
-            (_, data) => self.extend(&VectorBuilder { data, valid: Vec::new(), boxed_heap_bytes: 0 }.finish().into()),
+        if parts.iter().any(|part| matches!(part.data, Growing::I128(_))) {
+            parts.iter_mut().for_each(VectorBuilder::widen);
         }
-        self
+        let valid = parts.iter().any(|part| !part.valid.is_empty()).then(|| {
+            let flags = parts.iter_mut().map(|part| {
+                part.valid.resize(part.len(), true);
+                std::mem::take(&mut part.valid)
+            });
+            joined(flags.collect())
+        });
+        macro_rules! all {
+            ($variant:ident) => {{
+                let own = |part: VectorBuilder| if let Growing::$variant(own) = part.data { Some(own) } else { None };
+                parts.into_iter().map(own).collect::<Option<Vec<_>>>().expect("the parts are of one type")
+            }};
+        }
+        let data = match parts[0].data {
+            Growing::Bool(_) => joined(all!(Bool)).into(),
+            Growing::I32(_) => joined(all!(I32)).into(),
+            Growing::I64(_) => joined(all!(I64)).into(),
+            Growing::I128(_) => joined(all!(I128)).into(),
+            Growing::F64(_) => joined(all!(F64)).into(),
+            Growing::Bytes(_) => StringsBuilder::concatenated(all!(Bytes)).into(),
+            Growing::Boxed(_) => all!(Boxed).into_iter().flatten().collect::<Vec<_>>().into(),
+        };
+        Vector { data, valid: valid.filter(|valid| !all_true(valid)).map(Into::into) }
+    }
+
+    pub fn extend_range(&mut self, source: &Vector, rows: Range<usize>) {
+        match (&mut self.data, &source.data, &source.valid) {
+            (Growing::I32(into), Data::I32(from), None) => into.extend_from_slice(&from[rows]),
+            (Growing::I64(into), Data::I64(from), None) => into.extend_from_slice(&from[rows]),
+            (Growing::F64(into), Data::F64(from), None) => into.extend_from_slice(&from[rows]),
+            _ => self.extend_rows(source, rows),
+        }
     }
 
     pub fn extend_gathered(&mut self, source: &Vector, rows: &[u32]) {
@@ -167,8 +212,9 @@ impl VectorBuilder {
                 rows.for_each(|row| into.push_view(from, &views[row]));
             }
             (Growing::Boxed(into), Data::Boxed(from)) => into.extend(rows.map(|row| {
-                self.boxed_heap_bytes += from[row].heap_bytes();
-                from[row].clone()
+                let value = from.value(row);
+                self.boxed_heap_bytes += value.heap_bytes();
+                value
             })),
             _ => panic!("a {:?} vector does not belong in this one", source.physical()),
         }
@@ -204,6 +250,7 @@ impl VectorBuilder {
                 check!(theirs, |row, value| float_order_key(ours[row]) == float_order_key(*value));
             }
             (Growing::Bytes(ours), Data::Bytes(theirs)) => {
+                ours.warm(rows);
                 check!(theirs.views, |row, view| ours.equals(row, theirs, view));
             }
             (Growing::Boxed(ours), Data::Boxed(theirs)) => check!(theirs, |row, value| ours[row] == *value),

@@ -1,8 +1,10 @@
 //! Columns and batches: the form in which rows move through a query.
 
 mod batch;
+mod boxes;
 mod buffer;
 mod builder;
+mod lists;
 mod strings;
 mod vector;
 
@@ -10,8 +12,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use batch::{BATCH_ROWS, Batch};
+pub use boxes::{Boxes, Documents, Packed};
 pub use buffer::Buffer;
 pub use builder::VectorBuilder;
+pub use lists::{Lists, Span};
 pub use strings::{Strings, StringsBuilder, View};
 pub use vector::{Data, Vector, all_true, both_valid, true_positions};
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Buffer;
+use crate::parallel;
 
 /// A string of up to 12 bytes, padded with zeros; or a longer one's first 4 bytes, block and offset.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,10 +25,22 @@ impl View {
             let head = length as u64 | u64::from(prefix) << 32;
             return View::from_bits(u128::from(head) | u128::from(block) << 64 | u128::from(offset) << 96);
         }
-        let mut view = [0; 16];
-        view[0] = length as u8;
-        view[4..4 + length].copy_from_slice(string);
-        View(view)
+        // Loads that overlap take the place of a copy whose length varies.
+        let bytes = match (string.first_chunk::<4>(), string.last_chunk::<4>()) {
+            (Some(&first), Some(&last)) => {
+                let middle = (length - 4) / 2;
+                let words =
+                    [(first, 0), (string[middle..middle + 4].try_into().unwrap_or(first), middle), (last, length - 4)];
+                let placed = |(word, at): ([u8; 4], usize)| u128::from(u32::from_le_bytes(word)) << (8 * at);
+                placed(words[0]) | placed(words[1]) | placed(words[2])
+            }
+            _ if length == 0 => 0,
+            _ => {
+                let placed = |at: usize| u32::from(string[at]) << (8 * at);
+                (placed(0) | placed(length / 2) | placed(length - 1)).into()
+            }
+        };
+        View::from_bits(length as u128 | bytes << 32)
     }
 
     #[inline]
@@ -150,11 +163,34 @@ impl StringsBuilder {
         if view.is_inline() { self.views.push(*view) } else { self.push(source.resolve(view)) }
     }
 
-    pub(super) fn append(&mut self, other: StringsBuilder) {
-        let shift = (self.blocks.len() as u128) << 64;
-        let moved = |view: &View| if view.is_inline() { *view } else { View::from_bits(view.bits() + shift) };
-        self.views.extend(other.views.iter().map(moved));
-        self.blocks.extend(other.blocks);
+    pub(super) fn concatenated(parts: Vec<StringsBuilder>) -> Strings {
+        let mut views = vec![View::default(); parts.iter().map(|part| part.views.len()).sum()];
+        let places = parallel::split(&mut views, parts.iter().map(|part| part.views.len()));
+        let (mut blocks, mut moves) = (Vec::new(), Vec::new());
+        for (place, part) in places.into_iter().zip(parts) {
+            moves.push((place, part.views, (blocks.len() as u128) << 64));
+            blocks.extend(part.blocks.into_iter().map(Bytes::from));
+        }
+        let is_large = moves.iter().any(|(place, ..)| place.len() > parallel::SHARE_ROWS / 4);
+        parallel::map_if(is_large, moves, |(place, own, shift)| {
+            for (moved, view) in place.iter_mut().zip(own) {
+                *moved = if view.is_inline() { view } else { View::from_bits(view.bits() + shift) };
+            }
+        });
+        Strings { views: views.into(), blocks: blocks.into() }
+    }
+
+    /// Loads some rows in loops that wait for no result, so that the cache misses overlap.
+    pub(super) fn warm(&self, rows: &[u32]) {
+        const FITS_CACHE: usize = 1 << 14;
+        if self.views.len() > FITS_CACHE && !self.blocks.is_empty() {
+            let views: Vec<View> = rows.iter().map(|&row| self.views[row as usize]).collect();
+            let ends = views.iter().map(|view| match view.resolve(&self.blocks) {
+                [first, .., last] => first ^ last,
+                _ => 0,
+            });
+            std::hint::black_box(ends.fold(0, |all, ends| all ^ ends));
+        }
     }
 
     #[inline]

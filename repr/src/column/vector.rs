@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{Buffer, Strings, VectorBuilder};
-use crate::{Physical, Value};
+use super::{Boxes, Buffer, Lists, Packed, Strings, VectorBuilder};
+use crate::{Interval, Physical, Value};
 
 #[derive(Clone, Debug)]
 pub enum Data {
@@ -14,7 +14,7 @@ pub enum Data {
     I128(Buffer<i128>),
     F64(Buffer<f64>),
     Bytes(Strings),
-    Boxed(Buffer<Value>),
+    Boxed(Boxes),
 }
 
 #[derive(Clone, Debug)]
@@ -94,7 +94,7 @@ impl Vector {
             Data::I128(values) => Value::Int(values[row]),
             Data::F64(values) => Value::Float(values[row]),
             Data::Bytes(strings) => Value::Bytes(strings.get(row).into()),
-            Data::Boxed(values) => values[row].clone(),
+            Data::Boxed(values) => values.value(row),
         }
     }
 
@@ -106,6 +106,24 @@ impl Vector {
     pub fn slice(&self, range: Range<usize>) -> Vector {
         let valid = self.valid.as_ref().map(|valid| valid.slice(range.clone()));
         Vector { data: map_data!(&self.data, values => values.slice(range)), valid }
+    }
+
+    pub fn packed(&self) -> Option<&Packed> {
+        if let Data::Boxed(values) = &self.data { values.packed() } else { None }
+    }
+
+    pub fn as_lists(&self) -> Option<&Lists> {
+        if let Packed::Lists(lists) = self.packed()? { Some(lists) } else { None }
+    }
+
+    /// Takes any boxed value that is no interval for an empty one.
+    pub fn as_intervals(&self) -> Option<Cow<'_, [Interval]>> {
+        let Data::Boxed(values) = &self.data else { return None };
+        if let Some(Packed::Intervals(intervals)) = values.packed() {
+            return Some(Cow::Borrowed(intervals));
+        }
+        let interval = |value: &Value| if let Value::Interval(it) = value { *it } else { Interval::default() };
+        Some(values.iter().map(interval).collect())
     }
 
     /// The values of a vector of 32-bit or 64-bit integers.
@@ -144,7 +162,7 @@ impl Vector {
             Data::I128(values) => size_of_val(&**values),
             Data::F64(values) => size_of_val(&**values),
             Data::Bytes(strings) => size_of_val(&*strings.views) + strings.referenced_bytes(),
-            Data::Boxed(values) => size_of_val(&**values) + values.iter().map(Value::heap_bytes).sum::<usize>(),
+            Data::Boxed(values) => values.bytes(),
         };
         data + self.valid.as_ref().map_or(0, |valid| valid.len())
     }
@@ -222,5 +240,11 @@ data_from!(Bool(bool), I32(i32), I64(i64), I128(i128), F64(f64), Boxed(Value));
 impl From<Strings> for Data {
     fn from(strings: Strings) -> Data {
         Data::Bytes(strings)
+    }
+}
+
+impl From<Packed> for Data {
+    fn from(packed: Packed) -> Data {
+        Data::Boxed(packed.into())
     }
 }

@@ -62,6 +62,7 @@ impl Translator<'_> {
             }
             JoinKind::Left => JoinType::LeftOuter,
             JoinKind::Full => JoinType::FullOuter,
+            JoinKind::First(_) => unreachable!("the rule that makes it is off for Spark"),
             JoinKind::Semi => JoinType::LeftSemi,
             JoinKind::Anti => JoinType::LeftAnti,
             JoinKind::Mark { mark, test } => return self.mark_join(join, mark, test, left, right),

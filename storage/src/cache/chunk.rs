@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use veer_expr::{BATCH_ROWS, Buffer, Column, Data, Physical, Result, SqlType, Value, Vector, VectorBuilder, all_true};
+use veer_expr::{
+    BATCH_ROWS, Buffer, Column, Data, Lists, Packed, Physical, Result, SqlType, Value, Vector, VectorBuilder, all_true,
+};
 
 use super::codes::{Codes, Passing};
 use crate::file_format::{ColumnDecoder, Decoded, Rows};
@@ -68,7 +70,7 @@ impl Chunk {
             (coded, Decoded::Values(values)) => smallest_form(values.flatten(), coded),
         };
         let bytes = match &form {
-            Form::Plain(values) => values.bytes(),
+            Form::Plain(values) => values.as_lists().map_or_else(|| values.bytes(), list_bytes),
             Form::Offsets(codes, _) => codes.bytes(),
             Form::Coded(codes, entries) => codes.bytes() + entries.bytes(),
         };
@@ -147,12 +149,27 @@ fn covering(a: (i64, i64), b: (i64, i64)) -> (i64, i64) {
 
 /// Strings are copied out of their pages.
 fn compact(values: &Vector) -> Vector {
+    if let Some(Lists { spans, elements }) = values.as_lists() {
+        let elements = match elements {
+            Column::Indexed { indices, entries } => {
+                Column::Indexed { indices: indices.clone(), entries: compact(entries).into() }
+            }
+            Column::Flat(elements) => compact(elements).into(),
+            constant => constant.clone(),
+        };
+        return Vector::new(Packed::Lists(Lists { spans: spans.clone(), elements }), values.valid.clone());
+    }
     if values.physical() != Physical::Bytes {
         return values.clone();
     }
     let mut copy = VectorBuilder::with_capacity(Physical::Bytes, values.len());
     copy.extend(&values.clone().into());
     copy.finish()
+}
+
+fn list_bytes(Lists { spans, elements }: &Lists) -> usize {
+    let codes = if let Column::Indexed { indices, .. } = elements { size_of_val(&**indices) } else { 0 };
+    size_of_val(&**spans) + spans.len() + codes + elements.vector().bytes()
 }
 
 /// Also gives the bounds of the blocks.

@@ -11,6 +11,7 @@ mod codes;
 mod request;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
@@ -33,9 +34,11 @@ pub struct ColumnCache {
     filled: Mutex<VecDeque<Weak<Slot>>>,
 }
 
-/// A file's slots, by row group, first row and column.
+/// A file's slots, by row group, rows and column.
 #[derive(Default)]
-pub(crate) struct Slots(Mutex<HashMap<(usize, u32, usize), Arc<Slot>>>);
+pub(crate) struct Slots(Mutex<HashMap<SlotKey, Arc<Slot>>>);
+
+type SlotKey = (usize, Range<u32>, usize);
 
 #[derive(Default)]
 pub(crate) struct Slot {
@@ -64,12 +67,12 @@ impl Drop for Held {
 }
 
 impl Slots {
-    pub fn get(&self, group: usize, first_row: u32, column: usize) -> Arc<Slot> {
-        self.0.lock().entry((group, first_row, column)).or_default().clone()
+    pub fn get(&self, group: usize, rows: &Range<u32>, column: usize) -> Arc<Slot> {
+        self.0.lock().entry((group, rows.clone(), column)).or_default().clone()
     }
 
     pub fn undecoded(&self, group: usize, column: usize) -> Arc<Slot> {
-        self.get(group, u32::MAX, column)
+        self.get(group, &(0..0), column)
     }
 }
 

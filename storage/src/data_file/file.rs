@@ -26,6 +26,8 @@ pub struct DataFile {
     pub groups: Box<[RowGroup]>,
     /// For each column, over the whole file.
     pub statistics: Box<[ColumnStatistics]>,
+    /// Whether it has any Bloom filter or page index.
+    pub has_indexes: bool,
     pub cached: Slots,
     /// A scan has met an error in it.
     pub has_failed: AtomicBool,
@@ -77,7 +79,7 @@ impl std::ops::Deref for DataFile {
 impl DataFile {
     pub fn new(source: FileSource, footer: Footer, schemas: &SharedSchemas) -> DataFile {
         let schema = schemas.share(footer.reader.schema());
-        let columns = 0..schema.columns.len();
+        let columns = 0..footer.reader.column_count();
         let mut groups = Vec::new();
         for (group, rows) in footer.reader.row_groups().into_iter().enumerate() {
             let bytes = columns.clone().map(|column| footer.reader.byte_range(group, column)).collect();
@@ -88,14 +90,15 @@ impl DataFile {
             ColumnStatistics::of_whole(&parts.collect::<Vec<_>>())
         });
         let statistics = statistics.collect();
-        let file = DataFile::of_parts(source, schema, groups, statistics);
+        let mut file = DataFile::of_parts(source, schema, groups, statistics);
+        file.has_indexes = footer.reader.has_indexes();
         file.keep(footer);
         file
     }
 
     /// Stands in for a file of which a scan needs nothing but the number of rows.
     pub fn without_columns(source: FileSource, rows: u32) -> DataFile {
-        let schema = Arc::new(FileSchema { columns: Vec::new(), notes: Vec::new() });
+        let schema = Arc::new(FileSchema { columns: Vec::new(), leaves: Vec::new(), notes: Vec::new() });
         let mut file =
             DataFile::of_parts(source, schema, vec![RowGroup { rows, bytes: Box::default() }], Box::default());
         file.is_stand_in = true;
@@ -115,6 +118,7 @@ impl DataFile {
             rows: groups.iter().map(|group| u64::from(group.rows)).sum(),
             statistics,
             groups: groups.into(),
+            has_indexes: false,
             cached: Slots::default(),
             has_failed: false.into(),
             may_be_gone: false.into(),

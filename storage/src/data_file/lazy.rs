@@ -15,10 +15,12 @@ use super::footer::{FileSource, Footer, likely_footer};
 use crate::file::NamedFile;
 use crate::store::Place;
 use crate::types::declared::DeclaredField;
+use crate::types::leaves::Leaves;
 
 /// The files that are read with one schema.
 pub struct LazyFiles {
     pub declared: Arc<[DeclaredField]>,
+    leaves: Leaves,
     schemas: SharedSchemas,
     files: Mutex<HashMap<Key, Weak<LazyFile>>>,
 }
@@ -28,7 +30,12 @@ type Key = (usize, Path, Option<Arc<str>>);
 
 impl LazyFiles {
     pub fn new(declared: Vec<DeclaredField>) -> Arc<LazyFiles> {
-        Arc::new(LazyFiles { declared: declared.into(), schemas: SharedSchemas::default(), files: Mutex::default() })
+        Arc::new(LazyFiles {
+            leaves: Leaves::declared(&declared),
+            declared: declared.into(),
+            schemas: SharedSchemas::default(),
+            files: Mutex::default(),
+        })
     }
 
     /// `known` itself, if it has this schema.
@@ -70,6 +77,10 @@ pub struct LazyFile {
 impl LazyFile {
     pub fn declared(&self) -> &Arc<[DeclaredField]> {
         &self.set.declared
+    }
+
+    pub fn leaves(&self) -> &Leaves {
+        &self.set.leaves
     }
 
     pub fn has_failed(&self) -> bool {

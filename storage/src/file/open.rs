@@ -103,6 +103,16 @@ impl OpenFile {
         }
     }
 
+    pub fn is_local(&self) -> bool {
+        matches!(self.source, Source::Local { .. })
+    }
+
+    /// The error is those of `ranges` that would have to be fetched before they could be read.
+    pub fn require(&self, ranges: impl IntoIterator<Item = Range<u64>>) -> Result<(), Vec<Range<u64>>> {
+        let missing: Vec<_> = ranges.into_iter().filter(|range| self.end_from(range.start) < range.end).collect();
+        if missing.is_empty() { Ok(()) } else { Err(missing) }
+    }
+
     /// Has the system fetch `range` in the background, unless its end is in memory already.
     pub fn read_ahead(&self, range: Range<u64>) {
         #[cfg(target_os = "linux")]

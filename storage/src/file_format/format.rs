@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use veer_expr::{Buffer, Column, ColumnStatistics, Error, Result, SqlType, Vector};
+use veer_expr::{Buffer, Column, ColumnStatistics, Error, Result, SqlType, Value, Vector};
 
 use super::layout::Layout;
 use super::rows::{Decoded, Rows};
 use crate::file::OpenFile;
 use crate::types::declared::DeclaredField;
+use crate::types::structure::{LeafPath, Structure};
 
 pub trait FileFormat: Sync {
     /// In lower case, without the dot.
@@ -33,6 +34,7 @@ pub enum Opened {
 pub trait FileReader: Send + Sync {
     fn schema(&self) -> FileSchema;
 
+    /// Here and below, the leaves of its schema count as columns.
     fn column_count(&self) -> usize;
 
     /// The rows of each.
@@ -40,6 +42,30 @@ pub trait FileReader: Send + Sync {
 
     /// Only what can be trusted, in the column's own type.
     fn statistics(&self, group: usize, column: usize) -> ColumnStatistics;
+
+    /// The least and the greatest value, if the statistics are sure to give values that occur.
+    fn extremes(&self, _group: usize, _column: usize) -> Option<(Value, Value)> {
+        None
+    }
+
+    fn has_indexes(&self) -> bool {
+        false
+    }
+
+    /// False only if an index shows that none of `values`, which are of the column's own type, occurs.
+    fn may_hold(&self, _group: usize, _column: usize, _values: &[Value], _file: &OpenFile) -> Lookup<bool> {
+        Ok(true)
+    }
+
+    /// Where the column's pages lie, if an index says so.
+    fn pages(&self, _group: usize, _column: usize, _file: &OpenFile) -> Lookup<Option<Arc<[Page]>>> {
+        Ok(None)
+    }
+
+    /// Its pages and their statistics, if those may tell more than the row group's.
+    fn page_statistics(&self, _group: usize, _column: usize, _file: &OpenFile) -> Lookup<Option<PageStatistics>> {
+        Ok(None)
+    }
 
     /// The bytes that a decoder reads.
     fn byte_range(&self, group: usize, column: usize) -> Range<u64>;
@@ -51,9 +77,29 @@ pub trait FileReader: Send + Sync {
     fn memory_bytes(&self) -> usize;
 }
 
+/// An answer from an index, or else the bytes that must be fetched first. A damaged index gives no answer.
+pub type Lookup<T> = std::result::Result<T, Vec<Range<u64>>>;
+
+/// Some rows of a column that are stored together.
+#[derive(Clone, PartialEq)]
+pub struct Page {
+    pub rows: Range<u32>,
+    pub bytes: Range<u64>,
+}
+
+pub struct PageStatistics {
+    pub pages: Arc<[Page]>,
+    /// One for each page.
+    pub statistics: Vec<ColumnStatistics>,
+}
+
 /// Decodes chosen rows of one column in one row group. The methods on codes are for one that gives [`Decoded::Codes`].
 pub trait ColumnDecoder: Send {
     fn read(&mut self, rows: Rows) -> Result<Decoded>;
+
+    /// Says which pages the rows to be read were chosen by. It fails on one that is not as described, and needs no
+    /// bytes of those that it skips.
+    fn expect_pages(&mut self, _pages: Arc<[Page]>) {}
 
     /// Strings stay coded, over one `Arc` per dictionary. Other values are looked up.
     fn column(&mut self, _codes: Buffer<u32>) -> Result<Column> {
@@ -83,6 +129,8 @@ fn no_dictionary() -> Error {
 #[derive(PartialEq, Eq)]
 pub struct FileSchema {
     pub columns: Vec<FileColumn>,
+    /// Those of its nested columns, numbered after the columns.
+    pub leaves: Vec<FileLeaf>,
     /// The names of the notes that its writer left.
     pub notes: Vec<String>,
 }
@@ -95,12 +143,26 @@ pub struct FileColumn {
     pub declared: Option<usize>,
     /// [`SqlType::Unknown`] where the file doesn't say, as for a column that has only NULLs.
     pub ty: SqlType,
+    pub structure: Structure,
     /// Why it cannot be read. That fails only the queries that read this column.
     pub fault: Option<Error>,
     /// Present for a flat Parquet column whose values mean what Parquet's types say, so that other engines can read it.
     pub layout: Option<Layout>,
     /// Whether another engine would be misled by its statistics.
     pub has_false_statistics: bool,
+}
+
+#[derive(PartialEq, Eq)]
+pub struct FileLeaf {
+    pub path: LeafPath,
+    pub ty: SqlType,
+}
+
+impl FileSchema {
+    /// Of a column or a leaf.
+    pub fn type_of(&self, column: usize) -> &SqlType {
+        self.columns.get(column).map_or_else(|| &self.leaves[column - self.columns.len()].ty, |column| &column.ty)
+    }
 }
 
 impl std::hash::Hash for FileSchema {

@@ -8,7 +8,7 @@ mod parquet;
 mod rows;
 
 pub use foreign::HEAD_BYTES;
-pub use format::{ColumnDecoder, FileFormat, FileReader, FileSchema, Opened};
+pub use format::{ColumnDecoder, FileFormat, FileReader, FileSchema, Lookup, Opened, Page};
 pub use layout::Layout;
 pub use rows::{Decoded, Rows};
 use veer_expr::Result;

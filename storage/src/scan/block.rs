@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use veer_expr::{Column, Result, Value, Vector, true_positions};
 
-use super::plan::{Part, ScanPlan};
+use super::part::Part;
+use super::plan::ScanPlan;
 use super::reader::{Density, ReadableFile, Reader};
 use crate::cache::{Chunk, Passing};
 use crate::file::guarded;

@@ -29,20 +29,39 @@ pub struct Fetch {
 }
 
 impl Fetch {
-    /// `stored` are columns of the file.
-    pub fn start(file: &Arc<DataFile>, group: usize, stored: &[usize], cache: Option<&Arc<ColumnCache>>) -> Fetch {
-        let (mut fetch, mut missing) = (Fetch::default(), Vec::new());
-        if file.store.bucket().is_none() {
-            return fetch;
+    /// Without any request for rows. False if none is needed either.
+    fn without_rows(file: &Arc<DataFile>, wants_rows: bool) -> (Fetch, bool) {
+        let mut fetch = Fetch::default();
+        if file.store.bucket().is_none() || !wants_rows {
+            return (fetch, false);
         }
         if let Some(bytes) = file.whole() {
             fetch.cached.push(Piece { start: 0, bytes });
-            return fetch;
+            return (fetch, false);
         }
-        if !stored.is_empty() && file.footer_at_hand().is_none() {
+        if file.footer_at_hand().is_none() {
             let own = file.clone();
             fetch.footer = Some(AbortOnDropHandle::new(file.store.io.runtime.spawn(async move { own.footer().await })));
         }
+        (fetch, true)
+    }
+
+    /// Some pages. They are neither shared nor cached.
+    pub fn of_ranges(file: &Arc<DataFile>, ranges: Vec<Range<u64>>) -> Fetch {
+        let (mut fetch, needs_requests) = Fetch::without_rows(file, !ranges.is_empty());
+        for range in merged(ranges).into_iter().filter(|_| needs_requests) {
+            fetch.requests.push(request(file.clone(), range.clone(), vec![(range, Arc::default())], None));
+        }
+        fetch
+    }
+
+    /// `stored` are columns of the file.
+    pub fn start(file: &Arc<DataFile>, group: usize, stored: &[usize], cache: Option<&Arc<ColumnCache>>) -> Fetch {
+        let (mut fetch, needs_requests) = Fetch::without_rows(file, !stored.is_empty());
+        if !needs_requests {
+            return fetch;
+        }
+        let mut missing = Vec::new();
         for &column in stored {
             let (slot, range) = (file.cached.undecoded(group, column), file.fetched_range(group, column));
             // A request fills the cache before it ends, so this order misses neither.
@@ -61,9 +80,7 @@ impl Fetch {
         let mut missing = missing.into_iter().peekable();
         while let Some(first) = missing.next() {
             let (mut range, mut chunks) = (first.0.clone(), vec![first]);
-            while let Some(next) = missing
-                .next_if(|(next, _)| next.start <= range.end + WIDEST_GAP && next.end - range.start <= LONGEST_MERGED)
-            {
+            while let Some(next) = missing.next_if(|(next, _)| is_near(&range, next)) {
                 range.end = range.end.max(next.0.end);
                 chunks.push(next);
             }
@@ -77,6 +94,24 @@ impl Fetch {
         let arrivals = self.requests.iter().map(|request| request.pieces());
         Ok([futures::future::try_join_all(arrivals).await?.concat(), self.cached.clone()].concat())
     }
+}
+
+fn is_near(range: &Range<u64>, next: &Range<u64>) -> bool {
+    next.start <= range.end + WIDEST_GAP && next.end - range.start <= LONGEST_MERGED
+}
+
+/// One for each request.
+pub fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    ranges.retain(|range| !range.is_empty());
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, range| {
+        let joins = is_near(range, next);
+        if joins {
+            range.end = range.end.max(next.end);
+        }
+        joins
+    });
+    ranges
 }
 
 fn request(

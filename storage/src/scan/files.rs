@@ -5,7 +5,8 @@ use std::sync::Arc;
 use veer_expr::{Result, SqlType, Value};
 
 use super::candidates::{Partitions, candidates};
-use super::plan::{Part, ScanPlan};
+use super::part::Part;
+use super::plan::ScanPlan;
 use super::request::ScanRequest;
 use super::spec::ScanSpec;
 use crate::file::FileVersion;
@@ -58,7 +59,7 @@ pub fn file_pruning(table: &Arc<Snapshot>, request: ScanRequest) -> Result<FileP
 pub async fn scanned_files(table: Arc<Snapshot>, request: ScanRequest) -> Result<Vec<ScannedFile>> {
     let (spec, mut partitions) = (Arc::new(ScanSpec::new(table, request)?), Partitions::default());
     let taken = candidates(&spec, &mut partitions).await?.into_iter().map(|candidate| (candidate, None)).collect();
-    let plan = ScanPlan::new(&spec, taken, &mut partitions).await?;
+    let plan = ScanPlan::of_row_groups(&spec, taken, &mut partitions).await?;
     Ok(plan.parts.chunk_by(|a, b| a.file == b.file).map(|parts| scanned_file(&plan, parts)).collect())
 }
 
@@ -85,7 +86,7 @@ fn scanned_file(plan: &ScanPlan, parts: &[Part]) -> ScannedFile {
                 continue;
             }
         };
-        for part in parts.iter().filter(|part| part.rows.start == 0) {
+        for part in parts {
             let range = &file.data.groups[part.group].bytes[number];
             scanned.bytes += range.end - range.start;
         }

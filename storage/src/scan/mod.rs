@@ -5,7 +5,7 @@
 //! 1. **Files** are pruned by their partitions and bounds, with no footer read: `year=2023/a.parquet` goes. For
 //!    `year=2024/b.parquet` the first test is *proven*, so it never runs there.
 //! 2. The others are opened, in **waves** if they are many. Their **row groups** are pruned by their footers: one whose
-//!    least `id` is 900 goes.
+//!    least `id` is 900 goes. Then their Bloom filters and page indexes are asked.
 //! 3. Each row group that is left is one or more **parts**. A worker takes a part as a [`Morsel`].
 //! 4. The morsel goes through its rows in **blocks**. It decodes `id`, then `note` only where `id < 500`, and `price`
 //!    only for the survivors. It times the two tests, and puts first the one that rejects rows most cheaply.
@@ -15,7 +15,9 @@ mod block;
 mod candidates;
 mod fetch;
 mod files;
+mod indexes;
 mod morsel;
+mod part;
 mod pending;
 mod plan;
 mod prefetch;
@@ -105,7 +107,7 @@ impl Scan {
     /// column rises from row group to row group, and filters only trim the ends, by columns that rise too.
     pub async fn is_ascending_slice(&self) -> Result<bool> {
         let (ScanSpec { output_slots, tests, .. }, plan) = (&*self.spec, self.wave().plan.clone());
-        let groups: Vec<_> = plan.parts.iter().filter(|part| part.rows.start == 0).collect();
+        let groups: Vec<_> = plan.parts.iter().filter(|part| part.is_first).collect();
         if !self.has_one_wave || groups.iter().any(|part| plan.file(part).data.is_stand_in) {
             return Ok(false);
         }

@@ -7,6 +7,7 @@ use veer_expr::{BATCH_ROWS, Batch, Column, Physical, Result, Value, Vector};
 
 use super::adaptive_filter::AdaptiveFilter;
 use super::block::Block;
+use super::part::{Access, Part};
 use super::plan::ScanPlan;
 use super::reader::{ReadableFile, Reader};
 
@@ -20,6 +21,8 @@ pub struct Morsel {
     plan: Arc<ScanPlan>,
     part: usize,
     next_row: u32,
+    /// If the request names its rows.
+    only_rows: Option<Vec<u32>>,
     /// Absent if every column has its reader.
     file: Option<ReadableFile>,
     /// By slot, made when first needed.
@@ -38,8 +41,9 @@ impl Morsel {
     ) -> Morsel {
         let idle = idle_filters.lock().pop();
         let filter = idle.unwrap_or_else(|| AdaptiveFilter::new(&plan.tests));
-        let next_row = plan.parts[part].rows.start;
-        Morsel { plan, part, next_row, file, readers, filter, idle_filters: idle_filters.clone() }
+        let Part { rows, start_in_table, .. } = &plan.parts[part];
+        let (next_row, only_rows) = (rows.start, plan.wanted_rows(*start_in_table, rows));
+        Morsel { plan, part, next_row, only_rows, file, readers, filter, idle_filters: idle_filters.clone() }
     }
 
     /// The survivors of the next few thousand rows, which may be none.
@@ -49,7 +53,7 @@ impl Morsel {
 
     /// Like [`Morsel::next_batch`], with one more column: each row's position in the table.
     pub fn next_numbered_batch(&mut self) -> Result<Option<Batch>> {
-        let first = self.next_row;
+        let first = self.plan.parts[self.part].next_rows(self.next_row).unwrap_or_default().start;
         let Some((mut batch, survivors)) = self.next_survivors()? else { return Ok(None) };
         let rows = survivors.unwrap_or_else(|| (first..self.next_row).collect());
         let group_start = self.plan.parts[self.part].start_in_table as i64;
@@ -62,17 +66,29 @@ impl Morsel {
     fn next_survivors(&mut self) -> Result<Option<(Batch, Option<Vec<u32>>)>> {
         let plan = &*self.plan;
         let part = &plan.parts[self.part];
-        if self.next_row == part.rows.end {
-            return Ok(None);
+        let Some(wanted) = part.next_rows(self.next_row) else { return Ok(None) };
+        if let Access::Extremes(extremes) = &part.access {
+            // The first row has the least values, and all others the greatest.
+            let (end, rows) = if wanted.start == 0 { (0, 1) } else { (1, wanted.len()) };
+            let column = |(values, &slot): (&[Value; 2], &usize)| {
+                Column::constant(&values[end], plan.columns[slot].1.ty().physical(), rows)
+            };
+            self.next_row += rows as u32;
+            return Ok(Some((Batch::new(extremes.iter().zip(&plan.output_slots).map(column).collect(), rows), None)));
         }
         let size = match self.filter.pass_rate {
-            _ if plan.columns.is_empty() => LARGEST_BLOCK,
+            _ if plan.columns.is_empty() || self.only_rows.is_some() => LARGEST_BLOCK,
             Some(rate) if rate < 0.5 => LARGEST_BLOCK.min((BATCH_ROWS as f64 / rate) as usize).next_multiple_of(8),
             _ => BATCH_ROWS,
         };
-        let span = self.next_row..part.rows.end.min(self.next_row + size as u32);
+        let span = wanted.start..wanted.end.min(wanted.start + size as u32);
         let mut block = Block::new(plan, part, self.file.as_ref(), &mut self.readers, span.clone());
-        self.filter.apply(&mut block, &plan.tests, &part.proven, &plan.output_slots)?;
+        if let Some(rows) = &self.only_rows {
+            block.keep(rows.iter().filter(|row| span.contains(row)).map(|row| row - span.start).collect(), |_| false);
+        }
+        if block.len() > 0 {
+            self.filter.apply(&mut block, &plan.tests, &part.proven, &plan.output_slots)?;
+        }
         let columns = plan.output_slots.iter().map(|&slot| match block.len() {
             0 => Ok(empty_column(plan.columns[slot].1.ty().physical())),
             _ => block.column(slot),

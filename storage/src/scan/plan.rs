@@ -1,19 +1,19 @@
 //! Opens some of the files that pruning left, and prunes their row groups.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use veer_expr::Result;
+use veer_expr::{ColumnStatistics, Result, Value};
 
 use super::candidates::{Candidate, Partitions};
-use super::prune::{Outcome, Possible, Pruner};
+use super::indexes;
+use super::part::{Access, Part};
+use super::prune::{Outcome, Pruner};
 use super::spec::ScanSpec;
 use crate::data_file::Footer;
-use crate::snapshot::{FileEntry, TableFile, open_all};
+use crate::snapshot::{FileEntry, Source, TableFile, open_all};
+use crate::types::widen::widen_statistics;
 
-/// A larger row group is split among workers, although each then decodes the dictionaries again.
-const MORSEL_ROWS: u32 = 1 << 18;
 /// The footers that pruning holds at once.
 const CONCURRENT_FOOTERS: usize = 128;
 
@@ -24,22 +24,6 @@ pub struct ScanPlan {
     /// In the order in which they are given out.
     pub parts: Vec<Part>,
     next_part: AtomicUsize,
-}
-
-/// Some rows of a row group: the work of one morsel.
-pub struct Part {
-    /// Among the plan's.
-    pub file: usize,
-    /// Among the file's.
-    pub group: usize,
-    /// How many rows the table has before the row group, and how many of those the file has.
-    pub start_in_table: u64,
-    pub start_in_file: u64,
-    pub rows: Range<u32>,
-    /// For each test, whether the statistics prove that every row passes.
-    pub proven: Arc<[bool]>,
-    /// What the column of the scan's bound may be.
-    bounded: Option<Arc<Possible>>,
 }
 
 /// A candidate, with its file if that is at hand.
@@ -55,6 +39,22 @@ impl std::ops::Deref for ScanPlan {
 
 impl ScanPlan {
     pub async fn new(spec: &Arc<ScanSpec>, taken: Vec<Taken>, partitions: &mut Partitions) -> Result<ScanPlan> {
+        let mut plan = ScanPlan::of_row_groups(spec, taken, partitions).await?;
+        let groups = indexes::consult(spec, &plan.files, std::mem::take(&mut plan.parts)).await?;
+        for group in groups {
+            plan.add_parts(group);
+        }
+        plan.count_row_groups();
+        plan.start_at_better_end();
+        Ok(plan)
+    }
+
+    /// With one part for each row group that the footers leave.
+    pub async fn of_row_groups(
+        spec: &Arc<ScanSpec>,
+        taken: Vec<Taken>,
+        partitions: &mut Partitions,
+    ) -> Result<ScanPlan> {
         let closed = taken.iter().filter(|(_, file)| file.is_none()).map(|(candidate, _)| candidate.entry.clone());
         let mut opened = open_all(closed.collect()).await?.into_iter();
         let mut pruner = spec.pruner();
@@ -69,7 +69,9 @@ impl ScanPlan {
 
         let mut plan = ScanPlan { spec: spec.clone(), files, parts: Vec::new(), next_part: AtomicUsize::new(0) };
         let needs_footer = |plan: &ScanPlan, file: usize| {
-            plan.files[file].data.groups.len() > 1 && candidates[file].proven.contains(&false)
+            let data = &plan.files[file].data;
+            data.groups.len() > 1 && candidates[file].proven.contains(&false)
+                || spec.needs_only_extremes && !data.is_stand_in
         };
         for first in (0..candidates.len()).step_by(CONCURRENT_FOOTERS) {
             let numbers = first..candidates.len().min(first + CONCURRENT_FOOTERS);
@@ -78,16 +80,34 @@ impl ScanPlan {
             let mut footers = futures::future::try_join_all(wanted).await?.into_iter();
             for file in numbers {
                 let footer = if needs_footer(&plan, file) { footers.next() } else { None };
-                plan.add_parts(file, &candidates[file], footer.as_deref(), &mut pruner, partitions);
+                plan.add_row_groups(file, &candidates[file], footer.as_deref(), &mut pruner, partitions);
             }
         }
-        plan.count_row_groups();
-        plan.start_at_better_end();
         Ok(plan)
     }
 
+    fn add_parts(&mut self, group: Part) {
+        if let Access::Extremes(_) = group.access {
+            return self.parts.push(group);
+        }
+        let mut is_first = true;
+        for rows in self.spec.part_rows(group.rows.end) {
+            let wanted = match &group.access {
+                Access::Pages(selection) => selection.within(rows).reduce(|first, last| first.start..last.end),
+                _ => Some(rows),
+            };
+            let is_wanted =
+                |rows: &_| self.spec.wanted_rows(group.start_in_table, rows).is_none_or(|it| !it.is_empty());
+            self.parts.extend(wanted.filter(is_wanted).map(|rows| Part {
+                rows,
+                is_first: std::mem::take(&mut is_first),
+                ..group.clone()
+            }));
+        }
+    }
+
     /// Without its footer, all of a file's row groups stay.
-    fn add_parts(
+    fn add_row_groups(
         &mut self,
         number: usize,
         candidate: &Candidate,
@@ -112,10 +132,20 @@ impl ScanPlan {
             let Outcome::MayPass(proven) = outcome else { continue };
             let bounded = spec.bounded_slot().map(|slot| Arc::new(possible(slot)));
             let start_in_table = candidate.start.wrapping_add(start_in_file);
-            for rows in part_rows(rows) {
-                let (proven, bounded) = (proven.clone(), bounded.clone());
-                self.parts.push(Part { file: number, group, start_in_table, start_in_file, rows, proven, bounded });
-            }
+            let is_whole = spec.needs_only_extremes && file.deleted.is_none() && !proven.contains(&false);
+            let access = footer.filter(|_| is_whole).and_then(|footer| extremes(spec, file, footer, group));
+            spec.counters.row_groups_summarized.fetch_add(access.is_some().into(), Relaxed);
+            self.parts.push(Part {
+                file: number,
+                group,
+                start_in_table,
+                start_in_file,
+                rows: 0..rows,
+                is_first: true,
+                proven,
+                bounded,
+                access: access.unwrap_or(Access::AllRows),
+            });
         }
         if self.parts.len() == earlier_parts {
             spec.counters.files_pruned.fetch_add(1, Relaxed);
@@ -126,7 +156,7 @@ impl ScanPlan {
     fn count_row_groups(&self) {
         let groups = self.files.iter().flat_map(|file| &file.data.groups);
         let all = self.table.row_groups.unwrap_or_else(|| groups.filter(|group| group.rows > 0).count() as u64);
-        let left = self.parts.iter().filter(|part| part.rows.start == 0).count() as u64;
+        let left = self.parts.iter().filter(|part| part.is_first).count() as u64;
         self.counters.row_groups.fetch_add(all, Relaxed);
         self.counters.row_groups_pruned.fetch_add(all - left, Relaxed);
     }
@@ -156,7 +186,7 @@ impl ScanPlan {
             if !self.is_ruled_out(part) {
                 return Some(number);
             }
-            self.counters.row_groups_pruned.fetch_add(u64::from(part.rows.start == 0), Relaxed);
+            self.counters.row_groups_pruned.fetch_add(u64::from(part.is_first), Relaxed);
         }
     }
 
@@ -164,6 +194,26 @@ impl ScanPlan {
     pub fn is_ruled_out(&self, part: &Part) -> bool {
         part.bounded.as_ref().is_some_and(|possible| self.is_past_bound(possible))
     }
+}
+
+/// If the footer has exact ones for every output.
+fn extremes(spec: &ScanSpec, file: &TableFile, footer: &Footer, group: usize) -> Option<Access> {
+    let of_slot = |&slot: &usize| match &file.sources[spec.columns[slot].0] {
+        Source::Constant(value) => Some([value.clone(), value.clone()]),
+        Source::Stored(stored)
+            if footer.statistics[group][*stored].nulls == Some(file.data.groups[group].rows.into()) =>
+        {
+            Some([Value::Null, Value::Null])
+        }
+        Source::Stored(stored) => {
+            let known =
+                ColumnStatistics { range: footer.reader.extremes(group, *stored), ..ColumnStatistics::default() };
+            let widened = widen_statistics(&known, file.data.schema.type_of(*stored), spec.columns[slot].1.ty());
+            widened.range.clone().map(Into::into)
+        }
+        Source::Unreadable(_) => None,
+    };
+    spec.output_slots.iter().map(of_slot).collect::<Option<_>>().map(Access::Extremes)
 }
 
 /// A footer's statistics are more exact than a log's, and say which columns a file lacks. False if they rule it out.
@@ -186,10 +236,4 @@ fn judge_by_footer(
         }
     }
     true
-}
-
-/// The rows of each of a row group's parts.
-pub fn part_rows(rows: u32) -> impl Iterator<Item = Range<u32>> {
-    let size = rows.div_ceil(rows.div_ceil(MORSEL_ROWS));
-    (0..rows).step_by(size as usize).map(move |start| start..rows.min(start + size))
 }

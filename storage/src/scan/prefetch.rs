@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::fetch::Fetch;
-use super::plan::{Part, ScanPlan};
+use super::part::{Access, Part};
+use super::plan::ScanPlan;
 use super::reader::Reader;
+use crate::file_format::Page;
 use crate::snapshot::Source;
 
 /// The distance grows with what has been consumed, so that a LIMIT or a TopN wastes little.
@@ -30,7 +32,9 @@ impl Prefetched {
     pub(super) fn start(plan: &ScanPlan, most_bytes: u64) -> Prefetched {
         let io = &plan.table.store.io;
         let (mut fetches, mut bytes) = (Vec::new(), 0);
-        for part in plan.parts.iter().take(LONGEST_DISTANCE.parts as usize) {
+        // Nobody could join the requests for single pages.
+        let whole = plan.parts.iter().filter(|part| matches!(part.access, Access::AllRows));
+        for part in whole.take(LONGEST_DISTANCE.parts as usize) {
             if bytes >= most_bytes.min(LONGEST_DISTANCE.bytes) || io.read_ahead.load(Relaxed) >= io.read_ahead_limit / 2
             {
                 break;
@@ -59,7 +63,11 @@ impl Prefetcher {
     pub fn take_part(&mut self, plan: &ScanPlan) -> Option<(usize, Vec<Option<Reader>>, Fetch)> {
         let number = plan.take_part()?;
         let readers = Reader::all_at_hand(plan, &plan.parts[number]);
-        let fetch = fetch(plan, &plan.parts[number], &readers);
+        let is_pages = matches!(plan.parts[number].access, Access::Pages(_));
+        let fetch = match self.asked.iter_mut().find(|(asked, _)| *asked == number && is_pages) {
+            Some((_, pages)) => std::mem::take(pages),
+            None => fetch(plan, &plan.parts[number], &readers),
+        };
         self.advance(plan, number);
         Some((number, readers, fetch))
     }
@@ -99,7 +107,7 @@ fn stored_slots<'a>(plan: &'a ScanPlan, part: &'a Part) -> impl Iterator<Item = 
         is_read[slot] = true;
     }
     plan.columns.iter().enumerate().filter_map(move |(slot, (column, _))| match plan.file(part).sources[*column] {
-        Source::Stored(stored) if is_read[slot] => Some((slot, stored)),
+        Source::Stored(stored) if is_read[slot] && !matches!(part.access, Access::Extremes(_)) => Some((slot, stored)),
         _ => None,
     })
 }
@@ -115,5 +123,23 @@ fn size(plan: &ScanPlan, part: &Part) -> u64 {
 fn fetch(plan: &ScanPlan, part: &Part, readers: &[Option<Reader>]) -> Fetch {
     let missing = stored_slots(plan, part).filter(|(slot, _)| readers[*slot].is_none());
     let stored: Vec<_> = missing.map(|(_, stored)| stored).collect();
-    Fetch::start(&plan.file(part).data, part.group, &stored, plan.cache.as_ref())
+    let file = &plan.file(part).data;
+    let Access::Pages(selection) = &part.access else {
+        return Fetch::start(file, part.group, &stored, plan.cache.as_ref());
+    };
+    let mut ranges = Vec::new();
+    for stored in stored {
+        let chunk = file.fetched_range(part.group, stored);
+        let Some(pages) = selection.pages_of(stored) else {
+            ranges.push(chunk);
+            continue;
+        };
+        let is_wanted = |page: &&Page| {
+            selection.within(page.rows.start.max(part.rows.start)..page.rows.end.min(part.rows.end)).next().is_some()
+        };
+        // Its dictionary comes before its first page.
+        ranges.push(chunk.start..pages[0].bytes.start);
+        ranges.extend(pages.iter().filter(is_wanted).map(|page| page.bytes.clone()));
+    }
+    Fetch::of_ranges(file, ranges)
 }

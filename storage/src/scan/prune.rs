@@ -44,7 +44,7 @@ enum Values {
 }
 
 impl Possible {
-    const ANYTHING: Possible = Possible::new(true, Values::Any);
+    pub const ANYTHING: Possible = Possible::new(true, Values::Any);
 
     const fn new(null: bool, values: Values) -> Possible {
         Possible { null, values, buckets: None }

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use veer_expr::{Column, Result, Vector};
 
-use super::plan::{Part, ScanPlan, part_rows};
+use super::part::{Access, Part};
+use super::plan::ScanPlan;
 use crate::cache::Chunk;
 use crate::data_file::Footer;
 use crate::file::OpenFile;
@@ -42,11 +43,11 @@ impl Reader {
     }
 
     fn at_hand(plan: &ScanPlan, part: &Part, column: usize) -> Option<Reader> {
-        let (file, field) = (plan.file(part), &plan.table.columns()[column]);
+        let (file, field) = (plan.file(part), plan.table.field(column));
         match (&file.sources[column], &plan.cache) {
             (Source::Constant(value), _) => Some(Reader::File(ColumnReader::constant(value, field))),
-            (Source::Stored(stored), Some(cache)) => {
-                let slot = file.data.cached.get(part.group, part.rows.start, *stored);
+            (Source::Stored(stored), Some(cache)) if matches!(part.access, Access::AllRows) => {
+                let slot = file.data.cached.get(part.group, &part.rows, *stored);
                 // Another file may have widened the column since.
                 let chunk = slot.chunk().filter(|chunk| chunk.ty == field.ty)?;
                 cache.touch(&slot);
@@ -57,9 +58,9 @@ impl Reader {
     }
 
     pub fn open(plan: &ScanPlan, part: &Part, column: usize, file: &ReadableFile, density: Density) -> Result<Reader> {
-        let (source, field) = (&plan.file(part).sources[column], &plan.table.columns()[column]);
-        if let (Source::Stored(stored), Some(cache)) = (source, &plan.cache) {
-            let slot = plan.file(part).data.cached.get(part.group, part.rows.start, *stored);
+        let (source, field) = (&plan.file(part).sources[column], plan.table.field(column));
+        if let (Source::Stored(stored), Some(cache), Access::AllRows) = (source, &plan.cache, &part.access) {
+            let slot = plan.file(part).data.cached.get(part.group, &part.rows, *stored);
             let (started, last_use) = (Instant::now(), cache.touch(&slot));
             // A fault in a row that this query doesn't need must not fail it.
             if (density == Density::Dense || last_use > 0)
@@ -73,7 +74,13 @@ impl Reader {
                 return Ok(Reader::Cached(chunk, started.elapsed()));
             }
         }
-        ColumnReader::new(field, source, part.group, &file.footer, file.bytes.clone()).map(Reader::File)
+        let mut reader = ColumnReader::new(field, source, part.group, &file.footer, file.bytes.clone())?;
+        if let (Source::Stored(stored), Access::Pages(selection)) = (source, &part.access)
+            && let Some(pages) = selection.pages_of(*stored)
+        {
+            reader.expect_pages(pages.clone());
+        }
+        Ok(Reader::File(reader))
     }
 
     pub fn read(&mut self, rows: Rows) -> Result<Decoded> {
@@ -108,8 +115,8 @@ impl Reader {
 /// Fetched bytes are of no more use once every part of their row group is decoded.
 fn forget_undecoded(plan: &ScanPlan, part: &Part, stored: usize) {
     let file = &plan.file(part).data;
-    let is_decoded = |rows: std::ops::Range<u32>| file.cached.get(part.group, rows.start, stored).chunk().is_some();
-    if file.store.bucket().is_some() && part_rows(file.groups[part.group].rows).all(is_decoded) {
+    let is_decoded = |rows: std::ops::Range<u32>| file.cached.get(part.group, &rows, stored).chunk().is_some();
+    if file.store.bucket().is_some() && plan.part_rows(file.groups[part.group].rows).all(is_decoded) {
         file.cached.undecoded(part.group, stored).empty();
     }
 }

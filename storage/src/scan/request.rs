@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use veer_expr::{Attribute, Error, Expr, KeyFilter, Result};
+use veer_expr::{Attribute, Comparison, Error, Expr, KeyFilter, Op, Result, Value};
 
 use crate::cache::ColumnCache;
 
@@ -16,7 +16,13 @@ pub struct ScanRequest {
     pub filters: Vec<Expr>,
     /// These only save work: a row that one rejects may still be given.
     pub key_filters: Vec<(Attribute, Arc<KeyFilter>)>,
+    /// The positions in the table of the only rows that are wanted. This too only saves work.
+    pub only_rows: Option<Arc<[u64]>>,
     pub cache: Option<Arc<ColumnCache>>,
+    /// Only the number of rows and each column's least and greatest value count, so any rows with those will do.
+    pub needs_only_extremes: bool,
+    /// Those that may share it.
+    pub threads: usize,
 }
 
 pub struct Test {
@@ -71,6 +77,21 @@ impl ScanRequest {
 }
 
 impl Test {
+    /// For a test of one column: a few values, sorted, that no other passes besides.
+    pub fn sought_values(&self) -> Option<Vec<Value>> {
+        let filter = match &self.condition {
+            Condition::Key(keys) => return keys.listed_keys(),
+            Condition::Filter(filter) => filter,
+        };
+        filter.conjuncts().iter().find_map(|term| match (term.op(), term.args()) {
+            (Op::InList(values), [column]) if column.as_attribute().is_some() => Some(values.to_vec()),
+            (Op::Compare(Comparison::Eq), [column, value] | [value, column]) if column.as_attribute().is_some() => {
+                Some(vec![value.as_literal()?.clone()])
+            }
+            _ => None,
+        })
+    }
+
     /// Whether it only compares a column with constants, which is cheap and gives the same rows every time.
     pub fn is_range(&self) -> bool {
         let is_bound = |term: &Expr| {

@@ -8,7 +8,8 @@ use veer_expr::Result;
 
 use super::fetch::Fetch;
 use super::morsel::{IdleFilters, Morsel};
-use super::plan::{Part, ScanPlan};
+use super::part::{Access, Part};
+use super::plan::ScanPlan;
 use super::prefetch::Prefetcher;
 use super::reader::{ReadableFile, Reader};
 use crate::file::OpenFile;
@@ -43,7 +44,7 @@ impl Wave {
         let Some((number, readers, fetch)) = taken else { return Ok(None) };
         let part = &self.plan.parts[number];
         let data = &self.plan.file(part).data;
-        let file = if readers.iter().all(Option::is_some) {
+        let file = if readers.iter().all(Option::is_some) || matches!(part.access, Access::Extremes(_)) {
             None
         } else if data.store.bucket().is_some() {
             let (pieces, footer) = futures::future::try_join(fetch.pieces(), data.footer()).await?;
@@ -76,7 +77,7 @@ impl Wave {
         let same_file = parts[number..].iter().take_while(|part| part.file == parts[number].file);
         let end = number + same_file.take(1 + MORSELS_AHEAD).count();
         let start = self.requested_parts.fetch_max(end, Relaxed).clamp(number, end);
-        for part in parts[start..end].iter().filter(|part| part.rows.start == 0) {
+        for part in parts[start..end].iter().filter(|part| part.is_first && matches!(part.access, Access::AllRows)) {
             let file = self.plan.file(part);
             for (column, _) in &self.plan.columns {
                 if let Source::Stored(stored) = file.sources[*column] {

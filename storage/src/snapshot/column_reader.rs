@@ -8,7 +8,7 @@ use veer_expr::{Column, Error, Field, Result, Value, Vector};
 use super::file::Source;
 use crate::data_file::Footer;
 use crate::file::OpenFile;
-use crate::file_format::{ColumnDecoder, Decoded, Rows};
+use crate::file_format::{ColumnDecoder, Decoded, Page, Rows};
 
 /// Names the column in its decoder's errors.
 pub struct ColumnReader {
@@ -48,6 +48,10 @@ impl ColumnReader {
 
     pub fn read(&mut self, rows: Rows) -> Result<Decoded> {
         self.decoder.read(rows).map_err(|cause| in_column(&self.name, &cause))
+    }
+
+    pub fn expect_pages(&mut self, pages: Arc<[Page]>) {
+        self.decoder.expect_pages(pages);
     }
 
     pub fn column(&mut self, decoded: Decoded) -> Result<Column> {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use veer_expr::{ColumnStatistics, Error, Result, SqlType, Value};
 
-use super::file::{Source, TableFile};
+use super::file::{Source, TableFile, add_leaf_sources};
 use super::summary::Summary;
 use crate::data_file::{DataFile, LazyFile};
 use crate::error::corrupt;
@@ -146,7 +146,7 @@ impl FileEntry {
         };
         Some(Arc::new(TableFile {
             data,
-            sources: (0..logged.file.declared().len()).map(source).collect(),
+            sources: (0..logged.file.declared().len() + logged.file.leaves().paths.len()).map(source).collect(),
             deleted: None,
         }))
     }
@@ -217,6 +217,7 @@ impl LoggedFile {
         for (position, value) in &self.summary.constants {
             sources[*position] = Source::Constant(value.clone());
         }
+        add_leaf_sources(self.file.leaves(), &data.schema, &mut sources);
         Ok(sources.into())
     }
 }

@@ -104,7 +104,7 @@ fn fetched_range(group: Group, column: usize) -> Option<Range<u64>> {
 }
 
 fn read(table: &Snapshot, column: usize) -> Result<Column> {
-    let field = &table.columns()[column];
+    let field = table.field(column);
     let files = sampled_files(table)?;
     let groups = choose_groups(&files);
     let spanned: u64 = groups.iter().map(|group| u64::from(group.rows.min(SPAN_ROWS))).sum();

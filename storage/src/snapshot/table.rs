@@ -3,7 +3,7 @@
 use std::sync::{Arc, Once, OnceLock};
 
 use parking_lot::Mutex;
-use veer_expr::{Column, ColumnStatistics, Field};
+use veer_expr::{Column, ColumnStatistics, Field, PathStep};
 
 use super::entry::FileEntry;
 use super::file::Source;
@@ -12,12 +12,15 @@ use super::union::{make_names_usable, union_by_name};
 use crate::data_file::DataFile;
 use crate::store::Store;
 use crate::types::declared::DeclaredField;
+use crate::types::leaves::Leaves;
+use crate::types::structure::LeafPath;
 use crate::types::text::without_nul;
 
 /// Immutable, and shared by queries for as long as no file changes.
 pub struct Snapshot {
     name: String,
     columns: Vec<Field>,
+    leaves: Leaves,
     rows: u64,
     has_exact_rows: bool,
     has_log: bool,
@@ -29,7 +32,7 @@ pub struct Snapshot {
     pub(crate) segments: Vec<Arc<Segment>>,
     /// Known only for a plain folder, and without the empty ones.
     pub(crate) row_groups: Option<u64>,
-    /// For each column.
+    /// For each column and leaf.
     pub(super) estimates: Vec<Estimates>,
     pub(super) sampled_files: Mutex<Option<Vec<FileEntry>>>,
     pub(super) cheap_samples: Once,
@@ -49,14 +52,14 @@ impl Snapshot {
     /// Of at least one file, in the order of their paths. The first `own_folders` of each path are not partitions.
     pub(crate) fn of_folder(name: &str, store: &Arc<Store>, files: Vec<Arc<DataFile>>, own_folders: usize) -> Snapshot {
         let row_groups = files.iter().flat_map(|file| &file.groups).filter(|group| group.rows > 0).count() as u64;
-        let (columns, files) = union_by_name(files, own_folders);
+        let (columns, leaves, files) = union_by_name(files, own_folders);
         let is_constant = |column: &usize| matches!(files[0].sources[*column], Source::Constant(_));
         let partition_columns = (0..columns.len()).filter(is_constant).collect();
         let segment = Segment::of(files.into_iter().map(|file| FileEntry::Open(file.into())).collect());
         Snapshot {
             row_groups: Some(row_groups),
             partition_columns,
-            ..Snapshot::new(name, store, columns, vec![segment])
+            ..Snapshot::new(name, store, columns, leaves, vec![segment])
         }
     }
 
@@ -70,15 +73,26 @@ impl Snapshot {
         let column = |field: &DeclaredField| Field { name: without_nul(&field.name).into(), ty: field.ty.sql_type() };
         let mut columns: Vec<_> = declared.iter().map(column).collect();
         make_names_usable(&mut columns);
-        Snapshot { partition_columns, has_log: true, ..Snapshot::new(name, store, columns, segments) }
+        Snapshot {
+            partition_columns,
+            has_log: true,
+            ..Snapshot::new(name, store, columns, Leaves::declared(declared), segments)
+        }
     }
 
-    fn new(name: &str, store: &Arc<Store>, columns: Vec<Field>, segments: Vec<Arc<Segment>>) -> Snapshot {
+    fn new(
+        name: &str,
+        store: &Arc<Store>,
+        columns: Vec<Field>,
+        leaves: Leaves,
+        segments: Vec<Arc<Segment>>,
+    ) -> Snapshot {
         let live: Vec<_> = segments.iter().map(|segment| segment.live_rows()).collect();
         let entries = segments.iter().filter_map(|segment| segment.entries()).flatten();
         Snapshot {
             name: name.to_owned(),
-            estimates: columns.iter().map(|_| Estimates::default()).collect(),
+            estimates: columns.iter().chain(&leaves.fields).map(|_| Estimates::default()).collect(),
+            leaves,
             columns,
             rows: live.iter().map(|(rows, _)| *rows).fold(0, u64::saturating_add),
             has_exact_rows: live.iter().all(|(_, is_exact)| *is_exact),
@@ -110,6 +124,16 @@ impl Snapshot {
 
     pub fn columns(&self) -> &[Field] {
         &self.columns
+    }
+
+    /// One of its columns, or a leaf.
+    pub fn field(&self, column: usize) -> &Field {
+        self.columns.get(column).unwrap_or_else(|| &self.leaves.fields[column - self.columns.len()])
+    }
+
+    /// The number by which a leaf of a nested column is read as a column, if it can be.
+    pub fn leaf(&self, column: usize, steps: &[PathStep]) -> Option<usize> {
+        Some(self.columns.len() + self.leaves.number(&LeafPath { column, steps: steps.to_vec() })?)
     }
 
     /// Exact if [`Snapshot::has_exact_rows`].
@@ -165,7 +189,7 @@ impl Snapshot {
                 match segment.entries() {
                     None => known.push((segment.summary.statistics(column), segment.summary.rows)),
                     Some(entries) => {
-                        let ty = &self.columns[column].ty;
+                        let ty = &self.field(column).ty;
                         known.extend(entries.iter().map(|entry| (entry.statistics(column, ty), entry.stored_rows())));
                     }
                 }

@@ -7,10 +7,12 @@ use object_store::path::Path;
 use veer_expr::modifier::MAX_NAME_BYTES;
 use veer_expr::{Error, Field, Result, SqlType, Value, Vector, error};
 
-use super::file::{Source, TableFile};
+use super::file::{Source, TableFile, add_leaf_sources};
 use super::partition::{infer_type, parse, partition_values};
 use crate::data_file::DataFile;
 use crate::file_format::FileSchema;
+use crate::types::leaves::Leaves;
+use crate::types::structure::Structure;
 use crate::types::widen::{common_type, fits_double, widen};
 
 fn folder(file: &DataFile) -> &str {
@@ -72,7 +74,7 @@ struct Run<'a> {
 }
 
 /// Stored columns come first, in order of first appearance; then those that only folders name.
-pub fn union_by_name(files: Vec<Arc<DataFile>>, own_folders: usize) -> (Vec<Field>, Vec<TableFile>) {
+pub fn union_by_name(files: Vec<Arc<DataFile>>, own_folders: usize) -> (Vec<Field>, Leaves, Vec<TableFile>) {
     let mut columns = Columns::default();
     let runs = add_stored(&mut columns, &files);
     prefer_doubles(&mut columns, &runs);
@@ -82,6 +84,7 @@ pub fn union_by_name(files: Vec<Arc<DataFile>>, own_folders: usize) -> (Vec<Fiel
     }
     make_names_usable(&mut columns.fields);
 
+    let leaves = Leaves::new(&columns.fields, |position| structure(position, &runs, &sources));
     let mut table_files = Vec::with_capacity(files.len());
     for (run, sources) in runs.iter().zip(&mut sources) {
         for (number, (column, &position)) in run.files[0].schema.columns.iter().zip(&*run.positions).enumerate() {
@@ -92,12 +95,27 @@ pub fn union_by_name(files: Vec<Arc<DataFile>>, own_folders: usize) -> (Vec<Fiel
                 (_, ty) => Source::Unreadable(columns.mismatch(position, ty)),
             };
         }
+        add_leaf_sources(&leaves, &run.files[0].schema, sources);
         let sources: Arc<[Source]> = std::mem::take(sources).into();
         for file in run.files {
             table_files.push(TableFile { data: file.clone(), sources: sources.clone(), deleted: None });
         }
     }
-    (columns.fields, table_files)
+    (columns.fields, leaves, table_files)
+}
+
+/// What all files agree on. `partitions` are the sources that each run has from its folder.
+fn structure(position: usize, runs: &[Run], partitions: &[Vec<Source>]) -> Structure {
+    if partitions.iter().any(|sources| !matches!(sources[position], Source::Constant(Value::Null))) {
+        return Structure::Opaque;
+    }
+    let stored = runs.iter().filter_map(|run| {
+        let column = &run.files[0].schema.columns[run.positions.iter().position(|&own| own == position)?];
+        (column.ty != SqlType::Unknown).then_some(&column.structure)
+    });
+    let mut stored = stored.peekable();
+    let first = stored.peek().map_or(Structure::Opaque, |&first| first.clone());
+    stored.fold(first, Structure::merged)
 }
 
 /// Shortens and numbers the names that a query could not write, or could not tell from an earlier one.

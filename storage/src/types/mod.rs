@@ -2,6 +2,7 @@
 
 pub mod buckets;
 pub mod declared;
-pub mod json;
+pub mod leaves;
+pub mod structure;
 pub mod text;
 pub mod widen;

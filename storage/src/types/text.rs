@@ -19,12 +19,12 @@ pub fn checked(strings: Strings, page: &[u8], longest: usize) -> Result<Strings>
         let (zeros, is_ascii) = survey(page);
         let empty = || strings.views.iter().filter(|view| view.length() == 0).count();
         let has_no_nul = zeros == 3 * strings.views.len() || zeros == 3 * strings.views.len() + empty();
-        if has_no_nul && (is_ascii || std::str::from_utf8(page).is_ok()) {
+        if has_no_nul && (is_ascii || simdutf8::basic::from_utf8(page).is_ok()) {
             return Ok(strings);
         }
     }
     let is_clean = |bytes: &[u8]| match survey(bytes) {
-        (0, is_ascii) => is_ascii || std::str::from_utf8(bytes).is_ok(),
+        (0, is_ascii) => is_ascii || simdutf8::basic::from_utf8(bytes).is_ok(),
         _ => false,
     };
     if strings.iter().all(is_clean) {

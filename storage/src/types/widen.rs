@@ -8,7 +8,7 @@ use veer_expr::{
     VectorBuilder, bail,
 };
 
-use super::json::to_json;
+use veer_expr::format::to_json;
 
 /// A number of up to so many digits prints the same after it has been a `double precision`.
 const DOUBLE_DIGITS: u8 = 15;

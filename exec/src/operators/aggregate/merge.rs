@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use veer_expr::{BATCH_ROWS, Batch, Column, Result, Vector};
+use veer_expr::{BATCH_ROWS, Batch, Column, Result, Vector, parallel};
 use veer_planner::RunningPlan;
 
 use super::grouping::{Grouping, Run};
@@ -15,6 +15,8 @@ use crate::runtime::charge;
 
 /// This many states are merged by one worker, within its cache.
 const PART_STATES: usize = 1 << 14;
+/// Calls whose states take more than this together are finished in parallel.
+const PARALLEL_BYTES: usize = 1 << 20;
 
 /// Some states, with all of those of their groups.
 struct Part {
@@ -123,6 +125,8 @@ fn merge(grouping: &Grouping, Part { batches, states }: Part) -> Result<Batch> {
     }
     let count = table.as_ref().map_or(1, KeyTable::len);
     let keys = table.map(KeyTable::into_keys).unwrap_or_default().into_iter().map(Ok);
-    let columns = keys.chain(accumulators.into_iter().map(|accumulator| accumulator.finish()));
+    // Without keys, this is all that the workers have to do.
+    let is_large = grouping.keys.is_empty() && memory.bytes() > PARALLEL_BYTES;
+    let columns = keys.chain(parallel::map_if(is_large, accumulators, |accumulator| accumulator.finish()));
     Ok(Batch::new(columns.map(|vector| vector.map(Column::from)).collect::<Result<_>>()?, count))
 }

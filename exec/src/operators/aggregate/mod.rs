@@ -5,18 +5,22 @@
 
 mod grouper;
 mod grouping;
+mod inputs;
 mod merge;
+mod ordered;
 mod partial;
 
 use std::sync::Arc;
 
+use futures::future::try_join_all;
 use veer_expr::aggregate::{AggregateFunction, buffered};
-use veer_expr::{Attribute, Batch, Column, Evaluator, Expr, Physical, Predicate, Result, Value};
+use veer_expr::{Attribute, Batch, Column, Physical, Result, Value};
 use veer_planner::RunningPlan;
 use veer_planner::plan::{AggregateCall, GroupingSets, Output};
 
 use self::grouping::Grouping;
-use self::partial::{Arguments, Flush, Partial};
+use self::inputs::Inputs;
+use self::partial::{Flush, Partial};
 use super::context::Context;
 use crate::pipeline::{Flow, Sink, positions};
 use crate::rows::{Shuffle, Sizing};
@@ -29,6 +33,15 @@ pub async fn open(
     context: &Context,
 ) -> Result<Flow> {
     let input = &plan.inputs[0];
+    let number = grouping_sets.map(|grouping| &grouping.number);
+    let all_columns = keys.iter().map(|(column, _)| column).chain(calls.iter().map(|(column, _)| column)).chain(number);
+    let outputs = positions(&plan.columns, &all_columns.cloned().collect::<Vec<_>>());
+    if let Some(order) = ordered::common_order(calls).filter(|_| grouping_sets.is_none() && !keys.is_empty()) {
+        return Ok(ordered::open(plan, keys, calls, order, context).await?.mapped(None, move || {
+            let outputs = outputs.clone();
+            move |batch: Batch| Ok(batch.project(&outputs))
+        }));
+    }
     let key_types: Vec<Physical> = keys.iter().map(|(column, _)| column.ty().physical()).collect();
     let sets = grouping_sets.map_or_else(|| vec![(0..keys.len()).collect()], |grouping| grouping.sets.clone());
     let memory = context.reservation("an aggregation", plan);
@@ -52,13 +65,12 @@ pub async fn open(
     let mut drivers: Vec<_> =
         flow.drain(context, &plan.metrics, sink).await?.into_iter().map(|sink| sink.partials).collect();
 
-    let number = grouping_sets.map(|grouping| &grouping.number);
-    let all_columns = keys.iter().map(|(column, _)| column).chain(calls.iter().map(|(column, _)| column)).chain(number);
-    let outputs = positions(&plan.columns, &all_columns.cloned().collect::<Vec<_>>());
+    let merges = groupings.iter().rev().map(|grouping| {
+        merge::merged(grouping.clone(), drivers.iter_mut().filter_map(Vec::pop).collect(), plan, context)
+    });
+    let merged = try_join_all(merges.collect::<Vec<_>>()).await?;
     let mut flows = Vec::new();
-    for (number, grouping) in groupings.into_iter().enumerate().rev() {
-        let partials = drivers.iter_mut().filter_map(Vec::pop).collect();
-        let merged = merge::merged(grouping.clone(), partials, plan, context).await?;
+    for ((number, grouping), merged) in groupings.into_iter().enumerate().rev().zip(merged) {
         let (key_types, outputs) = (key_types.clone(), outputs.clone());
         let complete =
             move |batch: Batch| Ok(with_all_keys(batch, &grouping.keys, &key_types, number).project(&outputs));
@@ -85,35 +97,6 @@ fn with_all_keys(batch: Batch, set: &[usize], key_types: &[Physical], number: us
     Batch::new(keys.chain(batch.columns[set.len()..].iter().cloned()).chain([number]).collect(), batch.rows)
 }
 
-/// Computes the keys and each call's arguments.
-struct Inputs {
-    /// The keys and then the arguments of the calls without a FILTER, together so that they share their parts.
-    unfiltered: Evaluator,
-    calls: Vec<CallInput>,
-}
-
-enum CallInput {
-    Unfiltered(std::ops::Range<usize>),
-    Filtered(Predicate, Evaluator),
-}
-
-impl Inputs {
-    fn new(keys: &[Output], calls: &[(Attribute, AggregateCall)], layout: &[Attribute]) -> Inputs {
-        let mut exprs: Vec<Expr> = keys.iter().map(|(_, expr)| expr.clone()).collect();
-        let calls = calls.iter().map(|(_, call)| {
-            let args: Vec<Expr> = call.args.iter().chain(call.order.iter().map(|key| &key.expr)).cloned().collect();
-            if !call.filter.conjuncts().is_empty() {
-                return CallInput::Filtered(Predicate::new(&call.filter, layout), Evaluator::new(&args, layout));
-            }
-            let first = exprs.len();
-            exprs.extend(args);
-            CallInput::Unfiltered(first..exprs.len())
-        });
-        let calls = calls.collect();
-        Inputs { unfiltered: Evaluator::new(&exprs, layout), calls }
-    }
-}
-
 struct Aggregator {
     inputs: Inputs,
     partials: Vec<Partial>,
@@ -121,16 +104,8 @@ struct Aggregator {
 
 impl Sink for Aggregator {
     fn push(&mut self, batch: Batch) -> Result<()> {
-        let values = self.inputs.unfiltered.evaluate(&batch)?;
-        let arguments = self.inputs.calls.iter_mut().map(|call| match call {
-            CallInput::Unfiltered(range) => Ok(Arguments { columns: values[range.clone()].to_vec(), rows: None }),
-            CallInput::Filtered(filter, args) => {
-                let rows = filter.select(&batch)?;
-                Ok(Arguments { columns: args.evaluate(&batch.clone().retain(rows.clone()))?, rows: Some(rows) })
-            }
-        });
-        let arguments: Vec<Arguments> = arguments.collect::<Result<_>>()?;
-        self.partials.iter_mut().try_for_each(|partial| partial.update(&values, &arguments, batch.rows))
+        let arguments = self.inputs.evaluate(&batch)?;
+        self.partials.iter_mut().try_for_each(|partial| partial.update(&arguments, batch.rows))
     }
 
     fn finish(&mut self) -> Result<()> {

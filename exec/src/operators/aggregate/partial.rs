@@ -8,6 +8,7 @@ use veer_expr::{Batch, Column, Result, Vector, hash_rows};
 
 use super::grouper::Grouper;
 use super::grouping::{Grouping, Run};
+use super::inputs::Arguments;
 use crate::rows::{Divided, batch_bytes};
 use crate::runtime::{Need, Reservation};
 
@@ -15,13 +16,6 @@ use crate::runtime::{Need, Reservation};
 const FIRST_CAPACITY: usize = 56_000;
 /// One flushed key in this many is remembered, to tell whether keys come back.
 const SAMPLING: u64 = 256;
-
-/// One call's arguments for a batch.
-pub(super) struct Arguments {
-    pub columns: Vec<Column>,
-    /// The rows that passed the call's FILTER, which are the only ones in `columns`.
-    pub rows: Option<Vec<u32>>,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Flush {
@@ -57,10 +51,9 @@ impl Partial {
         }
     }
 
-    /// `values` starts with all of the operator's keys.
-    pub fn update(&mut self, values: &[Column], arguments: &[Arguments], rows: usize) -> Result<()> {
+    pub fn update(&mut self, arguments: &Arguments, rows: usize) -> Result<()> {
         let Grouping { keys, key_types, dense_limit, .. } = &*self.grouping;
-        let keys: Vec<&Column> = keys.iter().map(|&key| &values[key]).collect();
+        let keys: Vec<&Column> = keys.iter().map(|&key| &arguments.filters[0].1[key]).collect();
         let start = || {
             let mut grouper = Grouper::new(key_types, &keys, *dense_limit);
             // After one table has filled, so will the next.
@@ -69,17 +62,19 @@ impl Partial {
         };
         let groups = (!keys.is_empty()).then(|| self.grouper.get_or_insert_with(start).groups(&keys));
         let count = self.grouper.as_ref().map_or(1, Grouper::len);
-        for (accumulator, Arguments { columns, rows: kept }) in self.accumulators.iter_mut().zip(arguments) {
+        let of_rows =
+            |kept: &[u32]| groups.as_ref().map(|all| kept.iter().map(|&row| all[row as usize]).collect::<Vec<_>>());
+        let kept_groups: Vec<_> = arguments.filters.iter().map(|(kept, _)| of_rows(kept.as_ref()?)).collect();
+        for (accumulator, (filter, args)) in self.accumulators.iter_mut().zip(arguments.calls) {
             accumulator.grow(count);
-            match (&groups, kept) {
-                (_, Some(kept)) if kept.is_empty() => Ok(()),
-                (None, _) => accumulator.update(Groups::Single { rows: kept.as_ref().map_or(rows, Vec::len) }, columns),
-                (Some(groups), None) => accumulator.update(Groups::Each(groups), columns),
-                (Some(groups), Some(kept)) => {
-                    let groups: Vec<u32> = kept.iter().map(|&row| groups[row as usize]).collect();
-                    accumulator.update(Groups::Each(&groups), columns)
-                }
-            }?;
+            let (kept, values) = &arguments.filters[*filter];
+            let groups = match kept_groups[*filter].as_ref().or(groups.as_ref()) {
+                Some(groups) => Groups::Each(groups),
+                None => Groups::Single { rows: kept.as_ref().map_or(rows, |kept| kept.len()) },
+            };
+            if groups.rows() > 0 {
+                accumulator.update(groups, &values[args.clone()])?;
+            }
         }
         let states: usize = self.accumulators.iter().map(|accumulator| accumulator.bytes()).sum();
         let Some((grouper, groups)) = self.grouper.as_ref().zip(groups) else {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytesize::ByteSize;
-use veer_expr::{Batch, Buffer, Column, KeyFilter, Result, true_positions};
+use veer_expr::{Batch, Buffer, Column, KeyFilter, Result, parallel, true_positions};
 use veer_planner::RunningPlan;
 use veer_planner::physical::PhysicalJoin;
 use veer_planner::plan::JoinAlgorithm;
@@ -131,7 +131,7 @@ pub(super) async fn build(
         return Ok(Arc::new(Built { form, rows, misses: spec.misses(rows, has_null_key), filters }));
     }
 
-    let rows = concatenate(parts.into_iter().map(|part| part.held).collect(), memory, workers).await?;
+    let rows = concatenate(parts.into_iter().map(|part| part.held).collect(), memory)?;
     if let Some(region) = region {
         region.stage_finished(plan, &rows).await;
     }
@@ -146,6 +146,9 @@ pub(super) async fn build(
     let shared = JoinState::shared(spec, rows, misses, &plan.options)?;
     let filters = filters(join, &shared.spec, &shared.table.rows, Some(&shared.table));
     charge(&plan.metrics, &mut clock);
+    if !shared.table.ranges.is_empty() && !join.keys.is_empty() && shared.spec.first.is_none() {
+        plan.metrics.decided("sorted the built rows of each key, to search them by the inequality".into());
+    }
     let form = Form::Shared(shared);
     Ok(Arc::new(Built { form, rows: count, misses, filters }))
 }
@@ -167,7 +170,7 @@ fn measured_algorithm(plan: &RunningPlan, join: &PhysicalJoin, built: &Rows) -> 
     if join.hinted || join.keys.is_empty() || !plan.options.adaptive {
         return join.algorithm;
     }
-    let measured = batch_bytes(&built.all());
+    let measured = parallel::map_ranges(built.count, |rows| batch_bytes(&built.all().slice(rows))).into_iter().sum();
     let algorithm = plan.options.algorithm_for(measured as f64);
     if algorithm != join.algorithm {
         report_switch(plan, [join.algorithm, algorithm], join.estimated_build_bytes, measured);

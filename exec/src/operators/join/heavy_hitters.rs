@@ -30,7 +30,7 @@ impl HeavyHitters {
         let by_threshold = options.skew_threshold.map_or(usize::MAX, |bytes| bytes as usize / TABLE_BYTES_PER_ROW);
         let hot_matches = by_threshold.clamp(2, HOT_MATCHES);
         let spreads = options.skew_join
-            && spec.ranges.is_empty()
+            && table.ranges.is_empty()
             && spec.pairs_are_independent()
             && table.matches.most() >= hot_matches;
         spreads.then(|| HeavyHitters { hot_matches, rows: Mutex::default() })

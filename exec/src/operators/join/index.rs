@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use veer_expr::{BATCH_ROWS, Data, KeyBitmap, Vector, true_positions};
+use veer_expr::{BATCH_ROWS, Data, KeyBitmap, Vector, parallel};
 
+use super::concurrent::ConcurrentIndex;
 use super::sorted::SortedKeys;
 use crate::rows::KeyTable;
 
 /// A range of up to this many integers gets a slot for each, however few of them are keys.
 const SMALL_RANGE: usize = 1 << 17;
 const MAX_SLOTS_PER_KEY: usize = 3;
+/// From so many rows on, all workers build a hash index. A smaller one is more compact if one worker does.
+const CONCURRENT_ROWS: usize = 1 << 17;
 
 pub(super) enum Index {
     /// No keys: every row is in slot 0.
@@ -19,6 +22,7 @@ pub(super) enum Index {
     /// One integer key: its slot is the count of smaller keys, of which each word of the bitmap has a subtotal.
     Ranked(Arc<KeyBitmap>, Vec<u32>),
     Hashed(KeyTable),
+    Concurrent(ConcurrentIndex),
     Sorted(SortedKeys),
 }
 
@@ -31,11 +35,19 @@ impl Index {
             _ => None,
         };
         if let Some(index) = index {
-            let slots = index.slots(keys, rows);
+            let mut slots = vec![0; rows];
+            parallel::fill(&mut slots, |range, slots| {
+                let own: Vec<_> = keys.iter().map(|key| key.slice(range.clone())).collect();
+                slots.copy_from_slice(&index.slots(&own, range.len()));
+            });
             return (index, slots);
         }
+        if rows >= CONCURRENT_ROWS {
+            let (index, slots) = ConcurrentIndex::new(keys, rows);
+            return (Index::Concurrent(index), slots);
+        }
         let mut table = KeyTable::new(keys.iter().map(Vector::physical), 0);
-        table.reserve(rows.min(1 << 20));
+        table.reserve(rows);
         let mut slots = Vec::with_capacity(rows);
         for start in (0..rows).step_by(BATCH_ROWS) {
             veer_expr::interrupt::point();
@@ -46,9 +58,8 @@ impl Index {
     }
 
     fn of_integers(key: &Vector) -> Option<Index> {
-        let present = key.valid.as_ref().map_or_else(|| key.clone(), |valid| key.gather(&true_positions(valid)));
-        let bitmap = Arc::new(KeyBitmap::new(&present.as_i64()?)?);
-        if bitmap.words().len() * 64 <= SMALL_RANGE.max(present.len() * MAX_SLOTS_PER_KEY).min(1 << 31) {
+        let bitmap = Arc::new(KeyBitmap::new(key)?);
+        if bitmap.words().len() * 64 <= SMALL_RANGE.max(key.len() * MAX_SLOTS_PER_KEY).min(1 << 31) {
             return Some(Index::Direct(bitmap));
         }
         let before = |total: &mut u32, word: &u64| Some(std::mem::replace(total, *total + word.count_ones()));
@@ -63,6 +74,7 @@ impl Index {
             Index::Direct(bitmap) => bitmap.words().len() as u32 * 64,
             Index::Ranked(_, ranks) => ranks[ranks.len() - 1],
             Index::Hashed(table) => table.len() as u32,
+            Index::Concurrent(index) => index.len() as u32,
             Index::Sorted(keys) => keys.len() as u32,
         }
     }
@@ -76,6 +88,7 @@ impl Index {
             Index::Single => 0,
             Index::Direct(bitmap) | Index::Ranked(bitmap, _) => bitmap.words().len() * 12,
             Index::Hashed(table) => table.bytes(),
+            Index::Concurrent(index) => index.bytes(),
             Index::Sorted(keys) => keys.bytes(),
         }
     }
@@ -86,6 +99,7 @@ impl Index {
         match self {
             Index::Single => vec![0; rows],
             Index::Hashed(table) => table.find(keys),
+            Index::Concurrent(index) => index.find(keys),
             Index::Sorted(sorted) => sorted.slots(keys, rows),
             Index::Direct(bitmap) => each_integer(&keys[0], absent, |key| bitmap.offset(key).min(absent.into()) as u32),
             Index::Ranked(bitmap, ranks) => each_integer(&keys[0], absent, |key| {

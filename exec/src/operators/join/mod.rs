@@ -14,8 +14,11 @@
 
 mod broadcast;
 mod build;
+mod concurrent;
+mod first;
 mod heavy_hitters;
 mod index;
+mod matches;
 mod output;
 mod partitioned;
 mod probe;
@@ -101,8 +104,10 @@ async fn open_as_planned(plan: &RunningPlan, context: &Context) -> Result<Flow> 
         return Ok(Flow::default());
     }
     let probe = probe.await?.unordered();
+    let pairs =
+        if join.keys.is_empty() { plan.inputs[0].estimated_rows * built.rows as f64 } else { plan.estimated_rows };
     match &built.form {
-        Form::Shared(shared) => Ok(broadcast::probe(shared.clone(), probe, &plan.metrics)),
+        Form::Shared(shared) => Ok(broadcast::probe(shared.clone(), probe, &plan.metrics).fanning_out(pairs)),
         Form::Large(rows, algorithm) => {
             let sides = partitioned::Sides {
                 spec,

@@ -40,7 +40,8 @@ pub(super) async fn open(plan: &RunningPlan, sides: Sides<'_>, workers: &Workers
     let shuffle = swapped.shuffle(plan, &memory);
     let probes = layout.shuffle(layout.arrange(probe, &plan.inputs[0]), shuffle, workers).await?;
 
-    let (all, may_swap) = (Partition::merged(&probes), plan.options.adaptive && !join.hinted && !join.null_aware);
+    let (all, may_swap) =
+        (Partition::merged(&probes), plan.options.adaptive && !join.hinted && !join.null_aware && spec.first.is_none());
     if may_swap
         && !join.keys.is_empty()
         && all.bytes() < built.bytes()
@@ -85,7 +86,7 @@ fn tasks(
     let skewed = [0, 1].map(|side| sizing.skew(&sizes[side]));
     let table_bytes = |partition: &Partition| partition.bytes() + partition.rows() * TABLE_BYTES_PER_ROW;
     // Whether a probing row has no match is known only against the whole table. Built rows note their own matches.
-    let divisible = |side: usize| methods[side].spec.unpaired_probes == Unpaired::None;
+    let divisible = |side: usize| methods[side].spec.unpaired_probes == Unpaired::None && spec.first.is_none();
     let needs_cuts = |number: usize| {
         let too_large = |side: usize| table_bytes(&sides[side][number]) > limit;
         skewed[0][number].or(skewed[1][number]).is_some() || too_large(0) || sorts && too_large(1)
@@ -98,6 +99,15 @@ fn tasks(
     for range in groups {
         let (number, whole) = (range.start, sides.map(|side| Partition::merged(&side[range.clone()])));
         let bytes = whole.each_ref().map(table_bytes);
+        if let Some((count, _)) = spec.first.as_ref().filter(|_| bytes[0] > limit) {
+            // The matches of each part of the probing rows must fit too.
+            let kept = (whole[1].rows().saturating_mul(*count)).saturating_mul(bytes[0] / whole[0].rows());
+            let parts =
+                whole[1].clone().split(whole[1].bytes() / kept.min(bytes[0]).max(bytes[1]).div_ceil(limit).max(1));
+            let chunks = whole[0].clone().split(whole[0].bytes() / bytes[0].div_ceil(limit));
+            morsels.extend(parts.into_iter().map(|part| methods[0].task_in_passes(chunks.clone(), part)));
+            continue;
+        }
         let must_swap = bytes[0] > limit && !divisible(0) && (divisible(1) || bytes[1] < bytes[0]) && !spec.null_aware;
         let built = usize::from(must_swap || may_swap && bytes[1] * 2 < bytes[0]);
         let to_fit = |side: usize| (bytes[side] > limit).then(|| whole[side].bytes() / bytes[side].div_ceil(limit));

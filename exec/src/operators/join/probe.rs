@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use veer_expr::{BATCH_ROWS, Batch, Buffer, Column, Evaluator, Predicate, Result, Value, Vector, true_positions};
 
+use super::first::FirstMatches;
+use super::matches::{Matches, NO_ROW};
 use super::output::{MATCHED, Shape, UNKNOWN, UNMATCHED, Unpaired};
 use super::spec::Misses;
 use super::state::JoinState;
-use super::table::{Matches, NO_ROW};
 use crate::pipeline::{Morsel, Transform};
 
 /// Up to this many matches are copied faster one by one.
@@ -30,6 +31,8 @@ pub(super) struct Prober {
     candidates: Vec<Range<usize>>,
     /// If only these of each row's matches are wanted, and no unpaired rows.
     wanted_matches: Option<Range<usize>>,
+    /// For a join of first matches, in place of `listed`.
+    first: FirstMatches,
     /// The next pair: a place in `listed`, and how many of that row's matches are done.
     cursor: (usize, usize),
     /// One per input row, while the unpaired rows are still to be given.
@@ -77,6 +80,7 @@ impl Prober {
             slots: Vec::new(),
             listed: Vec::new(),
             wanted_matches: None,
+            first: FirstMatches::default(),
             cursor: (0, 0),
             outcomes: Vec::new(),
             join,
@@ -122,9 +126,17 @@ impl Prober {
     /// About a batch of pairs with equal keys.
     fn next_pairs(&mut self) -> Pairs {
         let matches = &self.join.table.matches;
+        if self.join.spec.first.is_some() {
+            let (probe, build) = self.first.offer(matches, &self.slots);
+            return Pairs { probe: Some(probe.into()), build: build.into() };
+        }
         if let Matches::Unique(only) = matches {
             self.cursor = (self.listed.len(), 0);
-            let build: Buffer<u32> = self.slots.iter().map(|&slot| only[slot as usize]).collect();
+            let absent = self.join.table.absent();
+            let build: Buffer<u32> = match self.join.table.has_rows_as_slots() {
+                true => self.slots.iter().map(|&slot| if slot == absent { NO_ROW } else { slot }).collect(),
+                false => self.slots.iter().map(|&slot| only[slot as usize]).collect(),
+            };
             let found: Vec<bool> = build.iter().map(|&row| row != NO_ROW).collect();
             let pairs = Pairs { probe: None, build };
             return if veer_expr::all_true(&found) { pairs } else { pairs.retain(true_positions(&found)) };
@@ -162,13 +174,38 @@ impl Prober {
         shape.batch(Some(probe), &self.join.table.rows, Some(pairs.build.clone()), None)
     }
 
-    fn match_next_pairs(&mut self) -> Result<Batch> {
-        let join = self.join.clone();
+    fn has_pairs(&self) -> bool {
+        self.cursor.0 < self.listed.len() || !self.first.is_done()
+    }
+
+    /// Those of the next pairs that match.
+    fn next_matches(&mut self) -> Result<Pairs> {
         let mut pairs = self.next_pairs();
-        let columns = join.spec.residual.as_ref().map(|(_, shape)| self.paired(shape, &pairs));
+        let columns = self.join.spec.residual.as_ref().map(|(_, shape)| self.paired(shape, &pairs));
         if let Some((residual, columns)) = self.residual.as_mut().zip(columns) {
             pairs = pairs.retain(residual.select(&columns)?);
         }
+        if self.join.spec.first.is_some() {
+            let accepted = self.first.accept((0..pairs.build.len()).map(|pair| pairs.probe_row(pair)));
+            pairs = pairs.retain(accepted);
+        }
+        Ok(pairs)
+    }
+
+    /// Sets the flag of each built row that is paired with a row of `batch`, and gives no result.
+    pub fn mark_matches(&mut self, batch: Batch, flags: &mut [bool]) -> Result<()> {
+        self.look_up(batch)?;
+        while self.has_pairs() {
+            veer_expr::interrupt::point();
+            for &row in self.next_matches()?.build.iter() {
+                flags[row as usize] = true;
+            }
+        }
+        Ok(())
+    }
+
+    fn match_next_pairs(&mut self) -> Result<Batch> {
+        let (join, pairs) = (self.join.clone(), self.next_matches()?);
         let columns = join.spec.test.as_ref().map(|(_, shape)| self.paired(shape, &pairs));
         let tests = self.test.as_mut().zip(columns).map(|(test, columns)| test.evaluate(&columns)).transpose()?;
         let outcome = |pair: usize| match tests.as_ref().map(|tests: &Vec<Column>| tests[0].get(pair)) {
@@ -193,10 +230,9 @@ impl Prober {
         }
         Ok(if join.spec.gives_pairs { self.paired(&join.spec.output, &pairs) } else { Batch::default() })
     }
-}
 
-impl Transform for Prober {
-    fn start(&mut self, batch: Batch) -> Result<Batch> {
+    /// Takes the next input, and finds the rows that each of its rows may be paired with.
+    fn look_up(&mut self, batch: Batch) -> Result<()> {
         let keys: Vec<Vector> = self.keys.evaluate(&batch)?.iter().map(Column::flatten).collect();
         self.slots = self.join.table.slots(&keys, batch.rows);
         let JoinState { spec, table, heavy_hitters, .. } = &*self.join;
@@ -210,10 +246,15 @@ impl Transform for Prober {
                 }
             }
         }
-        self.candidates = table.ranges.candidates(&self.bounds.evaluate(&batch)?);
+        if !table.ranges.is_empty() || spec.first.is_some() {
+            self.candidates = table.ranges.candidates(&table.matches, &self.slots, &self.bounds.evaluate(&batch)?);
+        }
+        if let Some((count, _)) = spec.first {
+            self.first = FirstMatches::new(&self.candidates, count);
+        }
         let by_slot = !spec.gives_pairs && self.residual.is_none() && self.test.is_none();
         self.listed = match &table.matches {
-            _ if by_slot => Vec::new(),
+            _ if by_slot || spec.first.is_some() => Vec::new(),
             // All rows are paired in one go.
             Matches::Unique(_) => vec![0],
             // Sifted ahead, since nothing predicts which rows have a match.
@@ -226,11 +267,18 @@ impl Transform for Prober {
         if by_slot {
             self.mark_by_slot(&keys);
         }
+        Ok(())
+    }
+}
+
+impl Transform for Prober {
+    fn start(&mut self, batch: Batch) -> Result<Batch> {
+        self.look_up(batch)?;
         Ok(self.resume()?.unwrap_or_default())
     }
 
     fn resume(&mut self) -> Result<Option<Batch>> {
-        if self.cursor.0 < self.listed.len() {
+        if self.has_pairs() {
             return self.match_next_pairs().map(Some);
         }
         let (input, outcomes) = (std::mem::take(&mut self.input), std::mem::take(&mut self.outcomes));

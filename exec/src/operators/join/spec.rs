@@ -1,13 +1,13 @@
 //! What a join does, whatever its algorithm and its data.
 
-use veer_expr::{Attribute, Expr};
+use veer_expr::{Attribute, Expr, SortOrder};
 use veer_planner::RunningPlan;
 use veer_planner::physical::{JoinSide, Operator, PhysicalJoin};
 use veer_planner::plan::JoinKind;
 
 use super::output::{Shape, Unpaired};
 use super::ranges::TableRange;
-use crate::rows::{Layout, Shuffle, Sizing};
+use crate::rows::{Layout, Shuffle, Sizing, SortKeys};
 use crate::runtime::Reservation;
 
 /// Which input is built.
@@ -42,6 +42,8 @@ pub(super) struct JoinSpec {
     pub residual: Option<(Expr, Shape)>,
     pub test: Option<(Expr, Shape)>,
     pub null_aware: bool,
+    /// If a probing row has only so many matches: the first, by these columns of the built rows.
+    pub first: Option<(usize, SortKeys)>,
     pub gives_pairs: bool,
     pub unpaired_probes: Unpaired,
     pub unpaired_builds: Unpaired,
@@ -71,7 +73,17 @@ impl JoinSpec {
             ranges.push(TableRange { column: layout.place(build), is_below: range.build_is_below != is_swapped });
             probe_bounds.push(probe.clone());
         }
-        let [left, right] = match join.kind {
+        let first = match &join.kind {
+            JoinKind::First(first) if !is_swapped => Some((
+                first.count as usize,
+                first.order.iter().map(|key| (layout.place(&key.expr), key.order)).collect(),
+            )),
+            _ => None,
+        };
+        let [left, right] = match &join.kind {
+            JoinKind::First(first) => {
+                [if first.is_outer { Unpaired::Unmatched } else { Unpaired::None }, Unpaired::None]
+            }
             JoinKind::Inner => [Unpaired::None; 2],
             JoinKind::Full => [Unpaired::Unmatched; 2],
             JoinKind::Left | JoinKind::Anti => [Unpaired::Unmatched, Unpaired::None],
@@ -90,9 +102,18 @@ impl JoinSpec {
             residual,
             test,
             null_aware: join.null_aware,
+            first,
             gives_pairs: join.kind.outputs_right(),
             unpaired_probes,
             unpaired_builds,
+        }
+    }
+
+    /// In which to keep the built rows of a key, if any.
+    pub fn order(&self) -> SortKeys {
+        match &self.first {
+            Some((_, order)) => order.clone(),
+            None => self.ranges.iter().take(1).map(|range| (range.column, SortOrder::default())).collect(),
         }
     }
 
@@ -113,7 +134,7 @@ impl JoinSpec {
 
     /// Whether a probing row's pairs may be made apart from one another: none decides if the row is given alone.
     pub fn pairs_are_independent(&self) -> bool {
-        self.gives_pairs && (self.unpaired_probes == Unpaired::None || self.residual.is_none())
+        self.gives_pairs && self.first.is_none() && (self.unpaired_probes == Unpaired::None || self.residual.is_none())
     }
 }
 

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use veer_expr::{KeyBitmap, Result, Vector, true_positions};
 
 use super::index::Index;
+use super::matches::Matches;
 use super::ranges::RangeIndex;
 use super::sorted::SortedKeys;
 use super::spec::{JoinSpec, TableKey};
-use crate::rows::Rows;
+use crate::rows::{Rows, key_columns, order_of};
 
-pub(super) const NO_ROW: u32 = u32::MAX;
+/// With fewer rows for any key, testing them all costs less than sorting them.
+const SEARCHED_MATCHES: usize = 64;
 /// About what a table adds to each built row.
 pub(super) const TABLE_BYTES_PER_ROW: usize = 24;
 
@@ -29,63 +31,16 @@ pub(super) struct JoinTable {
     index: Index,
 }
 
-/// The rows in each slot.
-pub(super) enum Matches {
-    /// One row, or [`NO_ROW`].
-    Unique(Vec<u32>),
-    /// Those of slot `s` are `rows[starts[s]..starts[s + 1]]`.
-    Many { starts: Vec<u32>, rows: Vec<u32> },
-}
-
-impl Matches {
-    fn new(slots: &[u32], absent: u32) -> Matches {
-        let rows = || slots.iter().zip(0u32..).inspect(|_| veer_expr::interrupt::point());
-        let keyed = || rows().filter(|(slot, _)| **slot != absent).map(|(slot, row)| (*slot as usize, row));
-        let mut only = vec![NO_ROW; absent as usize + 1];
-        if keyed().all(|(slot, row)| std::mem::replace(&mut only[slot], row) == NO_ROW) {
-            return Matches::Unique(only);
-        }
-        // A counting sort of the rows by slot. `starts[slot + 1]` is first where the slot's next row goes, and in the
-        // end where the next slot starts.
-        let mut starts = vec![0u32; absent as usize + 3];
-        for (slot, _) in keyed() {
-            starts[slot + 2] += 1;
-        }
-        for slot in 1..starts.len() {
-            starts[slot] += starts[slot - 1];
-        }
-        let mut rows = vec![0; starts[starts.len() - 1] as usize];
-        for (slot, row) in keyed() {
-            rows[starts[slot + 1] as usize] = row;
-            starts[slot + 1] += 1;
-        }
-        Matches::Many { starts, rows }
-    }
-
-    /// The rows of the fullest slot.
-    pub fn most(&self) -> usize {
-        match self {
-            Matches::Unique(_) => 1,
-            Matches::Many { starts, .. } => starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0) as usize,
-        }
-    }
-
-    #[inline]
-    pub fn of(&self, slot: u32) -> &[u32] {
-        let slot = slot as usize;
-        match self {
-            Matches::Unique(only) => &only[slot..slot + usize::from(only[slot] != NO_ROW)],
-            Matches::Many { starts, rows } => &rows[starts[slot] as usize..starts[slot + 1] as usize],
-        }
-    }
-}
-
 impl JoinTable {
     pub fn new(mut rows: Rows, spec: &JoinSpec, kind: IndexKind) -> Result<JoinTable> {
         let keys = &spec.keys;
         let mut scratch = rows.memory.another();
         scratch.claim(rows.count * TABLE_BYTES_PER_ROW)?;
-        let ranges = RangeIndex::new(&mut rows, &spec.ranges);
+        let order = spec.order();
+        if keys.is_empty() && !order.is_empty() {
+            // Its pairs then come from neighbouring rows.
+            rows.reorder(&order_of(&rows.all(), &order));
+        }
         let values: Vec<Vector> = keys.iter().map(|key| rows.vector(key.column)).collect();
         let (index, mut slots) = if kind == IndexKind::Sorted {
             let (keys, slots) = SortedKeys::new(&values, rows.count);
@@ -94,7 +49,14 @@ impl JoinTable {
             Index::new(&values, rows.count, keys.iter().any(|key| key.null_safe))
         };
         exclude_nulls(keys, &values, &mut slots, index.absent());
-        let matches = Matches::new(&slots, index.absent());
+        let mut matches = Matches::new(&slots, index.absent());
+        let mut ranges = RangeIndex::default();
+        if !order.is_empty() && (spec.first.is_some() || keys.is_empty() || matches.most() >= SEARCHED_MATCHES) {
+            if !keys.is_empty() {
+                matches.sort(&key_columns(&rows.all(), &order));
+            }
+            ranges = RangeIndex::new(&rows, &matches, &spec.ranges, order[0].1.descending);
+        }
         drop(scratch);
         rows.memory
             .claim_more(index.bytes() + ranges.bytes() + (index.absent() as usize + rows.count) * size_of::<u32>())?;
@@ -115,6 +77,11 @@ impl JoinTable {
         let mut slots = self.index.slots(keys, rows);
         exclude_nulls(&self.keys, keys, &mut slots, self.index.absent());
         slots
+    }
+
+    /// Whether the slot of a key that has one row is the number of that row.
+    pub fn has_rows_as_slots(&self) -> bool {
+        matches!(self.index, Index::Concurrent(_))
     }
 
     /// A slot without rows.

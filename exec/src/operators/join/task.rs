@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 
 use parking_lot::Mutex;
-use veer_expr::{Physical, Result, SortOrder};
+use veer_expr::{Physical, Result, SortOrder, true_positions};
 
 use super::probe::Prober;
 use super::spec::{JoinSpec, Misses};
 use super::state::JoinState;
 use super::table::{IndexKind, JoinTable};
 use crate::pipeline::{Morsel, in_batches_holding, lazy};
-use crate::rows::{Partition, Rows, order_of, read_pieces};
+use crate::rows::{Collector, Partition, Rows, order_of, read_pieces};
 use crate::runtime::Reservation;
 
 /// What the tasks that build the same side share.
@@ -34,7 +34,7 @@ struct SharedTable {
 }
 
 fn sort(rows: &mut Rows, keys: impl Iterator<Item = usize>) {
-    rows.reorder(&order_of(&rows.all(), &keys.map(|key| (key, SortOrder::default())).collect()));
+    rows.reorder(&order_of(&rows.all(), &keys.map(|key| (key, SortOrder::default())).collect::<Vec<_>>()));
 }
 
 impl Method {
@@ -45,6 +45,35 @@ impl Method {
             lazy(move || method.run(table, probe))
         };
         probes.into_iter().map(task).collect()
+    }
+
+    /// For a join of first matches whose built rows do not fit. The first matches among all rows are the first among
+    /// the latest chunk and the first matches before it, so each pass keeps only those.
+    pub fn task_in_passes(self: &Arc<Self>, chunks: Vec<Partition>, probe: Partition) -> Morsel {
+        let method = self.clone();
+        lazy(move || {
+            let mut kept = Collector::new(method.build_types.clone());
+            for chunk in chunks {
+                for piece in &chunk.0 {
+                    piece.append_to(&mut kept)?;
+                }
+                let join = method.hashed(&mut kept)?;
+                let (mut prober, mut matched) = (Prober::new(join.clone()), vec![false; join.table.rows.count]);
+                for batch in read_pieces(probe.0.clone()) {
+                    prober.mark_matches(batch?, &mut matched)?;
+                }
+                kept.append(&join.table.rows.all().retain(true_positions(&matched)));
+            }
+            Ok(Prober::new(method.hashed(&mut kept)?).results(read_pieces(probe.0)))
+        })
+    }
+
+    /// Takes the rows.
+    fn hashed(&self, rows: &mut Collector) -> Result<Arc<JoinState>> {
+        let mut memory = self.memory.another();
+        memory.claim(rows.bytes())?;
+        let table = JoinTable::new(Rows::of(&rows.take(), memory), &self.spec, IndexKind::Hashed)?;
+        Ok(JoinState::new(self.spec.clone(), table, self.misses, None))
     }
 
     fn join(&self, table: &SharedTable) -> Result<Arc<JoinState>> {

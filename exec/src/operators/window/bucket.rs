@@ -1,9 +1,11 @@
 //! Sorted rows in memory, for which a window's calls are computed together.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use veer_expr::{BATCH_ROWS, Batch, Buffer, Column, Comparison, Expr, Result, Value, Vector, compare, true_flags};
+use veer_expr::{
+    BATCH_ROWS, Batch, Buffer, Column, Comparison, Expr, Result, SortOrder, Value, Vector, compare, true_flags,
+};
 
 use super::spec::{Origin, WindowSpec};
 use super::values::Values;
@@ -19,8 +21,7 @@ pub(super) struct Bucket {
     pub input: Rows,
     rows: Buffer<u32>,
     pub partitions: Runs,
-    /// The rows of a partition that tie in the order.
-    pub peers: Runs,
+    peers: OnceLock<Runs>,
     pub beyond: Beyond,
 }
 
@@ -57,13 +58,21 @@ impl Beyond {
 impl Bucket {
     /// `rows` is the order of `input`, which is not empty.
     pub fn new(window: &Arc<WindowSpec>, input: Rows, rows: Buffer<u32>, beyond: Beyond) -> Arc<Bucket> {
-        let mut starts = vec![false; rows.len()];
-        let (partition_keys, order_keys) = window.keys.split_at(window.partition_keys);
-        let [partitions, peers] = [partition_keys, order_keys].map(|keys| {
-            keys.iter().for_each(|(column, _)| mark_changes(&input.columns[*column].gather(&rows), &mut starts));
-            Runs::new(&mut starts)
-        });
-        Arc::new(Bucket { window: window.clone(), input, rows, partitions, peers, beyond })
+        let partitions = Runs::new(&input, &rows, &window.keys[..window.partition_keys], vec![false; rows.len()]);
+        Arc::new(Bucket { window: window.clone(), input, rows, partitions, peers: OnceLock::new(), beyond })
+    }
+
+    /// The rows of a partition that tie in the order.
+    #[inline]
+    pub fn peers(&self) -> &Runs {
+        self.peers.get_or_init(|| {
+            let mut starts = vec![false; self.len() + 1];
+            for &start in &self.partitions.bounds {
+                starts[start as usize] = true;
+            }
+            starts.pop();
+            Runs::new(&self.input, &self.rows, &self.window.keys[self.window.partition_keys..], starts)
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -116,9 +125,13 @@ pub(super) struct Runs {
 }
 
 impl Runs {
-    fn new(starts: &mut [bool]) -> Runs {
+    /// A run starts at each row that `starts` says so of, and wherever one of `keys` changes.
+    fn new(input: &Rows, rows: &[u32], keys: &[(usize, SortOrder)], mut starts: Vec<bool>) -> Runs {
+        for (column, _) in keys {
+            mark_changes(&input.columns[*column].gather(rows), &mut starts);
+        }
         starts[0] = true;
-        let mut bounds = veer_expr::true_positions(starts);
+        let mut bounds = veer_expr::true_positions(&starts);
         bounds.push(starts.len() as u32);
         let number = |count: &mut u32, &starts: &bool| {
             *count += u32::from(starts);

@@ -5,12 +5,12 @@
 
 use std::sync::Arc;
 
-use veer_expr::{BATCH_ROWS, Batch, Result};
+use veer_expr::{BATCH_ROWS, Batch, Result, parallel};
 
 use super::bucket::mark_changes;
 use super::spec::WindowSpec;
 use crate::pipeline::Sink;
-use crate::rows::{Collector, Partition, Store, batch_bytes, compact_copy, ranges};
+use crate::rows::{Buckets, Collector, Partition, Store, batch_bytes, compact_copy, flattened, ranges};
 
 /// What a row is the first of.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -26,6 +26,12 @@ pub(super) struct Chunk {
     pub opens: Opens,
     /// The peer groups that start in it.
     pub groups: usize,
+}
+
+impl Chunk {
+    fn new(rows: Partition, opens: &[Opens]) -> Chunk {
+        Chunk { rows, opens: opens[0], groups: opens.iter().filter(|&&opens| opens != Opens::Nothing).count() }
+    }
 }
 
 pub(super) struct Cutter {
@@ -53,8 +59,7 @@ impl Cutter {
             let length = chunk_length(opens);
             let rows = compact_copy(&all.slice(start..start + length));
             let rows = Partition(self.store.keep(rows, ranges(length, BATCH_ROWS))?);
-            let groups = opens[..length].iter().filter(|&&opens| opens != Opens::Nothing).count();
-            self.chunks.push(Chunk { rows, opens: opens[0], groups });
+            self.chunks.push(Chunk::new(rows, &opens[..length]));
             start += length;
         }
         self.opens.drain(..start);
@@ -67,19 +72,59 @@ impl Cutter {
     }
 
     fn classify(&mut self, all: &Batch) {
-        let (mut partitions, keys) = (vec![false; all.rows], &self.window.keys);
-        let mark = |keys: &[(usize, _)], starts: &mut [bool]| {
-            keys.iter().for_each(|(column, _)| mark_changes(&all.columns[*column].flatten(), starts));
-        };
-        mark(&keys[..self.window.partition_keys], &mut partitions);
-        let mut groups = partitions.clone();
-        mark(&keys[self.window.partition_keys..], &mut groups);
-        self.opens.extend((self.opens.len()..all.rows).map(|row| match (partitions[row] || row == 0, groups[row]) {
-            (true, _) => Opens::Partition,
-            (_, true) => Opens::PeerGroup,
-            _ => Opens::Nothing,
-        }));
+        let known = self.opens.len();
+        self.opens.extend(&opens(&self.window, all, Opens::Partition)[known..]);
     }
+}
+
+/// What each of some sorted rows opens, given what the first does.
+fn opens(window: &WindowSpec, all: &Batch, first: Opens) -> Vec<Opens> {
+    let mut partitions = vec![false; all.rows];
+    let mark = |keys: &[(usize, _)], starts: &mut [bool]| {
+        for (column, _) in keys {
+            mark_changes(&all.columns[*column].flatten(), starts);
+        }
+    };
+    mark(&window.keys[..window.partition_keys], &mut partitions);
+    let mut groups = partitions.clone();
+    mark(&window.keys[window.partition_keys..], &mut groups);
+    let of_row = |row: usize| match (partitions[row], groups[row]) {
+        _ if row == 0 => first,
+        (true, _) => Opens::Partition,
+        (_, true) => Opens::PeerGroup,
+        _ => Opens::Nothing,
+    };
+    (0..all.rows).map(of_row).collect()
+}
+
+/// Sorts and cuts each bucket on its own, as if it began within a peer group. What it really opens is found afterwards.
+pub(super) fn cut_buckets(window: &WindowSpec, buckets: &Buckets, store: &Arc<Store>) -> Result<Vec<Chunk>> {
+    let filled = (0..buckets.len()).filter(|&number| buckets.rows(number) > 0);
+    let cut = parallel::map(filled, |number| {
+        let (all, order) = buckets.sorted(number);
+        let all = flattened(&all.select(&order.into()));
+        let (opens, mut lengths) = (opens(window, &all, Opens::Nothing), Vec::new());
+        let mut start = 0;
+        while start < all.rows {
+            lengths.push(start..start + chunk_length(&opens[start..]));
+            start = lengths[lengths.len() - 1].end;
+        }
+        let ends = compact_copy(&all.select(&vec![0, all.rows as u32 - 1].into()));
+        let pieces = store.keep(all, lengths.iter().cloned())?;
+        let chunks =
+            pieces.into_iter().zip(lengths).map(|(piece, rows)| Chunk::new(Partition(vec![piece]), &opens[rows]));
+        Ok((chunks.collect::<Vec<_>>(), ends))
+    });
+    let (mut all, mut last_row) = (Vec::new(), Collector::new(window.types.clone()));
+    for outcome in cut {
+        let (mut chunks, ends): (Vec<Chunk>, Batch) = outcome?;
+        last_row.append(&ends.slice(0..1));
+        chunks[0].opens = opens(window, &last_row.take(), Opens::Partition).pop().unwrap_or(Opens::Partition);
+        chunks[0].groups += usize::from(chunks[0].opens != Opens::Nothing);
+        last_row.append(&ends.slice(1..2));
+        all.extend(chunks);
+    }
+    Ok(all)
 }
 
 fn chunk_length(opens: &[Opens]) -> usize {

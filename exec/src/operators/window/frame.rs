@@ -41,7 +41,7 @@ impl Frames {
         let edges = bounded.flat_map(|(_, edges)| ends.map(|row| edges[row] as usize));
         let excludes_peers = matches!(self.exclusion, FrameExclusion::Group | FrameExclusion::Ties);
         let own = if excludes_peers {
-            self.bucket.peers.around(ends[0]).start..self.bucket.peers.around(ends[1]).end
+            self.bucket.peers().around(ends[0]).start..self.bucket.peers().around(ends[1]).end
         } else {
             rows
         };
@@ -55,7 +55,7 @@ impl Frames {
         let excluded = match self.exclusion {
             FrameExclusion::NoOthers => return [start..end, 0..0, 0..0],
             FrameExclusion::CurrentRow => row..row + 1,
-            FrameExclusion::Group | FrameExclusion::Ties => self.bucket.peers.around(row),
+            FrameExclusion::Group | FrameExclusion::Ties => self.bucket.peers().around(row),
         };
         let keeps_own = self.exclusion == FrameExclusion::Ties && (start..end).contains(&row);
         let own = if keeps_own { row..row + 1 } else { 0..0 };
@@ -70,7 +70,7 @@ fn edges(bound: &FrameBound, units: FrameUnits, is_end: bool, bucket: &Bucket) -
     let (offsets, sign) = match bound {
         FrameBound::Unbounded => return Ok(rows.map(|row| edge(bucket.partitions.around(row))).collect()),
         FrameBound::CurrentRow if units == FrameUnits::Rows => return Ok(rows.map(|row| edge(row..row + 1)).collect()),
-        FrameBound::CurrentRow => return Ok(rows.map(|row| edge(bucket.peers.around(row))).collect()),
+        FrameBound::CurrentRow => return Ok(rows.map(|row| edge(bucket.peers().around(row))).collect()),
         FrameBound::Preceding(offset) => (bucket.values(offset), -1),
         FrameBound::Following(offset) => (bucket.values(offset), 1),
         FrameBound::Value { key, limit } => {
@@ -79,7 +79,7 @@ fn edges(bound: &FrameBound, units: FrameUnits, is_end: bool, bucket: &Bucket) -
             let search = |row: usize| {
                 let limit = limits.get(row);
                 if !keys.is_valid(row) {
-                    return Ok(edge(bucket.peers.around(row)));
+                    return Ok(edge(bucket.peers().around(row)));
                 } else if limit.is_null() {
                     bail!(NULL_VALUE_NOT_ALLOWED, "frame {side} offset must not be null");
                 }
@@ -108,11 +108,11 @@ fn edges(bound: &FrameBound, units: FrameUnits, is_end: bool, bucket: &Bucket) -
     for partition in bucket.partitions.bounds.windows(2).map(|ends| ends[0] as usize..ends[1] as usize) {
         let steps = steps_of(partition.start)?;
         let step = |from: usize, low: usize, high: usize| (from as i64 + steps).clamp(low as i64, high as i64) as usize;
-        let (Range { start, end }, group) = (partition.clone(), |row: usize| bucket.peers.number(row));
+        let (Range { start, end }, group) = (partition.clone(), |row: usize| bucket.peers().number(row));
         match units {
             FrameUnits::Rows => edges.extend(partition.map(|row| step(row, start, end) as u32)),
             _ => edges
-                .extend(partition.map(|row| bucket.peers.bounds[step(group(row), group(start), group(end - 1) + 1)])),
+                .extend(partition.map(|row| bucket.peers().bounds[step(group(row), group(start), group(end - 1) + 1)])),
         }
     }
     Ok(edges)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use veer_expr::{Column, Expr, Result, Vector, VectorBuilder, bail};
+use veer_expr::{Column, Expr, Result, Value, Vector, VectorBuilder, bail};
 use veer_planner::plan::{WindowCall, WindowFunction};
 
 use super::aggregate::Framed;
@@ -12,12 +12,12 @@ use super::values::Values;
 
 /// The values of the window's call of that number.
 pub(super) fn compute(number: usize, bucket: &Arc<Bucket>) -> Result<Values> {
-    let Bucket { partitions, peers, beyond, .. } = &**bucket;
+    let Bucket { partitions, beyond, .. } = &**bucket;
     let (call, rows) = (&bucket.window.calls[number], 0..bucket.len());
     let first = |row: usize| partitions.around(row).start;
     let total = |row: usize| beyond.rows[0] + partitions.around(row).len() + beyond.rows[1];
-    let before_peers = |row: usize| beyond.rows[0] - beyond.peers[0] + peers.around(row).start - first(row);
-    let through_peers = |row: usize| beyond.rows[0] + beyond.peers[1] + peers.around(row).end - first(row);
+    let before_peers = |row: usize| beyond.rows[0] - beyond.peers[0] + bucket.peers().around(row).start - first(row);
+    let through_peers = |row: usize| beyond.rows[0] + beyond.peers[1] + bucket.peers().around(row).end - first(row);
     let ranks = |before: &dyn Fn(usize) -> usize| {
         Vector::new((0..bucket.len()).map(|row| before(row) as i64 + 1).collect::<Vec<_>>(), None).into()
     };
@@ -28,7 +28,9 @@ pub(super) fn compute(number: usize, bucket: &Arc<Bucket>) -> Result<Values> {
     Ok(Values::Known(match &call.function {
         WindowFunction::RowNumber => ranks(&|row| beyond.rows[0] + row - first(row)),
         WindowFunction::Rank => ranks(&before_peers),
-        WindowFunction::DenseRank => ranks(&|row| beyond.groups + peers.number(row) - peers.number(first(row))),
+        WindowFunction::DenseRank => {
+            ranks(&|row| beyond.groups + bucket.peers().number(row) - bucket.peers().number(first(row)))
+        }
         WindowFunction::PercentRank => shares(&|row| (before_peers(row), total(row) - 1)),
         WindowFunction::CumeDist => shares(&|row| (through_peers(row), total(row))),
         WindowFunction::Ntile => tiles(&call.args[0], bucket)?,
@@ -72,10 +74,11 @@ enum Pick {
 
 fn shifted(call: &WindowCall, direction: i128, bucket: &Bucket) -> Result<Column> {
     let (offsets, [before, after]) = (bucket.values(&call.args[1]), bucket.beyond.rows);
+    let constant = call.args[1].as_literal().and_then(Value::as_int);
     picked(&call.args[0], Some(&call.args[2]), bucket, |row| {
         let partition = bucket.partitions.around(row);
         let partition = partition.start as i128 - before as i128..(partition.end + after) as i128;
-        Ok(match offsets.get(row).as_int().map(|offset| row as i128 + offset * direction) {
+        Ok(match constant.or_else(|| offsets.get(row).as_int()).map(|offset| row as i128 + offset * direction) {
             Some(target) if partition.contains(&target) => Pick::Row(target),
             Some(_) => Pick::Default,
             None => Pick::Null,
@@ -111,7 +114,12 @@ fn picked(
     pick: impl Fn(usize) -> Result<Pick>,
 ) -> Result<Column> {
     let mut entries = VectorBuilder::new(value.ty().physical());
-    std::iter::once(value).chain(default).for_each(|expr| entries.extend(&bucket.values(expr)));
+    entries.extend(&bucket.values(value));
+    // A constant default needs one entry.
+    let defaults = default.map_or(0, |default| if default.as_literal().is_some() { 1 } else { bucket.len() });
+    if let Some(default) = default {
+        entries.extend(&bucket.values(default).slice(0..defaults));
+    }
     let null = entries.len();
     entries.push_null();
     let mut indices = Vec::with_capacity(bucket.len());
@@ -122,7 +130,7 @@ fn picked(
                 entries.push(&bucket.beyond.value(value, source)?);
                 entries.len() - 1
             }
-            Pick::Default => bucket.len() + row,
+            Pick::Default => bucket.len() + row.min(defaults - 1),
             Pick::Null => null,
         } as u32);
     }

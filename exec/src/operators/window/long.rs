@@ -38,7 +38,7 @@ enum Peers {
 }
 
 /// Whether a call's frames may end within other chunks.
-fn needs_neighbours(call: &WindowCall) -> bool {
+pub(super) fn needs_neighbours(call: &WindowCall) -> bool {
     use WindowFunction::{Aggregate, FirstValue, LastValue, NthValue};
     let has_offset = |bound: &FrameBound| !matches!(bound, FrameBound::Unbounded | FrameBound::CurrentRow);
     let excludes_peers = matches!(call.frame.exclusion, FrameExclusion::Group | FrameExclusion::Ties);

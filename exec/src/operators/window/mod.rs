@@ -9,6 +9,7 @@ mod functions;
 mod long;
 mod prefix;
 mod spec;
+mod top;
 mod values;
 
 use std::sync::Arc;
@@ -19,14 +20,15 @@ use veer_planner::RunningPlan;
 use veer_planner::plan::{SortKey, WindowCall};
 
 use self::bucket::{Beyond, Bucket};
-use self::cut::{Cutter, Opens};
-use self::long::LongPartition;
+use self::cut::{Cutter, Opens, cut_buckets};
+use self::long::{LongPartition, needs_neighbours};
 use self::spec::{Origin, WindowSpec};
+use self::top::TopSink;
 use super::context::Context;
 use crate::pipeline::{Flow, Morsel, lazy};
 use crate::rows::{
-    Layout, Partition, Rows, SORT_BYTES_PER_ROW, Shuffle, Sizing, SortKeys, Sorted, Store, Top, order_of, read_pieces,
-    sort_flow,
+    Buckets, Layout, Partition, RowSorter, SORT_BYTES_PER_ROW, Shuffle, Sizing, SortKeys, Sorted, Store, Top,
+    key_columns, read_pieces, sort_flow,
 };
 use crate::runtime::{Reservation, Workers, charge};
 
@@ -35,6 +37,7 @@ pub async fn open(
     partition: &[Expr],
     order: &[SortKey],
     calls: &[(Attribute, WindowCall)],
+    top: Option<u64>,
     context: &Context,
 ) -> Result<Flow> {
     let mut layout = Layout::default();
@@ -50,17 +53,30 @@ pub async fn open(
     let varying = calls.iter().flat_map(WindowCall::expressions).filter(|expr| expr.as_literal().is_none());
     let places = varying.map(|expr| (expr.clone(), layout.place(expr))).collect();
 
-    let window =
-        Arc::new(WindowSpec { keys, partition_keys: partition.len(), calls, places, outputs, types: layout.types() });
+    let window = Arc::new(WindowSpec {
+        keys,
+        partition_keys: partition.len(),
+        calls,
+        places,
+        outputs,
+        types: layout.types(),
+        top: top.map(|top| top as usize),
+    });
     let (input, memory) = (context.open_as(&plan.inputs[0], &layout).await?, context.reservation("a window", plan));
     if partition.is_empty() {
         let morsels = window.over_many(input, memory, context).await?;
         let rows = (morsels.len().max(1) - 1) * BATCH_ROWS;
-        return Ok(Flow::of_morsels(morsels, rows, &plan.metrics).ordered());
+        return Ok(Flow::of_morsels(morsels, rows, &plan.metrics).ordered_in_small_morsels());
     }
     let places = window.keys[..partition.len()].iter().map(|(place, _)| *place).collect();
     let shuffle = Shuffle::new(places, Sizing::initial_count(&plan.options), &memory);
-    let buckets = Sizing::new(plan, context.threads, &memory).tasks(&layout.shuffle(input, shuffle, context).await?);
+    let sink = || TopSink::new(window.clone(), shuffle.partitioner(layout.types()));
+    let parts = input.drain(context, &plan.metrics, sink).await?;
+    let partitions = shuffle.partitions(parts.into_iter().map(|part| part.partitioner.into_divided()));
+    let mut buckets = Sizing::new(plan, context.threads, &memory).tasks(&partitions);
+    // One with a hot key must not start last.
+    let typical = buckets.iter().map(Partition::rows).sum::<usize>() / buckets.len().max(1);
+    buckets.sort_by_cached_key(|bucket| std::cmp::Reverse(bucket.rows().max(2 * typical)));
     let (count, mut morsels) = (buckets.iter().map(Partition::rows).sum(), Vec::new());
     for bucket in buckets {
         let rows = bucket.rows();
@@ -90,7 +106,9 @@ impl WindowSpec {
         lazy(move || {
             let mut rows = partitions.load(&window.types, memory)?;
             rows.memory.claim_more(rows.count * SORT_BYTES_PER_ROW)?;
-            let order = order_of(&rows.all(), &window.keys);
+            let all = rows.all();
+            let mut order = top::reduced(&window, &all).unwrap_or_else(|| (0..all.rows as u32).collect());
+            RowSorter::default().sort(&key_columns(&all, &window.keys), &mut order);
             if order.is_empty() {
                 return Ok(Box::new(std::iter::empty()));
             }
@@ -107,14 +125,24 @@ impl WindowSpec {
         memory: Reservation,
         workers: &Workers,
     ) -> Result<Vec<Morsel>> {
-        let merged =
-            match sort_flow(partitions, &self.types, &self.keys, &Top::all(), memory.another(), workers).await? {
-                Sorted::InMemory(rows, order) => return self.over_sorted(rows, order, workers).await,
-                Sorted::Merged(merge) => merge.into_flow(&Arc::default()),
-            };
-        let cutter = || Cutter::new(self.clone(), Store::new(&memory));
-        let cutters = merged.drain(workers, memory.metrics(), cutter).await?;
-        let (mut chunks, mut morsels) = (cutters.into_iter().flat_map(|cutter| cutter.chunks).peekable(), Vec::new());
+        let chunks = match sort_flow(partitions, &self.types, &self.keys, &Top::all(), memory.another(), workers)
+            .await?
+        {
+            // A frame with an offset may reach over any number of chunks, each of which would compute it all again.
+            Sorted::InMemory(buckets) if buckets.len() == 1 || self.calls.iter().any(needs_neighbours) => {
+                return self.over_sorted(buckets, workers).await;
+            }
+            Sorted::InMemory(buckets) => {
+                let mut clock = Instant::now();
+                cut_buckets(self, &buckets, &Store::new(&memory)).inspect(|_| charge(memory.metrics(), &mut clock))?
+            }
+            Sorted::Merged(merge) => {
+                let cutter = || Cutter::new(self.clone(), Store::new(&memory));
+                let cutters = merge.into_flow(&Arc::default()).drain(workers, memory.metrics(), cutter).await?;
+                cutters.into_iter().flat_map(|cutter| cutter.chunks).collect()
+            }
+        };
+        let (mut chunks, mut morsels) = (chunks.into_iter().peekable(), Vec::new());
         while let Some(first) = chunks.next() {
             let rest = std::iter::from_fn(|| chunks.next_if(|chunk| chunk.opens != Opens::Partition));
             let together: Vec<_> = std::iter::once(first).chain(rest).collect();
@@ -129,11 +157,14 @@ impl WindowSpec {
     }
 
     /// The results for many rows in memory. Its calls are prepared in parallel.
-    async fn over_sorted(self: &Arc<Self>, input: Rows, order: Vec<u32>, workers: &Workers) -> Result<Vec<Morsel>> {
+    async fn over_sorted(self: &Arc<Self>, buckets: Buckets, workers: &Workers) -> Result<Vec<Morsel>> {
+        let mut clock = Instant::now();
+        let (input, order) = buckets.into_rows()?;
         if order.is_empty() {
             return Ok(Vec::new());
         }
         let bucket = Bucket::new(self, input, order.into(), Beyond::default());
+        charge(bucket.input.memory.metrics(), &mut clock);
         let calls = (0..self.calls.len()).map(|call| (call, bucket.clone())).collect();
         let prepare = |(call, bucket): (usize, Arc<Bucket>)| {
             let mut clock = Instant::now();

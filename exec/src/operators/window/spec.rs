@@ -1,7 +1,7 @@
 //! What a window operator computes, from which of the collected columns.
 
 use veer_expr::{Expr, Physical};
-use veer_planner::plan::WindowCall;
+use veer_planner::plan::{WindowCall, WindowFunction};
 
 use crate::rows::SortKeys;
 
@@ -14,6 +14,8 @@ pub(super) struct WindowSpec {
     pub places: Vec<(Expr, usize)>,
     pub outputs: Vec<Origin>,
     pub types: Vec<Physical>,
+    /// Only so many of each partition's first rows are read, and their peers.
+    pub top: Option<usize>,
 }
 
 pub(super) enum Origin {
@@ -22,6 +24,11 @@ pub(super) enum Origin {
 }
 
 impl WindowSpec {
+    /// Whether no call tells peers from other rows.
+    pub fn numbers_only(&self) -> bool {
+        self.calls.iter().all(|call| call.function == WindowFunction::RowNumber)
+    }
+
     pub fn place_of(&self, expr: &Expr) -> Option<usize> {
         self.places.iter().find(|(known, _)| known == expr).map(|(_, place)| *place)
     }

@@ -130,7 +130,6 @@ pub fn bucket_order(buckets: &[usize], count: usize) -> (Vec<u32>, Vec<usize>) {
     }
     let (mut next, mut order) = (bounds.clone(), vec![0; buckets.len()]);
     for (&bucket, row) in buckets.iter().zip(0..) {
-        veer_expr::interrupt::point();
         order[next[bucket]] = row;
         next[bucket] += 1;
     }

@@ -28,9 +28,12 @@ impl Partition {
     /// `types` are those of the columns, in case there are no pieces.
     pub fn load(&self, types: &[Physical], mut memory: Reservation) -> Result<Rows> {
         memory.claim(self.bytes())?;
+        if let [only] = &self.0[..] {
+            return Ok(Rows::of(&only.load()?, memory));
+        }
         let mut all = Collector::with_capacity(types.to_vec(), self.rows());
         for piece in &self.0 {
-            all.append(&piece.load()?);
+            piece.append_to(&mut all)?;
         }
         Ok(Rows::of(&all.take(), memory))
     }

@@ -13,7 +13,9 @@ use tokio::sync::Mutex;
 use veer_expr::{Batch, Buffer, Physical, Result};
 use veer_planner::physical::Metrics;
 
-use super::order::{SORT_BYTES_PER_ROW, SortKeys, order_of};
+use super::buckets::Buckets;
+use super::order::{SORT_BYTES_PER_ROW, order_of};
+use super::words::SortKeys;
 use crate::pipeline::{Flow, Morsel, Source, in_batches_holding};
 use crate::rows::collected::Collector;
 use crate::rows::partition::flattened;
@@ -48,14 +50,25 @@ impl Runs {
         self.pieces.is_empty()
     }
 
-    pub fn write(&mut self, all: &Batch, order: &[u32], store: &Arc<Store>) -> Result<()> {
-        let piece_rows = order.len().div_ceil(PIECES_PER_RUN).max(FEWEST_PIECE_ROWS);
+    /// One run of the first rows, up to `most`.
+    pub fn write(&mut self, buckets: &Buckets, most: usize, store: &Arc<Store>) -> Result<()> {
+        let mut left = most.min((0..buckets.len()).map(|bucket| buckets.rows(bucket)).sum());
+        let piece_rows = left.div_ceil(PIECES_PER_RUN).max(FEWEST_PIECE_ROWS);
         let keys: Vec<usize> = self.keys.iter().map(|(column, _)| *column).collect();
-        for rows in order.chunks(piece_rows * WRITTEN_TOGETHER) {
-            let sorted = flattened(&all.select(&rows.to_vec().into()));
-            self.firsts.append(&sorted.project(&keys).select(&(0..rows.len() as u32).step_by(piece_rows).collect()));
-            let pieces = store.write(&sorted, ranges(rows.len(), piece_rows))?;
-            self.pieces.extend(pieces.into_iter().map(|piece| (self.count, piece)));
+        for bucket in 0..buckets.len() {
+            let (all, mut order) = buckets.sorted(bucket);
+            order.truncate(left);
+            left -= order.len();
+            for rows in order.chunks(piece_rows * WRITTEN_TOGETHER) {
+                let sorted = flattened(&all.select(&rows.to_vec().into()));
+                self.firsts
+                    .append(&sorted.project(&keys).select(&(0..rows.len() as u32).step_by(piece_rows).collect()));
+                let pieces = store.write(&sorted, ranges(rows.len(), piece_rows))?;
+                self.pieces.extend(pieces.into_iter().map(|piece| (self.count, piece)));
+            }
+            if left == 0 {
+                break;
+            }
         }
         self.count += 1;
         Ok(())
@@ -69,7 +82,8 @@ impl Runs {
     }
 
     pub fn merged(mut self, memory: Reservation, workers: &Workers) -> Merge {
-        let by_position = self.keys.iter().enumerate().map(|(position, (_, order))| (position, *order)).collect();
+        let by_position: Vec<_> =
+            self.keys.iter().enumerate().map(|(position, (_, order))| (position, *order)).collect();
         let waiting = order_of(&self.firsts.take(), &by_position).into_iter().map(|number| number as usize).collect();
         let workers = workers.clone();
         Merge { runs: self, waiting, latest: BTreeMap::new(), next: None, started: VecDeque::new(), memory, workers }

@@ -1,23 +1,28 @@
 //! Sorts the rows of a flow: whole, for the top rows only, or on disk.
 
+mod buckets;
 mod external;
-mod interruptible;
 mod order;
+mod radix;
+mod words;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use veer_expr::{Batch, KeyFilter, Physical, Result, SortOrder, true_positions};
 
+use self::buckets::BUCKET_ROWS;
+pub use self::buckets::Buckets;
 use self::external::{Merge, Runs};
-pub use self::interruptible::sort as sort_interruptibly;
-pub use self::order::{SORT_BYTES_PER_ROW, SortKeys, order_of};
-use self::order::{key_columns, sorted_rows};
-use super::collected::{Collector, ReservedRows, Rows, concatenate};
+pub use self::order::{RowSorter, SORT_BYTES_PER_ROW, order_of};
+pub use self::words::{SortColumn, SortKeys, key_columns};
+use super::collected::Collector;
+use super::partition::CHUNK_ROWS;
 use super::spill::Store;
 use crate::pipeline::{Flow, Sink};
 use crate::runtime::{Need, Reservation, Workers, charge};
 
+const CHUNK_BYTES: usize = 16 << 20;
 /// The rows beyond twice the wanted ones that a driver keeps before it drops the worst.
 const TOP_SLACK: usize = 1024;
 
@@ -39,17 +44,17 @@ impl Top {
     }
 
     /// Keeps the wanted ones of some rows in `order`, and learns from the last of them.
-    fn cut(&self, all: &Batch, keys: &SortKeys, order: &mut Vec<u32>) {
+    pub fn cut(&self, all: &Batch, keys: &SortKeys, order: &mut Vec<u32>) {
         if let Some(&last) = self.rows.checked_sub(1).and_then(|last| order.get(last)) {
-            self.contenders.tighten(all.columns[keys[0].0].flatten().gather(&[last]));
+            self.contenders.tighten(all.columns[keys[0].0].get(last as usize));
         }
         order.truncate(self.rows);
     }
 }
 
 pub enum Sorted {
-    /// With the order of the wanted rows.
-    InMemory(Rows, Vec<u32>),
+    /// A few wanted rows are all in the first bucket.
+    InMemory(Buckets),
     Merged(Box<Merge>),
 }
 
@@ -59,12 +64,16 @@ pub async fn sort_flow(
     types: &[Physical],
     keys: &SortKeys,
     top: &Top,
-    memory: Reservation,
+    mut memory: Reservation,
     workers: &Workers,
 ) -> Result<Sorted> {
     let (store, metrics) = (Store::new(&memory), memory.metrics().clone());
     let sink = || Sorter {
-        held: ReservedRows { rows: Collector::new(types.to_vec()), memory: memory.another() },
+        chunks: Vec::new(),
+        chunk_bytes: 0,
+        latest: Collector::new(types.to_vec()),
+        types: types.to_vec(),
+        memory: memory.another(),
         runs: Runs::new(types, keys),
         store: store.clone(),
         keys: keys.clone(),
@@ -76,21 +85,27 @@ pub async fn sort_flow(
         let runs = runs.into_iter().fold(Runs::new(types, keys), Runs::appended);
         return Ok(Sorted::Merged(Box::new(runs.merged(memory, workers))));
     }
-    let mut rows = concatenate(parts.into_iter().map(|part| part.held).collect(), memory, workers).await?;
-    let mut scratch = rows.memory.another();
-    scratch.claim(rows.count * SORT_BYTES_PER_ROW)?;
-    let mut clock = Instant::now();
-    let mut order = sorted_rows(key_columns(&rows.all(), keys), rows.count, workers).await?;
-    top.cut(&rows.all(), keys, &mut order);
+    let (mut chunks, mut bytes, mut clock) = (Vec::new(), 0, Instant::now());
+    for mut part in parts {
+        bytes += part.chunk_bytes + part.latest.bytes();
+        chunks.append(&mut part.take_chunks());
+        memory.absorb(part.memory);
+    }
+    let buckets = match top.rows {
+        ..=BUCKET_ROWS => Buckets::whole(chunks, keys, types, memory),
+        _ => Buckets::new(chunks, bytes, keys, types, memory),
+    };
     charge(&metrics, &mut clock);
-    drop(scratch);
-    rows.memory.claim_more(size_of_val(&order[..]))?;
-    Ok(Sorted::InMemory(rows, order))
+    Ok(Sorted::InMemory(buckets))
 }
 
 /// One driver's rows, without those that cannot be among the top ones.
 struct Sorter {
-    held: ReservedRows,
+    chunks: Vec<Batch>,
+    chunk_bytes: usize,
+    latest: Collector,
+    types: Vec<Physical>,
+    memory: Reservation,
     runs: Runs,
     store: Arc<Store>,
     keys: SortKeys,
@@ -98,38 +113,54 @@ struct Sorter {
 }
 
 impl Sorter {
-    /// Takes the held rows, and gives them with the order of the wanted ones.
-    fn take_sorted(&mut self) -> (Batch, Vec<u32>) {
-        let all = self.held.rows.take();
-        let mut order = order_of(&all, &self.keys);
-        self.top.cut(&all, &self.keys, &mut order);
-        (all, order)
+    fn take_chunks(&mut self) -> Vec<Batch> {
+        self.chunks.extend(Some(self.latest.take()).filter(|chunk| chunk.rows > 0));
+        self.chunk_bytes = 0;
+        std::mem::take(&mut self.chunks)
     }
 
     fn spill(&mut self) -> Result<()> {
-        let (all, order) = self.take_sorted();
-        self.runs.write(&all, &order, &self.store)?;
-        self.held.memory.claim(0)
+        let bytes = self.chunk_bytes + self.latest.bytes();
+        let buckets = Buckets::new(self.take_chunks(), bytes, &self.keys, &self.types, self.memory.another());
+        self.runs.write(&buckets, self.top.rows, &self.store)?;
+        self.memory.claim(0)
+    }
+
+    /// A TopN holds all its rows in `latest`.
+    fn drop_worst(&mut self) {
+        let all = self.latest.take();
+        let mut order = order_of(&all, &self.keys);
+        self.top.cut(&all, &self.keys, &mut order);
+        self.latest.append(&all.select(&order.into()));
     }
 }
 
 impl Sink for Sorter {
     fn push(&mut self, batch: Batch) -> Result<()> {
-        match self.top.rows {
-            usize::MAX => self.held.rows.append(&batch),
-            _ => {
-                let contenders = self.top.contenders.test(&batch.columns[self.keys[0].0].flatten());
-                self.held.rows.append(&batch.retain(true_positions(&contenders)));
+        if self.top.rows == usize::MAX {
+            self.latest.append(&batch);
+            if self.latest.count >= CHUNK_ROWS || self.latest.bytes() >= CHUNK_BYTES {
+                self.chunk_bytes += self.latest.bytes();
+                self.chunks.push(self.latest.take());
+            }
+        } else {
+            let contenders = self.top.contenders.test(&batch.columns[self.keys[0].0].flatten());
+            self.latest.append(&batch.retain(true_positions(&contenders)));
+            if self.latest.count > self.top.rows.saturating_mul(2).saturating_add(TOP_SLACK) {
+                self.drop_worst();
             }
         }
-        if self.held.rows.count > self.top.rows.saturating_mul(2).saturating_add(TOP_SLACK) {
-            let (all, order) = self.take_sorted();
-            self.held.rows.append(&all.select(&order.into()));
-        }
-        let ReservedRows { rows, memory } = &mut self.held;
+        let rows = self.latest.count + self.chunks.iter().map(|chunk| chunk.rows).sum::<usize>();
+        let needed = self.chunk_bytes + self.latest.bytes() + rows * SORT_BYTES_PER_ROW;
         // A sort that has spilled gains little from long runs, so it leaves the pool to others.
-        let needed = rows.bytes() + rows.count * SORT_BYTES_PER_ROW;
-        let keeps = (self.runs.is_empty() || needed <= 8 * memory.allowance()) && memory.ask(needed, Need::Working);
-        if keeps { Ok(()) } else { self.spill() }
+        let may_ask = self.runs.is_empty() || needed <= 8 * self.memory.allowance();
+        if may_ask && self.memory.ask(needed, Need::Working) { Ok(()) } else { self.spill() }
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        if self.latest.count > self.top.rows {
+            self.drop_worst();
+        }
+        Ok(())
     }
 }

@@ -100,6 +100,14 @@ impl Store {
 }
 
 impl Piece {
+    pub fn append_to(&self, rows: &mut Collector) -> Result<()> {
+        match &self.place {
+            Place::Memory(chunk, start) => rows.append_range(&chunk.0, *start..start + self.rows),
+            Place::Disk(..) => rows.append(&self.load()?),
+        }
+        Ok(())
+    }
+
     pub fn load(&self) -> Result<Batch> {
         veer_expr::interrupt::point();
         match &self.place {
@@ -131,7 +139,7 @@ pub fn read_pieces(pieces: Vec<Piece>) -> Morsel {
 pub fn load_together(pieces: &[Piece]) -> Result<Batch> {
     let mut all = Collector::starting_with(&pieces[0].load()?, pieces.iter().map(|piece| piece.rows).sum());
     for piece in &pieces[1..] {
-        all.append(&piece.load()?);
+        piece.append_to(&mut all)?;
     }
     Ok(all.take())
 }

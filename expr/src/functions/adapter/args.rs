@@ -103,9 +103,27 @@ slot_arg! {
     Time, Time, SqlType::Time, I64(i64), |value| Time(*value);
     Timestamp, Timestamp, SqlType::Timestamp, I64(i64), |value| Timestamp(*value);
     Timestamptz, Timestamptz, SqlType::Timestamptz, I64(i64), |value| Timestamptz(*value);
-    Interval, Interval, SqlType::Interval, Boxed(Value), |value| if let Value::Interval(it) = value { *it } else { mistyped() };
     &Json, &'a Json, SqlType::Jsonb, Boxed(Value), |value| if let Value::Json(it) = value { it } else { mistyped() };
     &Array, &'a Array, Param::Array, Boxed(Value), |value| value.as_array().unwrap_or_else(|| mistyped());
+}
+
+impl Arg for Interval {
+    type Item<'a> = Interval;
+    type Reader<'a> = (Cow<'a, [Interval]>, usize);
+
+    fn params() -> Vec<Param> {
+        vec![SqlType::Interval.into()]
+    }
+
+    fn open<'a>(inputs: &mut Inputs<'a>) -> Self::Reader<'a> {
+        let input = inputs.take();
+        (input.vector.as_intervals().unwrap_or_else(|| mistyped()), input.mask)
+    }
+
+    #[inline]
+    fn read<'a>((intervals, mask): &Self::Reader<'a>, row: usize) -> Self::Item<'a> {
+        intervals[row & mask]
+    }
 }
 
 /// The UTF-8 of a `text`, for a hot function that has no use for characters.
@@ -136,7 +154,7 @@ macro_rules! bytes_arg {
 }
 
 bytes_arg! {
-    &str, &'a str, Text, |bytes| std::str::from_utf8(bytes).unwrap_or_else(|_| mistyped());
+    &str, &'a str, Text, |bytes| simdutf8::basic::from_utf8(bytes).unwrap_or_else(|_| mistyped());
     TextBytes<'_>, TextBytes<'a>, Text, TextBytes;
     &[u8], &'a [u8], Bytea, std::convert::identity;
 }
@@ -216,7 +234,7 @@ impl Arg for Numeric {
     #[inline(always)]
     fn read<'a>(&(Input { vector, mask, .. }, scale): &Self::Reader<'a>, row: usize) -> Self::Item<'a> {
         match &vector.data {
-            Data::Boxed(values) if let Value::Numeric(value) = &values[row & mask] => value.clone(),
+            Data::Boxed(values) if let Value::Numeric(value) = values.value(row & mask) => value,
             Data::I32(units) => Numeric::new(units[row & mask].into(), scale),
             Data::I64(units) => Numeric::new(units[row & mask].into(), scale),
             Data::I128(units) => Numeric::new(units[row & mask], scale),

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use super::{TextBytes, Units};
 use crate::functions::Param;
 use crate::temporal::{Date, Time, Timestamp, Timestamptz};
-use crate::{Array, Data, Interval, Json, Numeric, Physical, Result, SqlType, StringsBuilder, Value, Vector, bail};
+use crate::{
+    Array, Data, Interval, Json, Numeric, Packed, Physical, Result, SqlType, StringsBuilder, Value, Vector, bail,
+};
 
 /// The longest string that a function makes, as in PostgreSQL.
 pub const MAX_BYTES: usize = (1 << 30) - 5;
@@ -36,6 +38,9 @@ pub struct Results {
     f64s: Vec<f64>,
     strings: StringsBuilder,
     values: Vec<Value>,
+    /// They take the place of `values`, if that is the type.
+    intervals: Vec<Interval>,
+    is_interval: bool,
     /// Empty until a NULL comes.
     valid: Vec<bool>,
     string_count: usize,
@@ -47,6 +52,7 @@ pub struct Results {
 impl Results {
     pub fn new(ty: &SqlType, rows: usize) -> Results {
         let physical = ty.physical();
+        let is_interval = *ty == SqlType::Interval;
         let room = |kind| if physical == kind { rows } else { 0 };
         Results {
             physical,
@@ -57,7 +63,9 @@ impl Results {
             i128s: Vec::with_capacity(room(Physical::I128)),
             f64s: Vec::with_capacity(room(Physical::F64)),
             strings: StringsBuilder::with_capacity(room(Physical::Bytes)),
-            values: Vec::with_capacity(room(Physical::Boxed)),
+            values: Vec::with_capacity(if is_interval { 0 } else { room(Physical::Boxed) }),
+            intervals: Vec::with_capacity(if is_interval { rows } else { 0 }),
+            is_interval,
             valid: Vec::new(),
             string_count: 0,
             made_bytes: 0,
@@ -76,6 +84,7 @@ impl Results {
             Physical::I64 => pad(&mut self.i64s),
             Physical::I128 => pad(&mut self.i128s),
             Physical::F64 => pad(&mut self.f64s),
+            Physical::Boxed if self.is_interval => pad(&mut self.intervals),
             Physical::Boxed => pad(&mut self.values),
             Physical::Bytes => {
                 self.push_bytes(b"");
@@ -115,6 +124,7 @@ impl Results {
             Value::Float(value) => self.f64s.push(value),
             Value::Bytes(bytes) => self.push_made(&bytes)?,
             Value::Json(json) => json.check_depth(0).map(|()| self.values.push(Value::Json(json)))?,
+            Value::Interval(value) => self.intervals.push(value),
             boxed => self.values.push(boxed),
         }
         Ok(())
@@ -130,6 +140,7 @@ impl Results {
             Physical::I128 => narrow(&self.i128s).map_or_else(|| self.i128s.into(), Data::from),
             Physical::F64 => self.f64s.into(),
             Physical::Bytes => self.strings.finish().into(),
+            Physical::Boxed if self.is_interval => Packed::Intervals(self.intervals.into()).into(),
             Physical::Boxed => self.values.into(),
         };
         let vector = Vector { data, valid: (!self.valid.is_empty()).then(|| self.valid.into()) };
@@ -169,7 +180,7 @@ output! {
     Timestamptz, SqlType::Timestamptz, |value, results| results.i64s.push(value.0);
     Units, SqlType::Numeric, |value, results| results.push_integer(value.0);
     Numeric, SqlType::Numeric, |value, results| results.values.push(value.into());
-    Interval, SqlType::Interval, |value, results| results.values.push(Value::Interval(value));
+    Interval, SqlType::Interval, |value, results| results.intervals.push(value);
     Json, SqlType::Jsonb, |value, results| results.push_value(Value::Json(value.into()))?;
     Array, Param::Array, |value, results| results.values.push(value.into());
     &str, SqlType::Text, |value, results| results.push_bytes(value.as_bytes());

@@ -3,8 +3,10 @@
 mod building;
 mod editing;
 mod expanding;
+mod leaves;
 mod node;
 mod path;
+mod unparsed;
 
 use std::borrow::Cow;
 
@@ -12,6 +14,7 @@ use super::adapter::{Rest, rowwise};
 use super::{Kind, Param, Registry};
 use crate::{Array, Json, Result, SqlType, Value, bail};
 pub use expanding::json_records;
+pub use leaves::{JsonKey, JsonPath, expands_json_array, json_array_counted, leaf_as, leaf_text, map_value};
 pub use node::Node;
 
 /// Each type, with its name of a function.
@@ -37,6 +40,7 @@ pub fn register(functions: &mut Registry) {
             .more("->")
             .overload(
                 rowwise(|of: Node, key: &str| of.member(key).map(Node::to_value))
+                    .shortcut_with(unparsed::members)
                     .linear()
                     .takes(with(SqlType::Text))
                     .returns(ty.clone()),
@@ -49,11 +53,13 @@ pub fn register(functions: &mut Registry) {
             );
         functions
             .more("->>")
-            .overload(rowwise(member_text).linear().takes(with(SqlType::Text)))
+            .overload(rowwise(member_text).shortcut_with(unparsed::member_texts).linear().takes(with(SqlType::Text)))
             .overload(rowwise(item_text).linear().takes(with(SqlType::Int4)));
         let at_path = rowwise(|of: Node, path: &Array| of.at_path(&path.elements).map(Node::to_value));
-        functions.more("#>").overload(at_path.takes(with(texts())).returns(ty.clone()));
-        functions.more("#>>").overload(rowwise(path_text).takes(with(texts())));
+        functions
+            .more("#>")
+            .overload(at_path.shortcut_with(unparsed::members).takes(with(texts())).returns(ty.clone()));
+        functions.more("#>>").overload(rowwise(path_text).shortcut_with(unparsed::member_texts).takes(with(texts())));
     }
     for (ty, name) in both!("extract_path") {
         let extract = rowwise(|of: Node, path: Rest| of.at_path(&path.values()).map(Node::to_value));

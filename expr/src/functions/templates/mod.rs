@@ -7,12 +7,14 @@ mod number_input;
 mod number_output;
 mod number_template;
 
+use std::num::NonZeroI64;
+
 use super::adapter::{Call, Prepare, Prepared, TryWritten, rowwise};
 use super::{Registry, ScaleRule};
-use crate::temporal::{Timestamp, Timestamptz};
+use crate::temporal::{MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, Timestamp, Timestamptz};
 use crate::{Environment, Interval, Numeric, Result, SqlType, Value};
 use date_output::Moment;
-use date_template::DateTemplate;
+use date_template::{DateTemplate, Field, Item, Part};
 use number_output::Number;
 use number_template::NumberTemplate;
 
@@ -24,8 +26,8 @@ pub fn register(functions: &mut Registry) {
             "Writes a date, time, interval or number by a template, such as `YYYY-MM-DD` or `FM9,990.00`.",
         )
         .scale(ScaleRule::Ignored)
-        .overload(rowwise(timestamp_text).safe_when(|_| true))
-        .overload(rowwise(timestamptz_text).safe_when(|_| true))
+        .overload(rowwise(timestamp_text).safe_when(|_| true).period_when(period))
+        .overload(rowwise(timestamptz_text).safe_when(|_| true).period_when(period_in_zone))
         .overload(rowwise(interval_text).safe_when(suits_intervals))
         .overload(exact())
         .overload(exact().takes([SqlType::Int4, SqlType::Text]))
@@ -50,6 +52,26 @@ pub fn register(functions: &mut Registry) {
 
 fn is_valid<T: Prepare>(call: &Call) -> bool {
     call.literal(1).and_then(Value::as_text).is_some_and(|template| T::prepare(template).is_ok())
+}
+
+/// The microseconds of the shortest unit of time that the template shows, if that is a minute or more.
+fn period(call: &Call) -> Option<NonZeroI64> {
+    let template = DateTemplate::prepare(call.literal(1)?.as_text()?).ok()?;
+    let length = |item: &Item| match item {
+        Item::Field(Field { part: Part::Second | Part::Fraction | Part::SecondOfDay, .. }) => 0,
+        Item::Field(Field { part: Part::Minute, .. }) => MICROS_PER_MINUTE,
+        Item::Field(Field { part: Part::Hour12 | Part::Hour24 | Part::Meridiem, .. }) => MICROS_PER_HOUR,
+        _ => MICROS_PER_DAY,
+    };
+    NonZeroI64::new(template.0.iter().map(length).min()?)
+}
+
+/// Only where the periods of the local clock are those of UTC.
+fn period_in_zone(call: &Call) -> Option<NonZeroI64> {
+    let zone = &call.env.time_zone;
+    period(call).filter(|length| {
+        zone.is_fixed() && i64::from(zone.offset_at(Timestamptz(0))) * MICROS_PER_SECOND % length.get() == 0
+    })
 }
 
 fn suits_intervals(call: &Call) -> bool {

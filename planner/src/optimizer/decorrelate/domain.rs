@@ -214,7 +214,7 @@ fn ranked(input: &Plan, carried: &[Attribute], comparison: Comparison, bound: u6
 }
 
 /// The rows of `plan` unsorted, and the keys that it is sorted by, whose columns are kept.
-fn without_order(plan: &Plan) -> Option<(Plan, Vec<SortKey>)> {
+pub(super) fn without_order(plan: &Plan) -> Option<(Plan, Vec<SortKey>)> {
     if let Node::Sort { keys, input } = plan.node() {
         return Some((input.clone(), keys.clone()));
     }

@@ -28,6 +28,7 @@
 //! `c.since`, which are the subquery's [domain], and grouped by those.
 
 mod domain;
+pub(super) mod first_matches;
 mod pull_up;
 
 use veer_expr::{Attribute, Expr, Value, with_stack};

@@ -64,7 +64,7 @@ impl Graph {
         let Node::Join(join) = root.node() else {
             return None;
         };
-        if join.kind == JoinKind::Full || root.node().expressions().iter().any(|expr| expr.is_volatile()) {
+        if !join.kind.is_reorderable() || root.node().expressions().iter().any(|expr| expr.is_volatile()) {
             return None;
         }
         let (mut graph, mut terms) = (Graph::default(), Vec::new());
@@ -99,7 +99,7 @@ impl Graph {
         with_stack(|| match plan.node() {
             Node::Join(join)
                 if room >= 2
-                    && join.kind != JoinKind::Full
+                    && join.kind.is_reorderable()
                     && !plan.node().expressions().iter().any(|expr| expr.is_volatile())
                     && (join.kind != JoinKind::Inner
                         || join.condition.conjuncts().iter().all(|term| free(join, term))) =>

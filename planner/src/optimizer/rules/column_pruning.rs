@@ -116,6 +116,7 @@ fn narrowed(plan: &Plan, needed: &AttributeSet) -> Option<Plan> {
         }
         Node::Project { outputs, .. } => retain(outputs, needed),
         Node::Window(window) => retain(&mut window.calls, needed),
+        Node::ProjectSet(set) => set.calls.retain(|call| !call.is_covered || needed.contains(&call.columns[0])),
         Node::Aggregate(aggregate) if aggregate.is_global() && needed.is_empty() => return Some(Plan::one_row()),
         Node::Aggregate(aggregate) => retain(&mut aggregate.calls, needed),
         _ => return None,

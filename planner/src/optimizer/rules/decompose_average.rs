@@ -2,7 +2,7 @@ use veer_expr::aggregate::Statistic;
 use veer_expr::cast::{CastContext, cast};
 use veer_expr::{Attribute, Environment, Expr, MAX_DECIMAL_DIGITS, SqlType, aggregate, functions, with_stack};
 
-use super::definition;
+use super::{definition, shared};
 use crate::plan::{Aggregate, AggregateCall, Node, Plan};
 
 rule!(
@@ -76,12 +76,4 @@ fn column_digits(column: &Attribute, plan: &Plan) -> Option<u32> {
         }
         _ => None,
     }
-}
-
-fn shared(calls: &mut Vec<(Attribute, AggregateCall)>, call: AggregateCall) -> Expr {
-    let position = calls.iter().position(|(_, known)| *known == call).unwrap_or_else(|| {
-        calls.push(call.named());
-        calls.len() - 1
-    });
-    Expr::from(&calls[position].0)
 }

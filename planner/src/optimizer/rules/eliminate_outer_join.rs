@@ -55,6 +55,8 @@ fn narrowed(plan: &Plan, rejected: &AttributeSet) -> Option<Plan> {
             (JoinKind::Left, _, true) => Some(left.join(JoinKind::Inner, right, condition.clone())),
             (JoinKind::Full, true, _) => Some(left.join(JoinKind::Left, right, condition.clone())),
             (JoinKind::Full, ..) => Some(right.join(JoinKind::Left, left, condition.clone())),
+            // A right row that is of no use above still keeps later ones from matching.
+            (JoinKind::First(_), ..) => Some(plan.with_inputs([narrowed(left, rejected)?, right.clone()])),
             _ => plan.map_inputs(|side| narrowed(side, rejected)),
         },
         _ => None,

@@ -1,6 +1,6 @@
 use veer_expr::Expr;
 
-use crate::plan::{Join, JoinKind, Node, Plan};
+use crate::plan::{FirstMatches, Join, JoinKind, Node, Plan};
 
 rule!(
     PropagateEmptyRelation,
@@ -21,10 +21,12 @@ fn propagate_empty_relation(plan: &Plan) -> Option<Plan> {
             })
         }
         Node::Join(join) if is_empty(&join.right) => Some(match &join.kind {
-            JoinKind::Inner | JoinKind::Semi => Plan::empty(plan.columns()),
+            JoinKind::Inner | JoinKind::Semi | JoinKind::First(FirstMatches { is_outer: false, .. }) => {
+                Plan::empty(plan.columns())
+            }
             JoinKind::Anti => join.left.clone(),
             JoinKind::Mark { mark, .. } => join.left.extend(vec![(mark.clone(), Expr::boolean(false))]),
-            JoinKind::Left | JoinKind::Full => padded(&join.left, &join.right),
+            JoinKind::Left | JoinKind::Full | JoinKind::First(_) => padded(&join.left, &join.right),
         }),
         Node::Join(Join { kind: JoinKind::Full, left, right, .. }) if is_empty(left) => Some(padded(right, left)),
         Node::Join(join) if is_empty(&join.left) => Some(Plan::empty(plan.columns())),

@@ -92,3 +92,12 @@ pub struct SplitCall {
     pub combined: (Attribute, AggregateCall),
     pub result: Output,
 }
+
+/// The result of `call`, which is added to `calls` unless it is there.
+pub fn shared(calls: &mut Vec<(Attribute, AggregateCall)>, call: AggregateCall) -> Expr {
+    let position = calls.iter().position(|(_, known)| *known == call).unwrap_or_else(|| {
+        calls.push(call.named());
+        calls.len() - 1
+    });
+    Expr::from(&calls[position].0)
+}

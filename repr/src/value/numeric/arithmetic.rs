@@ -101,26 +101,35 @@ impl Numeric {
     /// The scale that PostgreSQL gives `self / other`, from an estimate of the quotient in base 10000.
     #[inline]
     pub fn quotient_scale(&self, other: &Numeric) -> u16 {
-        let ((weight, first), (other_weight, other_first)) = (self.leading_group(), other.leading_group());
+        Numeric::scale_of_quotient([self.leading_group(), other.leading_group()], self.scale().max(other.scale()))
+    }
+
+    /// The same from the operands' leading groups, and the larger of their scales.
+    #[inline]
+    pub fn scale_of_quotient([(weight, first), (other_weight, other_first)]: [(i32, u32); 2], least: u16) -> u16 {
         let estimate = weight - other_weight - i32::from(first <= other_first);
-        let least = i32::from(self.scale().max(other.scale()));
-        (QUOTIENT_DIGITS - estimate * 4).max(least).min(MAX_QUOTIENT_SCALE) as u16
+        (QUOTIENT_DIGITS - estimate * 4).max(least.into()).min(MAX_QUOTIENT_SCALE) as u16
     }
 
     /// The exponent and value of the first digit in base 10000.
     #[inline]
     pub fn leading_group(&self) -> (i32, u32) {
-        if let Some((units, scale)) = self.parts()
-            && let Ok(units @ 1..) = u64::try_from(units.unsigned_abs())
-            && let Some(mut first) = units.checked_mul([1, 1000, 100, 10][usize::from(scale % 4)])
-        {
-            let mut weight = -i32::from(scale.div_ceil(4));
-            while first >= 10_000 {
-                (first, weight) = (first / 10_000, weight + 1);
-            }
-            return (weight, first as u32);
+        let small =
+            |(units, scale): (i128, u16)| Numeric::leading_group_of_small(units.unsigned_abs().try_into().ok()?, scale);
+        self.parts().and_then(small).unwrap_or_else(|| self.leading_group_of_any())
+    }
+
+    /// The same for `units` × 10^-`scale`, if 64 bits are enough to find it.
+    #[inline]
+    pub fn leading_group_of_small(units: u64, scale: u16) -> Option<(i32, u32)> {
+        let whole_groups = units.checked_mul([1, 1000, 100, 10][usize::from(scale % 4)])?;
+        // Without a branch, since nothing predicts the size of a value.
+        let (mut first, mut weight) = (whole_groups, -i32::from(scale.div_ceil(4)));
+        for power in [10_000, 100_000_000, 1_000_000_000_000, 10_000_000_000_000_000] {
+            first = std::hint::select_unpredictable(whole_groups >= power, whole_groups / power, first);
+            weight += i32::from(whole_groups >= power);
         }
-        self.leading_group_of_any()
+        Some((if units == 0 { 0 } else { weight }, first as u32))
     }
 
     fn leading_group_of_any(&self) -> (i32, u32) {

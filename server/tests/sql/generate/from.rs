@@ -1,6 +1,7 @@
 //! FROM lists.
 
 use super::expression::of_type;
+use super::nested::LEAVES;
 use super::tables::{COLUMNS, LARGE_TABLE, SMALL_TABLES};
 use super::types::Type;
 use super::{Column, Generator, Scope, Theme};
@@ -108,7 +109,23 @@ impl Generator {
         let columns =
             readable.map(|column| Column { sql: format!("{alias}.{}", column.name), ty: column.ty }).collect();
         let identity = vec![format!("{alias}.id")];
-        From { sql: format!("{name} {alias}"), aliases: vec![alias], columns, identity, ..From::default() }
+        let from = From { sql: format!("{name} {alias}"), aliases: vec![alias], columns, identity, ..From::default() };
+        if self.choices.chance(12) { self.with_leaf(name, from) } else { from }
+    }
+
+    /// The table with one more column, which is a leaf of its nested one.
+    fn with_leaf(&mut self, name: &str, mut from: From) -> From {
+        let (ty, leaf) =
+            self.choices.pick(&Vec::from_iter(LEAVES.into_iter().filter(|(ty, _)| self.palette.contains(ty))));
+        let alias = &from.aliases[0];
+        from.sql = format!("(SELECT *, {leaf} AS leaf FROM {name}) {alias}");
+        if leaf.contains("item ") {
+            let items = "jsonb_array_elements(doc -> 'items') WITH ORDINALITY items(item, place)";
+            from.sql = format!("(SELECT *, {leaf} AS leaf FROM {name}, {items}) {alias}");
+            from.identity.push(format!("{alias}.place"));
+        }
+        from.columns.insert(0, Column { sql: format!("{alias}.leaf"), ty });
+        from
     }
 
     fn function(&mut self, scope: &Scope) -> From {

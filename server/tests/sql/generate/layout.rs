@@ -1,4 +1,4 @@
-//! Writes a table as some writer might: in files, folders, row groups, pages and encodings chosen at random.
+//! Writes a table as some writer might: in files, folders, row groups, pages, indexes and encodings chosen at random.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -64,6 +64,7 @@ fn array<'a>(column: &TableColumn, values: impl Iterator<Item = Option<&'a str>>
         "date" => DataType::Date32,
         "timestamp" => DataType::Timestamp(TimeUnit::Microsecond, None),
         "timestamptz" => DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
+        "jsonb" => return super::nested::documents(values),
         _ => {
             let items =
                 |list: &'a str| list.trim_matches(['{', '}']).split_terminator(',').map(|item| item.parse().ok());
@@ -87,6 +88,9 @@ fn properties(rows: usize, random: &mut StdRng) -> WriterProperties {
         .set_dictionary_page_size_limit(*[1 << 20, 1 << 20, 200].choose(random).unwrap())
         .set_statistics_truncate_length(*[None, Some(3)].choose(random).unwrap())
         .set_statistics_enabled(*statistics.choose(random).unwrap())
+        .set_column_index_truncate_length(*[None, Some(2)].choose(random).unwrap())
+        .set_offset_index_disabled(random.random_bool(0.3))
+        .set_dictionary_enabled(random.random())
         .set_compression(*codecs.choose(random).unwrap())
         .set_writer_version(*[WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0].choose(random).unwrap());
     for column in &COLUMNS {
@@ -98,6 +102,7 @@ fn properties(rows: usize, random: &mut StdRng) -> WriterProperties {
         };
         builder = builder
             .set_column_dictionary_enabled(column.name.into(), random.random_bool(0.6))
+            .set_column_bloom_filter_enabled(column.name.into(), random.random_bool(0.4))
             .set_column_encoding(column.name.into(), *encodings.choose(random).unwrap());
     }
     builder.build()

@@ -10,6 +10,7 @@ mod forms;
 mod from;
 mod grouping;
 pub mod layout;
+mod nested;
 mod select;
 pub mod settings;
 pub mod tables;

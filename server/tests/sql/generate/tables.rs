@@ -17,7 +17,7 @@ const fn column(name: &'static str, ty: Type, declared: &'static str) -> TableCo
 }
 
 /// `id` is a key, and `p` may name a folder.
-pub const COLUMNS: [TableColumn; 17] = [
+pub const COLUMNS: [TableColumn; 18] = [
     column("id", Type::Int, "int"),
     column("k", Type::Int, "int"),
     column("v", Type::Int, "smallint"),
@@ -38,6 +38,7 @@ pub const COLUMNS: [TableColumn; 17] = [
     column("ts", Type::Time, "timestamp"),
     column("tz", Type::Zoned, "timestamptz"),
     column("list", Type::Ints, "int[]"),
+    column("doc", Type::Json, "jsonb"),
 ];
 pub const PARTITION_COLUMN: usize = 3;
 
@@ -111,6 +112,7 @@ fn values(column: &TableColumn, size: usize, random: &mut StdRng) -> Row {
     let value = |number: usize| match extremes.choose(random).filter(|_| random.random_bool(extreme_share)) {
         _ if random.random_bool(null_share) => None,
         Some(extreme) => Some(extreme.to_string()),
+        None if column.ty == Type::Json => Some(super::nested::document(number)),
         None => Some(column.ty.value(number)),
     };
     numbers.into_iter().map(value).collect()

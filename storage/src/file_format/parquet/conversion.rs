@@ -14,6 +14,8 @@ pub enum Conversion {
     Months,
     Period(Period),
     NonZero,
+    /// In a document, `-0` is `0`.
+    PositiveZero,
     /// A big-endian integer that counts units of 10^-scale.
     Numeric {
         scale: u16,
@@ -29,6 +31,9 @@ pub enum Conversion {
 impl Conversion {
     pub fn apply(&self, stored: Vector, ty: &SqlType) -> Result<Vector> {
         let is_unchanged = match (self, &stored.data) {
+            (Conversion::PositiveZero, Data::F64(values)) => {
+                return Ok(Vector::new(values.iter().map(|value| value + 0.0).collect::<Vec<_>>(), stored.valid));
+            }
             (Conversion::JulianDate, Data::I32(days)) => days.iter().min() >= Some(&(FIRST_GREGORIAN_DAY as i32)),
             (Conversion::JulianTimestamp(_), Data::I64(micros)) => micros.iter().min() >= Some(&FIRST_COMMON_INSTANT),
             _ => false,
@@ -64,7 +69,9 @@ impl Conversion {
             Conversion::JulianDate if stored == i32::MIN.into() => Value::Int(stored),
             Conversion::JulianDate => Value::int(rebase_day(stored as i64)),
             Conversion::JulianTimestamp(zone) => Value::int(zone.rebase(stored as i64)?),
-            Conversion::Numeric { .. } | Conversion::Int128 { .. } => unreachable!("these are stored as bytes"),
+            Conversion::Numeric { .. } | Conversion::Int128 { .. } | Conversion::PositiveZero => {
+                unreachable!("these are not stored as integers")
+            }
         })
     }
 

@@ -1,4 +1,4 @@
-//! Reads chosen rows of a flat column.
+//! Reads chosen rows of a flat column. Below a list, its *rows* are the entries of the list's levels.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,18 +7,20 @@ use std::time::{Duration, Instant};
 use parquet::basic::Encoding;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::ColumnDescPtr;
-use veer_expr::{Buffer, Column, Data, Physical, Result, SqlType, Strings, Vector, VectorBuilder, View, all_true};
+use veer_expr::{
+    Buffer, Column, Data, Error, Physical, Result, SqlType, Strings, Vector, VectorBuilder, View, all_true,
+};
 
 use super::hybrid::Hybrid;
 use super::leaf::Leaf;
 use super::levels::Presence;
-use super::page::{Header, PageKind, Pages};
+use super::page::{Header, Levels, PageData, PageKind, Pages};
 use super::plain::{Plain, Take};
 use super::transcode::to_plain;
 use crate::error::corrupt;
 use crate::file::OpenFile;
 use crate::file_format::compact::compact;
-use crate::file_format::format::ColumnDecoder;
+use crate::file_format::format::{ColumnDecoder, Page};
 use crate::file_format::layout::Layout;
 use crate::file_format::rows::{Decoded, Rows};
 use crate::types::widen::widen;
@@ -40,8 +42,17 @@ pub struct FlatReader {
     /// Kept until a page needs the dictionary.
     dictionary_header: Option<Header>,
     dictionary: Option<Dictionary>,
+    /// What an index says of the data pages, if rows were chosen by that.
+    expected: Option<Arc<[Page]>>,
     scratch: [Vec<u32>; 2],
     loading_time: Duration,
+}
+
+/// Some rows, from any number of pages. The codes are those of the latest rows.
+#[derive(Default)]
+pub struct Read {
+    codes: Vec<u32>,
+    pieces: Vec<Vector>,
 }
 
 struct DataPage {
@@ -79,13 +90,25 @@ impl FlatReader {
             page: None,
             dictionary_header: None,
             dictionary: None,
+            expected: None,
             scratch: Default::default(),
             loading_time: Duration::ZERO,
         }
     }
 
-    fn load_page(&mut self, row: u32) -> Result<DataPage> {
-        let header = loop {
+    /// The header of the data page that holds `row`.
+    fn seek(&mut self, row: u32) -> Result<Header> {
+        let expected = self.expected.clone();
+        let expected = expected.as_ref().map(|all| (&all[0], &all[all.partition_point(|page| page.rows.end <= row)]));
+        loop {
+            // Where all bytes are at hand, walking the headers also checks the rows that come before the page.
+            if let Some((first, page)) = expected.filter(|_| !self.pages.is_local())
+                && self.pages.position() >= first.bytes.start
+            {
+                self.pages.jump_to(page.bytes.start);
+                self.page_rows = page.rows.start..page.rows.start;
+            }
+            let start = self.pages.position();
             let header = self.pages.next_header()?;
             match header.kind {
                 PageKind::Dictionary if self.page_rows.end > 0 => return Err(corrupt("it has too few rows")),
@@ -97,26 +120,48 @@ impl FlatReader {
                         return Err(corrupt("its pages do not add up to the rows of the row group"));
                     }
                     if row < self.page_rows.end {
-                        break header;
+                        let found = Page { rows: self.page_rows.clone(), bytes: start..self.pages.position() };
+                        return if expected.is_none_or(|(_, page)| *page == found) {
+                            Ok(header)
+                        } else {
+                            Err(false_index())
+                        };
                     }
                 }
             }
-        };
+            if expected.is_some_and(|(_, page)| start >= page.bytes.start) {
+                return Err(false_index());
+            }
+        }
+    }
+
+    /// Loads the page that holds `row`, which lies past the last one. Gives its rows and its levels.
+    pub fn load(&mut self, row: u32) -> Result<(Range<u32>, Levels)> {
+        let started = Instant::now();
+        self.page = None;
+        let (page, levels) = self.load_page(row)?;
+        self.page = Some(page);
+        self.loading_time += started.elapsed();
+        Ok((self.page_rows.clone(), levels))
+    }
+
+    fn load_page(&mut self, row: u32) -> Result<(DataPage, Levels)> {
+        let header = self.seek(row)?;
         let coded = matches!(header.encoding()?, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY);
         if let Some(header) = self.dictionary_header.take_if(|_| coded) {
             let values = self.leaf.layout.plain(self.pages.dictionary(&header)?, header.values)?;
             self.dictionary = Some(Dictionary { values, len: header.values as u32, has_null: false, entries: None });
         }
-        let (presence, bytes) = self.pages.data(&header, self.descriptor.max_def_level() > 0)?;
+        let PageData { presence, levels, values: bytes } = self.pages.data(&header, &self.descriptor)?;
         let count = presence.as_ref().map_or(header.values, |presence| presence.rank(header.values as u32) as usize);
         if !coded || count == 0 && self.dictionary.is_none() {
             let plain = self.leaf.layout.plain(to_plain(&self.descriptor, header.encoding()?, bytes, count)?, count)?;
-            return Ok(DataPage { presence, values: PageValues::Plain(plain) });
+            return Ok((DataPage { presence, values: PageValues::Plain(plain) }, levels));
         }
         if let Some(dictionary) = self.dictionary.as_mut().filter(|known| presence.is_some() && !known.has_null) {
             (dictionary.has_null, dictionary.entries) = (true, None);
         }
-        Ok(DataPage { presence, values: PageValues::Coded(Hybrid::new(bytes)?) })
+        Ok((DataPage { presence, values: PageValues::Coded(Hybrid::new(bytes)?) }, levels))
     }
 
     fn convert(&self, stored: Vector) -> Result<Vector> {
@@ -132,17 +177,11 @@ impl FlatReader {
         let valid = dictionary.has_null.then(|| codes.iter().map(|&code| code != null).collect::<Buffer<bool>>());
         self.convert(Vector { data, valid: valid.filter(|valid| !all_true(valid)) })
     }
-}
 
-impl ColumnDecoder for FlatReader {
-    fn read(&mut self, mut rows: Rows) -> Result<Decoded> {
-        let (mut codes, mut pieces) = (Vec::new(), Vec::new());
+    pub fn read_into(&mut self, mut rows: Rows, Read { codes, pieces }: &mut Read) -> Result<()> {
         while rows.len() > 0 {
             if rows.span().start >= self.page_rows.end {
-                let started = Instant::now();
-                self.page = None;
-                self.page = Some(self.load_page(rows.span().start)?);
-                self.loading_time += started.elapsed();
+                self.load(rows.span().start)?;
             }
             let (here, later) = rows.split(self.page_rows.end);
             let (page, base) = (self.page.as_mut().expect("a page is loaded"), self.page_rows.start);
@@ -151,19 +190,23 @@ impl ColumnDecoder for FlatReader {
                     codes.reserve(rows.len() + 32);
                     let mut reader =
                         CodeReader { hybrid, presence: page.presence.as_ref(), base, null: dictionary.len };
-                    reader.read(here, &mut self.scratch, &mut codes)?;
+                    reader.read(here, &mut self.scratch, codes)?;
                 }
                 (PageValues::Coded(_), None) => return Err(corrupt("a page refers to a dictionary that is missing")),
                 (PageValues::Plain(plain), _) => {
                     let values = read_plain(plain, page.presence.as_ref(), base, here)?;
                     if !codes.is_empty() {
-                        pieces.push(self.look_up(&std::mem::take(&mut codes))?);
+                        pieces.push(self.look_up(&std::mem::take(codes))?);
                     }
                     pieces.push(self.convert(values)?);
                 }
             }
             rows = later;
         }
+        Ok(())
+    }
+
+    pub fn decoded(&self, Read { codes, mut pieces }: Read) -> Result<Decoded> {
         if pieces.is_empty() {
             return Ok(Decoded::Codes(codes.into()));
         }
@@ -171,6 +214,22 @@ impl ColumnDecoder for FlatReader {
             pieces.push(self.look_up(&codes)?);
         }
         Ok(Decoded::Values(concatenate(pieces).into()))
+    }
+}
+
+fn false_index() -> Error {
+    corrupt("its page index does not match its pages")
+}
+
+impl ColumnDecoder for FlatReader {
+    fn read(&mut self, rows: Rows) -> Result<Decoded> {
+        let mut read = Read::default();
+        self.read_into(rows, &mut read)?;
+        self.decoded(read)
+    }
+
+    fn expect_pages(&mut self, pages: Arc<[Page]>) {
+        self.expected = Some(pages);
     }
 
     fn column(&mut self, codes: Buffer<u32>) -> Result<Column> {

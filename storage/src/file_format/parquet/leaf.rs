@@ -172,6 +172,15 @@ impl Leaf {
         Ok(Leaf { ty, layout, is_reinterpreted, ..self })
     }
 
+    /// The same, with the values that it has in a document.
+    pub fn in_document(&self) -> Leaf {
+        let is_float = matches!(self.ty, SqlType::Float4 | SqlType::Float8);
+        Leaf {
+            conversion: if is_float { Some(Conversion::PositiveZero) } else { self.conversion.clone() },
+            ..self.clone()
+        }
+    }
+
     /// Whether its layout alone gives its values.
     pub fn is_as_stored(&self) -> bool {
         self.conversion.is_none() && !self.has_nat && !self.is_reinterpreted

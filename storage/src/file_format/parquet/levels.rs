@@ -1,4 +1,4 @@
-//! Which rows of a flat column's page have a value.
+//! A page's levels, and which of its entries have a value.
 
 use std::ops::Range;
 
@@ -55,11 +55,16 @@ impl Presence {
         Some(Presence::new(words, rows))
     }
 
-    /// Decodes the deprecated BIT_PACKED levels, whose first row is a byte's highest bit.
-    pub fn from_packed(packed: &[u8], rows: usize) -> Option<Presence> {
-        let mut words = vec![[0; 8]; rows / 64 + 2];
-        words.as_flattened_mut().iter_mut().zip(packed).for_each(|(byte, packed)| *byte = packed.reverse_bits());
-        Presence::new(words, rows)
+    /// An entry has a value if its definition level is `greatest`. `None` if all do.
+    pub fn from_levels(levels: &[u8], greatest: u8) -> Option<Presence> {
+        if levels.iter().fold(true, |all, &level| all & (level == greatest)) {
+            return None;
+        }
+        let mut words = vec![[0; 8]; levels.len() / 64 + 2];
+        for (byte, levels) in words.as_flattened_mut().iter_mut().zip(levels.chunks(8)) {
+            *byte = levels.iter().rev().fold(0, |byte, &level| byte << 1 | u8::from(level == greatest));
+        }
+        Presence::new(words, levels.len())
     }
 
     fn new(words: Vec<[u8; 8]>, rows: usize) -> Option<Presence> {
@@ -107,6 +112,60 @@ impl Presence {
         );
         out.truncate(start + rows.len());
     }
+}
+
+/// The bits of a level, where that is the greatest.
+pub fn level_width(greatest: u8) -> usize {
+    (u8::BITS - greatest.leading_zeros()) as usize
+}
+
+/// Decodes levels of up to eight bits.
+pub fn levels_from_runs(runs: &[u8], count: usize, width: usize) -> Option<Vec<u8>> {
+    /// Short runs are written whole, past their end.
+    const SLACK: usize = 32;
+    let (mut levels, mut position, mut filled) = (Vec::new(), 0, 0);
+    while filled < count {
+        let header = u32::try_from(varint(runs, &mut position)?).ok()? as usize;
+        let is_packed = header & 1 == 1;
+        let length = (if is_packed { (header >> 1) * 8 } else { header >> 1 }).min(count - filled);
+        let repeated = *runs.get(position)?;
+        if levels.len() < filled + length + SLACK {
+            levels.resize((2 * (filled + length)).min(count) + SLACK, 0);
+        }
+        if is_packed {
+            let groups = levels[filled..filled + length.next_multiple_of(8)].as_chunks_mut::<8>().0;
+            for (group, start) in groups.iter_mut().zip((position..).step_by(width)) {
+                *group = spread_levels(runs.get(start..)?, width).to_le_bytes();
+            }
+            position += (header >> 1) * width;
+        } else {
+            levels[filled..filled + SLACK].fill(repeated);
+            if length > SLACK {
+                levels[filled + SLACK..filled + length].fill(repeated);
+            }
+            position += 1;
+        }
+        filled += length;
+    }
+    levels.truncate(count);
+    Some(levels)
+}
+
+/// The eight levels at the start of `packed`, one in each byte. Each step moves the upper half of every group apart.
+#[inline]
+fn spread_levels(packed: &[u8], width: usize) -> u64 {
+    let low = |bits: usize| (1_u64 << bits) - 1;
+    let halves = bits_at(packed, 0, 4 * width) | bits_at(packed, 4 * width, 4 * width) << 32;
+    let mask = low(2 * width) * 0x1_0000_0001;
+    let quarters = halves & mask | (halves >> (2 * width) & mask) << 16;
+    let mask = low(width) * 0x1_0001_0001_0001;
+    quarters & mask | (quarters >> width & mask) << 8
+}
+
+/// Decodes the deprecated BIT_PACKED levels, which start at a byte's highest bit.
+pub fn levels_from_packed(packed: &[u8], count: usize, width: usize) -> Vec<u8> {
+    let bit = |number: usize| packed[number / 8] >> (7 - number % 8) & 1;
+    (0..count).map(|entry| (0..width).fold(0, |level, place| level << 1 | bit(entry * width + place))).collect()
 }
 
 /// For each byte of presence bits, which of eight values each row takes. Negative where it takes none.

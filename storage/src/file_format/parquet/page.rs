@@ -1,5 +1,6 @@
 //! Walks the pages of a column chunk, reading and decompressing only those that are asked for.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,10 +8,11 @@ use bytes::Bytes;
 use parquet::basic::{Compression, Encoding};
 use parquet::compression::{Codec, CodecOptionsBuilder, create_codec};
 use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::schema::types::ColumnDescriptor;
 use veer_expr::{Error, Result};
 
 use super::footer::chunk_range;
-use super::levels::Presence;
+use super::levels::{Presence, level_width, levels_from_packed, levels_from_runs};
 use super::snappy;
 use super::thrift::{TRUE, Thrift};
 use crate::error::corrupt;
@@ -37,10 +39,10 @@ pub struct Header {
     /// NULLs included.
     pub values: usize,
     encoding: usize,
-    level_encoding: usize,
+    /// Of the repetition levels, and of the definition levels.
+    level_encodings: [usize; 2],
     /// In version 2, the levels come first and are not compressed.
-    repetition_bytes: usize,
-    definition_bytes: usize,
+    level_bytes: [usize; 2],
     stored_raw: bool,
     uncompressed_bytes: usize,
     /// Of the body, as it is stored.
@@ -65,9 +67,10 @@ impl Header {
                     match (id, inner) {
                         (_, 1) => header.values = thrift.size()?,
                         (5 | 7, 2) | (8, 4) => header.encoding = thrift.size()?,
-                        (5, 3) => header.level_encoding = thrift.size()?,
-                        (8, 5) => header.definition_bytes = thrift.size()?,
-                        (8, 6) => header.repetition_bytes = thrift.size()?,
+                        (5, 3) => header.level_encodings[1] = thrift.size()?,
+                        (5, 4) => header.level_encodings[0] = thrift.size()?,
+                        (8, 5) => header.level_bytes[1] = thrift.size()?,
+                        (8, 6) => header.level_bytes[0] = thrift.size()?,
                         (8, 7) => header.stored_raw = ty != TRUE,
                         _ => thrift.skip(ty)?,
                     }
@@ -84,6 +87,59 @@ impl Header {
     pub fn encoding(&self) -> Result<Encoding> {
         let known = Encoding::VARIANTS.iter().find(|&&encoding| encoding as usize == self.encoding);
         known.copied().ok_or_else(|| Error::unsupported(format!("Parquet encoding {}", self.encoding)))
+    }
+}
+
+pub struct PageData {
+    /// Which entries have values, unless all do.
+    pub presence: Option<Presence>,
+    /// Empty for a flat column.
+    pub levels: Levels,
+    pub values: Bytes,
+}
+
+/// One for each entry of a page.
+#[derive(Default)]
+pub struct Levels {
+    pub repetition: Vec<u8>,
+    pub definition: Vec<u8>,
+}
+
+/// The levels of one kind, as they are stored.
+enum Encoded {
+    Absent,
+    Runs(Bytes),
+    Packed(Bytes),
+}
+
+fn invalid_levels() -> Error {
+    corrupt("a page's definition levels are invalid")
+}
+
+fn split(bytes: &mut Bytes, count: usize) -> Result<Bytes> {
+    (count <= bytes.len()).then(|| bytes.split_to(count)).ok_or_else(invalid_levels)
+}
+
+impl Encoded {
+    /// In version 1.
+    fn split_from(body: &mut Bytes, header: &Header, kind: usize, width: usize) -> Result<Encoded> {
+        const BIT_PACKED: usize = 4;
+        if header.level_encodings[kind] == BIT_PACKED {
+            return split(body, (header.values * width).div_ceil(8)).map(Encoded::Packed);
+        }
+        let length = bytes::Buf::get_u32_le(&mut split(body, 4)?);
+        split(body, length as usize).map(Encoded::Runs)
+    }
+
+    fn decode(&self, count: usize, greatest: u8) -> Result<Vec<u8>> {
+        let levels = match self {
+            Encoded::Runs(runs) if greatest > 0 => levels_from_runs(runs, count, level_width(greatest)),
+            Encoded::Packed(packed) => Some(levels_from_packed(packed, count, level_width(greatest))),
+            _ => Some(Vec::new()),
+        };
+        levels
+            .filter(|levels| levels.iter().fold(0, |most, &level| level.max(most)) <= greatest)
+            .ok_or_else(invalid_levels)
     }
 }
 
@@ -142,34 +198,50 @@ impl Pages {
         self.decompress(stored, header.uncompressed_bytes)
     }
 
-    /// Which rows have values, unless all do, and the encoded values.
-    pub fn data(&mut self, header: &Header, optional: bool) -> Result<(Option<Presence>, Bytes)> {
-        const BIT_PACKED: usize = 4;
-        let invalid = || corrupt("a page's definition levels are invalid");
-        let split =
-            |bytes: &mut Bytes, count: usize| (count <= bytes.len()).then(|| bytes.split_to(count)).ok_or_else(invalid);
+    pub fn data(&mut self, header: &Header, column: &ColumnDescriptor) -> Result<PageData> {
         let mut body = self.body(header)?;
-        let levels = if header.kind == PageKind::DataV2 {
-            let levels = split(&mut body, header.repetition_bytes + header.definition_bytes)?;
-            if !header.stored_raw {
-                body =
-                    self.decompress(body, header.uncompressed_bytes.checked_sub(levels.len()).ok_or_else(invalid)?)?;
+        let greatest = [column.max_rep_level(), column.max_def_level()].map(|level| level as u8);
+        let mut encoded = [Encoded::Absent, Encoded::Absent];
+        if header.kind == PageKind::DataV2 {
+            for (encoded, length) in encoded.iter_mut().zip(header.level_bytes) {
+                *encoded = Encoded::Runs(split(&mut body, length)?);
             }
-            levels.slice(header.repetition_bytes..)
+            if !header.stored_raw {
+                let size = header.uncompressed_bytes.checked_sub(header.level_bytes.iter().sum());
+                body = self.decompress(body, size.ok_or_else(invalid_levels)?)?;
+            }
         } else {
             body = self.decompress(body, header.uncompressed_bytes)?;
-            if !optional {
-                return Ok((None, body));
+            for kind in (0..2).filter(|&kind| greatest[kind] > 0) {
+                encoded[kind] = Encoded::split_from(&mut body, header, kind, level_width(greatest[kind]))?;
             }
-            if header.level_encoding == BIT_PACKED {
-                let packed = split(&mut body, header.values.div_ceil(8))?;
-                return Ok((Presence::from_packed(&packed, header.values), body));
+        }
+        let (presence, levels) = match (greatest, &encoded[1]) {
+            ([0, 0], _) => (None, Levels::default()),
+            ([0, 1], Encoded::Runs(runs)) => {
+                (Presence::from_runs(runs, header.values).ok_or_else(invalid_levels)?, Levels::default())
             }
-            let length = bytes::Buf::get_u32_le(&mut split(&mut body, 4)?);
-            split(&mut body, length as usize)?
+            _ => {
+                let [repetition, definition] = [0, 1].map(|kind| encoded[kind].decode(header.values, greatest[kind]));
+                let levels = Levels { repetition: repetition?, definition: definition? };
+                (Presence::from_levels(&levels.definition, greatest[1]), levels)
+            }
         };
-        let presence = if optional { Presence::from_runs(&levels, header.values).ok_or_else(invalid)? } else { None };
-        Ok((presence, body))
+        Ok(PageData { presence, levels, values: body })
+    }
+
+    /// The next header is that at `offset`.
+    pub fn jump_to(&mut self, offset: u64) {
+        self.remaining.start = offset;
+    }
+
+    /// Where the next header starts.
+    pub fn position(&self) -> u64 {
+        self.remaining.start
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.file.is_local()
     }
 
     fn decompress(&mut self, stored: Bytes, size: usize) -> Result<Bytes> {
@@ -177,6 +249,7 @@ impl Pages {
             Compression::UNCOMPRESSED => Ok(stored),
             _ if size == 0 => Ok(Bytes::new()),
             Compression::SNAPPY => snappy::decompress(&stored, size).ok_or_else(|| corrupt("a Snappy page is invalid")),
+            Compression::ZSTD(_) => checked(unzstd(&stored, size).map_err(corrupt)?, size),
             other => {
                 if self.codec.is_none() {
                     let options = CodecOptionsBuilder::default().set_backward_compatible_lz4(true).build();
@@ -185,11 +258,23 @@ impl Pages {
                 let codec = self.codec.as_mut().ok_or_else(|| Error::unsupported(format!("{other} compression")))?;
                 let mut bytes = Vec::with_capacity(size);
                 codec.decompress(&stored, &mut bytes, Some(size)).map_err(corrupt)?;
-                if bytes.len() != size {
-                    return Err(corrupt("a page does not have the size that it declares"));
-                }
-                Ok(bytes.into())
+                checked(bytes, size)
             }
         }
     }
+}
+
+fn checked(bytes: Vec<u8>, size: usize) -> Result<Bytes> {
+    if bytes.len() != size {
+        return Err(corrupt("a page does not have the size that it declares"));
+    }
+    Ok(bytes.into())
+}
+
+/// A context costs more to make than a small page does to decompress, so each thread keeps one.
+fn unzstd(stored: &[u8], size: usize) -> std::io::Result<Vec<u8>> {
+    thread_local!(static CONTEXT: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default());
+    let mut bytes = Vec::with_capacity(size);
+    CONTEXT.with_borrow_mut(|context| context.decompress_to_buffer(stored, &mut bytes))?;
+    Ok(bytes)
 }

@@ -100,6 +100,12 @@ fn fixed(layout: Layout, bytes: &[u8], take: Take) -> Result<Data> {
         Layout::Nanos => convert(bytes, take, |value| instant(int64(value), int64(value).div_euclid(1000))).into(),
         Layout::Int96 => convert(bytes, take, int96_micros).into(),
         Layout::Interval => convert(bytes, take, interval).into(),
+        Layout::FixedDecimal(3) => convert(bytes, take, narrow_decimal::<3>).into(),
+        Layout::FixedDecimal(4) => convert(bytes, take, narrow_decimal::<4>).into(),
+        Layout::FixedDecimal(5) => convert(bytes, take, narrow_decimal::<5>).into(),
+        Layout::FixedDecimal(6) => convert(bytes, take, narrow_decimal::<6>).into(),
+        Layout::FixedDecimal(7) => convert(bytes, take, narrow_decimal::<7>).into(),
+        Layout::FixedDecimal(8) => convert(bytes, take, narrow_decimal::<8>).into(),
         Layout::FixedDecimal(width) => match take {
             Take::Range(range) => decimals(bytes[range.start * width..range.end * width].chunks_exact(width))?,
             Take::Positions(positions) => {
@@ -134,6 +140,14 @@ fn int96_micros(stored: [u8; 12]) -> i64 {
 fn interval(stored: [u8; 12]) -> Value {
     let part = |number: usize| i32::from_le_bytes(stored.as_chunks().0[number]);
     Value::Interval(Interval { months: part(0), days: part(1), micros: i64::from(part(2) as u32) * 1000 })
+}
+
+/// Like [`decimals`], for the common widths.
+#[inline]
+fn narrow_decimal<const WIDTH: usize>(stored: [u8; WIDTH]) -> i64 {
+    let mut padded = [0; 8];
+    padded[..WIDTH].copy_from_slice(&stored);
+    i64::from_be_bytes(padded) >> (64 - 8 * WIDTH)
 }
 
 /// Big-endian two's complement integers.

@@ -2,9 +2,9 @@
 
 use bytes::Bytes;
 use parquet::basic::ColumnOrder;
-use parquet::file::metadata::ParquetMetaData;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::statistics::Statistics;
-use veer_expr::{ColumnStatistics, SqlType, Value};
+use veer_expr::{ColumnStatistics, Physical, SqlType, Value};
 
 use super::leaf::Leaf;
 use super::plain::Take;
@@ -23,7 +23,8 @@ pub fn trusted(footer: &ParquetMetaData, writer: Writer, group: usize, column: u
     let nulls = match written.and_then(Statistics::null_count_opt) {
         _ if leaf.may_hide_nulls() => None,
         _ if chunk.column_descr().max_def_level() == 0 => Some(0),
-        _ if writer.may_miscount_nulls(chunk) => None,
+        // Writers differ on whether a NULL above a leaf counts.
+        _ if writer.may_miscount_nulls(chunk) || chunk.column_path().parts().len() > 1 => None,
         // Bounds are those of some value.
         Some(nulls) if nulls == group.num_rows() as u64 && range.is_some() => None,
         nulls => nulls.filter(|&nulls| nulls <= group.num_rows() as u64),
@@ -47,7 +48,26 @@ fn trusted_range(written: &Statistics, order: ColumnOrder, leaf: &Leaf) -> Optio
     if !is_trusted || order == ColumnOrder::UNKNOWN || leaf.ty == SqlType::Json {
         return None;
     }
-    let (low, high) = (written.min_bytes_opt()?, written.max_bytes_opt()?);
+    range_of(written.min_bytes_opt()?, written.max_bytes_opt()?, leaf, written.nan_count_opt())
+}
+
+/// Whether the bounds of a chunk, if it has trusted ones, are values that occur in it.
+pub fn are_exact(chunk: &ColumnChunkMetaData, writer: Writer, leaf: &Leaf) -> bool {
+    let Some(written) = chunk.statistics().filter(|_| writer.is_in_wide_use() && leaf.is_as_stored()) else {
+        return false;
+    };
+    // Writers shorten strings, and move the zeros of floats outwards.
+    match leaf.ty.physical() {
+        _ if matches!(leaf.layout, Layout::FixedDecimal(_)) => true,
+        Physical::Bool | Physical::I32 | Physical::I64 | Physical::I128 => {
+            written.min_is_exact() && written.max_is_exact()
+        }
+        _ => false,
+    }
+}
+
+/// From the stored bounds of a chunk or a page.
+pub fn range_of(low: &[u8], high: &[u8], leaf: &Leaf, nans: Option<u64>) -> Option<(Value, Value)> {
     if leaf.layout == Layout::Text {
         let [low, high] = [low, high].map(|bound| std::str::from_utf8(bound).ok().filter(|text| !text.contains('\0')));
         let (low, high) = low.zip(high).filter(|(low, high)| low <= high)?;
@@ -63,7 +83,7 @@ fn trusted_range(written: &Statistics, order: ColumnOrder, leaf: &Leaf) -> Optio
         return None;
     }
     // Writers leave NaN out of the bounds, yet it is greater than every number.
-    if matches!(leaf.ty, SqlType::Float4 | SqlType::Float8) && written.nan_count_opt() != Some(0) {
+    if matches!(leaf.ty, SqlType::Float4 | SqlType::Float8) && nans != Some(0) {
         high = Value::Float(f64::NAN);
     }
     leaf.bounds(low, high)

@@ -1,4 +1,4 @@
-//! Just enough of Thrift's compact protocol to read page headers, which the `parquet` crate keeps private.
+//! Just enough of Thrift's compact protocol to read page headers and indexes, which the `parquet` crate keeps private or reads whole.
 
 pub const TRUE: u8 = 1;
 pub const LIST: u8 = 9;
@@ -31,7 +31,7 @@ impl<'a> Thrift<'a> {
         Thrift { bytes, position: 0 }
     }
 
-    fn byte(&mut self) -> Option<u8> {
+    pub fn byte(&mut self) -> Option<u8> {
         self.position += 1;
         self.bytes.get(self.position - 1).copied()
     }
@@ -44,6 +44,22 @@ impl<'a> Thrift<'a> {
     pub fn int32(&mut self) -> Option<i32> {
         let zigzag = u32::try_from(varint(self.bytes, &mut self.position)?).ok()?;
         Some((zigzag >> 1) as i32 ^ -((zigzag & 1) as i32))
+    }
+
+    /// A signed 64-bit integer that must not be negative.
+    pub fn offset(&mut self) -> Option<u64> {
+        varint(self.bytes, &mut self.position).filter(|zigzag| zigzag & 1 == 0).map(|zigzag| zigzag >> 1)
+    }
+
+    pub fn binary(&mut self) -> Option<&'a [u8]> {
+        let length = varint(self.bytes, &mut self.position)?;
+        let start = self.position;
+        self.advance(length).map(|()| &self.bytes[start..self.position])
+    }
+
+    pub fn list<T>(&mut self, mut element: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        let mut all = Vec::new();
+        self.elements(|this, _| element(this).map(|element| all.push(element))).map(|()| all)
     }
 
     /// A signed 32-bit integer that must not be negative.

@@ -44,6 +44,10 @@ impl Writer {
         }
     }
 
+    pub fn is_in_wide_use(self) -> bool {
+        matches!(self, Writer::Reliable | Writer::ArrowCpp(_))
+    }
+
     pub fn may_miscount_nulls(self, chunk: &ColumnChunkMetaData) -> bool {
         let is_text = chunk.column_type() == Type::BYTE_ARRAY;
         let counts_none = chunk.statistics().and_then(|written| written.null_count_opt()) == Some(0);

@@ -11,8 +11,8 @@ use super::metadata::TableMetadata;
 use crate::error::corrupt;
 use crate::table_format::values::{decimal_type, parse};
 use crate::types::declared::{DeclaredField, DeclaredType};
-use crate::types::json::{key_text, to_json};
 use crate::types::text::without_nul;
+use veer_expr::format::{key_text, to_json};
 
 const NAME_MAPPING: &str = "schema.name-mapping.default";
 

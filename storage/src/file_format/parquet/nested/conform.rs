@@ -10,16 +10,16 @@ use veer_expr::{Result, SqlType};
 use super::shape::{Member, Shape};
 use crate::file_format::parquet::leaf::mismatch;
 use crate::types::declared::{DeclaredField, DeclaredType};
-use crate::types::json::to_json;
+use veer_expr::format::to_json;
 
 /// `stored` is the Arrow type that `shape` was made from.
 pub fn column(shape: Shape, stored: &DataType, declared: &DeclaredType) -> Result<Shape> {
     Ok(match conformed(shape, stored, declared)? {
         // An array is widened as a whole.
-        Shape::List(element) => Shape::List(Box::new(match *element {
-            Shape::Widened(leaf, _) => Shape::Leaf(leaf),
-            other => other,
-        })),
+        Shape::List(element, first) => match *element {
+            Shape::Widened(leaf, position, _) => Shape::List(Shape::Leaf(leaf, position).into(), first),
+            other => Shape::List(other.into(), first),
+        },
         other => other,
     })
 }
@@ -28,14 +28,14 @@ fn conformed(shape: Shape, stored: &DataType, declared: &DeclaredType) -> Result
     Ok(match (shape, stored, declared) {
         (_, _, DeclaredType::Unsupported(cause)) => return Err(cause.clone()),
         (shape, _, DeclaredType::Any) => shape,
-        (Shape::Leaf(leaf), ..) => match (leaf.conformed(declared)?, declared) {
+        (Shape::Leaf(leaf, position), ..) => match (leaf.conformed(declared)?, declared) {
             (leaf, DeclaredType::Scalar(ty)) if leaf.ty != *ty && leaf.ty != SqlType::Unknown => {
-                Shape::Widened(leaf, ty.clone())
+                Shape::Widened(leaf, position, ty.clone())
             }
-            (leaf, _) => Shape::Leaf(leaf),
+            (leaf, _) => Shape::Leaf(leaf, position),
         },
-        (Shape::List(element), DataType::List(stored), DeclaredType::List(declared)) => {
-            Shape::List(conformed(*element, stored.data_type(), declared)?.into())
+        (Shape::List(element, first), DataType::List(stored), DeclaredType::List(declared)) => {
+            Shape::List(conformed(*element, stored.data_type(), declared)?.into(), first)
         }
         (Shape::Map(key, value), DataType::Map(entries, _), DeclaredType::Map(declared_key, declared_value))
             if let DataType::Struct(pair) = entries.data_type() =>

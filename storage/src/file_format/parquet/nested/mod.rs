@@ -1,17 +1,18 @@
 //! Lists, maps and structs.
 //!
-//! The crate's Arrow reader assembles them, legacy layouts included. It is shown the leaves without their logical
+//! An array, and a single leaf of a document, go through Veer's own readers. The crate's Arrow reader assembles whole
+//! documents, legacy layouts included. It is shown the leaves without their logical
 //! types, so that their values get their meaning from the same code as those of flat columns.
 
 mod chunks;
 mod conform;
+mod leaves;
 mod shape;
 mod variant;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{Array as _, ArrayRef};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
@@ -19,18 +20,21 @@ use parquet::basic::{LogicalType, Type as PhysicalType};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
-use veer_expr::{Array, Error, Physical, Result, SqlType, Value, VectorBuilder};
+use veer_expr::{Error, Physical, Result, SqlType, Value, VectorBuilder};
 
 use super::annotation::Annotation;
 use super::leaf::Conventions;
+use super::list::Repetition;
 use crate::error::corrupt;
 use crate::file::OpenFile;
 use crate::file_format::format::ColumnDecoder;
 use crate::file_format::rows::{Decoded, Rows};
 use crate::types::declared::DeclaredType;
-use crate::types::widen::widen;
+use crate::types::structure::Structure;
 use chunks::Chunks;
-use shape::{Shape, StoredLeaves, group, leaf_values};
+pub use leaves::NestedLeaf;
+use leaves::{LeafFinder, repeated_levels};
+use shape::{Shape, StoredLeaves};
 
 const ARROW_BATCH_ROWS: usize = 1024;
 const MAX_DEPTH: usize = 100;
@@ -38,6 +42,9 @@ const MAX_DEPTH: usize = 100;
 pub struct Nested {
     /// An array for a list of scalars, otherwise `jsonb`.
     pub ty: SqlType,
+    pub structure: Structure,
+    /// Those of a document, or the one of an array.
+    pub leaves: Vec<NestedLeaf>,
     shape: Shape,
     levels: FieldLevels,
 }
@@ -59,46 +66,43 @@ impl Nested {
         let top = arrow.fields().first().ok_or_else(|| Error::unsupported("a struct without fields"))?;
         let mut variant_metadata = Vec::new();
         mark_variant_metadata(field, &mut variant_metadata);
-        let mut stored = StoredLeaves { leaves, variant_metadata, next: 0, conventions };
+        let mut stored = StoredLeaves { leaves, variant_metadata, taken: Vec::new(), conventions };
         let mut shape = Shape::new(top.data_type(), annotation, &mut stored)?;
         if let Some(declared) = declared {
             shape = conform::column(shape, top.data_type(), declared)?;
         }
-        let ty = match &shape {
-            Shape::List(element) if let Shape::Leaf(leaf) = &**element => SqlType::array(leaf.ty.clone()),
-            _ => SqlType::Jsonb,
+        let mut repeated = Vec::new();
+        repeated_levels(field, 0, None, &mut repeated);
+        let (ty, structure, leaves) = match &shape {
+            Shape::List(element, _) if let Shape::Leaf(leaf, position) = &**element => {
+                let has_values = leaf.ty != SqlType::Unknown;
+                let repetition = repeated[*position].map(|level| Repetition { level, has_values });
+                let only = NestedLeaf { steps: Vec::new(), position: *position, leaf: leaf.clone(), repetition };
+                (only.ty(), Structure::Opaque, vec![only])
+            }
+            _ => {
+                let mut finder = LeafFinder { levels: &repeated, stored: &stored.taken, found: Vec::new() };
+                (SqlType::Jsonb, finder.visit(&shape, &[]), finder.found)
+            }
         };
         let levels = parquet_to_arrow_field_levels(&schema, ProjectionMask::all(), None).map_err(corrupt)?;
-        Ok(Nested { ty, shape, levels })
+        Ok(Nested { ty, structure, leaves, shape, levels })
     }
 
+    /// Of whole documents.
     pub(super) fn reader(
         self: &Arc<Self>,
         file: Arc<OpenFile>,
         metadata: &ParquetMetaData,
         group: usize,
         first_leaf: usize,
-        ty: &SqlType,
     ) -> Result<NestedReader> {
         let chunks = Chunks::new(file, metadata, group, first_leaf);
         let batches = ParquetRecordBatchReader::try_new_with_row_groups(&self.levels, &chunks, ARROW_BATCH_ROWS, None);
-        Ok(NestedReader {
-            nested: self.clone(),
-            ty: ty.clone(),
-            batches: batches.map_err(corrupt)?,
-            rows: 0..0,
-            values: Vec::new(),
-        })
+        Ok(NestedReader { nested: self.clone(), batches: batches.map_err(corrupt)?, rows: 0..0, values: Vec::new() })
     }
 
     fn values(&self, array: &ArrayRef) -> Result<Vec<Value>> {
-        if let Shape::List(element) = &self.shape
-            && let Shape::Leaf(leaf) = &**element
-        {
-            let lists = array.as_list::<i32>();
-            let elements = leaf_values(leaf, lists.values())?.into_iter();
-            return Ok(group(array, lists.value_offsets(), elements, Value::Null, |list| Array::list(list).into()));
-        }
         let documents = self.shape.documents(array, &|_| true)?.into_iter().enumerate();
         Ok(documents
             .map(|(row, json)| if array.is_null(row) { Value::Null } else { Value::Json(json.into()) })
@@ -149,8 +153,6 @@ fn untyped(field: &TypePtr) -> ParquetResult<TypePtr> {
 
 pub struct NestedReader {
     nested: Arc<Nested>,
-    /// The table's type.
-    ty: SqlType,
     batches: ParquetRecordBatchReader,
     /// The rows of the last batch, and their values.
     rows: Range<u32>,
@@ -175,6 +177,6 @@ impl ColumnDecoder for NestedReader {
             Rows::All(mut range) => range.try_for_each(push)?,
             Rows::Some(rows) => rows.iter().try_for_each(|&row| push(row))?,
         }
-        Ok(Decoded::Values(widen(values.finish(), &self.nested.ty, &self.ty)?.into()))
+        Ok(Decoded::Values(values.finish().into()))
     }
 }

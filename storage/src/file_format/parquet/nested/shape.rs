@@ -12,20 +12,22 @@ use crate::file_format::parquet::annotation::Annotation;
 use crate::file_format::parquet::leaf::{Conventions, Leaf};
 use crate::file_format::parquet::plain::Take;
 use crate::file_format::parquet::transcode::push_byte_array;
-use crate::types::json::{key_text, to_json};
 use crate::types::text::without_nul;
 use crate::types::widen::widen_value;
+use veer_expr::format::{key_text, to_json};
 
 type Fields = Vec<(String, Shape)>;
 
 pub enum Shape {
-    Leaf(Leaf),
-    List(Box<Shape>),
+    /// With its position among the column's leaves, as have those below.
+    Leaf(Leaf, usize),
+    /// With that of its first leaf.
+    List(Box<Shape>, usize),
     Map(Box<Shape>, Box<Shape>),
     Struct(Fields),
     Variant(Fields),
     /// A leaf whose table has since given it a wider type.
-    Widened(Leaf, SqlType),
+    Widened(Leaf, usize, SqlType),
     /// A struct with the fields that its table declares.
     Projected(Vec<(String, Member)>),
 }
@@ -41,15 +43,17 @@ pub struct StoredLeaves<'a> {
     pub leaves: &'a [ColumnDescPtr],
     /// For each, whether it is the `metadata` of a VARIANT.
     pub variant_metadata: Vec<bool>,
-    pub next: usize,
+    /// Those that have been taken.
+    pub taken: Vec<Leaf>,
     pub conventions: &'a Conventions<'a>,
 }
 
 impl Shape {
     pub fn new(ty: &DataType, annotation: &Annotation, stored: &mut StoredLeaves) -> Result<Shape> {
+        let position = stored.taken.len();
         Ok(match ty {
             DataType::List(element) => {
-                Shape::List(Shape::new(element.data_type(), annotation.element(), stored)?.into())
+                Shape::List(Shape::new(element.data_type(), annotation.element(), stored)?.into(), position)
             }
             DataType::Map(entries, _) => match entries.data_type() {
                 DataType::Struct(pair) if pair.len() == 2 => Shape::Map(
@@ -62,16 +66,18 @@ impl Shape {
                 let mut is_variant = matches!(annotation, Annotation::Variant);
                 let mut shapes = Vec::new();
                 for field in fields {
-                    is_variant |= *field.data_type() == DataType::Binary && stored.variant_metadata[stored.next];
+                    is_variant |= *field.data_type() == DataType::Binary && stored.variant_metadata[stored.taken.len()];
                     let shape = Shape::new(field.data_type(), annotation.named_field(field.name()), stored)?;
                     shapes.push((without_nul(field.name()).into_owned(), shape));
                 }
                 if is_variant { Shape::Variant(shapes) } else { Shape::Struct(shapes) }
             }
             _ => {
-                let column = stored.leaves.get(stored.next).ok_or_else(|| corrupt("a nested column lacks a leaf"))?;
-                stored.next += 1;
-                Shape::Leaf(Leaf::new(column, annotation, stored.conventions)?)
+                let column =
+                    stored.leaves.get(stored.taken.len()).ok_or_else(|| corrupt("a nested column lacks a leaf"))?;
+                let leaf = Leaf::new(column, annotation, stored.conventions)?;
+                stored.taken.push(leaf.clone());
+                Shape::Leaf(leaf, position)
             }
         })
     }
@@ -79,18 +85,18 @@ impl Shape {
     /// A document for each row of `array`. A required field holds anything in a row where its parent is NULL.
     pub fn documents(&self, array: &ArrayRef, has_parent: &dyn Fn(usize) -> bool) -> Result<Vec<Json>> {
         Ok(match self {
-            Shape::Leaf(leaf) => {
+            Shape::Leaf(leaf, _) => {
                 let document = |(row, value)| if has_parent(row) { to_json(value, &leaf.ty) } else { Ok(Json::Null) };
                 leaf_values(leaf, array)?.iter().enumerate().map(document).collect::<Result<_>>()?
             }
-            Shape::Widened(leaf, ty) => {
+            Shape::Widened(leaf, _, ty) => {
                 let document = |(row, value)| match has_parent(row) {
                     true => to_json(&widen_value(value, &leaf.ty, ty)?, ty),
                     false => Ok(Json::Null),
                 };
                 leaf_values(leaf, array)?.into_iter().enumerate().map(document).collect::<Result<_>>()?
             }
-            Shape::List(element) => {
+            Shape::List(element, _) => {
                 let lists = array.as_list::<i32>();
                 group(
                     array,
@@ -185,7 +191,7 @@ fn typed_values(shape: &Shape, array: &ArrayRef, metadata: &[Option<&[u8]>]) -> 
         _ => Err(corrupt("a VARIANT is shredded in an unknown way")),
     };
     let documents = match shape {
-        Shape::List(element) => {
+        Shape::List(element, _) => {
             let lists = array.as_list::<i32>();
             let mut inner = vec![None; lists.values().len()];
             for (ends, metadata) in lists.value_offsets().windows(2).zip(metadata) {
@@ -209,7 +215,7 @@ fn typed_values(shape: &Shape, array: &ArrayRef, metadata: &[Option<&[u8]>]) -> 
 }
 
 /// Deals `items` out to the rows of a list or map.
-pub fn group<T, U: Clone>(
+fn group<T, U: Clone>(
     array: &ArrayRef,
     offsets: &[i32],
     items: impl Iterator<Item = T>,
@@ -224,7 +230,7 @@ pub fn group<T, U: Clone>(
     rows.collect()
 }
 
-pub fn leaf_values(leaf: &Leaf, array: &ArrayRef) -> Result<Vec<Value>> {
+fn leaf_values(leaf: &Leaf, array: &ArrayRef) -> Result<Vec<Value>> {
     let present = || (0..array.len()).filter(|&row| array.is_valid(row));
     let mut plain = Vec::new();
     match array.data_type() {

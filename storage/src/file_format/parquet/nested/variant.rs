@@ -5,8 +5,8 @@ use veer_expr::temporal::Timestamp;
 use veer_expr::{Json, Numeric, Result, SqlType, Value};
 
 use crate::error::corrupt;
-use crate::types::json::to_json;
 use crate::types::text::without_nul;
+use veer_expr::format::to_json;
 
 pub fn decode(metadata: &[u8], value: &[u8]) -> Result<Json> {
     document(Variant::try_new(metadata, value).map_err(corrupt)?)

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use veer_expr::format::{parse_json, to_text, write_json};
-use veer_expr::{Environment, Json, Numeric, Result, SqlType, Value};
+use super::{parse_json, to_text, write_json};
+use crate::{Environment, Json, Numeric, Result, SqlType, Value};
 
 pub fn to_json(value: &Value, ty: &SqlType) -> Result<Json> {
     static UTC: LazyLock<Environment> = LazyLock::new(Environment::default);
