@@ -106,7 +106,9 @@ impl Scannable for LakeTable {
     }
 
     fn scan_numbered<'a>(&'a self, request: ScanRequest, metrics: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>> {
-        Box::pin(async {
+        Box::pin(async move {
+            // Rows that stand in for others have no positions.
+            let request = ScanRequest { needs_only_extremes: false, ..request };
             let source = self.source(request, veer_storage::Morsel::next_numbered_batch, metrics).await?;
             let rows = source.scan.rows();
             // The rows are counted once they have been sampled.
