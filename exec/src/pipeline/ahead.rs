@@ -8,13 +8,16 @@ use std::time::Instant;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::Mutex;
-use veer_expr::{BATCH_ROWS, Batch, Result};
+use veer_expr::{BATCH_ROWS, Batch, Column, Result};
 use veer_planner::physical::Metrics;
 
 use super::driver::{Order, Pipeline, Step};
 use super::parts::{Morsel, Source};
 use super::tally::Tally;
 use crate::runtime::{Task, Workers};
+
+/// Results wait unreserved, so past this a worker leaves the rest of its morsel to the driver.
+const MOST_EARLY_BYTES: usize = 4 << 20;
 
 /// The same pipeline, computed ahead if that is allowed and worth it.
 pub fn computed_ahead(mut pipeline: Pipeline, workers: &Workers) -> Pipeline {
@@ -42,7 +45,7 @@ struct Ahead {
     source: Box<dyn Source>,
     metrics: Arc<Metrics>,
     steps: Arc<[Step]>,
-    started: VecDeque<Task<Vec<Result<Batch>>>>,
+    started: VecDeque<Task<Morsel>>,
     /// The morsels to have under way. It grows, so that a LIMIT wastes little.
     distance: usize,
     workers: Workers,
@@ -60,18 +63,20 @@ impl Source for Mutex<Ahead> {
             }
             ahead.distance = (2 * ahead.distance).min(2 * ahead.workers.threads);
             let Some(next) = ahead.started.pop_front() else { return Ok(None) };
-            Ok(Some(Box::new(next.await?.into_iter()) as Morsel))
+            next.await.map(Some)
         }
         .boxed()
     }
 }
 
-/// An error keeps its place, since a LIMIT may stop short of it.
-fn compute(morsel: Morsel, metrics: Arc<Metrics>, steps: &[Step]) -> Vec<Result<Batch>> {
+/// The morsel's batches after the steps. An error keeps its place, since a LIMIT may stop short of it.
+fn compute(morsel: Morsel, metrics: Arc<Metrics>, steps: &[Step]) -> Morsel {
     let mut tally = Tally::new([Some(metrics)].into_iter().chain(steps.iter().map(|step| step.metrics.clone())));
     let mut transforms: Vec<_> = steps.iter().map(|step| (step.create)()).collect();
-    let (mut results, mut clock) = (Vec::new(), Instant::now());
-    for mut result in morsel {
+    let mut morsel = morsel.fuse();
+    let mut results = std::iter::from_fn(move || {
+        let mut clock = Instant::now();
+        let mut result = morsel.next()?;
         for step in 0..=transforms.len() {
             let Ok(batch) = result else { break };
             tally.add(step, batch.rows, &mut clock);
@@ -80,10 +85,20 @@ fn compute(morsel: Morsel, metrics: Arc<Metrics>, steps: &[Step]) -> Vec<Result<
                 _ => Ok(batch),
             };
         }
-        results.push(result);
-        if results.last().is_some_and(Result::is_err) {
-            break;
-        }
+        tally.publish();
+        Some(result)
+    });
+    let (mut early, mut bytes) = (Vec::new(), 0);
+    while bytes < MOST_EARLY_BYTES
+        && let Some(result) = results.next()
+    {
+        bytes += result.as_ref().map_or(MOST_EARLY_BYTES, made_bytes);
+        early.push(result);
     }
-    results
+    Box::new(early.into_iter().chain(results))
+}
+
+/// An indexed column shares its entries with the morsel.
+fn made_bytes(batch: &Batch) -> usize {
+    batch.columns.iter().filter(|column| matches!(column, Column::Flat(_))).map(|column| column.vector().bytes()).sum()
 }

@@ -46,8 +46,10 @@ pub fn key_filtered(flow: Flow, layout: &[Attribute], filters: Vec<(Attribute, A
 /// The values of `exprs` for the rows of `input`, which are `flow`.
 pub fn evaluated(flow: Flow, exprs: Vec<Expr>, input: &RunningPlan, metrics: Option<&Arc<Metrics>>) -> Flow {
     let layout = input.columns.clone();
-    row_by_row::if_needed(flow, &exprs).mapped(metrics, move || {
+    let (flow, is_volatile) = (row_by_row::if_needed(flow, &exprs), exprs.iter().any(Expr::is_volatile));
+    let create = move || {
         let mut evaluator = Evaluator::new(&exprs, &layout);
         move |batch: Batch| Ok(Batch::new(evaluator.evaluate(&batch)?, batch.rows))
-    })
+    };
+    if is_volatile { flow.through(metrics, create) } else { flow.mapped(metrics, create) }
 }

@@ -97,6 +97,11 @@ fn operand(mut expr: &Expr) -> Option<(&Expr, i64)> {
     while let Op::Call(function) | Op::Cast(function) = expr.op() {
         let mut varying = expr.args().iter().filter(|arg| !arg.is_constant());
         let (Some(arg), None) = (varying.next(), varying.next()) else { break };
+        // As in `repeat`, the number could make the result for a period without rows huge.
+        let is_count = matches!(arg.ty(), SqlType::Int4 | SqlType::Int8) && matches!(expr.op(), Op::Call(_));
+        if is_count && matches!(expr.ty().physical(), Physical::Bytes | Physical::Boxed) {
+            break;
+        }
         if *arg.ty() == SqlType::Date {
             return Some((arg, 1));
         }

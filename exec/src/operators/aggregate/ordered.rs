@@ -26,14 +26,17 @@ fn needs_sorted_rows(call: &AggregateCall) -> bool {
 /// The order that some calls want, if it suits all the others.
 pub(super) fn common_order(calls: &[(Attribute, AggregateCall)]) -> Option<&[SortKey]> {
     let order = &calls.iter().find(|(_, call)| needs_sorted_rows(call))?.1.order;
-    // Here a call's expressions are computed even for the rows that its FILTER drops.
-    let is_guarded =
-        |call: &AggregateCall| !call.filter.conjuncts().is_empty() && call.expressions().any(Expr::can_fail);
-    let suits = |call: &AggregateCall| match needs_sorted_rows(call) {
-        true => call.order == *order,
-        false => !function_for(call).properties.order_sensitive,
+    // Here every row is kept until the end, with each call's expressions, even if a FILTER drops it.
+    let suits = |call: &AggregateCall| {
+        let is_filtered = !call.filter.conjuncts().is_empty();
+        if needs_sorted_rows(call) {
+            return call.order == *order && !is_filtered;
+        }
+        let is_wide = call.args.iter().any(|arg| matches!(arg.ty().physical(), Physical::Bytes | Physical::Boxed));
+        let is_guarded = is_filtered && call.expressions().any(Expr::can_fail);
+        !(is_wide || is_guarded || function_for(call).properties.order_sensitive)
     };
-    calls.iter().all(|(_, call)| suits(call) && !is_guarded(call)).then_some(order)
+    calls.iter().all(|(_, call)| suits(call)).then_some(order)
 }
 
 /// Where the keys and the calls' inputs lie in the collected rows.
