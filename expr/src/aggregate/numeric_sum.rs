@@ -23,6 +23,10 @@ impl NumericSum {
     #[inline(always)]
     fn add(&mut self, group: usize, units: i128, scale: u8) -> Result<()> {
         let sum = &mut self.small[group];
+        if let Some(total) = sum.units.checked_add(units).filter(|_| sum.scale == scale) {
+            (sum.units, sum.has_value) = (total, true);
+            return Ok(());
+        }
         let total = match sum.scale.checked_sub(scale).and_then(|by| POWERS_OF_TEN.get(usize::from(by))) {
             Some(&power) => product(units, power).and_then(|units| sum.units.checked_add(units)).zip(Some(sum.scale)),
             None => aligned((sum.units, sum.scale), (units, scale), i128::checked_add),

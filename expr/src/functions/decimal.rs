@@ -2,7 +2,7 @@
 
 use super::adapter::{Call, Units, rowwise};
 use super::arithmetic::{add_i64, divisor_is_positive, multiply_i64, second_is_constant, subtract_i64};
-use super::numeric_kernels::{add_numerics, divide_numerics, multiply_numerics, subtract_numerics};
+use super::numeric_kernels::{add_numerics, divide_numerics, floor_numerics, multiply_numerics, subtract_numerics};
 use super::scalar::Adapted;
 use super::{Registry, ScaleRule};
 use crate::cast::{CastContext, cast};
@@ -80,7 +80,7 @@ pub fn register(functions: &mut Registry) {
         .scalar("floor", "Rounds down.")
         .scale(ScaleRule::Ignored)
         .overload(rowwise(f64::floor))
-        .overload(rowwise(|a: Numeric| a.floor()).safe_when(is_decimal));
+        .overload(rowwise(|a: Numeric| a.floor()).shortcut_with(floor_numerics).safe_when(is_decimal));
     for name in ["ceil", "ceiling"] {
         functions
             .scalar(name, "Rounds up.")

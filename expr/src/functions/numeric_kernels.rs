@@ -27,6 +27,13 @@ pub fn divide_numerics(context: &Context, args: &[Column], rows: usize) -> Optio
     divide_decimals(context, args, rows).or_else(|| combine(context, args, rows, quotient))
 }
 
+pub fn floor_numerics(context: &Context, args: &[Column], rows: usize) -> Option<Column> {
+    let operand = Operand::new(context, args, 0, rows)?;
+    let whole = |(units, scale): Small| Some(units.div_euclid(*POWERS_OF_TEN.get(usize::from(scale))?));
+    let units: Vec<i128> = operand.iter().map(whole).collect::<Option<_>>()?;
+    Some(Vector::new(Packed::Numerics { units: units.into(), scales: vec![0; rows].into() }, all_valid(args)).into())
+}
+
 /// The same as `checked_mul`, which is slow.
 #[inline(always)]
 pub fn product(a: i128, b: i128) -> Option<i128> {

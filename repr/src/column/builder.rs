@@ -206,11 +206,7 @@ impl VectorBuilder {
             (Growing::I128(into), Data::I64(from)) => copy(into, from, rows),
             (Growing::I128(into), Data::I128(from)) => copy(into, from, rows),
             (Growing::F64(into), Data::F64(from)) => copy(into, from, rows),
-            (Growing::Bytes(into), Data::Bytes(from)) => {
-                let views = &*from.views;
-                into.views.reserve(rows.size_hint().0);
-                rows.for_each(|row| into.push_view(from, &views[row]));
-            }
+            (Growing::Bytes(into), Data::Bytes(from)) => into.extend_rows(from, rows),
             (Growing::Boxed(into), Data::Boxed(from)) => into.extend(rows.map(|row| {
                 let value = from.value(row);
                 self.boxed_heap_bytes += value.heap_bytes();

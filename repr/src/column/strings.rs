@@ -124,6 +124,16 @@ impl<S: AsRef<[u8]>> FromIterator<S> for Strings {
     }
 }
 
+/// So many long strings fit the processor's cache.
+const CACHED_STRINGS: usize = 1 << 14;
+const WARMED_STRINGS: usize = 256;
+
+/// Loads the strings in a loop that waits for no result, so that the cache misses overlap.
+fn warm<'a>(strings: impl Iterator<Item = &'a [u8]>) {
+    let ends = strings.map(|string| if let [first, .., last] = string { first ^ last } else { 0 });
+    std::hint::black_box(ends.fold(0, |all, ends| all ^ ends));
+}
+
 #[derive(Debug, Default)]
 pub struct StringsBuilder {
     pub(super) views: Vec<View>,
@@ -180,16 +190,27 @@ impl StringsBuilder {
         Strings { views: views.into(), blocks: blocks.into() }
     }
 
-    /// Loads some rows in loops that wait for no result, so that the cache misses overlap.
+    /// Like [`StringsBuilder::push_view`], for rows that may lie anywhere in `source`.
+    pub(super) fn extend_rows(&mut self, source: &Strings, mut rows: impl Iterator<Item = usize>) {
+        self.views.reserve(rows.size_hint().0);
+        if source.views.len() <= CACHED_STRINGS || source.blocks.is_empty() {
+            return rows.for_each(|row| self.push_view(source, &source.views[row]));
+        }
+        let mut views = Vec::new();
+        loop {
+            views.extend(rows.by_ref().take(WARMED_STRINGS).map(|row| source.views[row]));
+            if views.is_empty() {
+                return;
+            }
+            warm(views.iter().map(|view| source.resolve(view)));
+            views.drain(..).for_each(|view| self.push_view(source, &view));
+        }
+    }
+
     pub(super) fn warm(&self, rows: &[u32]) {
-        const FITS_CACHE: usize = 1 << 14;
-        if self.views.len() > FITS_CACHE && !self.blocks.is_empty() {
+        if self.views.len() > CACHED_STRINGS && !self.blocks.is_empty() {
             let views: Vec<View> = rows.iter().map(|&row| self.views[row as usize]).collect();
-            let ends = views.iter().map(|view| match view.resolve(&self.blocks) {
-                [first, .., last] => first ^ last,
-                _ => 0,
-            });
-            std::hint::black_box(ends.fold(0, |all, ends| all ^ ends));
+            warm(views.iter().map(|view| view.resolve(&self.blocks)));
         }
     }
 

@@ -11,11 +11,17 @@ pub(super) struct ConcurrentIndex {
 }
 
 const NONE: u32 = u32::MAX;
+const PAGE_ENTRIES: usize = 1 << 9;
+const HUGE_PAGE_ENTRIES: usize = 1 << 18;
 
 impl ConcurrentIndex {
     /// Also gives the slot of each row.
     pub fn new(keys: &[Vector], rows: usize) -> (ConcurrentIndex, Vec<u32>) {
         let index = ConcurrentIndex { entries: bytemuck::zeroed_vec(2 * rows), keys: keys.to_vec() };
+        // Each page is first written by one worker. Else all would fault on it at once, and again after reading it.
+        parallel::map(index.entries.chunks(HUGE_PAGE_ENTRIES), |entries| {
+            entries.iter().step_by(PAGE_ENTRIES).for_each(|entry| entry.store(0, Relaxed));
+        });
         let mut slots = vec![0; rows];
         parallel::fill(&mut slots, |range, slots| {
             for (first, slots) in range.step_by(BATCH_ROWS).zip(slots.chunks_mut(BATCH_ROWS)) {

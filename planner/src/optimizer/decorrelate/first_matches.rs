@@ -47,6 +47,9 @@ fn joined(left: &Plan, right: &Plan, is_outer: bool, estimator: &mut Estimator) 
             let added = outputs.iter().filter(|(column, _)| !input.column_set().contains(column));
             Some(with_stack(|| joined(left, input, is_outer, estimator))?.extend(added.cloned().collect()))
         }
+        Node::Filter { condition, input } if !is_outer => {
+            Some(with_stack(|| joined(left, input, is_outer, estimator))?.filter(condition.clone()))
+        }
         Node::Limit { count: count @ 1.., input } => {
             let (rows, order) = without_order(input)?;
             first_matches(left, &rows, FirstMatches { order, count: *count, is_outer }, estimator)

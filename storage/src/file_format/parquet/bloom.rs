@@ -34,7 +34,7 @@ pub fn may_hold(chunk: &ColumnChunkMetaData, leaf: &Leaf, values: &[Value], file
 
     let header = start..file.size.min(start + HEADER_BYTES);
     let small = chunk.bloom_filter_length().filter(|length| (1..=SMALL_FILTER).contains(length));
-    file.require([start..header.end.max(file.size.min(start + small.unwrap_or(0) as u64))])?;
+    file.require(std::iter::once(start..header.end.max(file.size.min(start + small.unwrap_or(0) as u64))))?;
     let Some(bits) = bit_set(header, chunk.bloom_filter_length(), file) else { return Ok(true) };
 
     let witnesses = [hash(low), hash(high)];
