@@ -130,5 +130,5 @@ fn an_ordered_aggregate_keeps_only_its_own_rows() {
     let server = confined(&mut veer(), lake.path(), spill.path());
     let first_ids = "string_agg(id::text, '+' ORDER BY name || name) FILTER (WHERE id < 2)";
     let sql = format!("SELECT {first_ids}, count(*) FROM t GROUP BY id % 2 ORDER BY 1");
-    assert_eq!(server.connect().answer(&sql), "0,100000|1,100000");
+    assert_eq!(server.connect().answer(&sql), "0 100000|1 100000");
 }
