@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
-use veer_expr::{Batch, Expr, Result};
+use veer_expr::{Expr, Result};
 use veer_planner::RunningPlan;
 use veer_planner::physical::{FilterId, Metrics, Operator};
 use veer_planner::plan::SortKey;
@@ -57,11 +57,7 @@ pub async fn sorted(
         Sorted::InMemory(buckets) => of_buckets(buckets, wanted, output),
         Sorted::Merged(merge) => SortedFlow { flow: merge.into_flow(output), skipped: 0 },
     };
-    let flow = flow.mapped(None, move || {
-        let outputs = outputs.clone();
-        move |batch: Batch| Ok(batch.project(&outputs))
-    });
-    Ok(SortedFlow { flow, skipped })
+    Ok(SortedFlow { flow: flow.projected(outputs), skipped })
 }
 
 /// A bucket is sorted when its rows are about to be read.

@@ -118,6 +118,14 @@ impl Flow {
         self.with_step(Step { create: Arc::new(move || Box::new(create())), metrics: metrics.cloned(), is_pure: true })
     }
 
+    /// Keeps the columns at these positions.
+    pub fn projected(self, columns: Vec<usize>) -> Flow {
+        self.mapped(None, move || {
+            let columns = columns.clone();
+            move |batch: Batch| Ok(batch.project(&columns))
+        })
+    }
+
     fn with_step(mut self, step: Step) -> Flow {
         for pipeline in &mut self.0 {
             pipeline.steps.push(step.clone());

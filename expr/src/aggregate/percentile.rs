@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::extreme::{float_of_word, word_of_float};
-use super::selection::Selection;
+use super::selection::{Selection, words_of};
 use super::{Accumulator, AggregateFunction, AggregateProperties, Groups, Percentile, Statistic};
 use crate::parallel::SHARE_ROWS;
 use crate::{Array, BATCH_ROWS, Column, Data, Physical, Result, SortOrder, Value, Vector, bail};
@@ -113,13 +113,13 @@ impl Accumulator for Numbers {
             let (state, group) = (states[1].get(row), &mut self.groups[group as usize]);
             for chunk in state.as_record().unwrap_or_default() {
                 let Value::Bytes(chunk) = chunk else { continue };
-                let words = chunk.as_chunks().0;
+                let words = words_of(chunk);
                 group.fractions.get_or_insert_with(|| states[0].get(row));
                 self.kept += words.len();
                 if words.len() >= BATCH_ROWS {
                     group.chunks.push(chunk.clone());
                 } else {
-                    group.words.extend(words.iter().map(|&word| i64::from_ne_bytes(word)));
+                    group.words.extend(words);
                 }
             }
         }

@@ -27,7 +27,7 @@ pub(super) struct Selection {
     settled: Vec<usize>,
 }
 
-fn words_of(bytes: &[u8]) -> impl Iterator<Item = i64> {
+pub(super) fn words_of(bytes: &[u8]) -> impl ExactSizeIterator<Item = i64> {
     bytes.as_chunks().0.iter().map(|&word| i64::from_ne_bytes(word))
 }
 
@@ -35,7 +35,9 @@ impl Selection {
     pub fn new(mut words: Vec<i64>, mut chunks: Vec<Arc<[u8]>>) -> Selection {
         let count = words.len() + chunks.iter().map(|chunk| chunk.len() / size_of::<i64>()).sum::<usize>();
         if count < MANY {
-            words.extend(chunks.drain(..).flat_map(|chunk| words_of(&chunk).collect::<Vec<_>>()));
+            for chunk in chunks.drain(..) {
+                words.extend(words_of(&chunk));
+            }
         } else {
             chunks.push(bytemuck::cast_slice(&std::mem::take(&mut words)).into());
         }

@@ -59,8 +59,10 @@ pub fn register(functions: &mut Registry) {
             SqlType::Name,
         ]),
     );
-    let md5 = || rowwise(md5);
-    functions.scalar("md5", "The MD5 hash, in hexadecimal.").overload(md5()).overload(md5().takes([SqlType::Text]));
+    functions
+        .scalar("md5", "The MD5 hash, in hexadecimal.")
+        .overload(rowwise(md5))
+        .overload(rowwise(md5).takes([SqlType::Text]));
     for (name, description, hash) in [
         ("sha224", "The SHA-224 hash.", (|bytes| Sha224::digest(bytes).to_vec()) as fn(&[u8]) -> Vec<u8>),
         ("sha256", "The SHA-256 hash.", |bytes| Sha256::digest(bytes).to_vec()),

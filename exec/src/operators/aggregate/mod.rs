@@ -37,10 +37,7 @@ pub async fn open(
     let all_columns = keys.iter().map(|(column, _)| column).chain(calls.iter().map(|(column, _)| column)).chain(number);
     let outputs = positions(&plan.columns, &all_columns.cloned().collect::<Vec<_>>());
     if let Some(order) = ordered::common_order(calls).filter(|_| grouping_sets.is_none() && !keys.is_empty()) {
-        return Ok(ordered::open(plan, keys, calls, order, context).await?.mapped(None, move || {
-            let outputs = outputs.clone();
-            move |batch: Batch| Ok(batch.project(&outputs))
-        }));
+        return Ok(ordered::open(plan, keys, calls, order, context).await?.projected(outputs));
     }
     let key_types: Vec<Physical> = keys.iter().map(|(column, _)| column.ty().physical()).collect();
     let sets = grouping_sets.map_or_else(|| vec![(0..keys.len()).collect()], |grouping| grouping.sets.clone());
