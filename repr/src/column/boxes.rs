@@ -7,7 +7,7 @@ use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock};
 
 use super::{Buffer, Lists, Strings};
-use crate::{Interval, Numeric, Value};
+use crate::{Interval, Json, Numeric, Value};
 
 #[derive(Clone, Debug)]
 pub struct Boxes(Form);
@@ -28,6 +28,7 @@ pub enum Packed {
     },
     Lists(Lists),
     Documents(Documents),
+    Encoded(Encoded),
 }
 
 /// `jsonb` documents that have been checked, but not parsed.
@@ -36,6 +37,26 @@ pub struct Documents {
     pub texts: Strings,
     /// It gives anything for the slot of a NULL.
     pub parse: fn(&[u8]) -> Value,
+}
+
+/// `jsonb` documents in a file's own encoding, which has been checked.
+#[derive(Clone)]
+pub struct Encoded {
+    pub numbers: Buffer<u32>,
+    pub documents: Arc<dyn EncodedDocuments>,
+}
+
+pub trait EncodedDocuments: Send + Sync {
+    /// What lies at these keys of objects. Without keys, it is the whole document.
+    fn at_path(&self, number: u32, keys: &[&str]) -> Option<Json>;
+
+    fn bytes(&self) -> usize;
+}
+
+impl std::fmt::Debug for Encoded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.numbers.fmt(f)
+    }
 }
 
 macro_rules! map_packed {
@@ -58,6 +79,9 @@ macro_rules! map_packed {
             Packed::Documents(Documents { texts: $buffer, parse }) => {
                 Packed::Documents(Documents { texts: $body, parse: *parse })
             }
+            Packed::Encoded(Encoded { numbers: $buffer, documents }) => {
+                Packed::Encoded(Encoded { numbers: $body, documents: documents.clone() })
+            }
         })
     };
 }
@@ -69,6 +93,7 @@ impl Packed {
             Packed::Numerics { scales, .. } => scales.len(),
             Packed::Lists(lists) => lists.spans.len(),
             Packed::Documents(documents) => documents.texts.views.len(),
+            Packed::Encoded(encoded) => encoded.numbers.len(),
         }
     }
 
@@ -79,6 +104,9 @@ impl Packed {
             Packed::Numerics { units, scales } => Value::Numeric(Numeric::new(units[row], scales[row].into())),
             Packed::Lists(lists) => lists.value(row),
             Packed::Documents(documents) => (documents.parse)(documents.texts.get(row)),
+            Packed::Encoded(Encoded { numbers, documents }) => {
+                Value::Json(documents.at_path(numbers[row], &[]).unwrap_or(Json::Null).into())
+            }
         }
     }
 }

@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use batch::{BATCH_ROWS, Batch};
-pub use boxes::{Boxes, Documents, Packed};
+pub use boxes::{Boxes, Documents, Encoded, EncodedDocuments, Packed};
 pub use buffer::Buffer;
 pub use builder::VectorBuilder;
 pub use lists::{Lists, Span};

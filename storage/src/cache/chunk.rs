@@ -70,7 +70,11 @@ impl Chunk {
             (coded, Decoded::Values(values)) => smallest_form(values.flatten(), coded),
         };
         let bytes = match &form {
-            Form::Plain(values) => values.as_lists().map_or_else(|| values.bytes(), list_bytes),
+            Form::Plain(values) => match values.packed() {
+                Some(Packed::Lists(lists)) => list_bytes(lists),
+                Some(Packed::Encoded(encoded)) => size_of_val(&*encoded.numbers) + encoded.documents.bytes(),
+                _ => values.bytes(),
+            },
             Form::Offsets(codes, _) => codes.bytes(),
             Form::Coded(codes, entries) => codes.bytes() + entries.bytes(),
         };

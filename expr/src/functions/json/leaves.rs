@@ -23,6 +23,8 @@ pub enum JsonKey<'a> {
     Name(&'a str),
     /// From 0.
     Index(u16),
+    /// A step of `#>` such as `'0'`, which is an index of an array and a key of an object.
+    Either(&'a str, u16),
 }
 
 impl<'a> JsonPath<'a> {
@@ -42,13 +44,17 @@ fn step(expr: &Expr) -> Option<(Vec<JsonKey<'_>>, bool)> {
     let (Op::Call(function), [document, steps @ ..]) = (expr.op(), expr.args()) else { return None };
     let steps =
         steps.iter().map(Expr::as_literal).collect::<Option<Vec<_>>>().filter(|_| *document.ty() == SqlType::Jsonb)?;
-    let keys = match &*function.name {
-        "->" | "->>" | "jsonb_extract_path" | "jsonb_extract_path_text" => steps,
-        "#>" | "#>>" => steps[0].as_array()?.elements.iter().collect(),
+    let (keys, is_path) = match &*function.name {
+        "->" | "->>" => (steps, false),
+        "jsonb_extract_path" | "jsonb_extract_path_text" => (steps, true),
+        "#>" | "#>>" => (steps[0].as_array()?.elements.iter().collect(), true),
         _ => return None,
     };
-    let key =
-        |key| Value::as_text(key).map(JsonKey::Name).or_else(|| Some(JsonKey::Index(key.as_int()?.try_into().ok()?)));
+    let key = |key| match Value::as_text(key) {
+        Some(name) if is_path && let Ok(index) = name.parse() => Some(JsonKey::Either(name, index)),
+        Some(name) => Some(JsonKey::Name(name)),
+        None => Some(JsonKey::Index(key.as_int()?.try_into().ok()?)),
+    };
     Some((keys.into_iter().map(key).collect::<Option<_>>()?, *expr.ty() == SqlType::Text))
 }
 

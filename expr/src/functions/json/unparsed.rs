@@ -1,14 +1,20 @@
-//! Whole-column forms of the operators that read documents which are still text.
+//! Whole-column forms of the operators that read documents which are still text, or encoded as in their file.
 
 use std::borrow::Cow;
 
 use super::Node;
 use crate::format::{documents, member};
 use crate::functions::adapter::Context;
-use crate::{Column, Data, Packed, SqlType, Strings, StringsBuilder, Value, Vector, all_true};
+use crate::{
+    Column, Data, Encoded, Json, Packed, Physical, SqlType, Strings, StringsBuilder, Value, Vector, VectorBuilder,
+    all_true,
+};
 
 /// `->` or `#>` with constant keys.
 pub fn members(context: &Context, args: &[Column], _: usize) -> Option<Column> {
+    if let Some(members) = encoded_members(args, Physical::Boxed, |json| Some(Value::Json(json.into()))) {
+        return Some(members);
+    }
     let (texts, valid) = each_member(context, args, |text| Some(text.into()))?;
     let data = if context.ty == SqlType::Jsonb { documents(texts) } else { texts.into() };
     Some(Vector { data, valid }.into())
@@ -16,6 +22,11 @@ pub fn members(context: &Context, args: &[Column], _: usize) -> Option<Column> {
 
 /// `->>` or `#>>` with constant keys.
 pub fn member_texts(context: &Context, args: &[Column], _: usize) -> Option<Column> {
+    if let Some(texts) =
+        encoded_members(args, Physical::Bytes, |json| Some(Value::text(&*Node::Tree(&json).to_text()?)))
+    {
+        return Some(texts);
+    }
     let parse =
         if let Some(Packed::Documents(documents)) = args[0].vector().packed() { Some(documents.parse) } else { None };
     let (texts, valid) = each_member(context, args, |text| {
@@ -31,6 +42,20 @@ pub fn member_texts(context: &Context, args: &[Column], _: usize) -> Option<Colu
         }
     })?;
     Some(Vector::new(texts, valid).into())
+}
+
+fn encoded_members(args: &[Column], physical: Physical, convert: impl Fn(Json) -> Option<Value>) -> Option<Column> {
+    let [Column::Flat(input), path @ Column::Constant { .. }] = args else { return None };
+    let Packed::Encoded(Encoded { numbers, documents }) = input.packed()? else { return None };
+    let path = path.get(0);
+    let keys = keys(&path)?;
+    let mut results = VectorBuilder::with_capacity(physical, input.len());
+    for (row, &number) in numbers.iter().enumerate() {
+        crate::interrupt::point();
+        let found = input.is_valid(row).then(|| documents.at_path(number, &keys));
+        results.push(&found.flatten().and_then(&convert).unwrap_or(Value::Null));
+    }
+    Some(results.finish().into())
 }
 
 fn each_member(

@@ -120,11 +120,19 @@ fn as_column((plan, leaf): (Plan, Expr)) -> (Plan, Expr) {
     (plan.extend(vec![output]), column)
 }
 
-/// Each key is a field of a struct, but for at most one, which is a map's key or a list's index.
 fn from_scan(scan: &Scan, column: &Attribute, path: &[Step]) -> Option<(Plan, Expr)> {
+    let with_index_at = |(place, step): (usize, &Step)| {
+        let Step::Key(JsonKey::Either(_, index)) = *step else { return None };
+        read_leaf(scan, column, &[&path[..place], &[Step::Key(JsonKey::Index(index))], &path[place + 1..]].concat())
+    };
+    read_leaf(scan, column, path).or_else(|| path.iter().enumerate().find_map(with_index_at))
+}
+
+/// Each key is a field of a struct, but for at most one, which is a map's key or a list's index.
+fn read_leaf(scan: &Scan, column: &Attribute, path: &[Step]) -> Option<(Plan, Expr)> {
     let (position, _) = scan.columns.iter().find(|(_, known)| known == column)?;
     let as_stored = |step: &Step| match step {
-        Step::Key(JsonKey::Name(name)) => PathStep::Field((*name).into()),
+        Step::Key(JsonKey::Name(name) | JsonKey::Either(name, _)) => PathStep::Field((*name).into()),
         Step::Key(JsonKey::Index(_)) => PathStep::Elements,
         Step::Each(step) => step.clone(),
     };

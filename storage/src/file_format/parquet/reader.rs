@@ -13,7 +13,7 @@ use super::flat::FlatReader;
 use super::footer::chunk_range;
 use super::leaf::Leaf;
 use super::list::{ListReader, Repetition};
-use super::nested::{Nested, NestedLeaf};
+use super::nested::{Nested, NestedLeaf, NestedReader};
 use super::writer::Writer;
 use super::{bloom, page_index, statistics};
 use crate::file::OpenFile;
@@ -200,7 +200,9 @@ impl FileReader for ParquetReader {
             Target::List(chunk, leaf, repetition) => {
                 Box::new(ListReader::new(file, &chunks[chunk], leaf, repetition, ty)?)
             }
-            Target::Document(chunks, nested) => Box::new(nested.reader(file, &self.metadata, group, chunks.start)?),
+            Target::Document(chunks, nested) => {
+                Box::new(NestedReader::new(nested, file, &self.metadata, group, chunks.start)?)
+            }
             Target::Unreadable(_, fault) => return Err(fault.clone()),
         })
     }

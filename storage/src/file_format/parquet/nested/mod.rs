@@ -7,36 +7,30 @@
 mod chunks;
 mod conform;
 mod leaves;
+mod reader;
 mod shape;
+mod shredded;
 mod variant;
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{Array as _, ArrayRef};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
 use parquet::basic::{LogicalType, Type as PhysicalType};
 use parquet::errors::Result as ParquetResult;
-use parquet::file::metadata::ParquetMetaData;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
-use veer_expr::{Error, Physical, Result, SqlType, Value, VectorBuilder};
+use veer_expr::{Error, Result, SqlType};
 
 use super::annotation::Annotation;
 use super::leaf::Conventions;
 use super::list::Repetition;
 use crate::error::corrupt;
-use crate::file::OpenFile;
-use crate::file_format::format::ColumnDecoder;
-use crate::file_format::rows::{Decoded, Rows};
 use crate::types::declared::DeclaredType;
 use crate::types::structure::Structure;
-use chunks::Chunks;
 pub use leaves::NestedLeaf;
 use leaves::{LeafFinder, repeated_levels};
+pub(super) use reader::NestedReader;
 use shape::{Shape, StoredLeaves};
 
-const ARROW_BATCH_ROWS: usize = 1024;
 const MAX_DEPTH: usize = 100;
 
 pub struct Nested {
@@ -88,26 +82,6 @@ impl Nested {
         let levels = parquet_to_arrow_field_levels(&schema, ProjectionMask::all(), None).map_err(corrupt)?;
         Ok(Nested { ty, structure, leaves, shape, levels })
     }
-
-    /// Of whole documents.
-    pub(super) fn reader(
-        self: &Arc<Self>,
-        file: Arc<OpenFile>,
-        metadata: &ParquetMetaData,
-        group: usize,
-        first_leaf: usize,
-    ) -> Result<NestedReader> {
-        let chunks = Chunks::new(file, metadata, group, first_leaf);
-        let batches = ParquetRecordBatchReader::try_new_with_row_groups(&self.levels, &chunks, ARROW_BATCH_ROWS, None);
-        Ok(NestedReader { nested: self.clone(), batches: batches.map_err(corrupt)?, rows: 0..0, values: Vec::new() })
-    }
-
-    fn values(&self, array: &ArrayRef) -> Result<Vec<Value>> {
-        let documents = self.shape.documents(array, &|_| true)?.into_iter().enumerate();
-        Ok(documents
-            .map(|(row, json)| if array.is_null(row) { Value::Null } else { Value::Json(json.into()) })
-            .collect())
-    }
 }
 
 /// Says of each leaf below `field` whether it is the `metadata` of a VARIANT. The Arrow reader sees only a struct.
@@ -149,34 +123,4 @@ fn untyped(field: &TypePtr) -> ParquetResult<TypePtr> {
             .build(),
     };
     rebuilt.map(Arc::new)
-}
-
-pub struct NestedReader {
-    nested: Arc<Nested>,
-    batches: ParquetRecordBatchReader,
-    /// The rows of the last batch, and their values.
-    rows: Range<u32>,
-    values: Vec<Value>,
-}
-
-impl ColumnDecoder for NestedReader {
-    fn read(&mut self, rows: Rows) -> Result<Decoded> {
-        let mut values = VectorBuilder::with_capacity(Physical::Boxed, rows.len());
-        let mut push = |row: u32| {
-            while row >= self.rows.end {
-                let batch = self.batches.next().ok_or_else(|| corrupt("it has too few rows"))?.map_err(corrupt)?;
-                self.rows = self.rows.end..self.rows.end + batch.num_rows() as u32;
-                if row < self.rows.end {
-                    self.values = self.nested.values(batch.column(0))?;
-                }
-            }
-            values.push(&self.values[(row - self.rows.start) as usize]);
-            Ok::<_, Error>(())
-        };
-        match rows {
-            Rows::All(mut range) => range.try_for_each(push)?,
-            Rows::Some(rows) => rows.iter().try_for_each(|&row| push(row))?,
-        }
-        Ok(Decoded::Values(values.finish().into()))
-    }
 }

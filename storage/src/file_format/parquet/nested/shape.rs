@@ -4,9 +4,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array as _, ArrayRef};
 use arrow_schema::DataType;
 use parquet::schema::types::ColumnDescPtr;
-use veer_expr::{Json, Result, SqlType, Value};
+use veer_expr::{Column, Json, Physical, Result, SqlType, Value, Vector};
 
-use super::variant;
+use super::shredded::Variants;
 use crate::error::corrupt;
 use crate::file_format::parquet::annotation::Annotation;
 use crate::file_format::parquet::leaf::{Conventions, Leaf};
@@ -16,7 +16,7 @@ use crate::types::text::without_nul;
 use crate::types::widen::widen_value;
 use veer_expr::format::{key_text, to_json};
 
-type Fields = Vec<(String, Shape)>;
+pub type Fields = Vec<(String, Shape)>;
 
 pub enum Shape {
     /// With its position among the column's leaves, as have those below.
@@ -86,15 +86,17 @@ impl Shape {
     pub fn documents(&self, array: &ArrayRef, has_parent: &dyn Fn(usize) -> bool) -> Result<Vec<Json>> {
         Ok(match self {
             Shape::Leaf(leaf, _) => {
-                let document = |(row, value)| if has_parent(row) { to_json(value, &leaf.ty) } else { Ok(Json::Null) };
-                leaf_values(leaf, array)?.iter().enumerate().map(document).collect::<Result<_>>()?
+                let values = leaf_values(leaf, array)?;
+                let document = |row| if has_parent(row) { to_json(&values.get(row), &leaf.ty) } else { Ok(Json::Null) };
+                (0..array.len()).map(document).collect::<Result<_>>()?
             }
             Shape::Widened(leaf, _, ty) => {
-                let document = |(row, value)| match has_parent(row) {
-                    true => to_json(&widen_value(value, &leaf.ty, ty)?, ty),
+                let values = leaf_values(leaf, array)?;
+                let document = |row| match has_parent(row) {
+                    true => to_json(&widen_value(values.get(row), &leaf.ty, ty)?, ty),
                     false => Ok(Json::Null),
                 };
-                leaf_values(leaf, array)?.into_iter().enumerate().map(document).collect::<Result<_>>()?
+                (0..array.len()).map(document).collect::<Result<_>>()?
             }
             Shape::List(element, _) => {
                 let lists = array.as_list::<i32>();
@@ -129,11 +131,8 @@ impl Shape {
                 objects(array, members)?
             }
             Shape::Variant(fields) => {
-                let stored = part(fields, array, "metadata").and_then(|(_, stored)| stored.as_binary_opt::<i32>());
-                let stored = stored.ok_or_else(|| corrupt("a VARIANT has no metadata"))?;
-                let metadata = |row| (has_parent(row) && array.is_valid(row)).then(|| stored.value(row));
-                let values = unshred(fields, array, &(0..array.len()).map(metadata).collect::<Vec<_>>())?;
-                values.into_iter().map(|value| value.unwrap_or(Json::Null)).collect()
+                let variants = Variants::new(fields, array, has_parent)?;
+                (0..array.len()).filter_map(|row| variants.at_path(row, &[])).collect()
             }
         })
     }
@@ -153,67 +152,6 @@ fn objects<'a>(array: &ArrayRef, members: impl Iterator<Item = Result<(&'a Strin
     Ok(rows.into_iter().map(|row| row.map_or(Json::Null, Json::object)).collect())
 }
 
-fn part<'a>(fields: &'a Fields, array: &'a ArrayRef, name: &str) -> Option<(&'a Shape, &'a ArrayRef)> {
-    let position = fields.iter().position(|(own, _)| own == name)?;
-    Some((&fields[position].1, array.as_struct().column(position)))
-}
-
-/// Puts a VARIANT's values together again. A writer may *shred* `{"town": "Ely", "pets": 2}` into a `typed_value` with
-/// the column `town`, and an encoded `value` with the rest. Each field and element of a `typed_value` is such a pair too.
-///
-/// `metadata` has the names of fields, for each row that exists. A value is `None` where its object lacks the field.
-fn unshred(fields: &Fields, array: &ArrayRef, metadata: &[Option<&[u8]>]) -> Result<Vec<Option<Json>>> {
-    let mut values = match part(fields, array, "typed_value") {
-        Some((shape, typed)) => typed_values(shape, typed, &existing(metadata, typed))?,
-        None => vec![None; array.len()],
-    };
-    let Some((_, encoded)) = part(fields, array, "value") else { return Ok(values) };
-    let bytes = encoded.as_binary_opt::<i32>().ok_or_else(|| corrupt("a VARIANT's value is not binary"))?;
-    for (row, metadata) in existing(metadata, encoded).into_iter().enumerate() {
-        let Some(metadata) = metadata else { continue };
-        values[row] = Some(match (variant::decode(metadata, bytes.value(row))?, values[row].take()) {
-            (whole, None) => whole,
-            (Json::Object(rest), Some(Json::Object(shredded))) => Json::object([rest, shredded].concat()),
-            _ => return Err(corrupt("a VARIANT has two values")),
-        });
-    }
-    Ok(values)
-}
-
-/// Leaves out the rows in which `array` is NULL.
-fn existing<'a>(metadata: &[Option<&'a [u8]>], array: &ArrayRef) -> Vec<Option<&'a [u8]>> {
-    metadata.iter().enumerate().map(|(row, metadata)| metadata.filter(|_| array.is_valid(row))).collect()
-}
-
-fn typed_values(shape: &Shape, array: &ArrayRef, metadata: &[Option<&[u8]>]) -> Result<Vec<Option<Json>>> {
-    let unshred_pair = |shape: &Shape, pairs: &ArrayRef, metadata: &[Option<&[u8]>]| match shape {
-        Shape::Struct(fields) => unshred(fields, pairs, &existing(metadata, pairs)),
-        _ => Err(corrupt("a VARIANT is shredded in an unknown way")),
-    };
-    let documents = match shape {
-        Shape::List(element, _) => {
-            let lists = array.as_list::<i32>();
-            let mut inner = vec![None; lists.values().len()];
-            for (ends, metadata) in lists.value_offsets().windows(2).zip(metadata) {
-                inner[ends[0] as usize..ends[1] as usize].fill(*metadata);
-            }
-            let items = unshred_pair(element, lists.values(), &inner)?.into_iter();
-            group(array, lists.value_offsets(), items.map(|item| item.unwrap_or(Json::Null)), Json::Null, Json::Array)
-        }
-        Shape::Struct(fields) => {
-            let mut objects = vec![Vec::new(); array.len()];
-            for ((name, shape), pairs) in fields.iter().zip(array.as_struct().columns()) {
-                for (members, value) in objects.iter_mut().zip(unshred_pair(shape, pairs, metadata)?) {
-                    members.extend(value.map(|value| (name.clone(), value)));
-                }
-            }
-            objects.into_iter().map(Json::object).collect()
-        }
-        _ => shape.documents(array, &|row| metadata[row].is_some())?,
-    };
-    Ok(documents.into_iter().zip(metadata).map(|(document, metadata)| metadata.map(|_| document)).collect())
-}
-
 /// Deals `items` out to the rows of a list or map.
 fn group<T, U: Clone>(
     array: &ArrayRef,
@@ -230,13 +168,17 @@ fn group<T, U: Clone>(
     rows.collect()
 }
 
-fn leaf_values(leaf: &Leaf, array: &ArrayRef) -> Result<Vec<Value>> {
+pub fn leaf_values(leaf: &Leaf, array: &ArrayRef) -> Result<Vector> {
     let present = || (0..array.len()).filter(|&row| array.is_valid(row));
+    let count = array.len() - array.null_count();
     let mut plain = Vec::new();
     match array.data_type() {
-        _ if leaf.ty == SqlType::Unknown => return Ok(vec![Value::Null; array.len()]),
+        _ if leaf.ty == SqlType::Unknown || count == 0 => {
+            return Ok(Column::constant(&Value::Null, Physical::Bool, array.len()).flatten());
+        }
         DataType::Boolean => {
-            return Ok(array.as_boolean().iter().map(|bit| bit.map_or(Value::Null, Value::Bool)).collect());
+            let valid = array.nulls().map(|valid| valid.iter().collect());
+            return Ok(Vector::new(Vec::from_iter(array.as_boolean().values()), valid));
         }
         DataType::Binary => present().for_each(|row| push_byte_array(array.as_binary::<i32>().value(row), &mut plain)),
         _ => {
@@ -245,9 +187,15 @@ fn leaf_values(leaf: &Leaf, array: &ArrayRef) -> Result<Vec<Value>> {
             present().for_each(|row| plain.extend_from_slice(&stored[row * width..][..width]));
         }
     }
-    let count = array.len() - array.null_count();
     let decoded = leaf.convert(leaf.layout.plain(plain.into(), count)?.take(Take::Range(0..count))?)?;
-    let mut values = vec![Value::Null; array.len()];
-    present().enumerate().for_each(|(position, row)| values[row] = decoded.get(position));
-    Ok(values)
+    if count == array.len() {
+        return Ok(decoded);
+    }
+    let mut positions = vec![0; array.len()];
+    for (row, position) in present().zip(0..) {
+        positions[row] = position;
+    }
+    let spread = decoded.gather(&positions);
+    let valid = (0..array.len()).map(|row| array.is_valid(row) && spread.is_valid(row)).collect();
+    Ok(Vector { data: spread.data, valid: Some(valid) })
 }

@@ -1,25 +1,32 @@
 //! A value in VARIANT's binary encoding, as `jsonb`. Its scalars read as those of a struct would.
 
 use parquet_variant::Variant;
-use veer_expr::temporal::Timestamp;
-use veer_expr::{Json, Numeric, Result, SqlType, Value};
-
-use crate::error::corrupt;
-use crate::types::text::without_nul;
 use veer_expr::format::to_json;
+use veer_expr::temporal::Timestamp;
+use veer_expr::{Json, Numeric, SqlType, Value};
 
-pub fn decode(metadata: &[u8], value: &[u8]) -> Result<Json> {
-    document(Variant::try_new(metadata, value).map_err(corrupt)?)
+use crate::types::text::without_nul;
+
+/// `ty` is not `json`, the only type whose values may make no document.
+pub fn scalar(value: &Value, ty: &SqlType) -> Json {
+    to_json(value, ty).expect("a scalar is a document")
 }
 
-/// Validation has bounded the depth.
-fn document(variant: Variant) -> Result<Json> {
-    let number = |units: i128, scale: u8| Ok(Json::Number(Numeric::new(units, scale.into())));
-    let timestamp = |micros: i64, ty| to_json(&Value::int(micros), &ty);
+pub fn member<'m, 'v>(variant: Variant<'m, 'v>, key: &str) -> Option<Variant<'m, 'v>> {
+    let Variant::Object(members) = variant else { return None };
+    if key.contains(char::REPLACEMENT_CHARACTER) {
+        return members.iter().filter(|(own, _)| without_nul(own) == key).last().map(|(_, value)| value);
+    }
+    members.get(key)
+}
+
+/// Of one that has been validated, which bounds its depth.
+pub fn document(variant: Variant) -> Json {
+    let number = |units: i128, scale: u8| Json::Number(Numeric::new(units, scale.into()));
     match variant {
-        Variant::Null => Ok(Json::Null),
-        Variant::BooleanTrue => Ok(Json::Bool(true)),
-        Variant::BooleanFalse => Ok(Json::Bool(false)),
+        Variant::Null => Json::Null,
+        Variant::BooleanTrue => Json::Bool(true),
+        Variant::BooleanFalse => Json::Bool(false),
         Variant::Int8(value) => number(value.into(), 0),
         Variant::Int16(value) => number(value.into(), 0),
         Variant::Int32(value) => number(value.into(), 0),
@@ -27,30 +34,29 @@ fn document(variant: Variant) -> Result<Json> {
         Variant::Decimal4(value) => number(value.integer().into(), value.scale()),
         Variant::Decimal8(value) => number(value.integer().into(), value.scale()),
         Variant::Decimal16(value) => number(value.integer(), value.scale()),
-        Variant::Float(value) => to_json(&Value::Float(value.into()), &SqlType::Float4),
-        Variant::Double(value) => to_json(&Value::Float(value), &SqlType::Float8),
-        Variant::String(text) => Ok(Json::String(without_nul(text).into_owned())),
-        Variant::ShortString(text) => Ok(Json::String(without_nul(text.as_str()).into_owned())),
-        Variant::Binary(bytes) => to_json(&Value::Bytes(bytes.into()), &SqlType::Bytea),
-        Variant::Uuid(uuid) => Ok(Json::String(uuid.to_string())),
+        Variant::Float(value) => scalar(&Value::Float(value.into()), &SqlType::Float4),
+        Variant::Double(value) => scalar(&Value::Float(value), &SqlType::Float8),
+        Variant::String(text) => Json::String(without_nul(text).into_owned()),
+        Variant::ShortString(text) => Json::String(without_nul(text.as_str()).into_owned()),
+        Variant::Binary(bytes) => scalar(&Value::Bytes(bytes.into()), &SqlType::Bytea),
+        Variant::Uuid(uuid) => Json::String(uuid.to_string()),
         Variant::Date(date) => {
             let midnight = Timestamp(date.and_time(Default::default()).and_utc().timestamp_micros());
-            to_json(&Value::int(midnight.date().0), &SqlType::Date)
+            scalar(&Value::int(midnight.date().0), &SqlType::Date)
         }
         Variant::Time(time) => {
             let micros = time.signed_duration_since(Default::default()).num_microseconds().unwrap_or_default();
-            to_json(&Value::int(micros), &SqlType::Time)
+            scalar(&Value::int(micros), &SqlType::Time)
         }
         Variant::TimestampMicros(instant) | Variant::TimestampNanos(instant) => {
-            timestamp(instant.timestamp_micros(), SqlType::Timestamptz)
+            scalar(&Value::int(instant.timestamp_micros()), &SqlType::Timestamptz)
         }
         Variant::TimestampNtzMicros(local) | Variant::TimestampNtzNanos(local) => {
-            timestamp(local.and_utc().timestamp_micros(), SqlType::Timestamp)
+            scalar(&Value::int(local.and_utc().timestamp_micros()), &SqlType::Timestamp)
         }
-        Variant::List(items) => Ok(Json::Array(items.iter().map(document).collect::<Result<_>>()?)),
+        Variant::List(items) => Json::Array(items.iter().map(document).collect()),
         Variant::Object(members) => {
-            let members = members.iter().map(|(key, value)| Ok((without_nul(key).into_owned(), document(value)?)));
-            Ok(Json::object(members.collect::<Result<_>>()?))
+            Json::object(members.iter().map(|(key, value)| (without_nul(key).into_owned(), document(value))).collect())
         }
     }
 }
