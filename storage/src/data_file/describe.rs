@@ -5,11 +5,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
-use veer_expr::{Error, Result};
+use veer_expr::Result;
 
 use super::file::{DataFile, SharedSchemas};
 use super::footer::{FileSource, Footer};
-use crate::store::Store;
+use crate::store::{Store, threads};
 
 const LEAST_FILES_PER_THREAD: usize = 4;
 
@@ -51,22 +51,7 @@ impl Describer<'_> {
     }
 
     fn read(&self, objects: &[&ObjectMeta]) -> Result<Vec<Option<Arc<DataFile>>>> {
-        let read_all = |objects: &[&ObjectMeta]| -> Result<Vec<_>> {
-            let files =
-                objects.iter().map(|object| Ok(self.file(object, self.source(object).read_footer()?))).collect();
-            veer_expr::heap::leave_thread();
-            files
-        };
-        let mut shares =
-            objects.chunks(objects.len().div_ceil(self.store.concurrent_reads()).max(LEAST_FILES_PER_THREAD));
-        std::thread::scope(|scope| {
-            let own = shares.next().unwrap_or_default();
-            let helpers: Vec<_> = shares.map(|share| scope.spawn(move || read_all(share))).collect();
-            let mut files = read_all(own)?;
-            for helper in helpers {
-                files.extend(helper.join().map_err(|panic| Error::from_panic(&*panic))??);
-            }
-            Ok(files)
-        })
+        let read = |object: &&ObjectMeta| Ok(self.file(object, self.source(object).read_footer()?));
+        threads::map(objects, self.store.concurrent_reads(), LEAST_FILES_PER_THREAD, read).into_iter().collect()
     }
 }

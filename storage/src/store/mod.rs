@@ -12,12 +12,13 @@ mod listing_page;
 mod options;
 mod profile;
 mod renewed;
-mod threads;
+pub mod threads;
+mod walk;
 
 use std::sync::Arc;
 
 pub use bucket::{Bucket, aws_credentials, is_changed};
-pub use folder::{Folder, version_tag};
+pub use folder::Folder;
 pub use footer_cache::FooterKey;
 pub use freshness::Freshness;
 use futures::future::{try_join, try_join_all};
@@ -28,6 +29,7 @@ use object_store::path::Path;
 pub use options::{Location, Settings};
 pub use renewed::{Expiring, Renewed};
 use veer_expr::Result;
+pub use walk::version_tag;
 
 pub struct Store {
     pub place: Place,

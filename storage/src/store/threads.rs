@@ -14,7 +14,7 @@ pub fn handle() -> &'static Handle {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         Builder::new_multi_thread()
             .worker_threads(1)
-            .max_blocking_threads(std::thread::available_parallelism().map_or(1, NonZero::get).max(LEAST_THREADS))
+            .max_blocking_threads(count())
             .thread_stack_size(8 << 20)
             .on_thread_stop(veer_expr::heap::leave_thread)
             .enable_time()
@@ -22,4 +22,29 @@ pub fn handle() -> &'static Handle {
             .expect("a thread can be started")
     });
     RUNTIME.handle()
+}
+
+/// The results of `work` in order, on up to `threads` threads that each take at least `least` items. Blocks.
+pub fn map<I: Sync, T: Send>(items: &[I], threads: usize, least: usize, work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    let run = |share: &[I]| {
+        let results: Vec<T> = share.iter().map(&work).collect();
+        veer_expr::heap::leave_thread();
+        results
+    };
+    let mut shares = items.chunks(items.len().div_ceil(threads).max(least));
+    std::thread::scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let helpers: Vec<_> = shares.map(|share| scope.spawn(|| run(share))).collect();
+        let mut results = run(own);
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    })
+}
+
+pub fn count() -> usize {
+    static COUNT: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get).max(LEAST_THREADS));
+    *COUNT
 }
