@@ -12,7 +12,7 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 /// The cheap rows that are worth handing to another thread.
-pub const SHARE_ROWS: usize = 1 << 16;
+pub const SHARE_ROWS: usize = 1 << 14;
 
 /// The other threads that may work for the running query.
 pub trait Helpers {
@@ -29,6 +29,11 @@ pub fn with_helpers(helpers: Arc<dyn Helpers>, work: impl FnOnce()) {
     let outer = HELPERS.replace(Some(helpers));
     work();
     HELPERS.set(outer);
+}
+
+/// Those that may work on one step.
+pub fn threads() -> usize {
+    HELPERS.with_borrow(|helpers| helpers.as_ref().map_or(1, |helpers| helpers.count() + 1))
 }
 
 /// The results of `work`, in the order of `items`. An interruption or a panic on any thread unwinds this one.

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::Mutex;
-use veer_expr::{Batch, Column, Error, Result, true_positions};
+use veer_expr::{Error, Result};
 use veer_planner::RunningPlan;
 use veer_planner::plan::SharedId;
 
 use super::context::Context;
 use crate::pipeline::{Flow, Morsel, Sink, Source};
-use crate::rows::{KeyTable, Layout, Partition, Shuffle, read_pieces};
+use crate::rows::{Layout, Partition, SeenRows, Shuffle, read_pieces};
 use crate::runtime::{Reservation, yield_now};
 
 #[derive(Clone)]
@@ -48,18 +48,13 @@ pub async fn open_scan(plan: &RunningPlan, id: SharedId, positions: &[usize], co
     let found = context.shared.iter().rfind(|(known, _)| *known == id);
     let SharedRows { rows, is_ordered } =
         found.ok_or_else(|| Error::internal("a shared plan is out of scope"))?.1.clone().await?;
-    let positions: Arc<[usize]> = positions.into();
-    let morsels = rows.0.iter().cloned().map(|piece| {
-        let positions = positions.clone();
-        Box::new(std::iter::once_with(move || Ok(piece.load()?.project(&positions)))) as Morsel
-    });
-    let flow = Flow::of_morsels(morsels, rows.rows(), &plan.metrics);
+    let flow = rows.flow(&plan.metrics).projected(positions.to_vec());
     Ok(if is_ordered { flow.ordered() } else { flow })
 }
 
 /// A round runs only when its rows are asked for, so a LIMIT can end a recursion that has no end of its own.
 pub fn recursion(plan: &RunningPlan, id: SharedId, distinct: bool, context: &Context) -> Flow {
-    let seen = distinct.then(|| KeyTable::new(Layout::of(plan).types(), 0));
+    let seen = distinct.then(|| SeenRows::new(&Layout::of(plan).types(), context.threads));
     let storage = storage(plan, context);
     let memory = storage.store.reservation();
     let recursion =
@@ -73,7 +68,7 @@ struct Recursion {
     context: Context,
     storage: Shuffle,
     last_round: Option<Arc<Partition>>,
-    seen: Option<KeyTable>,
+    seen: Option<SeenRows>,
     memory: Reservation,
 }
 
@@ -86,9 +81,12 @@ impl Recursion {
         context.shared.extend(earlier.map(|rows| (self.id, std::future::ready(Ok(rows)).boxed().shared())));
         let mut rows = collect(input, context.open(input).await?, self.storage.clone(), &context).await?;
         if let Some(seen) = &mut self.seen {
+            let memory_per_step = self.memory.partition_limit().min(1 << 20) * context.threads;
             let mut kept = self.storage.partitioner(Layout::of(input).types());
-            for batch in read_pieces(rows.0) {
-                kept.push(unseen(batch?, seen))?;
+            for part in rows.split(memory_per_step) {
+                for batch in seen.keep_new(read_pieces(part.0).collect::<Result<_>>()?) {
+                    kept.push(batch)?;
+                }
                 self.memory.claim(seen.bytes())?;
             }
             kept.finish()?;
@@ -97,15 +95,6 @@ impl Recursion {
         self.last_round = Some(Arc::new(rows.clone()));
         Ok(rows)
     }
-}
-
-fn unseen(batch: Batch, seen: &mut KeyTable) -> Batch {
-    let first_new = seen.len();
-    let numbers = seen.insert(&batch.columns.iter().map(Column::flatten).collect::<Vec<_>>());
-    let mut pending = vec![true; seen.len() - first_new];
-    let is_first =
-        |number: u32| (number as usize).checked_sub(first_new).is_some_and(|new| std::mem::take(&mut pending[new]));
-    batch.retain(true_positions(&numbers.into_iter().map(is_first).collect::<Vec<_>>()))
 }
 
 impl Source for Mutex<Recursion> {

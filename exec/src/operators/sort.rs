@@ -11,14 +11,8 @@ use veer_planner::plan::SortKey;
 use super::context::Context;
 use super::late_rows;
 use super::presorted::is_presorted;
-use crate::pipeline::{Flow, deferred, evaluated};
-use crate::rows::{Buckets, Layout, SortKeys, Sorted, Top, sort_flow};
-
-pub struct SortedFlow {
-    pub flow: Flow,
-    /// The first rows, which it leaves out.
-    pub skipped: u64,
-}
+use crate::pipeline::evaluated;
+use crate::rows::{Layout, SortKeys, SortedFlow, Top, sort_flow};
 
 /// It may leave out up to `skip` rows, which it then need not sort.
 pub async fn open(plan: &RunningPlan, skip: u64, context: &Context) -> Result<SortedFlow> {
@@ -53,31 +47,7 @@ pub async fn sorted(
         None => context.open(&plan.inputs[0]).await?,
     };
     let input = layout.arrange(input, &plan.inputs[0]);
-    let SortedFlow { flow, skipped } = match sort_flow(input, &layout.types(), &placed, &top, memory, &context).await? {
-        Sorted::InMemory(buckets) => of_buckets(buckets, wanted, output),
-        Sorted::Merged(merge) => SortedFlow { flow: merge.into_flow(output), skipped: 0 },
-    };
+    let sorted = sort_flow(input, &layout.types(), &placed, &top, memory, &context).await?;
+    let SortedFlow { flow, skipped } = sorted.into_flow(wanted, output);
     Ok(SortedFlow { flow: flow.projected(outputs), skipped })
-}
-
-/// A bucket is sorted when its rows are about to be read.
-fn of_buckets(buckets: Buckets, wanted: std::ops::Range<u64>, output: &Arc<Metrics>) -> SortedFlow {
-    let (buckets, mut morsels) = (Arc::new(buckets), Vec::new());
-    let (mut end, mut skipped) = (0, 0);
-    for number in 0..buckets.len() {
-        let start = end;
-        end += buckets.rows(number) as u64;
-        if end <= wanted.start {
-            skipped = end;
-        } else if start < wanted.end {
-            let buckets = buckets.clone();
-            morsels.push(deferred(move || {
-                let (all, mut order) = buckets.sorted(number);
-                order.truncate((wanted.end - start) as usize);
-                Ok(all.select(&order.into()))
-            }));
-        }
-    }
-    let rows = end.min(wanted.end).saturating_sub(skipped) as usize;
-    SortedFlow { flow: Flow::of_morsels(morsels, rows, output).ordered_in_small_morsels().holding(buckets), skipped }
 }

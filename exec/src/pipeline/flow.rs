@@ -161,6 +161,12 @@ impl Flow {
         self
     }
 
+    /// Runs pipelines that are all ordered into `sink`.
+    pub async fn drain_in_order<S: Sink>(self, workers: &Workers, metrics: &Arc<Metrics>, sink: S) -> Result<S> {
+        let mut sink = Some(sink);
+        Ok(self.drain(workers, metrics, || sink.take().expect("ordered rows have one driver")).await?.swap_remove(0))
+    }
+
     /// Runs the pipelines into one sink per driver. The sinks' time counts towards `metrics`.
     pub async fn drain<S: Sink>(
         self,

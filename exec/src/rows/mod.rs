@@ -4,6 +4,7 @@ mod collected;
 mod key_table;
 mod layout;
 mod partition;
+mod seen;
 mod sort;
 mod spill;
 
@@ -11,7 +12,9 @@ pub use collected::{Collector, ReservedRows, Rows, batch_bytes, compact_copy, co
 pub use key_table::KeyTable;
 pub use layout::Layout;
 pub use partition::{CHUNK_ROWS, Divided, Partition, Partitioner, Shuffle, Sizing, bucket_order, flattened};
+pub use seen::SeenRows;
 pub use sort::{
-    Buckets, RowSorter, SORT_BYTES_PER_ROW, SortColumn, SortKeys, Sorted, Top, key_columns, order_of, sort_flow,
+    Buckets, RowSorter, SORT_BYTES_PER_ROW, SortColumn, SortKeys, Sorted, SortedFlow, Top, key_columns, order_of,
+    sort_flow,
 };
 pub use spill::{Store, ranges, read_pieces};

@@ -133,6 +133,11 @@ impl Reservation {
         (self.partition_limit() / 2).min(self.owner.work_memory)
     }
 
+    /// What a query can count on beside others.
+    pub fn query_limit(&self) -> usize {
+        (self.owner.pool.limit / LARGE_QUERIES).min(self.owner.work_memory)
+    }
+
     /// The most that one partition's table or sort should take.
     pub fn partition_limit(&self) -> usize {
         self.owner.pool.limit / (4 * LARGE_QUERIES * self.owner.pool.threads)

@@ -9,6 +9,7 @@ mod inputs;
 mod merge;
 mod ordered;
 mod partial;
+mod whole_groups;
 
 use std::sync::Arc;
 
@@ -36,12 +37,12 @@ pub async fn open(
     let number = grouping_sets.map(|grouping| &grouping.number);
     let all_columns = keys.iter().map(|(column, _)| column).chain(calls.iter().map(|(column, _)| column)).chain(number);
     let outputs = positions(&plan.columns, &all_columns.cloned().collect::<Vec<_>>());
-    if let Some(order) = ordered::common_order(calls).filter(|_| grouping_sets.is_none() && !keys.is_empty()) {
-        return Ok(ordered::open(plan, keys, calls, order, context).await?.projected(outputs));
+    let memory = context.reservation("an aggregation", plan);
+    if grouping_sets.is_none() && ordered::suits(calls, input, &memory) {
+        return Ok(ordered::open(plan, keys, calls, memory, context).await?.projected(outputs));
     }
     let key_types: Vec<Physical> = keys.iter().map(|(column, _)| column.ty().physical()).collect();
     let sets = grouping_sets.map_or_else(|| vec![(0..keys.len()).collect()], |grouping| grouping.sets.clone());
-    let memory = context.reservation("an aggregation", plan);
     let grouping = |set: Vec<usize>| Grouping {
         key_types: set.iter().map(|&key| key_types[key]).collect(),
         shuffle: Shuffle::new((0..set.len()).collect(), Sizing::initial_count(&plan.options), &memory),

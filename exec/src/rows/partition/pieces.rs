@@ -1,9 +1,12 @@
 //! One partition of a shuffle.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use veer_expr::{Physical, Result};
+use veer_planner::physical::Metrics;
 
+use crate::pipeline::{Flow, Morsel};
 use crate::rows::collected::{Collector, Rows};
 use crate::rows::spill::Piece;
 use crate::runtime::Reservation;
@@ -36,6 +39,13 @@ impl Partition {
             piece.append_to(&mut all)?;
         }
         Ok(Rows::of(&all.take(), memory))
+    }
+
+    /// With a morsel for each piece.
+    pub fn flow(&self, metrics: &Arc<Metrics>) -> Flow {
+        let morsels =
+            self.0.iter().cloned().map(|piece| Box::new(std::iter::once_with(move || piece.load())) as Morsel);
+        Flow::of_morsels(morsels, self.rows(), metrics)
     }
 
     /// Cuts it between pieces, not by key, into parts of about `target` bytes.

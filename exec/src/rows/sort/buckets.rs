@@ -15,6 +15,8 @@ use crate::rows::partition::{bucket_order, flattened};
 use crate::runtime::Reservation;
 
 pub const BUCKET_ROWS: usize = 1 << 15;
+/// Buckets are made this small if workers would else be idle.
+const FEWEST_BUCKET_ROWS: usize = 1 << 12;
 const BUCKET_BYTES: usize = 4 << 20;
 const MOST_BUCKETS: usize = 2048;
 const SAMPLES_PER_BUCKET: usize = 8;
@@ -41,7 +43,9 @@ impl Buckets {
     /// `chunks` are flat, and take about `bytes`.
     pub fn new(chunks: Vec<Batch>, bytes: usize, keys: &SortKeys, types: &[Physical], memory: Reservation) -> Buckets {
         let rows: usize = chunks.iter().map(|chunk| chunk.rows).sum();
-        let count = (rows / BUCKET_ROWS).max(bytes / BUCKET_BYTES).min(MOST_BUCKETS).min(rows / SAMPLES_PER_BUCKET);
+        let for_workers = (rows / FEWEST_BUCKET_ROWS).min(parallel::threads());
+        let count = (rows / BUCKET_ROWS).max(bytes / BUCKET_BYTES).max(for_workers);
+        let count = count.min(MOST_BUCKETS).min(rows / SAMPLES_PER_BUCKET);
         if count <= 1 {
             return Buckets::whole(chunks, keys, types, memory);
         }

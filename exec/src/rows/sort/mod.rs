@@ -3,6 +3,7 @@
 mod buckets;
 mod external;
 mod order;
+mod output;
 mod radix;
 mod words;
 
@@ -13,8 +14,9 @@ use veer_expr::{Batch, KeyFilter, Physical, Result, SortOrder, true_positions};
 
 use self::buckets::BUCKET_ROWS;
 pub use self::buckets::Buckets;
-use self::external::{Merge, Runs};
+use self::external::Runs;
 pub use self::order::{RowSorter, SORT_BYTES_PER_ROW, order_of};
+pub use self::output::{Sorted, SortedFlow};
 pub use self::words::{SortColumn, SortKeys, key_columns};
 use super::collected::Collector;
 use super::partition::CHUNK_ROWS;
@@ -50,12 +52,6 @@ impl Top {
         }
         order.truncate(self.rows);
     }
-}
-
-pub enum Sorted {
-    /// A few wanted rows are all in the first bucket.
-    InMemory(Buckets),
-    Merged(Box<Merge>),
 }
 
 /// At least the wanted rows of `input`, in order.
