@@ -55,9 +55,7 @@ impl Visible {
             "pg_catalog" | "information_schema" => {
                 SystemRelation::named(schema, name).map(|relation| self.system_relation(relation)).transpose()
             }
-            _ if self.is_temporary_schema(schema) => {
-                self.temporary.get(name).map(|it| it.definition(&self.engine)).transpose()
-            }
+            _ if self.is_temporary_schema(schema) => self.temporary.get(name).map(|it| it.definition()).transpose(),
             _ if self.is_absent_user_schema(schema)? => Ok(None),
             _ if self.may_read(schema, name) => block_in_place(|| self.stored.open(schema, name)),
             _ => Ok(None),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use veer_exec::{Engine, MemoryTable, Reservation};
-use veer_expr::{Batch, Field, Result, VectorBuilder, bail};
+use veer_exec::{Keeper, KeptRows, RowCollector};
+use veer_expr::{Batch, Field, Result, bail};
 use veer_planner::parse::OnCommit;
 
 use crate::oids::FIRST_TEMPORARY;
@@ -33,7 +33,8 @@ pub struct TemporaryTable {
     pub not_null: Vec<bool>,
     pub on_commit: OnCommit,
     /// Each is over twice the size of the next, so that many small inserts copy a row only a few times.
-    pieces: Mutex<Vec<Arc<MemoryTable>>>,
+    pieces: Mutex<Vec<KeptRows>>,
+    keeper: Keeper,
 }
 
 impl Temporary {
@@ -58,80 +59,86 @@ impl Temporary {
         self.table().is_some_and(|table| table.not_null[column])
     }
 
-    pub(crate) fn definition(&self, engine: &Engine) -> Result<Definition> {
+    pub(crate) fn definition(&self) -> Result<Definition> {
         Ok(match &self.content {
             Content::View(view, _) => Definition::View(view.clone()),
             Content::Table(table) => {
                 let mut pieces = table.pieces.lock();
                 if pieces.len() != 1 {
-                    *pieces = vec![table.merged(&pieces, engine)?];
+                    *pieces = vec![table.merged(&pieces)?];
                 }
-                Definition::Table(pieces[0].clone())
+                Definition::Table(pieces[0].table())
             }
         })
     }
 }
 
 impl TemporaryTable {
-    pub fn new(name: String, fields: Vec<Field>, not_null: Vec<bool>, on_commit: OnCommit) -> TemporaryTable {
-        TemporaryTable { name, fields, not_null, on_commit, pieces: Mutex::default() }
+    pub fn new(
+        name: String,
+        fields: Vec<Field>,
+        not_null: Vec<bool>,
+        on_commit: OnCommit,
+        keeper: Keeper,
+    ) -> TemporaryTable {
+        TemporaryTable { name, fields, not_null, on_commit, pieces: Mutex::default(), keeper }
     }
 
     pub fn emptied(&self) -> TemporaryTable {
-        TemporaryTable::new(self.name.clone(), self.fields.clone(), self.not_null.clone(), self.on_commit)
+        self.with_pieces(Vec::new(), self.keeper.another())
     }
 
-    pub fn with_rows(&self, rows: Collector, engine: &Engine) -> Result<TemporaryTable> {
-        let added = rows.finish(self);
-        for ((column, field), _) in
-            added.batch().columns.iter().zip(&self.fields).zip(&self.not_null).filter(|it| *it.1)
-        {
-            if column.vector().valid.as_ref().is_some_and(|valid| valid.contains(&false)) {
-                let (column, table) = (&field.name, &self.name);
-                bail!(
-                    NOT_NULL_VIOLATION,
-                    "null value in column \"{column}\" of relation \"{table}\" violates not-null constraint"
-                );
-            }
-        }
-        let mut pieces = [&self.pieces.lock()[..], &[added]].concat();
-        while let [.., before, last] = &pieces[..]
-            && before.batch().rows <= 2 * last.batch().rows
-        {
-            let pair = pieces.split_off(pieces.len() - 2);
-            pieces.push(self.merged(&pair, engine)?);
-        }
-        Ok(TemporaryTable { pieces: pieces.into(), ..self.emptied() })
+    fn with_pieces(&self, pieces: Vec<KeptRows>, keeper: Keeper) -> TemporaryTable {
+        let TemporaryTable { name, fields, not_null, on_commit, .. } = self;
+        let empty = TemporaryTable::new(name.clone(), fields.clone(), not_null.clone(), *on_commit, keeper);
+        TemporaryTable { pieces: pieces.into(), ..empty }
     }
 
-    fn merged(&self, pieces: &[Arc<MemoryTable>], engine: &Engine) -> Result<Arc<MemoryTable>> {
-        let mut rows = Collector::new(&self.fields, engine);
-        pieces.iter().try_for_each(|piece| rows.add(piece.batch()))?;
-        Ok(rows.finish(self))
+    pub fn collector(self: &Arc<Self>) -> Collector {
+        Collector { table: self.clone(), rows: self.keeper.collector(&self.name, &self.fields) }
+    }
+
+    fn merged(&self, pieces: &[KeptRows]) -> Result<KeptRows> {
+        let mut rows = self.keeper.collector(&self.name, &self.fields);
+        pieces.iter().try_for_each(|piece| rows.add_kept(piece))?;
+        Ok(rows.finish())
     }
 }
 
-/// Gathers rows, and counts them against the memory limit.
+/// Gathers the rows that one statement adds to a table.
 pub struct Collector {
-    columns: Vec<VectorBuilder>,
-    pub rows: usize,
-    memory: Reservation,
+    table: Arc<TemporaryTable>,
+    rows: RowCollector,
 }
 
 impl Collector {
-    pub fn new(fields: &[Field], engine: &Engine) -> Collector {
-        let columns = fields.iter().map(|field| VectorBuilder::new(field.ty.physical())).collect();
-        Collector { columns, rows: 0, memory: engine.reservation("a temporary table") }
+    pub fn rows(&self) -> usize {
+        self.rows.rows
     }
 
     pub fn add(&mut self, batch: &Batch) -> Result<()> {
-        self.columns.iter_mut().zip(&batch.columns).for_each(|(builder, column)| builder.extend(column));
-        self.rows += batch.rows;
-        self.memory.claim(self.columns.iter().map(VectorBuilder::allocated_bytes).sum())
+        let TemporaryTable { name: table, fields, not_null, .. } = &*self.table;
+        for ((column, Field { name, .. }), _) in batch.columns.iter().zip(fields).zip(not_null).filter(|it| *it.1) {
+            if column.flatten().valid.is_some_and(|valid| valid.contains(&false)) {
+                bail!(
+                    NOT_NULL_VIOLATION,
+                    "null value in column \"{name}\" of relation \"{table}\" violates not-null constraint"
+                );
+            }
+        }
+        self.rows.add(batch)
     }
 
-    fn finish(self, table: &TemporaryTable) -> Arc<MemoryTable> {
-        let rows = Batch::new(self.columns.into_iter().map(|builder| builder.finish().into()).collect(), self.rows);
-        Arc::new(MemoryTable::new(&table.name, table.fields.clone(), rows).holding(self.memory))
+    /// The table with these rows too.
+    pub fn finish(self) -> Result<TemporaryTable> {
+        let Collector { table, rows } = self;
+        let mut pieces = [&table.pieces.lock()[..], &[rows.finish()]].concat();
+        while let [.., before, last] = &pieces[..]
+            && before.rows <= 2 * last.rows
+        {
+            let pair = pieces.split_off(pieces.len() - 2);
+            pieces.push(table.merged(&pair)?);
+        }
+        Ok(table.with_pieces(pieces, table.keeper.clone()))
     }
 }

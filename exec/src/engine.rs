@@ -1,24 +1,20 @@
 //! The executor's front door.
 
-use std::future::{Ready, ready};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use futures::future::Either;
-use tokio::sync::mpsc;
-use veer_expr::{BATCH_ROWS, Batch, Result};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use veer_expr::{Batch, Result};
 use veer_planner::RunningPlan;
 use veer_storage::Lakes;
 
 use crate::operators::Context;
-use crate::pipeline::Sink;
 use crate::prefetch;
 use crate::remote_engine::RemoteEngine;
-use crate::runtime::{Account, MemoryPool, MemoryUse, Pool, Reservation, Task, Workers};
-use crate::tables::Snapshots;
-
-/// The batches that may wait for a client before its query pauses.
-const QUEUED_BATCHES: usize = 4;
+use crate::results::{Delivery, Outbox, Output, PausedQueries, Results};
+use crate::runtime::{Admission, Holder, MemoryPool, MemoryUse, Owner, Pool, Reservation, Tenant, Usage, Workers};
+use crate::tables::{Keeper, Snapshots};
 
 pub struct EngineOptions {
     pub threads: usize,
@@ -33,17 +29,22 @@ pub struct Engine {
     lakes: Arc<Lakes>,
     pool: Arc<Pool>,
     memory: Arc<MemoryPool>,
-    threads: usize,
+    admission: Arc<Admission>,
+    paused: Arc<PausedQueries>,
+    tenants: Arc<Mutex<HashMap<String, Weak<Tenant>>>>,
     remote: Option<Arc<dyn RemoteEngine>>,
 }
 
 impl Engine {
     pub fn new(lakes: Lakes, options: EngineOptions) -> Engine {
+        let memory = MemoryPool::new(options.memory_limit, options.threads, options.spill_dir, lakes.io.tables.clone());
         Engine {
             lakes: Arc::new(lakes),
             pool: Arc::new(Pool::new(options.threads)),
-            memory: MemoryPool::new(options.memory_limit, options.threads, options.spill_dir),
-            threads: options.threads,
+            admission: Arc::default(),
+            paused: PausedQueries::start(memory.clone()),
+            memory,
+            tenants: Arc::default(),
             remote: options.remote,
         }
     }
@@ -65,97 +66,59 @@ impl Engine {
         self.memory.usage()
     }
 
-    /// For rows that a session keeps between queries.
-    pub fn reservation(&self, purpose: &'static str) -> Reservation {
-        self.memory.reservation(purpose, &Arc::default(), usize::MAX)
+    /// The same for all sessions of a user.
+    pub fn tenant(&self, user: &str) -> Arc<Tenant> {
+        let mut tenants = self.tenants.lock();
+        tenants.retain(|_, tenant| tenant.strong_count() > 0);
+        let tenant = tenants.get(user).and_then(Weak::upgrade).unwrap_or_default();
+        tenants.insert(user.to_owned(), Arc::downgrade(&tenant));
+        tenant
+    }
+
+    /// For rows that a session keeps between queries. `purpose` completes "out of memory for …".
+    pub fn keeper(&self, purpose: &'static str, usage: &Arc<Usage>) -> Keeper {
+        Keeper::new(&self.session_memory(purpose, usage))
+    }
+
+    fn session_memory(&self, purpose: &'static str, usage: &Arc<Usage>) -> Reservation {
+        let (pool, usage) = (self.memory.clone(), usage.clone());
+        Reservation::new(Owner { pool, usage, purpose, metrics: Arc::default(), holder: Holder::Session })
     }
 
     /// Starts the plan. `encode` runs on the workers, for each batch of results.
-    pub fn execute<T: Send + 'static>(
+    pub fn execute<T: Output>(
         &self,
         plan: &RunningPlan,
+        usage: &Arc<Usage>,
         encode: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
     ) -> Results<T> {
-        let (sender, receiver) = mpsc::channel(QUEUED_BATCHES);
-        let account = self.pool.account();
-        let context = Context::new(Workers::new(account.clone(), self.memory.clone(), self.threads));
-        let (plan, encode, memory) = (plan.clone(), Arc::new(encode), self.memory.clone());
+        let outbox = Outbox::new(&self.session_memory("a query's results", usage), usage, &self.admission);
+        self.paused.watch(Arc::downgrade(&outbox) as _);
+        let account = self.pool.account(usage.clone());
+        let context = Context::new(Workers::new(account.clone(), self.memory.clone()));
+        let (plan, encode, limit) = (plan.clone(), Arc::new(encode), self.memory.limit);
+        let (admission, usage, ending) = (self.admission.clone(), usage.clone(), Ending(outbox.clone()));
         let query = account.spawn(async move {
-            // Its turn ends with its stages, so a client that stops reading holds up no other query.
-            let turn = memory.admit(plan.expected_memory()).await;
+            let ending = ending;
+            let mut turn = admission.admit(&usage, plan.expected_memory() / limit as f64).await;
             let _held_for_the_scans = prefetch::start_scans(&plan, &context).await;
             let flow = context.open(&plan).await?;
-            drop(turn);
+            // A client that stops reading holds up no other query.
+            turn.end_stages();
+            ending.0.hold(turn);
             let helpers = flow.is_ordered().then(|| Workers::clone(&context));
-            let sink =
-                || Delivery { encode: encode.clone(), helpers: helpers.clone(), encoded: None, sender: sender.clone() };
+            let sink = || Delivery::new(&encode, helpers.clone(), &ending.0);
             flow.drain(&context, &Arc::default(), sink).await.map(drop)
         });
-        Results { receiver, next: None, query: Some(query), account }
+        Results { outbox, query: Some(query), account }
     }
 }
 
-type Encoded<T> = Either<Ready<Result<T>>, Task<T>>;
+/// Tells the reader when the query has ended, in whatever way.
+struct Ending<T>(Arc<Outbox<T>>);
 
-/// A running query. Dropping it cancels the query.
-pub struct Results<T> {
-    receiver: mpsc::Receiver<Encoded<T>>,
-    next: Option<Encoded<T>>,
-    query: Option<Task<()>>,
-    account: Arc<Account>,
-}
-
-impl<T> Drop for Results<T> {
+impl<T> Drop for Ending<T> {
     fn drop(&mut self) {
-        // Each task holds the account.
-        if Arc::strong_count(&self.account) > 1 {
-            self.account.cancel();
-        }
-    }
-}
-
-impl<T> Results<T> {
-    /// `None` at the end. Nothing is lost if the call is dropped unfinished.
-    pub async fn next(&mut self) -> Result<Option<T>> {
-        if self.next.is_none() {
-            self.next = self.receiver.recv().await;
-        }
-        if let Some(next) = &mut self.next {
-            let encoded = next.await;
-            self.next = None;
-            return encoded.map(Some);
-        }
-        if let Some(query) = &mut self.query {
-            let outcome = query.await;
-            self.query = None;
-            outcome?;
-        }
-        Ok(None)
-    }
-}
-
-struct Delivery<T, E> {
-    encode: Arc<E>,
-    /// Rows in order come from one driver, so other workers encode them.
-    helpers: Option<Workers>,
-    encoded: Option<Encoded<T>>,
-    sender: mpsc::Sender<Encoded<T>>,
-}
-
-impl<T: Send + 'static, E: Fn(Batch) -> Result<T> + Send + Sync + 'static> Sink for Delivery<T, E> {
-    fn push(&mut self, batch: Batch) -> Result<()> {
-        let encode = self.encode.clone();
-        self.encoded = Some(match self.helpers.as_ref().filter(|_| batch.rows >= BATCH_ROWS / 4) {
-            Some(helpers) => Either::Right(helpers.spawn(async move { encode(batch) })),
-            None => Either::Left(ready(Ok(encode(batch)?))),
-        });
-        Ok(())
-    }
-
-    async fn hand_on(&mut self) {
-        if let Some(encoded) = self.encoded.take() {
-            // Without a receiver the query is being cancelled.
-            let _ = self.sender.send(encoded).await;
-        }
+        self.0.end();
     }
 }

@@ -1,6 +1,6 @@
 //! Runs physical plans: pipelines of vectorized operators on a pool of workers. Knows nothing of the wire.
 //!
-//! Each layer uses only those before it: `runtime`, `pipeline`, `rows`, `tables`, `operators`.
+//! Each layer uses only those before it: `runtime`, `pipeline`, `rows`, `tables`, `operators`, `results`.
 //!
 //! This crate is internal to Veer: its API may change in any release.
 
@@ -10,13 +10,19 @@ mod pipeline;
 mod prefetch;
 mod progress;
 mod remote_engine;
+mod results;
 mod rows;
 mod runtime;
 mod tables;
 
-pub use engine::{Engine, EngineOptions, Results};
+pub use engine::{Engine, EngineOptions};
 pub use prefetch::start_samples;
 pub use progress::Progress;
 pub use remote_engine::{Chosen, Demand, Offer, RemoteEngine, Reply, stored_bytes};
-pub use runtime::{MemoryUse, Reservation};
-pub use tables::{LazyTable, MemoryTable, RemoteRows, RemoteTable, Scannable, Snapshots, scannable};
+pub use results::{Output, Results};
+pub use rows::compact_copy;
+pub use runtime::{Caps, MemoryUse, Tenant, Usage, Wait};
+pub use tables::{
+    Keeper, KeptBatch, KeptRows, LazyTable, MemoryTable, RemoteRows, RemoteTable, RowCollector, Scannable, Snapshots,
+    scannable,
+};

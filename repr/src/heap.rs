@@ -25,8 +25,13 @@ thread_local! {
     static TAKEN_BY_STEP: Cell<isize> = const { Cell::new(0) };
 }
 
+/// What the process may hold beyond its memory limit.
+pub fn margin(limit: usize) -> usize {
+    LEAST_MARGIN.max(limit / 4)
+}
+
 pub fn set_memory_limit(limit: usize) {
-    let ceiling = limit.saturating_add(LEAST_MARGIN.max(limit / 4));
+    let ceiling = limit.saturating_add(margin(limit));
     CEILING.store(ceiling.try_into().unwrap_or(isize::MAX), Relaxed);
 }
 

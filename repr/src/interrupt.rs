@@ -103,14 +103,27 @@ pub fn before_sleep(hand_over: HandOver) {
     let _ = HAND_OVER.with(|known| known.set(hand_over));
 }
 
+const NAP: Duration = Duration::from_millis(4);
+
 /// Passes a point every few milliseconds.
 pub fn sleep(duration: Duration) {
-    const NAP: Duration = Duration::from_millis(4);
-    let start = Instant::now();
-    let _handed_over = HAND_OVER.with(|known| known.get().filter(|_| duration > NAP).map(|hand_over| hand_over()));
-    while let Some(left) = duration.checked_sub(start.elapsed()) {
+    if duration <= NAP {
         point();
-        std::thread::sleep(left.min(NAP));
+        return std::thread::sleep(duration);
+    }
+    let start = Instant::now();
+    wait_for(|| (start.elapsed() >= duration).then_some(()));
+}
+
+/// Tries `attempt` every few milliseconds until it gives something, and passes a point each time.
+pub fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let _handed_over = HAND_OVER.with(|known| known.get().map(|hand_over| hand_over()));
+    loop {
+        point();
+        std::thread::sleep(NAP);
+        if let Some(outcome) = attempt() {
+            return outcome;
+        }
     }
 }
 

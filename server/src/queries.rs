@@ -131,7 +131,7 @@ impl CurrentQuery {
         state.running.insert(self.process_id, record);
     }
 
-    pub fn planned(&self, plan: &RunningPlan) {
+    pub fn planned(&self, plan: &RunningPlan, _usage: &Arc<veer_exec::Usage>) {
         let reads_concealed_view = plan.reads_concealed_view();
         if let Some(record) = self.queries.state.lock().running.get_mut(&self.process_id) {
             record.count_plan();

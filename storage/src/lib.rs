@@ -31,6 +31,6 @@ pub use scan::{
     scanned_files,
 };
 pub use snapshot::{FileDetail, FileSummary, Snapshot};
-pub use store::{Io, Location};
+pub use store::{Io, KnownTables, Location};
 pub use table_format::{Commit, CommitDetail, StoredTable};
 pub use tables::Tables;

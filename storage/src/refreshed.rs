@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use veer_expr::interrupt::uninterrupted;
 use veer_expr::{Error, Result};
 
-use crate::store::Freshness;
+use crate::store::{Forget, Freshness};
 
 pub struct Refreshed<T> {
     state: Mutex<State<T>>,
@@ -101,5 +101,12 @@ impl<T: Clone + Send + 'static> Refreshed<T> {
         let value = loaded.value.clone();
         self.state.lock().latest = Some((began, loaded));
         Ok(value)
+    }
+}
+
+impl<T: Send> Forget for Refreshed<T> {
+    fn forget(&self) {
+        let latest = self.state.lock().latest.take();
+        drop(latest);
     }
 }

@@ -27,7 +27,8 @@ pub async fn open(
         return context.open(wide).await;
     }
     let key_filters = context.key_filters(runtime_filters).await?;
-    let numbered = table.scan_numbered(request(narrow, &narrow.columns, key_filters.clone(), context), &narrow.metrics);
+    let pages = context.reservation("a scan", narrow);
+    let numbered = table.scan_numbered(request(narrow, &narrow.columns, key_filters.clone(), context), &pages);
     let numbered = numbered.await?.through(Some(&narrow.metrics), || Ok);
 
     let mut layout = Layout::of(narrow);
@@ -42,5 +43,6 @@ pub async fn open(
         }
         Sorted::Merged(_) => None,
     };
-    table.scan(ScanRequest { only_rows, ..request(wide, &wide.columns, key_filters, context) }, &wide.metrics).await
+    let request = ScanRequest { only_rows, ..request(wide, &wide.columns, key_filters, context) };
+    table.scan(request, &context.reservation("a scan", wide)).await
 }

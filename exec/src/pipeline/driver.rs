@@ -173,7 +173,7 @@ impl<S: Sink> Driver<S> {
                     self.sink.push(batch)?;
                     lane.tally.add(depth + 1, 0, &mut clock);
                     lane.batch_time = clock - start;
-                    self.sink.hand_on().await;
+                    self.sink.hand_on().await?;
                     clock = Instant::now();
                     break;
                 };

@@ -7,7 +7,7 @@ use veer_planner::RunningPlan;
 use veer_planner::physical::Metrics;
 
 use super::flow::Flow;
-use super::row_by_row;
+use super::slices;
 
 /// Where each of `columns` lies in `layout`.
 pub fn positions(columns: &[Attribute], layout: &[Attribute]) -> Vec<usize> {
@@ -23,7 +23,7 @@ pub fn filtered(
     metrics: &Arc<Metrics>,
 ) -> Flow {
     let (outputs, layout) = (positions(output, layout), layout.to_vec());
-    row_by_row::if_needed(flow, std::slice::from_ref(&condition)).mapped(Some(metrics), move || {
+    slices::if_needed(flow, std::slice::from_ref(&condition)).mapped(Some(metrics), move || {
         let (mut predicate, outputs) = (Predicate::new(&condition, &layout), outputs.clone());
         move |batch: Batch| Ok(batch.project(&outputs).retain(predicate.select(&batch)?))
     })
@@ -46,7 +46,7 @@ pub fn key_filtered(flow: Flow, layout: &[Attribute], filters: Vec<(Attribute, A
 /// The values of `exprs` for the rows of `input`, which are `flow`.
 pub fn evaluated(flow: Flow, exprs: Vec<Expr>, input: &RunningPlan, metrics: Option<&Arc<Metrics>>) -> Flow {
     let layout = input.columns.clone();
-    let (flow, is_volatile) = (row_by_row::if_needed(flow, &exprs), exprs.iter().any(Expr::is_volatile));
+    let (flow, is_volatile) = (slices::if_needed(flow, &exprs), exprs.iter().any(Expr::is_volatile));
     let create = move || {
         let mut evaluator = Evaluator::new(&exprs, &layout);
         move |batch: Batch| Ok(Batch::new(evaluator.evaluate(&batch)?, batch.rows))

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use veer_expr::{BATCH_ROWS, Batch, Result};
+use veer_expr::{Batch, Result, batch_rows};
 
 use crate::runtime::Reservation;
 
@@ -34,7 +34,8 @@ pub fn deferred(compute: impl FnOnce() -> Result<Batch> + Send + 'static) -> Mor
 }
 
 pub fn in_batches(all: Batch) -> Morsel {
-    Box::new((0..all.rows).step_by(BATCH_ROWS).map(move |start| Ok(all.slice(start..all.rows.min(start + BATCH_ROWS)))))
+    let rows = batch_rows(all.columns.len());
+    Box::new((0..all.rows).step_by(rows).map(move |start| Ok(all.slice(start..all.rows.min(start + rows)))))
 }
 
 /// Keeps `memory` reserved until the rows have been read.
@@ -64,8 +65,8 @@ pub trait Sink: Send + 'static {
     fn push(&mut self, batch: Batch) -> Result<()>;
 
     /// Called after each push, so that a sink can wait for its reader.
-    fn hand_on(&mut self) -> impl Future<Output = ()> + Send {
-        std::future::ready(())
+    fn hand_on(&mut self) -> impl Future<Output = Result<()>> + Send {
+        std::future::ready(Ok(()))
     }
 
     /// Called once, after the last push.

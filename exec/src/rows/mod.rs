@@ -17,4 +17,4 @@ pub use sort::{
     Buckets, RowSorter, SORT_BYTES_PER_ROW, SortColumn, SortKeys, Sorted, SortedFlow, Top, key_columns, order_of,
     sort_flow,
 };
-pub use spill::{Store, ranges, read_pieces};
+pub use spill::{Piece, Store, ranges, read_pieces};

@@ -1,34 +1,46 @@
 //! One budget for whatever grows with the data, shared by all queries.
 //!
 //! An operator that can spill *asks* for memory, and is refused once the pool is partly full. The rest of the pool is
-//! kept for what must be in memory at once, such as one partition's table, which is *claimed*.
-//! The column cache has whatever queries leave.
+//! kept for what must be in memory at once, such as one partition's table, which is *claimed*. A claim that doesn't fit
+//! waits for other queries to give memory back. If only waiting queries stand in its way, the largest of them fails.
+//! The column cache and the lists of tables' files have whatever queries leave.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-use bytesize::ByteSize;
-use tokio::sync::{Semaphore, SemaphorePermit};
-use veer_expr::{Result, heap};
-use veer_planner::physical::Metrics;
-use veer_storage::ColumnCache;
+use parking_lot::Mutex;
+use veer_expr::{heap, interrupt};
+use veer_storage::{ColumnCache, KnownTables};
 
-/// This many large queries run their stages at once. Later ones wait.
-const LARGE_QUERIES: usize = 4;
-/// A reservation that grows takes one part in this many more than it needs.
-const AHEAD: usize = 16;
-/// Admission counts in parts of this many to the limit. A query that needs less than one never waits.
-const ADMISSION_UNITS: usize = 1024;
+use super::usage::{Usage, Wait};
+
+/// What a worker needs to spill in pieces of a useful size.
+const BYTES_PER_WORKER: usize = 32 << 20;
+/// A query that holds less than this share of the limit may overdraw the pool by as much, so that it never waits.
+const SMALL_SHARE: usize = 32;
+/// So much of the tables' lists lies in the margin, and never gives way.
+const KEPT_TABLE_BYTES: usize = 16 << 20;
+/// How long a claim waits while it seems hopeless, since its query's other tasks may be about to give memory back.
+const GRACE: Duration = Duration::from_millis(250);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct MemoryPool {
-    limit: usize,
-    /// At least 2.
-    threads: usize,
+    pub limit: usize,
+    /// Those that one query may use.
+    pub threads: usize,
     used: AtomicUsize,
-    admission: Semaphore,
+    /// The part of `used` that sessions keep between their queries.
+    pub(super) kept: AtomicUsize,
+    /// The pages that scans hold in the margin above the limit.
+    pub(super) buffered: AtomicUsize,
+    /// One for each task that waits for memory.
+    waiting: Mutex<Vec<Arc<Usage>>>,
+    was_short: AtomicBool,
     spill_dir: PathBuf,
     pub cache: Arc<ColumnCache>,
+    tables: Arc<KnownTables>,
 }
 
 /// In bytes.
@@ -38,167 +50,105 @@ pub struct MemoryUse {
     pub cached: usize,
 }
 
-/// What memory is asked for, by how much is lost without it.
-#[derive(Clone, Copy)]
-pub enum Need {
-    /// Rows that would only be written and read back.
-    Waiting,
-    /// A table or a run that saves a whole pass.
-    Working,
-}
-
-/// The cache gives way faster than queries grow, since the allocator cannot reuse all that it frees.
-fn cache_capacity(limit: usize, used: usize) -> usize {
-    (limit / 2).saturating_sub(used + used / 2)
-}
-
 impl MemoryPool {
-    pub fn new(limit: usize, threads: usize, spill_dir: PathBuf) -> Arc<MemoryPool> {
+    pub fn new(limit: usize, threads: usize, spill_dir: PathBuf, tables: Arc<KnownTables>) -> Arc<MemoryPool> {
         Arc::new(MemoryPool {
             limit,
-            threads: threads.max(2),
+            threads: threads.min((limit / BYTES_PER_WORKER).max(2)),
             used: AtomicUsize::new(0),
-            admission: Semaphore::new(ADMISSION_UNITS),
+            kept: AtomicUsize::new(0),
+            buffered: AtomicUsize::new(0),
+            waiting: Mutex::default(),
+            was_short: AtomicBool::new(false),
             spill_dir,
-            cache: Arc::new(ColumnCache::new(cache_capacity(limit, 0))),
+            cache: Arc::new(ColumnCache::new(limit / 2)),
+            tables,
         })
     }
 
     pub fn usage(&self) -> MemoryUse {
-        MemoryUse { limit: self.limit, reserved: self.used.load(Relaxed), cached: self.cache.bytes() }
-    }
-
-    /// Waits until a query that expects to collect this many bytes has its turn.
-    pub async fn admit(&self, expected_bytes: f64) -> Option<SemaphorePermit<'_>> {
-        let units = (expected_bytes / self.limit as f64 * ADMISSION_UNITS as f64) as usize;
-        let units = Some(units.min(ADMISSION_UNITS / LARGE_QUERIES)).filter(|&units| units > 0)?;
-        self.admission.acquire_many(units as u32).await.ok()
-    }
-
-    /// It is never granted more than `work_memory` by asking.
-    pub fn reservation(
-        self: &Arc<Self>,
-        purpose: &'static str,
-        metrics: &Arc<Metrics>,
-        work_memory: usize,
-    ) -> Reservation {
-        Reservation {
-            owner: Arc::new(Owner { pool: self.clone(), purpose, metrics: metrics.clone(), work_memory }),
-            bytes: 0,
-            held: 0,
-        }
-    }
-}
-
-/// An operator, as the pool knows it.
-struct Owner {
-    pool: Arc<MemoryPool>,
-    purpose: &'static str,
-    metrics: Arc<Metrics>,
-    work_memory: usize,
-}
-
-/// Returns its bytes when dropped.
-pub struct Reservation {
-    owner: Arc<Owner>,
-    bytes: usize,
-    /// What the pool counts. It runs a little ahead, so that most batches change nothing that threads share.
-    held: usize,
-}
-
-impl Reservation {
-    /// An empty one for the same operator.
-    pub fn another(&self) -> Reservation {
-        Reservation { owner: self.owner.clone(), bytes: 0, held: 0 }
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    pub fn metrics(&self) -> &Arc<Metrics> {
-        &self.owner.metrics
-    }
-
-    pub fn purpose(&self) -> &'static str {
-        self.owner.purpose
+        MemoryUse { limit: self.limit, reserved: self.used(), cached: self.cache.bytes() }
     }
 
     pub fn spill_dir(&self) -> &Path {
-        &self.owner.pool.spill_dir
+        &self.spill_dir
     }
 
-    /// What one driver may work with however full the pool is, so that it never spills in crumbs.
-    pub fn allowance(&self) -> usize {
-        (self.partition_limit() / 2).min(self.owner.work_memory)
+    pub(super) fn used(&self) -> usize {
+        self.used.load(Relaxed)
     }
 
-    /// What a query can count on beside others.
-    pub fn query_limit(&self) -> usize {
-        (self.owner.pool.limit / LARGE_QUERIES).min(self.owner.work_memory)
+    pub fn buffer_limit(&self) -> usize {
+        heap::margin(self.limit) / 4
     }
 
-    /// The most that one partition's table or sort should take.
-    pub fn partition_limit(&self) -> usize {
-        self.owner.pool.limit / (4 * LARGE_QUERIES * self.owner.pool.threads)
+    /// Whether any request was refused since the last call.
+    pub fn take_shortage(&self) -> bool {
+        self.was_short.swap(false, Relaxed)
     }
 
-    /// Resizes it unless that is a reason to spill.
-    pub fn ask(&mut self, bytes: usize, need: Need) -> bool {
-        let Owner { pool, metrics, work_memory, .. } = &*self.owner;
-        let (ceiling, within_work_memory) = match need {
-            Need::Waiting => (pool.limit / 10 * 3, metrics.memory.load(Relaxed) as usize + bytes <= *work_memory),
-            Need::Working if bytes <= self.allowance() => (pool.limit, true),
-            Need::Working => (pool.limit / 2, bytes <= *work_memory),
+    /// Changes what one reservation holds, unless that would grow the pool past `ceiling`.
+    pub(super) fn resize(&self, before: usize, after: usize, ceiling: usize) -> bool {
+        let resized =
+            |used: usize| (used - before).checked_add(after).filter(|total| *total <= ceiling || after < before);
+        let Ok(earlier) = self.used.fetch_update(Relaxed, Relaxed, resized) else {
+            self.was_short.store(true, Relaxed);
+            return false;
         };
-        within_work_memory && self.resize_within(bytes, ceiling).is_ok()
+        // What is only kept gives way faster than queries grow, since the allocator cannot reuse all that it frees.
+        let used = earlier - before + after;
+        let crowding = used + used / 2;
+        self.tables.shrink_to(KEPT_TABLE_BYTES + self.limit.saturating_sub(crowding));
+        let tables = self.tables.bytes().saturating_sub(KEPT_TABLE_BYTES);
+        self.cache.set_capacity((self.limit / 2).saturating_sub(crowding + tables));
+        true
     }
 
-    /// Resizes it, or fails with 53200.
-    pub fn claim(&mut self, bytes: usize) -> Result<()> {
-        let (limit, more) = (self.owner.pool.limit, bytes.saturating_sub(self.bytes));
-        self.resize_within(bytes, limit).map_err(|used| {
-            let [more, used, limit] = [more, used, limit].map(|bytes| ByteSize(bytes as u64));
-            heap::exhausted(self.owner.purpose)
-                .with_detail(format!("It needs {more} more at once, and queries hold {used} of the {limit} allowed."))
+    /// The most that the pool may hold for a claim that brings a query to `total`.
+    pub(super) fn claim_ceiling(&self, total: usize) -> usize {
+        let small = self.limit / SMALL_SHARE;
+        if total <= small { self.limit + small } else { self.limit }
+    }
+
+    /// Blocks until `attempt` gets `more` bytes for the query, or cannot. The worker's other tasks go on meanwhile.
+    pub(super) fn wait_for(&self, usage: &Arc<Usage>, more: usize, mut attempt: impl FnMut() -> bool) -> bool {
+        let (_waiting, _listed) = (usage.wait(Wait::Memory), Listed::new(self, usage));
+        let (began, mut hopeless_since) = (Instant::now(), None);
+        interrupt::wait_for(|| {
+            if attempt() {
+                return Some(true);
+            }
+            hopeless_since = self.must_give_up(usage, more).then(|| hopeless_since.unwrap_or_else(Instant::now));
+            (hopeless_since.is_some_and(|since| since.elapsed() > GRACE) || began.elapsed() > PATIENCE).then_some(false)
         })
     }
 
-    /// Takes over what another of the same operator holds.
-    pub fn absorb(&mut self, mut other: Reservation) {
-        self.bytes += std::mem::take(&mut other.bytes);
-        self.held += std::mem::take(&mut other.held);
-    }
-
-    pub fn claim_more(&mut self, bytes: usize) -> Result<()> {
-        self.claim(self.bytes.saturating_add(bytes))
-    }
-
-    /// The error is the bytes in use.
-    fn resize_within(&mut self, bytes: usize, ceiling: usize) -> Result<(), usize> {
-        let ahead = if self.bytes > 0 && bytes > self.bytes { bytes.saturating_add(bytes / AHEAD) } else { bytes };
-        if bytes > self.held || bytes < self.bytes {
-            self.hold(ahead, ceiling).or_else(|_| self.hold(bytes, ceiling))?;
-        }
-        self.bytes = bytes;
-        Ok(())
-    }
-
-    fn hold(&mut self, bytes: usize, ceiling: usize) -> Result<(), usize> {
-        let fits = |total: &usize| *total <= ceiling || bytes < self.held;
-        let resized = |used: usize| (used - self.held).checked_add(bytes).filter(fits);
-        let pool = &self.owner.pool;
-        let used = pool.used.fetch_update(Relaxed, Relaxed, resized)? - self.held + bytes;
-        pool.cache.set_capacity(cache_capacity(pool.limit, used));
-        let (metrics, change) = (&self.owner.metrics, bytes.wrapping_sub(self.held) as u64);
-        metrics.peak_memory.fetch_max(metrics.memory.fetch_add(change, Relaxed).wrapping_add(change), Relaxed);
-        self.held = bytes;
-        Ok(())
+    /// Whether it is the largest waiting query, and wouldn't fit even if all that don't wait had ended.
+    fn must_give_up(&self, usage: &Arc<Usage>, more: usize) -> bool {
+        let mut waiting = self.waiting.lock().clone();
+        waiting.sort_by_key(|usage| Arc::as_ptr(usage));
+        waiting.dedup_by_key(|usage| Arc::as_ptr(usage));
+        let room = self.limit.saturating_sub(self.kept.load(Relaxed) + more);
+        let stuck: usize = waiting.iter().map(|usage| usage.reserved()).sum();
+        let is_largest = waiting.iter().max_by_key(|usage| usage.reserved()).is_some_and(|it| Arc::ptr_eq(it, usage));
+        room == 0 || usage.reserved() > room || stuck > room && is_largest
     }
 }
 
-impl Drop for Reservation {
+/// A task's entry among those that wait.
+struct Listed<'a>(&'a MemoryPool, &'a Arc<Usage>);
+
+impl<'a> Listed<'a> {
+    fn new(pool: &'a MemoryPool, usage: &'a Arc<Usage>) -> Listed<'a> {
+        pool.waiting.lock().push(usage.clone());
+        Listed(pool, usage)
+    }
+}
+
+impl Drop for Listed<'_> {
     fn drop(&mut self) {
-        let _ = self.resize_within(0, 0);
+        let mut waiting = self.0.waiting.lock();
+        let own = waiting.iter().position(|usage| Arc::ptr_eq(usage, self.1));
+        waiting.swap_remove(own.expect("it is listed"));
     }
 }

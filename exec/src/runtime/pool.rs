@@ -4,7 +4,6 @@
 //! One batch of very costly values can hold a worker for minutes. While all workers are held, each other query gets a
 //! stand-in thread, so that it can still find the culprit and cancel it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::task::Poll;
@@ -15,6 +14,9 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use veer_expr::Result;
 use veer_expr::interrupt::{Interrupt, before_sleep};
 use veer_expr::parallel::{self, Helpers, Job};
+
+use super::ready::Ready;
+use super::usage::Usage;
 
 /// Opening a plan nests one future per operator. Only the pages that are touched take memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -39,15 +41,14 @@ type Entry = (Runnable, Arc<Account>);
 
 #[derive(Default)]
 struct QueueState {
-    /// By the time that the task's query has used, then by arrival.
-    ready: BTreeMap<(u64, u64), Entry>,
-    arrivals: u64,
+    ready: Ready<Entry>,
     taken_by_workers: u64,
     closed: bool,
 }
 
-/// One query's share of the pool. The query that has used the least time goes first.
+/// One query's share of the pool.
 pub struct Account {
+    pub usage: Arc<Usage>,
     queue: Arc<Queue>,
     used_nanos: AtomicU64,
     running_tasks: AtomicUsize,
@@ -67,9 +68,9 @@ impl Pool {
         Pool(queue)
     }
 
-    pub fn account(&self) -> Arc<Account> {
+    pub fn account(&self, usage: Arc<Usage>) -> Arc<Account> {
         let (used_nanos, running_tasks, interrupt) = Default::default();
-        Arc::new(Account { queue: self.0.clone(), used_nanos, running_tasks, interrupt })
+        Arc::new(Account { usage, queue: self.0.clone(), used_nanos, running_tasks, interrupt })
     }
 }
 
@@ -90,7 +91,9 @@ fn run((task, account): Entry) {
     account.running_tasks.fetch_add(1, Relaxed);
     parallel::with_helpers(account.clone(), || _ = task.run());
     account.running_tasks.fetch_sub(1, Relaxed);
-    account.used_nanos.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+    let nanos = start.elapsed().as_nanos() as u64;
+    account.used_nanos.fetch_add(nanos, Relaxed);
+    account.usage.tenant.used_nanos.fetch_add(nanos, Relaxed);
 }
 
 impl Queue {
@@ -111,7 +114,7 @@ impl Queue {
             return None;
         }
         state.taken_by_workers += 1;
-        state.ready.pop_first().map(|(_, entry)| entry)
+        state.ready.pop()
     }
 
     fn watch(self: Arc<Self>) {
@@ -120,7 +123,7 @@ impl Queue {
             self.backlog.wait_while(&mut state, |state| state.ready.is_empty() && !state.closed);
             let taken = state.taken_by_workers;
             MutexGuard::unlocked(&mut state, || std::thread::sleep(HELD_AFTER));
-            if state.starving(taken).is_some() {
+            if state.taken_by_workers == taken && state.ready.any(is_starving) {
                 let queue = self.clone();
                 // If the system refuses the thread, the task just waits on.
                 _ = start_thread("stand-in", move || queue.stand_in(taken));
@@ -131,7 +134,7 @@ impl Queue {
     fn stand_in(&self, taken: u64) {
         let next = || {
             let mut state = self.state.lock();
-            state.starving(taken).and_then(|rank| state.ready.remove(&rank))
+            if state.taken_by_workers == taken { state.ready.pop_where(is_starving) } else { None }
         };
         std::iter::from_fn(next).for_each(run);
         // The last task may have yielded, which wakes no one.
@@ -139,7 +142,7 @@ impl Queue {
     }
 }
 
-/// A thread that does the work of one that is in `pg_sleep`, until this is dropped.
+/// A thread that does the work of one that sleeps or waits for memory, until this is dropped.
 struct Substitute {
     queue: Arc<Queue>,
     dismissed: Arc<AtomicBool>,
@@ -163,23 +166,16 @@ impl Drop for Substitute {
     }
 }
 
-impl QueueState {
-    /// The first task of a query that is not running, if the workers have still taken only so many.
-    fn starving(&self, taken: u64) -> Option<(u64, u64)> {
-        if self.taken_by_workers != taken {
-            return None;
-        }
-        self.ready.iter().find(|(_, (_, account))| account.running_tasks.load(Relaxed) == 0).map(|(rank, _)| *rank)
-    }
+/// Whether no task of its query is running.
+fn is_starving((_, account): &Entry) -> bool {
+    account.running_tasks.load(Relaxed) == 0
 }
 
 impl Account {
     /// Interrupts the query's running tasks. Its waiting ones go first, since they only have memory to give back.
     pub fn cancel(self: &Arc<Self>) {
         self.interrupt.raise();
-        let ready = &mut self.queue.state.lock().ready;
-        let own: Vec<_> = ready.extract_if(.., |_, (_, account)| Arc::ptr_eq(account, self)).collect();
-        ready.extend(own.into_iter().map(|((_, arrival), entry)| ((0, arrival), entry)));
+        self.queue.state.lock().ready.promote(|(_, account)| Arc::ptr_eq(account, self));
     }
 
     /// A panic in `work` becomes its error.
@@ -189,12 +185,8 @@ impl Account {
     ) -> Task<T> {
         let account = self.clone();
         let schedule = move |task, info: ScheduleInfo| {
-            let mut state = account.queue.state.lock();
-            state.arrivals += 1;
             let used = if account.interrupt.is_raised() { 0 } else { account.used_nanos.load(Relaxed) };
-            let rank = (used, state.arrivals);
-            state.ready.insert(rank, (task, account.clone()));
-            drop(state);
+            account.queue.state.lock().ready.push(&account.usage.tenant, used, (task, account.clone()));
             // A task that yields is queued by its own worker, which is about to look for work anyway.
             if !info.woken_while_running && !account.queue.changed.notify_one() {
                 account.queue.backlog.notify_one();
@@ -245,8 +237,9 @@ mod tests {
     fn a_panic_fails_only_its_task() {
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         let pool = Pool::new(1);
-        let failure = runtime.block_on(pool.account().spawn::<()>(async { panic!("on purpose") })).unwrap_err();
+        let account = || pool.account(Usage::new(&Arc::default(), Default::default()));
+        let failure = runtime.block_on(account().spawn::<()>(async { panic!("on purpose") })).unwrap_err();
         assert!(failure.to_string().contains("on purpose"), "{failure}");
-        assert_eq!(runtime.block_on(pool.account().spawn(async { Ok(7) })).unwrap(), 7);
+        assert_eq!(runtime.block_on(account().spawn(async { Ok(7) })).unwrap(), 7);
     }
 }

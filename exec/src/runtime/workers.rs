@@ -9,8 +9,9 @@ use veer_planner::RunningPlan;
 use veer_planner::physical::Metrics;
 use veer_storage::ColumnCache;
 
-use super::memory::{MemoryPool, Reservation};
+use super::memory::MemoryPool;
 use super::pool::{Account, Task};
+use super::reservation::{Holder, Owner, Reservation};
 
 /// A cheap handle.
 #[derive(Clone)]
@@ -21,8 +22,8 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn new(account: Arc<Account>, memory: Arc<MemoryPool>, threads: usize) -> Workers {
-        Workers { account, memory, threads }
+    pub fn new(account: Arc<Account>, memory: Arc<MemoryPool>) -> Workers {
+        Workers { account, threads: memory.threads, memory }
     }
 
     pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
@@ -51,7 +52,8 @@ impl Workers {
     /// Memory for the operator `plan`. `purpose` completes "out of memory for …".
     pub fn reservation(&self, purpose: &'static str, plan: &RunningPlan) -> Reservation {
         let work_memory = plan.options.work_memory.map_or(usize::MAX, |bytes| bytes as usize);
-        self.memory.reservation(purpose, &plan.metrics, work_memory)
+        let (pool, usage, metrics) = (self.memory.clone(), self.account.usage.clone(), plan.metrics.clone());
+        Reservation::new(Owner { pool, usage, purpose, metrics, holder: Holder::Operator { work_memory } })
     }
 }
 

@@ -5,18 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
-use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use veer_expr::{AsOf, Attribute, Batch, Column, ColumnStatistics, Expr, Field, PathStep, Result};
+use veer_expr::{AsOf, Attribute, Column, ColumnStatistics, Expr, Field, PathStep, Result};
 use veer_planner::Table;
-use veer_planner::physical::Metrics;
-use veer_storage::{FilePruning, Scan, ScanCounters, ScanRequest, StoredTable, file_pruning};
+use veer_storage::{FilePruning, Scan, ScanRequest, StoredTable, file_pruning};
 
 use super::distinct_count;
 use super::numbered::NumberedTable;
+use super::scan_source::{NextBatch, ScanSource};
 use super::scannable::Scannable;
-use crate::pipeline::{Flow, Morsel, Source};
+use crate::pipeline::Flow;
+use crate::runtime::Reservation;
 
 /// It lasts for one query or transaction.
 pub struct LakeTable {
@@ -97,20 +97,20 @@ impl Table for LakeTable {
 }
 
 impl Scannable for LakeTable {
-    fn scan<'a>(&'a self, request: ScanRequest, metrics: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>> {
+    fn scan<'a>(&'a self, request: ScanRequest, memory: &'a Reservation) -> BoxFuture<'a, Result<Flow>> {
         Box::pin(async {
-            let source = self.source(request, veer_storage::Morsel::next_batch, metrics).await?;
-            let rows = source.scan.rows();
-            Ok(Flow::new(source, rows, metrics))
+            let source = self.source(request, veer_storage::Morsel::next_batch, memory).await?;
+            let rows = source.rows();
+            Ok(Flow::new(source, rows, memory.metrics()))
         })
     }
 
-    fn scan_numbered<'a>(&'a self, request: ScanRequest, metrics: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>> {
+    fn scan_numbered<'a>(&'a self, request: ScanRequest, memory: &'a Reservation) -> BoxFuture<'a, Result<Flow>> {
         Box::pin(async move {
             // Rows that stand in for others have no positions.
             let request = ScanRequest { needs_only_extremes: false, ..request };
-            let source = self.source(request, veer_storage::Morsel::next_numbered_batch, metrics).await?;
-            let rows = source.scan.rows();
+            let source = self.source(request, veer_storage::Morsel::next_numbered_batch, memory).await?;
+            let rows = source.rows();
             // The rows are counted once they have been sampled.
             Ok(Flow::new(source, rows, &Arc::default()))
         })
@@ -121,15 +121,13 @@ impl Scannable for LakeTable {
     }
 }
 
-type NextBatch = fn(&mut veer_storage::Morsel) -> Result<Option<Batch>>;
-
 impl LakeTable {
     pub fn shared(stored: StoredTable) -> Arc<dyn Table> {
         Arc::new(LakeTable { stored, versions: Mutex::default() })
     }
 
-    async fn source(&self, request: ScanRequest, next_batch: NextBatch, metrics: &Arc<Metrics>) -> Result<TableSource> {
-        let scan = Scan::new(self.stored.snapshot.clone(), request).await?;
+    async fn source(&self, request: ScanRequest, next_batch: NextBatch, memory: &Reservation) -> Result<ScanSource> {
+        let (scan, metrics) = (Scan::new(self.stored.snapshot.clone(), request).await?, memory.metrics());
         let (pruned, partitions) = scan.partitions_pruned_by_keys();
         if pruned > 0 && partitions > 1 {
             metrics.decided(format!("pruned {pruned} of {partitions} partitions of {}", self.name()));
@@ -139,50 +137,6 @@ impl LakeTable {
         }
         metrics.has_started_scan.store(true, Relaxed);
         metrics.rows_to_scan.fetch_add(scan.rows(), Relaxed);
-        let source = TableSource { scan, next_batch, metrics: metrics.clone(), published: Mutex::default() };
-        source.publish();
-        Ok(source)
-    }
-}
-
-struct TableSource {
-    scan: Scan,
-    next_batch: NextBatch,
-    metrics: Arc<Metrics>,
-    published: Mutex<ScanCounters>,
-}
-
-impl TableSource {
-    /// Adds to the metrics what the scan has done since the last call.
-    fn publish(&self) {
-        let mut published = self.published.lock();
-        let (now, metrics) = (self.scan.counters(), &self.metrics);
-        let before = std::mem::replace(&mut *published, now);
-        metrics.files_pruned.fetch_add(now.files_pruned - before.files_pruned, Relaxed);
-        metrics.rows_deleted.fetch_add(now.rows_deleted - before.rows_deleted, Relaxed);
-        metrics.row_groups.fetch_add(now.row_groups - before.row_groups, Relaxed);
-        metrics.row_groups_pruned.fetch_add(now.row_groups_pruned - before.row_groups_pruned, Relaxed);
-        metrics.row_groups_filtered.fetch_add(now.row_groups_filtered - before.row_groups_filtered, Relaxed);
-        metrics.rows_skipped.fetch_add(now.rows_skipped - before.rows_skipped, Relaxed);
-        metrics.row_groups_summarized.fetch_add(now.row_groups_summarized - before.row_groups_summarized, Relaxed);
-        metrics.bytes_read.fetch_add(now.bytes_read - before.bytes_read, Relaxed);
-        metrics.rows_scanned.fetch_add(now.rows_taken - before.rows_taken, Relaxed);
-    }
-}
-
-impl Source for TableSource {
-    fn next_morsel(&self) -> BoxFuture<'_, Result<Option<Morsel>>> {
-        let next_batch = self.next_batch;
-        let batches = move |mut morsel: veer_storage::Morsel| {
-            Box::new(std::iter::from_fn(move || next_batch(&mut morsel).transpose())) as Morsel
-        };
-        self.publish();
-        async move { Ok(self.scan.next_morsel().await?.map(batches)) }.boxed()
-    }
-}
-
-impl Drop for TableSource {
-    fn drop(&mut self) {
-        self.publish();
+        Ok(ScanSource::new(scan, next_batch, memory.another()))
     }
 }

@@ -7,13 +7,13 @@ use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 use veer_expr::{Batch, Column, ColumnStatistics, Error, Field, Predicate, Result, position_of, true_positions};
 use veer_planner::Table;
-use veer_planner::physical::Metrics;
 use veer_storage::ScanRequest;
 
 use super::memory::MemoryTable;
 use super::numbered::NumberedTable;
 use super::scannable::{Scannable, columns_read};
 use crate::pipeline::Flow;
+use crate::runtime::Reservation;
 
 /// Gives the rows of some of the outline's entries. Only the columns at the given positions matter. May block.
 pub type Complete = Arc<dyn Fn(&[u32], &[usize]) -> Result<Batch> + Send + Sync>;
@@ -31,16 +31,16 @@ pub struct LazyTable {
 }
 
 impl Scannable for LazyTable {
-    fn scan<'a>(&'a self, request: ScanRequest, metrics: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>> {
+    fn scan<'a>(&'a self, request: ScanRequest, memory: &'a Reservation) -> BoxFuture<'a, Result<Flow>> {
         if !self.rows_are_estimated() && request.columns.iter().all(|(position, _)| self.outlined[*position]) {
-            return self.outline.scan(request, metrics);
+            return self.outline.scan(request, memory);
         }
-        Box::pin(async { self.completed(self.candidates(&request), &request).await?.scan(request, metrics).await })
+        Box::pin(async { self.completed(self.candidates(&request), &request).await?.scan(request, memory).await })
     }
 
-    fn scan_numbered<'a>(&'a self, request: ScanRequest, metrics: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>> {
+    fn scan_numbered<'a>(&'a self, request: ScanRequest, memory: &'a Reservation) -> BoxFuture<'a, Result<Flow>> {
         let all_entries = (0..self.outline.batch().rows as u32).collect();
-        Box::pin(async { self.completed(all_entries, &request).await?.scan_numbered(request, metrics).await })
+        Box::pin(async { self.completed(all_entries, &request).await?.scan_numbered(request, memory).await })
     }
 }
 

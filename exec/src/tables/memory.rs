@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use futures::future::BoxFuture;
 use veer_expr::{Batch, Column, ColumnStatistics, Field, Physical, Result, Value, Vector};
 use veer_planner::Table;
-use veer_planner::physical::Metrics;
 use veer_storage::ScanRequest;
 
 use super::distinct_count;
@@ -54,12 +53,12 @@ impl MemoryTable {
 }
 
 impl Scannable for MemoryTable {
-    fn scan<'a>(&'a self, request: ScanRequest, metrics: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>> {
+    fn scan<'a>(&'a self, request: ScanRequest, memory: &'a Reservation) -> BoxFuture<'a, Result<Flow>> {
         let rows = Flow::of_batch(self.rows.project(&columns_read(&request)), &Arc::default());
-        Box::pin(std::future::ready(Ok(apply_request(rows, request, metrics))))
+        Box::pin(std::future::ready(Ok(apply_request(rows, request, memory.metrics()))))
     }
 
-    fn scan_numbered<'a>(&'a self, request: ScanRequest, _: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>> {
+    fn scan_numbered<'a>(&'a self, request: ScanRequest, _: &'a Reservation) -> BoxFuture<'a, Result<Flow>> {
         let mut rows = self.rows.project(&columns_read(&request));
         rows.columns.push(Vector::new(Vec::from_iter(0..rows.rows as i64), None).into());
         Box::pin(std::future::ready(Ok(Flow::of_batch(rows, &Arc::default()))))

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use veer_expr::{Attribute, Column, ColumnStatistics, Expr, Field, Result, SqlType, Vector};
 use veer_planner::Table;
-use veer_planner::physical::Metrics;
 use veer_storage::ScanRequest;
 
 use super::scannable::{Scannable, apply_request};
 use crate::pipeline::Flow;
+use crate::runtime::Reservation;
 
 /// A row's position depends only on the table's contents, not on how a query reads it.
 pub struct NumberedTable {
@@ -32,7 +32,7 @@ impl NumberedTable {
 
 impl Scannable for NumberedTable {
     /// Filters that cannot fail still prune. The others see only the rows that the filters on positions leave.
-    fn scan<'a>(&'a self, mut request: ScanRequest, metrics: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>> {
+    fn scan<'a>(&'a self, mut request: ScanRequest, memory: &'a Reservation) -> BoxFuture<'a, Result<Flow>> {
         let position = request.columns.extract_if(.., |(column, _)| *column == self.position_column()).next();
         let position = position.unwrap_or_else(|| (self.position_column(), Attribute::new("position", SqlType::Int8)));
         let reads_position = |filter: &Expr| filter.attributes().contains(&position.1);
@@ -41,7 +41,7 @@ impl Scannable for NumberedTable {
         early.filters.retain(|filter| !filter.can_fail() && !filter.is_volatile() && !reads_position(filter));
         request.filters.sort_by_key(|filter| !reads_position(filter));
         request.columns.push(position);
-        Box::pin(async { Ok(apply_request(self.table.scan_numbered(early, metrics).await?, request, metrics)) })
+        Box::pin(async { Ok(apply_request(self.table.scan_numbered(early, memory).await?, request, memory.metrics())) })
     }
 }
 

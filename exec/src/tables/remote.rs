@@ -15,6 +15,7 @@ use veer_storage::ScanRequest;
 use super::numbered::NumberedTable;
 use super::scannable::{Scannable, apply_request, columns_read};
 use crate::pipeline::{Flow, Morsel, Source, in_batches};
+use crate::runtime::Reservation;
 
 /// Dropping it stops the other engine.
 pub type RemoteRows = BoxStream<'static, Result<Batch>>;
@@ -33,7 +34,8 @@ pub struct RemoteTable {
 }
 
 impl Scannable for RemoteTable {
-    fn scan<'a>(&'a self, request: ScanRequest, metrics: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>> {
+    fn scan<'a>(&'a self, request: ScanRequest, memory: &'a Reservation) -> BoxFuture<'a, Result<Flow>> {
+        let metrics = memory.metrics();
         let batches = (self.start)(&columns_read(&request), metrics);
         let rows = Flow::new(Mutex::new(batches.fuse()), self.estimated_rows, &Arc::default());
         let rows = if self.is_ordered { rows.ordered() } else { rows };

@@ -9,14 +9,14 @@ use veer_planner::{RunningPlan, Table};
 use veer_storage::{ScanRequest, Snapshot, StoredTable};
 
 use crate::pipeline::{Flow, filtered, key_filtered};
-use crate::runtime::Workers;
+use crate::runtime::{Reservation, Workers};
 
 pub trait Scannable: Table {
-    /// The request's output, for the rows that pass its filters.
-    fn scan<'a>(&'a self, request: ScanRequest, metrics: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>>;
+    /// The request's output, for the rows that pass its filters. `memory` is the scan's, and has its metrics.
+    fn scan<'a>(&'a self, request: ScanRequest, memory: &'a Reservation) -> BoxFuture<'a, Result<Flow>>;
 
     /// All the request's columns and then each row's position, for at least the rows that pass its filters.
-    fn scan_numbered<'a>(&'a self, _request: ScanRequest, _metrics: &'a Arc<Metrics>) -> BoxFuture<'a, Result<Flow>> {
+    fn scan_numbered<'a>(&'a self, _request: ScanRequest, _: &'a Reservation) -> BoxFuture<'a, Result<Flow>> {
         Box::pin(async { Err(Error::unsupported(format!("sampling {}", self.name()))) })
     }
 

@@ -6,6 +6,13 @@ use super::{Buffer, Column};
 
 /// The rows that a producer aims for, so that a batch stays in cache. Consumers take any number.
 pub const BATCH_ROWS: usize = 4096;
+/// About the most that a batch's values should take. One of wide rows has fewer of them.
+pub const BATCH_BYTES: usize = 8 << 20;
+
+/// The rows of a batch with this many columns of small values.
+pub fn batch_rows(columns: usize) -> usize {
+    (BATCH_BYTES / (16 * columns.max(1))).clamp(1, BATCH_ROWS)
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Batch {

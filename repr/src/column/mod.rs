@@ -11,7 +11,7 @@ mod vector;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use batch::{BATCH_ROWS, Batch};
+pub use batch::{BATCH_BYTES, BATCH_ROWS, Batch, batch_rows};
 pub use boxes::{Boxes, Documents, Encoded, EncodedDocuments, Packed};
 pub use buffer::Buffer;
 pub use builder::VectorBuilder;

@@ -66,7 +66,7 @@ impl Loader {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<(Target, Collector)> {
+    pub fn finish(mut self) -> Result<Collector> {
         self.read_rows(Input::Closed)?;
         if self.is_binary() && self.awaits_header {
             bail!(BAD_COPY_FILE_FORMAT, "the COPY data ends within its header");
@@ -75,12 +75,12 @@ impl Loader {
             bail!(BAD_COPY_FILE_FORMAT, "the COPY data ends within a row");
         }
         self.collect()?;
-        Ok((self.target, self.collected))
+        Ok(self.collected)
     }
 
     fn read_rows(&mut self, input: Input) -> Result<()> {
         self.add_whole_rows(input).map_err(|error| match error.detail {
-            None => error.with_detail(format!("In row {} of the data.", self.collected.rows + self.rows + 1)),
+            None => error.with_detail(format!("In row {} of the data.", self.collected.rows() + self.rows + 1)),
             Some(_) => error,
         })?;
         if self.has_ended && !self.pending.is_empty() {

@@ -51,8 +51,7 @@ impl Client<'_> {
                 other => bail!(PROTOCOL_VIOLATION, "unexpected message type 0x{other:02X} during COPY from stdin"),
             }
         }
-        let (target, rows) = loader.finish()?;
-        let count = self.session.store(&target, rows)?;
+        let count = self.session.store(loader.finish()?)?;
         self.complete(format!("COPY {count}"))
     }
 }

@@ -1,6 +1,5 @@
 //! The statements that concern only the session.
 
-use veer_catalog::Collector;
 use veer_catalog::settings::{ALL, Setting};
 use veer_expr::{Error, Result, SqlState, bail, error};
 use veer_planner::parse::{Statement, TransactionModes};
@@ -45,7 +44,7 @@ impl Session {
             }
             Statement::CopyFrom { table, columns, options } => {
                 let target = self.target(&table, &columns, "COPY FROM").await?;
-                let rows = Collector::new(&target.table.fields, &self.engine);
+                let rows = target.table.collector();
                 return Ok(Outcome::CopyIn(Loader::new(target, options?, self.environment()?, rows)?.into()));
             }
             Statement::Insert { table, columns, query } => {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use veer_exec::{Reservation, Results};
+use veer_exec::{Keeper, KeptBatch, Results};
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Batch, Error, Result, error};
 use veer_planner::parse::{CursorOptions, Direction};
@@ -23,10 +23,11 @@ pub type SharedCursor = Arc<tokio::sync::Mutex<Cursor>>;
 
 pub struct Cursor {
     declared: Arc<Declared>,
-    source: Option<Results<(Batch, usize)>>,
-    /// Each batch that can still be reached, with its bytes and the count of the rows before it.
-    kept: VecDeque<(Batch, usize, i64)>,
-    memory: Reservation,
+    source: Option<Results<Batch>>,
+    /// Each batch that can still be reached, with the count of the rows before it.
+    kept: VecDeque<(KeptBatch, i64)>,
+    kept_bytes: usize,
+    keeper: Keeper,
     /// The rows that the source has given.
     read: i64,
     /// The row that it is on, from 1. It may also be 0, or one past the last.
@@ -39,28 +40,29 @@ pub fn only_forward() -> Error {
 }
 
 impl Cursor {
-    /// `source` gives each batch with its bytes.
-    pub fn new(declared: Arc<Declared>, source: Results<(Batch, usize)>, memory: Reservation) -> Cursor {
-        Cursor { declared, source: Some(source), kept: VecDeque::new(), memory, read: 0, position: 0 }
+    /// `source` gives compact batches.
+    pub fn new(declared: Arc<Declared>, source: Results<Batch>, keeper: Keeper) -> Cursor {
+        Cursor { declared, source: Some(source), kept: VecDeque::new(), kept_bytes: 0, keeper, read: 0, position: 0 }
     }
 
     /// Reads on until it has this row, or all.
     async fn reach(&mut self, row: i64) -> Result<()> {
         while let Some(source) = self.source.as_mut().filter(|_| self.read < row) {
-            let Some((batch, bytes)) = source.next().await? else {
+            let Some(batch) = source.next().await? else {
                 self.source = None;
                 break;
             };
-            let (mut total, rows) = (self.memory.bytes() + bytes, batch.rows as i64);
+            let (rows, batch) = (batch.rows as i64, self.keeper.keep(batch)?);
+            self.kept_bytes += batch.bytes();
             while !self.declared.options.scroll
-                && total > RECENT_BYTES
-                && let Some((_, freed, _)) = self.kept.pop_front()
+                && self.kept_bytes > RECENT_BYTES
+                && let Some((passed, _)) = self.kept.pop_front()
             {
-                total -= freed;
+                self.kept_bytes -= passed.bytes();
+                self.keeper.rotate();
             }
-            self.kept.push_back((batch, bytes, self.read));
+            self.kept.push_back((batch, self.read));
             self.read += rows;
-            self.memory.claim(total)?;
         }
         Ok(())
     }
@@ -95,8 +97,8 @@ impl Cursor {
             self.position = next.clamp(0, self.read + 1);
             return Ok(None);
         }
-        let index = self.kept.partition_point(|(.., before)| *before < next).checked_sub(1).ok_or_else(only_forward)?;
-        let (batch, _, before) = &self.kept[index];
+        let index = self.kept.partition_point(|(_, before)| *before < next).checked_sub(1).ok_or_else(only_forward)?;
+        let (batch, before) = (self.kept[index].0.load()?, self.kept[index].1);
         let (first, count) = ((next - before - 1) as usize, left.unsigned_abs() as usize);
         let rows = match left {
             1.. => batch.slice(first..batch.rows.min(first.saturating_add(count))),

@@ -21,7 +21,7 @@ impl Planned {
     pub async fn explain(self, engine: &Engine, options: ExplainOptions) -> Result<RowStream> {
         let started = Instant::now();
         if options.analyze {
-            let mut results = engine.execute(&self.plan, |_| Ok(()));
+            let mut results = engine.execute(&self.plan, &self.usage, |batch| Ok(batch.project(&[])));
             while results.next().await?.is_some() {}
         }
         let times = [("Planning", Some(self.planning_time)), ("Execution", options.analyze.then(|| started.elapsed()))];

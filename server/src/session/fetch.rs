@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::stream;
+use veer_exec::{Output, compact_copy};
 use veer_expr::format::Format;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Batch, Error, Result, bail};
@@ -26,19 +27,14 @@ impl Session {
         }
         self.check_new_portal(&name)?;
         let planned = self.plan(query, None, parameters).await?;
-        // Flat copies, so that a few kept rows don't hold on to whole pages of a file.
-        let compact = |batch: Batch| {
-            let vectors: Vec<_> = batch.columns.iter().map(veer_expr::Column::flatten).collect();
-            let bytes = vectors.iter().map(veer_expr::Vector::bytes).sum::<usize>() + size_of::<Batch>();
-            Ok((Batch::new(vectors.into_iter().map(Into::into).collect(), batch.rows), bytes))
-        };
-        let (text, source) = (self.current_text(), self.engine.execute(&planned.plan, compact));
+        // Copies, so that a few kept rows don't hold on to whole pages of a file.
+        let source = self.engine.execute(&planned.plan, &planned.usage, |batch| Ok(compact_copy(&batch)));
+        let text = self.current_text();
         let declared = Arc::new(Declared { name: name.clone(), text: text.clone(), options, time: Timestamptz::now() });
         let mut listed = self.shown.cursors.lock();
         listed.retain(|cursor| cursor.strong_count() > 0);
         listed.push(Arc::downgrade(&declared));
-        let memory = self.engine.reservation("a cursor");
-        let cursor = Cursor::new(declared, source, memory);
+        let cursor = Cursor::new(declared, source, self.engine.keeper("a cursor", &planned.usage));
         let formats = Formats([if options.binary { Format::Binary } else { Format::Text }].into());
         let portal = Portal::new(text, Some(planned.columns), formats, PortalState::Cursor(Arc::new(cursor.into())));
         self.portals.insert(name, Portal { holds: options.hold, ..portal });
@@ -73,16 +69,17 @@ impl Session {
                 return Err(Error::unsupported("FETCH in other formats than a portal was bound with"));
             }
             let (mut source, mut chunks, mut left) = (self.portal_rows(name).await?, Vec::new(), count as usize);
-            let mut memory = self.engine.reservation("a FETCH from a portal");
+            let keeper = self.engine.keeper("a FETCH from a portal", &self.usage());
             while left > 0
                 && let Some(chunk) = source.next(left).await?
             {
                 left -= chunk.rows;
-                memory.claim_more(if only_moves { size_of::<Chunk>() } else { chunk.bytes.len() })?;
-                chunks.push(Ok(if only_moves { Chunk { rows: chunk.rows, ..Chunk::default() } } else { chunk }));
+                let chunk = if only_moves { Chunk { rows: chunk.rows, ..Chunk::default() } } else { chunk };
+                chunks.push(keeper.keep(chunk.to_batch())?);
             }
             self.suspend(name, source);
-            RowStream::new(stream::iter(chunks.into_iter().inspect(move |_| _ = &memory)), Tag::Counted("FETCH"))
+            let chunks = chunks.into_iter().map(|kept| kept.load().map(Chunk::from_batch));
+            RowStream::new(stream::iter(chunks), Tag::Counted("FETCH"))
         };
         if !only_moves {
             return Ok(Outcome::Rows(rows));

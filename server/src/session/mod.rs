@@ -29,7 +29,7 @@ pub use temporary::Target;
 pub use transaction::Block;
 use veer_catalog::settings::{Setting, SettingChanges, Settings};
 use veer_catalog::{Temporaries, User};
-use veer_exec::Engine;
+use veer_exec::{Engine, Tenant, Usage};
 use veer_expr::format::parse_zone;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Ctype, Environment, Error, Field, Result, SqlType, bail, error};
@@ -45,6 +45,7 @@ use transaction::Transaction;
 pub struct Session {
     engine: Engine,
     pub registration: Registration,
+    tenant: Arc<Tenant>,
     /// What RESET goes back to.
     defaults: Settings,
     committed: Settings,
@@ -101,6 +102,7 @@ impl Session {
         settings.put(Setting::SessionAuthorization, &user.name);
         settings.put(Setting::IsSuperuser, if user.is_admin { "on" } else { "off" });
         Session {
+            tenant: engine.tenant(&user.name),
             engine,
             shown: Arc::new(Shown::new(&registration)),
             registration,
@@ -119,6 +121,11 @@ impl Session {
 
     pub fn user(&self) -> &User {
         &self.registration.live.user
+    }
+
+    /// For a query that starts now.
+    fn usage(&self) -> Arc<Usage> {
+        Usage::new(&self.tenant, Default::default())
     }
 
     pub fn settings(&self) -> &Settings {

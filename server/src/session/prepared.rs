@@ -160,7 +160,7 @@ impl Session {
         let (prepared, mut values) = (self.prepared(name)?, Vec::new());
         if let Some(arguments) = arguments {
             let planned = self.plan(arguments, Some(prepared.targets()), outer).await?;
-            let mut results = self.engine.execute(&planned.plan, Ok);
+            let mut results = self.engine.execute(&planned.plan, &planned.usage, Ok);
             while let Some(batch) = results.next().await? {
                 values.extend((0..batch.rows).flat_map(|row| batch.columns.iter().map(move |column| column.get(row))));
             }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use veer_catalog::settings::Setting;
 use veer_catalog::{Source, Visible};
-use veer_exec::{Chosen, Engine};
+use veer_exec::{Chosen, Engine, Usage};
 use veer_expr::{Environment, Error, Field, Result, SqlState, SqlType, Value};
 use veer_planner::parse::{CopyFormat, CopyOptions, Query};
 use veer_planner::{Analyzed, Optimized, Plan, PlanOptions, RunningPlan, analyze_for};
@@ -20,6 +20,7 @@ pub struct Planned {
     pub(super) analyzed: Plan,
     pub(super) options: PlanOptions,
     pub(super) plan: RunningPlan,
+    pub(super) usage: Arc<Usage>,
     pub columns: Columns,
     env: Environment,
     pub(super) planning_time: Duration,
@@ -92,6 +93,7 @@ impl Session {
         let (values, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
         let (options, demand, remote) =
             (self.settings().plan_options(), self.settings().remote_demand(), self.engine.remote());
+        let usage = self.usage();
         let (planned, notices) = blocking(move || {
             let (env, parameters) = (catalog.environment(), veer_planner::Parameters::Bound(&types, &values));
             let analyzed = analyze_for(&query, targets.as_deref(), &catalog, &env, parameters)?;
@@ -100,11 +102,12 @@ impl Session {
             let chosen = engine_choice::choose(&analyzed, options, &env, demand, remote.as_deref())?;
             let Chosen { optimized: Optimized { plan, notices: later }, options, reason: engine } = chosen;
             let plan = RunningPlan::new(&plan);
-            let planned = Planned { analyzed, options, plan, columns, env, planning_time: started.elapsed(), engine };
+            let planned =
+                Planned { analyzed, options, plan, usage, columns, env, planning_time: started.elapsed(), engine };
             Ok((planned, [notices, later].concat()))
         })
         .await?;
-        self.registration.live.query.planned(&planned.plan);
+        self.registration.live.query.planned(&planned.plan, &planned.usage);
         notices.into_iter().for_each(|notice| self.warn(Error::new(SqlState::WARNING, notice)));
         Ok(planned)
     }
@@ -113,14 +116,16 @@ impl Session {
 impl Planned {
     pub fn execute(self, engine: &Engine, formats: Formats) -> RowStream {
         let types = self.columns.types();
-        RowStream::running(engine.execute(&self.plan, move |batch| Chunk::encode(&batch, &types, &formats, &self.env)))
+        RowStream::running(
+            engine.execute(&self.plan, &self.usage, move |batch| Chunk::encode(&batch, &types, &formats, &self.env)),
+        )
     }
 
     pub fn copy(self, engine: &Engine, options: CopyOptions) -> Result<CopyOut> {
         let (binary, columns) = (options.format == CopyFormat::Binary, self.columns.fields.len());
         let encoder = Encoder::new(options, self.columns.fields, self.env)?;
         let (head, tail) = encoder.frame()?;
-        let rows = RowStream::running(engine.execute(&self.plan, move |batch| encoder.encode(&batch)));
+        let rows = RowStream::running(engine.execute(&self.plan, &self.usage, move |batch| encoder.encode(&batch)));
         Ok(CopyOut { rows, head, tail, binary, columns })
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use futures::stream::{self, BoxStream, Stream, StreamExt};
-use veer_exec::Results;
+use veer_exec::{Output, Results};
 use veer_expr::format::{ColumnWriter, Format};
 use veer_expr::{Batch, Environment, Result, SqlType, Strings, Vector, bail};
 
@@ -75,6 +75,22 @@ impl Chunk {
     }
 }
 
+impl Output for Chunk {
+    fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    fn to_batch(&self) -> Batch {
+        let (bytes, rows) = (Strings::from_iter([&self.bytes]), vec![self.rows as i64]);
+        Batch::new(vec![Vector::new(bytes, None).into(), Vector::new(rows, None).into()], 1)
+    }
+
+    fn from_batch(batch: Batch) -> Chunk {
+        let bytes = Bytes::copy_from_slice(batch.columns[0].get(0).as_bytes().unwrap_or_default());
+        Chunk { bytes, rows: batch.columns[1].get(0).as_int().unwrap_or(0) as usize }
+    }
+}
+
 /// Appends a message, whose body `write` gives.
 #[inline]
 pub fn framed(kind: u8, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
@@ -91,8 +107,13 @@ pub fn framed(kind: u8, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> 
 /// Dropping it cancels the query.
 pub struct RowStream {
     pending: Chunk,
-    source: Option<BoxStream<'static, Result<Chunk>>>,
+    source: Source,
     tag: Tag,
+}
+
+enum Source {
+    Query(Results<Chunk>),
+    Other(BoxStream<'static, Result<Chunk>>),
 }
 
 /// What CommandComplete says.
@@ -103,16 +124,15 @@ pub enum Tag {
 
 impl RowStream {
     pub fn new(chunks: impl Stream<Item = Result<Chunk>> + Send + 'static, tag: Tag) -> RowStream {
-        RowStream { pending: Chunk::default(), source: Some(chunks.boxed()), tag }
+        RowStream { pending: Chunk::default(), source: Source::Other(chunks.fuse().boxed()), tag }
     }
 
     pub fn running(results: Results<Chunk>) -> RowStream {
-        let chunks = stream::try_unfold(results, async |mut results| Ok(results.next().await?.map(|it| (it, results))));
-        RowStream::new(chunks, Tag::Counted("SELECT"))
+        RowStream { pending: Chunk::default(), source: Source::Query(results), tag: Tag::Counted("SELECT") }
     }
 
     pub fn of_chunk(pending: Chunk, tag: Tag) -> RowStream {
-        RowStream { pending, source: None, tag }
+        RowStream { pending, source: Source::Other(stream::empty().boxed()), tag }
     }
 
     /// Columns of text, whose two formats are the same.
@@ -127,13 +147,20 @@ impl RowStream {
     /// Between one and `limit` rows.
     pub async fn next(&mut self, limit: usize) -> Result<Option<Chunk>> {
         while self.pending.rows == 0 {
-            let Some(source) = &mut self.source else { return Ok(None) };
-            match source.next().await.transpose()? {
-                Some(chunk) => self.pending = chunk,
-                None => self.source = None,
-            }
+            let next = match &mut self.source {
+                Source::Query(results) => results.next().await?,
+                Source::Other(chunks) => chunks.next().await.transpose()?,
+            };
+            let Some(chunk) = next else { return Ok(None) };
+            self.pending = chunk;
         }
-        Ok(Some(self.pending.split_to(limit)))
+        let chunk = self.pending.split_to(limit);
+        if let Source::Query(results) = &mut self.source
+            && self.pending.rows > 0
+        {
+            results.put_back(std::mem::take(&mut self.pending));
+        }
+        Ok(Some(chunk))
     }
 
     pub fn tag(&self, rows: usize) -> String {

@@ -145,7 +145,8 @@ impl Session {
         let fields = renamed(planned.columns.fields.clone(), columns.iter().map(|(name, _)| name))?;
         let not_null = (0..fields.len()).map(|index| columns.get(index).is_some_and(|column| column.1)).collect();
         let positions = (0..fields.len()).collect();
-        let table = Arc::new(TemporaryTable::new(name.clone(), fields, not_null, on_commit));
+        let keeper = self.engine.keeper("a temporary table", &self.usage());
+        let table = Arc::new(TemporaryTable::new(name.clone(), fields, not_null, on_commit, keeper));
         self.temporaries().insert(name, Temporary::new(Content::Table(table.clone())));
         Ok(match create.with_data {
             true => format!("SELECT {}", self.fill(Target { table, positions }, planned).await?),
@@ -169,17 +170,17 @@ impl Session {
     }
 
     async fn fill(&mut self, target: Target, planned: Planned) -> Result<usize> {
-        let mut rows = Collector::new(&target.table.fields, &self.engine);
-        let mut results = self.engine.execute(&planned.plan, Ok);
+        let mut rows = target.table.collector();
+        let mut results = self.engine.execute(&planned.plan, &planned.usage, Ok);
         while let Some(batch) = results.next().await? {
             rows.add(&target.widened(&batch))?;
         }
-        self.store(&target, rows)
+        self.store(rows)
     }
 
     /// Gives the number of rows.
-    pub fn store(&mut self, target: &Target, rows: Collector) -> Result<usize> {
-        let (count, table) = (rows.rows, target.table.with_rows(rows, &self.engine)?);
+    pub fn store(&mut self, rows: Collector) -> Result<usize> {
+        let (count, table) = (rows.rows(), rows.finish()?);
         replace(self.temporaries(), table);
         Ok(count)
     }

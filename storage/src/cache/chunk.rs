@@ -16,6 +16,8 @@ const MAX_NUMBER_ENTRIES: usize = 1 << 12;
 pub struct Chunk {
     pub ty: SqlType,
     pub bytes: usize,
+    /// The average of a copy of its values.
+    pub row_bytes: usize,
     first_row: u32,
     form: Form,
     /// The least and greatest integer of each [`BATCH_ROWS`], where those say much more than the whole chunk's.
@@ -78,7 +80,19 @@ impl Chunk {
             Form::Offsets(codes, _) => codes.bytes(),
             Form::Coded(codes, entries) => codes.bytes() + entries.bytes(),
         };
-        Ok(Chunk { ty: ty.clone(), bytes: bytes + size_of::<Chunk>(), first_row: rows.start, form, block_bounds })
+        let row_bytes = match &form {
+            Form::Plain(_) => bytes / rows.len(),
+            Form::Offsets(..) => size_of::<i64>(),
+            Form::Coded(_, entries) => entries.bytes() / entries.len().max(1),
+        };
+        Ok(Chunk {
+            ty: ty.clone(),
+            bytes: bytes + size_of::<Chunk>(),
+            row_bytes,
+            first_row: rows.start,
+            form,
+            block_bounds,
+        })
     }
 
     pub fn decoded(&self, rows: &Rows) -> Decoded {

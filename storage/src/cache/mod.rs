@@ -116,6 +116,11 @@ impl ColumnCache {
         self.bytes() + bytes <= self.capacity.load(Relaxed)
     }
 
+    /// Whether each of so many threads may hold a chunk of this size, and a copy, before the cache counts it.
+    pub(crate) fn can_decode(&self, bytes: usize, threads: usize) -> bool {
+        bytes <= self.capacity.load(Relaxed) / (4 * threads)
+    }
+
     /// Notes a use, and gives the time of the one before.
     pub(crate) fn touch(&self, slot: &Slot) -> u64 {
         slot.last_use.swap(self.clock.fetch_add(1, Relaxed), Relaxed)

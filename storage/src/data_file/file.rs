@@ -13,7 +13,7 @@ use super::footer::{FileSource, Footer};
 use crate::cache::Slots;
 use crate::file::fetch_range;
 use crate::file_format::FileSchema;
-use crate::store::FooterKey;
+use crate::store::HeldKey;
 
 /// Fetched past a column's end, since old writers of Parquet left a page header out of its size.
 const SLACK_BYTES: u64 = 512;
@@ -37,7 +37,7 @@ pub struct DataFile {
     pub is_stand_in: bool,
     /// Alive while the cache or a scan holds it.
     footer: Mutex<Weak<Footer>>,
-    footer_key: FooterKey,
+    footer_key: HeldKey,
     /// Held while the footer is fetched again, so that others wait for the same request.
     fetching: tokio::sync::Mutex<()>,
 }

@@ -8,6 +8,7 @@ use veer_expr::{Buffer, Column, ColumnStatistics, Error, Result, SqlType, Value,
 
 use super::layout::Layout;
 use super::rows::{Decoded, Rows};
+use super::size::ColumnSize;
 use crate::file::OpenFile;
 use crate::types::declared::DeclaredField;
 use crate::types::structure::{LeafPath, Structure};
@@ -69,6 +70,9 @@ pub trait FileReader: Send + Sync {
 
     /// The bytes that a decoder reads.
     fn byte_range(&self, group: usize, column: usize) -> Range<u64>;
+
+    /// With `file`, that of a large column is found from the headers of its pages.
+    fn size(&self, group: usize, column: usize, file: Option<&Arc<OpenFile>>) -> Arc<ColumnSize>;
 
     /// It gives values of the type `ty`, to which the column's own widens. Reads nothing yet.
     fn decoder(&self, group: usize, column: usize, ty: &SqlType, file: Arc<OpenFile>)

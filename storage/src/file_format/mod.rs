@@ -6,11 +6,13 @@ mod format;
 mod layout;
 mod parquet;
 mod rows;
+mod size;
 
 pub use foreign::HEAD_BYTES;
 pub use format::{ColumnDecoder, FileFormat, FileReader, FileSchema, Lookup, Opened, Page};
 pub use layout::Layout;
 pub use rows::{Decoded, Rows};
+pub use size::ColumnSize;
 use veer_expr::Result;
 
 use crate::file::OpenFile;

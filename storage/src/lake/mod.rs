@@ -132,7 +132,7 @@ impl Lake {
         attempt: impl Fn(Option<&Version>) -> Result<Version> + Send + 'static,
     ) -> Result<Version> {
         let freshness = self.0.store.freshness.clone();
-        known.get(&self.0.store.freshness, move |previous| {
+        let version = known.get(&self.0.store.freshness, move |previous| {
             let mut attempts = 1;
             loop {
                 let began = Instant::now();
@@ -146,7 +146,11 @@ impl Lake {
                     }
                 }
             }
-        })
+        })?;
+        if let Some(table) = &version.table {
+            self.0.store.io.tables.note_use(known.clone(), table.snapshot.memory_bytes());
+        }
+        Ok(version)
     }
 
     fn load_table(&self, name: &str, previous: Option<&Version>) -> Result<Version> {

@@ -51,8 +51,9 @@ impl Tables for Namespace {
             };
             Ok(Loaded { is_costly: value.is_some(), value })
         });
-        if known.latest().flatten().is_none() {
-            self.tables.lock().remove(name);
+        match known.latest().flatten() {
+            Some(table) => self.connection.io.tables.note_use(known, table.snapshot.memory_bytes()),
+            None => drop(self.tables.lock().remove(name)),
         }
         table
     }

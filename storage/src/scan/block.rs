@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use veer_expr::{Column, Result, Value, Vector, true_positions};
+use veer_expr::{Column, Result, Value, Vector, VectorBuilder, true_positions};
 
 use super::part::Part;
 use super::plan::ScanPlan;
@@ -85,6 +85,14 @@ impl<'a> Block<'a> {
             self.decoded[slot] = Some(Decoded::Values(column.clone()));
         }
         Ok(column)
+    }
+
+    /// A copy of the column, after which its pages are dropped.
+    pub fn column_alone(&mut self, slot: usize) -> Result<Column> {
+        let mut copy = VectorBuilder::with_capacity(self.plan.columns[slot].1.ty().physical(), self.len());
+        copy.extend(&self.column(slot)?);
+        (self.readers[slot], self.decoded[slot]) = (None, None);
+        Ok(copy.finish().into())
     }
 
     pub fn dictionary(&mut self, slot: usize) -> Result<Arc<Vector>> {

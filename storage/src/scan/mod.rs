@@ -15,6 +15,7 @@ mod block;
 mod candidates;
 mod fetch;
 mod files;
+mod footprint;
 mod indexes;
 mod morsel;
 mod part;

@@ -7,6 +7,7 @@ use veer_expr::{BATCH_ROWS, Batch, Column, Physical, Result, Value, Vector};
 
 use super::adaptive_filter::AdaptiveFilter;
 use super::block::Block;
+use super::footprint::Footprint;
 use super::part::{Access, Part};
 use super::plan::ScanPlan;
 use super::reader::{ReadableFile, Reader};
@@ -27,6 +28,7 @@ pub struct Morsel {
     file: Option<ReadableFile>,
     /// By slot, made when first needed.
     readers: Vec<Option<Reader>>,
+    footprint: Footprint,
     filter: AdaptiveFilter,
     idle_filters: Arc<IdleFilters>,
 }
@@ -43,7 +45,26 @@ impl Morsel {
         let filter = idle.unwrap_or_else(|| AdaptiveFilter::new(&plan.tests));
         let Part { rows, start_in_table, .. } = &plan.parts[part];
         let (next_row, only_rows) = (rows.start, plan.wanted_rows(*start_in_table, rows));
-        Morsel { plan, part, next_row, only_rows, file, readers, filter, idle_filters: idle_filters.clone() }
+        let footprint = Footprint::new(&plan, &plan.parts[part], &readers, file.as_ref());
+        Morsel { plan, part, next_row, only_rows, file, readers, footprint, filter, idle_filters: idle_filters.clone() }
+    }
+
+    /// The memory that it needs, which is no more than `wanted` if it can help that.
+    pub fn confined_bytes(&mut self, wanted: usize) -> usize {
+        self.footprint.confine(wanted);
+        self.footprint.bytes()
+    }
+
+    /// Drops its pages, which the next batch reads again. Bytes from a bucket stay.
+    pub fn release(&mut self) {
+        let data = &self.plan.file(&self.plan.parts[self.part]).data;
+        if self.file.is_none() && data.store.bucket().is_none() && !data.is_stand_in {
+            self.file = ReadableFile::open_local(data, &self.plan.counters.bytes_read).ok();
+        }
+        if self.file.is_some() {
+            self.readers.fill_with(|| None);
+            self.filter.forget_dictionaries();
+        }
     }
 
     /// The survivors of the next few thousand rows, which may be none.
@@ -81,7 +102,7 @@ impl Morsel {
             Some(rate) if rate < 0.5 => LARGEST_BLOCK.min((BATCH_ROWS as f64 / rate) as usize).next_multiple_of(8),
             _ => BATCH_ROWS,
         };
-        let span = wanted.start..wanted.end.min(wanted.start + size as u32);
+        let span = wanted.start..wanted.end.min(wanted.start + size as u32).min(self.footprint.batch_end(wanted.start));
         let mut block = Block::new(plan, part, self.file.as_ref(), &mut self.readers, span.clone());
         if let Some(rows) = &self.only_rows {
             block.keep(rows.iter().filter(|row| span.contains(row)).map(|row| row - span.start).collect(), |_| false);
@@ -91,11 +112,16 @@ impl Morsel {
         }
         let columns = plan.output_slots.iter().map(|&slot| match block.len() {
             0 => Ok(empty_column(plan.columns[slot].1.ty().physical())),
+            _ if self.footprint.reads_in_turn => block.column_alone(slot),
             _ => block.column(slot),
         });
         let batch = Batch::new(columns.collect::<Result<_>>()?, block.len());
         self.next_row = span.end;
-        Ok(Some((batch, block.into_survivors())))
+        let survivors = block.into_survivors();
+        if self.footprint.reads_in_turn {
+            self.release();
+        }
+        Ok(Some((batch, survivors)))
     }
 }
 

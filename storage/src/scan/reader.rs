@@ -1,6 +1,7 @@
 //! One column of a morsel, from the cache or from the file.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use veer_expr::{Column, Result, Vector};
@@ -8,13 +9,10 @@ use veer_expr::{Column, Result, Vector};
 use super::part::{Access, Part};
 use super::plan::ScanPlan;
 use crate::cache::Chunk;
-use crate::data_file::Footer;
+use crate::data_file::{DataFile, Footer};
 use crate::file::OpenFile;
 use crate::file_format::{Decoded, Rows};
 use crate::snapshot::{ColumnReader, Source};
-
-/// What a row is assumed to take in the cache, before that is known.
-const ASSUMED_ROW_BYTES: usize = 8;
 
 pub enum Reader {
     File(ColumnReader),
@@ -26,6 +24,13 @@ pub enum Reader {
 pub struct ReadableFile {
     pub footer: Arc<Footer>,
     pub bytes: Arc<OpenFile>,
+}
+
+impl ReadableFile {
+    pub fn open_local(data: &DataFile, bytes_read: &Arc<AtomicU64>) -> Result<ReadableFile> {
+        let bytes = Arc::new(OpenFile::open(&data.store, &data.object, bytes_read.clone())?);
+        Ok(ReadableFile { footer: data.local_footer()?, bytes })
+    }
 }
 
 /// How many of a column's rows a morsel wants.
@@ -61,10 +66,16 @@ impl Reader {
         let (source, field) = (&plan.file(part).sources[column], plan.table.field(column));
         if let (Source::Stored(stored), Some(cache), Access::AllRows) = (source, &plan.cache, &part.access) {
             let slot = plan.file(part).data.cached.get(part.group, &part.rows, *stored);
+            if let Some(reader) = Reader::at_hand(plan, part, column) {
+                return Ok(reader);
+            }
             let (started, last_use) = (Instant::now(), cache.touch(&slot));
+            let size = file.footer.reader.size(part.group, *stored, None);
+            let bytes = part.rows.len().saturating_mul(size.decoded_row_bytes);
             // A fault in a row that this query doesn't need must not fail it.
             if (density == Density::Dense || last_use > 0)
-                && cache.make_room(part.rows.len() * ASSUMED_ROW_BYTES, last_use)
+                && cache.can_decode(bytes, plan.threads)
+                && cache.make_room(bytes, last_use)
                 && let Ok(decoder) = file.footer.reader.decoder(part.group, *stored, &field.ty, file.bytes.clone())
                 && let Ok(chunk) = Chunk::read(decoder, part.rows.clone(), &field.ty)
             {

@@ -71,6 +71,8 @@ pub struct ScanSpec {
     only_rows: Option<Arc<[u64]>>,
     pub cache: Option<Arc<ColumnCache>>,
     pub needs_only_extremes: bool,
+    /// Those that may share it.
+    pub threads: usize,
     /// The most rows of a morsel.
     morsel_rows: u32,
     pub counters: Counters,
@@ -99,6 +101,7 @@ impl ScanSpec {
             only_rows,
             cache,
             needs_only_extremes,
+            threads: threads.max(1),
             morsel_rows,
             counters: Counters::default(),
             bound,

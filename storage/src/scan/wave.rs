@@ -64,9 +64,7 @@ impl Wave {
         {
             return Ok(file.clone());
         }
-        let data = &self.plan.file(part).data;
-        let bytes = Arc::new(OpenFile::open(&data.store, &data.object, self.plan.counters.bytes_read.clone())?);
-        let file = ReadableFile { footer: data.local_footer()?, bytes };
+        let file = ReadableFile::open_local(&self.plan.file(part).data, &self.plan.counters.bytes_read)?;
         *self.open.lock() = Some((part.file, file.clone()));
         Ok(file)
     }

@@ -14,9 +14,13 @@ use super::segment::load_all;
 use super::table::Snapshot;
 use crate::data_file::Footer;
 use crate::file::{OpenFile, Piece, cached_range, guarded};
-use crate::file_format::Rows;
+use crate::file_format::{ColumnSize, Rows};
 
 const SAMPLE_ROWS: u32 = 8192;
+const ROWS_AT_ONCE: usize = 256;
+/// In bytes. Planning reserves no memory, so a column that needs more has no sample.
+const LARGEST_SAMPLE: usize = 8 << 20;
+const LARGEST_PAGES: usize = 128 << 20;
 const FEWEST_GROUPS: usize = 4;
 /// Small row groups are cheap to read, so more of them are.
 const MOST_GROUPS: usize = 32;
@@ -47,10 +51,17 @@ impl Group<'_> {
 impl Snapshot {
     /// Some rows of a column, the same ones for every column. Blocks the first time.
     pub fn sample(&self, column: usize) -> Result<Column> {
-        match &mut *self.estimates[column].sample.lock() {
-            Some(sample) => Ok(sample.clone()),
-            absent => Ok(absent.insert(read(self, column)?).clone()),
+        let (holder, mut known) = (&self.store.io.samples, self.estimates[column].sample.lock());
+        if let Some((sample, key)) = &*known
+            && let Some(sample) = sample.upgrade()
+        {
+            holder.touch(*key);
+            return Ok(Column::clone(&sample));
         }
+        let (sample, key) = (Arc::new(read(self, column)?), holder.new_key());
+        holder.insert(key, sample.clone(), sample.vector().bytes());
+        *known = Some((Arc::downgrade(&sample), key));
+        Ok(Column::clone(&sample))
     }
 
     /// Starts on a sample that would wait for the network. The first that does brings the cheap ones along.
@@ -74,6 +85,9 @@ impl Snapshot {
 
     /// What `estimate` made of the column's sample, the first time that there was one.
     pub fn distinct_count(&self, column: usize, estimate: impl FnOnce(&Column) -> u64) -> Result<u64> {
+        if let Some(known) = self.estimates[column].distinct_count.get() {
+            return Ok(*known);
+        }
         let sample = self.sample(column)?;
         Ok(*self.estimates[column].distinct_count.get_or_init(|| estimate(&sample)))
     }
@@ -108,6 +122,7 @@ fn read(table: &Snapshot, column: usize) -> Result<Column> {
     let files = sampled_files(table)?;
     let groups = choose_groups(&files);
     let spanned: u64 = groups.iter().map(|group| u64::from(group.rows.min(SPAN_ROWS))).sum();
+    let total_rows = spanned.min(SAMPLE_ROWS.into()) as usize;
     let remote: Vec<_> = groups.iter().filter(|group| group.is_remote()).map(|&group| fetch(group, column)).collect();
     let mut fetched = Vec::new().into_iter();
     if !remote.is_empty() {
@@ -126,13 +141,28 @@ fn read(table: &Snapshot, column: usize) -> Result<Column> {
             Some(fetched) => fetched,
             None => (data.local_footer()?, OpenFile::open(&data.store, &data.object, Arc::default())?),
         };
-        sample.extend(&guarded(&data.object, || {
-            let mut reader = ColumnReader::new(field, &group.file.sources[column], group.number, &footer, file.into())?;
-            let decoded = reader.read(Rows::Some(&rows))?;
-            reader.column(decoded)
-        })?);
+        let (file, source) = (Arc::new(file), &group.file.sources[column]);
+        guarded(&data.object, || {
+            if let Source::Stored(stored) = source {
+                check_size(&footer.reader.size(group.number, *stored, Some(&file)), total_rows)?;
+            }
+            let mut reader = ColumnReader::new(field, source, group.number, &footer, file)?;
+            // Each value may keep its page in memory until it is copied.
+            for rows in rows.chunks(ROWS_AT_ONCE) {
+                let decoded = reader.read(Rows::Some(rows))?;
+                sample.extend(&reader.column(decoded)?);
+            }
+            Ok(())
+        })?;
     }
     Ok(sample.finish().into())
+}
+
+fn check_size(size: &ColumnSize, rows: usize) -> Result<()> {
+    if size.buffers > LARGEST_PAGES || size.copied_row_bytes.saturating_mul(rows) > LARGEST_SAMPLE {
+        bail!(PROGRAM_LIMIT_EXCEEDED, "its values are too large to sample");
+    }
+    Ok(())
 }
 
 /// The footer of the row group's file, and the column's bytes.

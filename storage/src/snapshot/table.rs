@@ -1,6 +1,6 @@
 //! The files of a table at one time, and what they prove of its columns.
 
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, Once, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use veer_expr::{Column, ColumnStatistics, Field, PathStep};
@@ -10,7 +10,7 @@ use super::file::Source;
 use super::segment::Segment;
 use super::union::{make_names_usable, union_by_name};
 use crate::data_file::DataFile;
-use crate::store::Store;
+use crate::store::{HeldKey, Store};
 use crate::types::declared::DeclaredField;
 use crate::types::leaves::Leaves;
 use crate::types::structure::LeafPath;
@@ -44,7 +44,7 @@ pub struct Snapshot {
 pub(super) struct Estimates {
     statistics: OnceLock<ColumnStatistics>,
     /// Locked while it is read.
-    pub sample: Mutex<Option<Column>>,
+    pub sample: Mutex<Option<(Weak<Column>, HeldKey)>>,
     pub distinct_count: OnceLock<u64>,
 }
 
@@ -148,6 +148,15 @@ impl Snapshot {
     /// The size of its files.
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// About what is kept of its files, without their footers.
+    pub(crate) fn memory_bytes(&self) -> usize {
+        const FILE_BYTES: usize = 1024;
+        const RANGE_BYTES: usize = 16;
+        let files: usize = self.segments.iter().filter_map(|segment| segment.entries()).map(<[_]>::len).sum();
+        let groups = self.row_groups.map_or(files, |groups| groups as usize);
+        files * FILE_BYTES + self.estimates.len() * ((files + 1) * size_of::<ColumnStatistics>() + groups * RANGE_BYTES)
     }
 
     pub fn file_count(&self) -> u64 {

@@ -10,12 +10,19 @@ use tokio_util::task::AbortOnDropHandle;
 use veer_expr::{Error, Result};
 
 use super::disk_cache::DiskCache;
-use super::footer_cache::FooterCache;
+use super::holder::Holder;
+use super::known_tables::KnownTables;
 use super::threads;
 
-/// The shares of the memory limit that scans may fetch ahead of need, and that footers may take. Both are on top of it.
+/// The shares of the memory limit that scans may fetch ahead of need, and that footers and samples may take. These are on
+/// top of it.
 const READ_AHEAD_SHARE: usize = 8;
-const FOOTER_SHARE: usize = 8;
+const FOOTER_SHARE: usize = 16;
+const SAMPLE_SHARE: usize = 64;
+const LEAST_SAMPLE_BYTES: usize = 16 << 20;
+/// The lists of tables' files lie within it.
+const TABLE_SHARE: usize = 4;
+const LEAST_TABLE_BYTES: usize = 16 << 20;
 
 pub struct Io {
     pub runtime: Handle,
@@ -24,7 +31,9 @@ pub struct Io {
     /// The most bytes that scans may have fetched ahead of need, and those that they have.
     pub(crate) read_ahead_limit: usize,
     pub(crate) read_ahead: AtomicUsize,
-    pub(crate) footers: FooterCache,
+    pub(crate) footers: Holder,
+    pub(crate) samples: Holder,
+    pub tables: Arc<KnownTables>,
     pub(crate) disk_cache: OnceLock<DiskCache>,
     /// Ranges of files that were asked of object stores, and their bytes.
     pub fetches: AtomicU64,
@@ -38,7 +47,9 @@ impl Io {
             refresh_interval,
             read_ahead_limit: memory_limit / READ_AHEAD_SHARE,
             read_ahead: AtomicUsize::new(0),
-            footers: FooterCache::new(memory_limit / FOOTER_SHARE),
+            footers: Holder::new(memory_limit / FOOTER_SHARE),
+            samples: Holder::new(LEAST_SAMPLE_BYTES.max(memory_limit / SAMPLE_SHARE)),
+            tables: KnownTables::new(LEAST_TABLE_BYTES.max(memory_limit / TABLE_SHARE)).into(),
             disk_cache: OnceLock::new(),
             fetches: AtomicU64::new(0),
             fetched_bytes: AtomicU64::new(0),

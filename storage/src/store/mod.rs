@@ -3,10 +3,11 @@
 mod bucket;
 mod disk_cache;
 mod folder;
-mod footer_cache;
 mod freshness;
+mod holder;
 mod http;
 mod io;
+mod known_tables;
 mod listing;
 mod listing_page;
 mod options;
@@ -19,10 +20,11 @@ use std::sync::Arc;
 
 pub use bucket::{Bucket, aws_credentials, is_changed};
 pub use folder::Folder;
-pub use footer_cache::FooterKey;
 pub use freshness::Freshness;
 use futures::future::{try_join, try_join_all};
+pub use holder::HeldKey;
 pub use io::Io;
+pub use known_tables::{Forget, KnownTables};
 pub use listing::{Links, Listing, Walk};
 use object_store::ObjectMeta;
 use object_store::path::Path;

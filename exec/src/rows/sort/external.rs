@@ -24,7 +24,9 @@ use crate::runtime::{Need, Reservation, Task, Workers};
 
 /// A step reads a few pieces of each run, so it needs a few hundred times less memory than the rows take.
 const PIECES_PER_RUN: usize = 1536;
+/// Unless they are so wide that this many would take more than [`SMALL_PIECE_BYTES`].
 const FEWEST_PIECE_ROWS: usize = 64;
+const SMALL_PIECE_BYTES: usize = 256 << 10;
 /// The pieces that are encoded at once.
 const WRITTEN_TOGETHER: usize = 16;
 /// A step has this many pieces of its own for each that it reads again.
@@ -51,9 +53,10 @@ impl Runs {
     }
 
     /// One run of the first rows, up to `most`.
-    pub fn write(&mut self, buckets: &Buckets, most: usize, store: &Arc<Store>) -> Result<()> {
+    pub fn write(&mut self, buckets: &Buckets, most: usize, row_bytes: usize, store: &Arc<Store>) -> Result<()> {
         let mut left = most.min((0..buckets.len()).map(|bucket| buckets.rows(bucket)).sum());
-        let piece_rows = left.div_ceil(PIECES_PER_RUN).max(FEWEST_PIECE_ROWS);
+        let piece_rows =
+            left.div_ceil(PIECES_PER_RUN).max((SMALL_PIECE_BYTES / row_bytes.max(1)).clamp(1, FEWEST_PIECE_ROWS));
         let keys: Vec<usize> = self.keys.iter().map(|(column, _)| *column).collect();
         for bucket in 0..buckets.len() {
             let (all, mut order) = buckets.sorted(bucket);

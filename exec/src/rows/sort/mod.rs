@@ -117,8 +117,10 @@ impl Sorter {
 
     fn spill(&mut self) -> Result<()> {
         let bytes = self.chunk_bytes + self.latest.bytes();
-        let buckets = Buckets::new(self.take_chunks(), bytes, &self.keys, &self.types, self.memory.another());
-        self.runs.write(&buckets, self.top.rows, &self.store)?;
+        let chunks = self.take_chunks();
+        let row_bytes = bytes / chunks.iter().map(|chunk| chunk.rows).sum::<usize>().max(1);
+        let buckets = Buckets::new(chunks, bytes, &self.keys, &self.types, self.memory.another());
+        self.runs.write(&buckets, self.top.rows, row_bytes, &self.store)?;
         self.memory.claim(0)
     }
 

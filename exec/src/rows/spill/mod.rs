@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use veer_expr::{BATCH_ROWS, Batch, Error, Result, error};
+use veer_expr::{BATCH_BYTES, BATCH_ROWS, Batch, Error, Result, error};
 
 use super::collected::{Collector, batch_bytes};
 use crate::pipeline::Morsel;
@@ -46,6 +46,11 @@ impl Store {
         self.memory.another()
     }
 
+    /// The size of its file.
+    pub fn written(&self) -> u64 {
+        self.end.load(Relaxed)
+    }
+
     /// One piece for each of `ranges`. The columns are flat, and own their strings.
     pub fn keep(self: &Arc<Self>, all: Batch, ranges: impl Iterator<Item = Range<usize>>) -> Result<Vec<Piece>> {
         let (bytes, mut memory) = (batch_bytes(&all), self.reservation());
@@ -72,6 +77,7 @@ impl Store {
         };
         let places: Vec<_> = ranges.map(encode).collect();
         let offset = self.end.fetch_add(encoded.len() as u64, Relaxed);
+        self.memory.usage().add_spilled(encoded.len() as u64)?;
         self.file()?.write_all_at(&encoded, offset).map_err(|cause| self.failure(&cause))?;
         self.memory.metrics().bytes_spilled.fetch_add(encoded.len() as u64, Relaxed);
         let piece = |(rows, place): (usize, Range<u64>)| Piece {
@@ -96,6 +102,12 @@ impl Store {
             }
             _ => error!(IO_ERROR, "{message}"),
         }
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.memory.usage().remove_spilled(*self.end.get_mut());
     }
 }
 
@@ -126,9 +138,9 @@ pub fn read_pieces(pieces: Vec<Piece>) -> Morsel {
     let mut pieces = pieces.into_iter().peekable();
     Box::new(std::iter::from_fn(move || {
         let mut together = vec![pieces.next()?];
-        let mut rows = together[0].rows;
-        while let Some(piece) = pieces.next_if(|piece| rows + piece.rows <= BATCH_ROWS) {
-            rows += piece.rows;
+        let Piece { mut rows, mut bytes, .. } = together[0];
+        while let Some(piece) = pieces.next_if(|it| rows + it.rows <= BATCH_ROWS && bytes + it.bytes <= BATCH_BYTES) {
+            (rows, bytes) = (rows + piece.rows, bytes + piece.bytes);
             together.push(piece);
         }
         Some(if let [only] = &together[..] { only.load() } else { load_together(&together) })

@@ -23,6 +23,7 @@ use crate::file_format::compact::compact;
 use crate::file_format::format::{ColumnDecoder, Page};
 use crate::file_format::layout::Layout;
 use crate::file_format::rows::{Decoded, Rows};
+use crate::file_format::size::HUGE_PAGE_BYTES;
 use crate::types::widen::widen;
 use veer_expr::accelerated;
 
@@ -39,7 +40,7 @@ pub struct FlatReader {
     /// The rows of the last data page whose header was read.
     page_rows: Range<u32>,
     page: Option<DataPage>,
-    /// Kept until a page needs the dictionary.
+    /// The dictionary is read when a page needs it.
     dictionary_header: Option<Header>,
     dictionary: Option<Dictionary>,
     /// What an index says of the data pages, if rows were chosen by that.
@@ -148,8 +149,11 @@ impl FlatReader {
     fn load_page(&mut self, row: u32) -> Result<(DataPage, Levels)> {
         let header = self.seek(row)?;
         let coded = matches!(header.encoding()?, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY);
-        if let Some(header) = self.dictionary_header.take_if(|_| coded) {
-            let values = self.leaf.layout.plain(self.pages.dictionary(&header)?, header.values)?;
+        if !coded && self.has_huge_dictionary() {
+            self.dictionary = None;
+        }
+        if let Some(header) = self.dictionary_header.as_ref().filter(|_| coded && self.dictionary.is_none()) {
+            let values = self.leaf.layout.plain(self.pages.dictionary(header)?, header.values)?;
             self.dictionary = Some(Dictionary { values, len: header.values as u32, has_null: false, entries: None });
         }
         let PageData { presence, levels, values: bytes } = self.pages.data(&header, &self.descriptor)?;
@@ -162,6 +166,12 @@ impl FlatReader {
             (dictionary.has_null, dictionary.entries) = (true, None);
         }
         Ok((DataPage { presence, values: PageValues::Coded(Hybrid::new(bytes)?) }, levels))
+    }
+
+    /// Its codes are looked up at once, since whoever is given codes may keep the dictionary.
+    fn has_huge_dictionary(&self) -> bool {
+        let is_flat = self.descriptor.max_rep_level() == 0;
+        is_flat && self.dictionary_header.as_ref().is_some_and(|header| header.uncompressed_bytes > HUGE_PAGE_BYTES)
     }
 
     fn convert(&self, stored: Vector) -> Result<Vector> {
@@ -200,6 +210,9 @@ impl FlatReader {
                     }
                     pieces.push(self.convert(values)?);
                 }
+            }
+            if !codes.is_empty() && self.has_huge_dictionary() {
+                pieces.push(self.look_up(&std::mem::take(codes))?);
             }
             rows = later;
         }

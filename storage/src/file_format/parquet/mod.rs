@@ -20,6 +20,7 @@ mod page_index;
 mod period;
 mod plain;
 mod reader;
+mod size;
 mod snappy;
 mod statistics;
 mod thrift;

@@ -44,7 +44,7 @@ pub struct Header {
     /// In version 2, the levels come first and are not compressed.
     level_bytes: [usize; 2],
     stored_raw: bool,
-    uncompressed_bytes: usize,
+    pub uncompressed_bytes: usize,
     /// Of the body, as it is stored.
     checksum: Option<u32>,
     body: Range<u64>,
@@ -82,6 +82,10 @@ impl Header {
         })?;
         let start = offset + thrift.position as u64;
         Some(Header { body: start..start + stored_bytes as u64, ..header })
+    }
+
+    pub fn stored_bytes(&self) -> usize {
+        (self.body.end - self.body.start) as usize
     }
 
     pub fn encoding(&self) -> Result<Encoding> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use veer_expr::{ColumnStatistics, Error, Result, SqlType, Value};
@@ -13,7 +13,8 @@ use super::flat::FlatReader;
 use super::footer::chunk_range;
 use super::leaf::Leaf;
 use super::list::{ListReader, Repetition};
-use super::nested::{Nested, NestedLeaf, NestedReader};
+use super::nested::{Chunks, Nested, NestedLeaf, NestedReader};
+use super::size::{self, Form};
 use super::writer::Writer;
 use super::{bloom, page_index, statistics};
 use crate::file::OpenFile;
@@ -21,6 +22,7 @@ use crate::file_format::format::{
     ColumnDecoder, FileColumn, FileLeaf, FileReader, FileSchema, Lookup, Page, PageStatistics,
 };
 use crate::file_format::rows::{Decoded, Rows};
+use crate::file_format::size::ColumnSize;
 use crate::types::declared::DeclaredField;
 use crate::types::structure::{LeafPath, Structure};
 use crate::types::widen::widen;
@@ -33,6 +35,8 @@ pub struct ParquetReader {
     leaves: Vec<(usize, usize)>,
     /// The row groups and columns whose page statistics turned out to be of no use.
     unclustered: Mutex<HashSet<(usize, usize)>>,
+    /// Those of large columns, by row group and column.
+    measured_sizes: Mutex<HashMap<(usize, usize), Arc<ColumnSize>>>,
 }
 
 /// What a column or a leaf is read from. The numbers are those of column chunks.
@@ -55,7 +59,14 @@ impl ParquetReader {
                 leaves.extend((0..nested.leaves.len()).map(|leaf| (number, leaf)));
             }
         }
-        ParquetReader { metadata, writer, columns, leaves, unclustered: Mutex::default() }
+        ParquetReader {
+            metadata,
+            writer,
+            columns,
+            leaves,
+            unclustered: Mutex::default(),
+            measured_sizes: Mutex::default(),
+        }
     }
 
     fn nested_leaf(&self, (column, leaf): (usize, usize)) -> &NestedLeaf {
@@ -183,6 +194,27 @@ impl FileReader for ParquetReader {
         chunks.map(chunk_range).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
     }
 
+    fn size(&self, group: usize, column: usize, file: Option<&Arc<OpenFile>>) -> Arc<ColumnSize> {
+        let (chunks, form) = match self.target(column) {
+            Target::Flat(chunk, _) => (chunk..chunk + 1, Form::Flat),
+            Target::List(chunk, ..) => (chunk..chunk + 1, Form::Element),
+            Target::Document(chunks, _) => (chunks, Form::Member),
+            Target::Unreadable(..) => return Arc::default(),
+        };
+        let (chunks, rows) = (&self.metadata.row_group(group).columns()[chunks], self.rows(group));
+        let Some(file) = file.filter(|_| size::stored_bytes(chunks) > size::LARGE_CHUNK_BYTES) else {
+            return size::estimated(chunks, rows, form).into();
+        };
+        if let Some(known) = self.measured_sizes.lock().get(&(group, column)) {
+            return known.clone();
+        }
+        // The decoder meets any fault itself, if the query gets that far.
+        match size::measured(chunks, rows, form, file) {
+            Ok(size) => self.measured_sizes.lock().entry((group, column)).or_insert(size.into()).clone(),
+            Err(_) => size::estimated(chunks, rows, form).into(),
+        }
+    }
+
     fn decoder(
         &self,
         group: usize,
@@ -201,7 +233,9 @@ impl FileReader for ParquetReader {
                 Box::new(ListReader::new(file, &chunks[chunk], leaf, repetition, ty)?)
             }
             Target::Document(chunks, nested) => {
-                Box::new(NestedReader::new(nested, file, &self.metadata, group, chunks.start)?)
+                let row_bytes = self.size(group, column, None).decoded_row_bytes;
+                let chunks = Chunks::new(file, &self.metadata, group, chunks.start);
+                Box::new(NestedReader::new(nested, &chunks, row_bytes)?)
             }
             Target::Unreadable(_, fault) => return Err(fault.clone()),
         })

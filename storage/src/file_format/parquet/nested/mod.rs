@@ -26,6 +26,7 @@ use super::list::Repetition;
 use crate::error::corrupt;
 use crate::types::declared::DeclaredType;
 use crate::types::structure::Structure;
+pub(super) use chunks::Chunks;
 pub use leaves::NestedLeaf;
 use leaves::{LeafFinder, repeated_levels};
 pub(super) use reader::NestedReader;

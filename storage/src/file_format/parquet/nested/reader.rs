@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use arrow_array::{Array as _, ArrayRef};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
-use parquet::file::metadata::ParquetMetaData;
-use veer_expr::{Encoded, EncodedDocuments, Json, Packed, Physical, Result, Value, Vector, VectorBuilder, all_true};
+use veer_expr::{
+    BATCH_BYTES, Encoded, EncodedDocuments, Json, Packed, Physical, Result, Value, Vector, VectorBuilder, all_true,
+};
 
 use super::Nested;
 use super::chunks::Chunks;
 use super::shape::{Fields, Shape};
 use super::shredded::Variants;
 use crate::error::corrupt;
-use crate::file::OpenFile;
 use crate::file_format::format::ColumnDecoder;
 use crate::file_format::rows::{Decoded, Rows};
 
@@ -31,16 +31,10 @@ pub struct NestedReader {
 }
 
 impl NestedReader {
-    pub fn new(
-        nested: &Arc<Nested>,
-        file: Arc<OpenFile>,
-        metadata: &ParquetMetaData,
-        group: usize,
-        first_leaf: usize,
-    ) -> Result<NestedReader> {
-        let chunks = Chunks::new(file, metadata, group, first_leaf);
-        let batches =
-            ParquetRecordBatchReader::try_new_with_row_groups(&nested.levels, &chunks, ARROW_BATCH_ROWS, None);
+    /// A document takes about `row_bytes`.
+    pub fn new(nested: &Arc<Nested>, chunks: &Chunks, row_bytes: usize) -> Result<NestedReader> {
+        let rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, ARROW_BATCH_ROWS);
+        let batches = ParquetRecordBatchReader::try_new_with_row_groups(&nested.levels, chunks, rows, None);
         let (nested, batches) = (nested.clone(), batches.map_err(corrupt)?);
         Ok(NestedReader { nested, batches, rows: 0..0, array: None, documents: Vec::new(), variants: None })
     }

@@ -1,6 +1,6 @@
-//! Keeps the footers that are most used in memory, up to a number of bytes.
+//! Keeps the footers or samples that are most used in memory, up to a number of bytes.
 //!
-//! It only holds on to them. A file finds its own through a weak reference, so also while only a scan holds it.
+//! It only holds on to them. Their owner finds each through a weak reference, so also while only a query holds it.
 
 use std::hash::RandomState;
 use std::sync::Arc;
@@ -13,30 +13,30 @@ use quick_cache::{OptionsBuilder, Weighter};
 const USUAL_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct FooterKey(u64);
+pub struct HeldKey(u64);
 
 #[derive(Clone)]
 struct Held {
-    _footer: Arc<dyn Send + Sync>,
+    _value: Arc<dyn Send + Sync>,
     bytes: u64,
 }
 
 #[derive(Clone)]
 struct ByBytes;
 
-impl Weighter<FooterKey, Held> for ByBytes {
-    fn weight(&self, _: &FooterKey, held: &Held) -> u64 {
+impl Weighter<HeldKey, Held> for ByBytes {
+    fn weight(&self, _: &HeldKey, held: &Held) -> u64 {
         held.bytes
     }
 }
 
-pub struct FooterCache {
-    held: Cache<FooterKey, Held, ByBytes, RandomState>,
+pub struct Holder {
+    held: Cache<HeldKey, Held, ByBytes, RandomState>,
     next_key: AtomicU64,
 }
 
-impl FooterCache {
-    pub fn new(capacity: usize) -> FooterCache {
+impl Holder {
+    pub fn new(capacity: usize) -> Holder {
         // Each shard has its share of the capacity, and would refuse the footer of a large file.
         let options = OptionsBuilder::new()
             .shards(1)
@@ -45,22 +45,22 @@ impl FooterCache {
             .build()
             .expect("the capacities are given");
         let held = Cache::with_options(options, ByBytes, RandomState::new(), DefaultLifecycle::default());
-        FooterCache { held, next_key: AtomicU64::new(0) }
+        Holder { held, next_key: AtomicU64::new(0) }
     }
 
-    pub fn new_key(&self) -> FooterKey {
-        FooterKey(self.next_key.fetch_add(1, Relaxed))
+    pub fn new_key(&self) -> HeldKey {
+        HeldKey(self.next_key.fetch_add(1, Relaxed))
     }
 
-    pub fn insert(&self, key: FooterKey, footer: Arc<dyn Send + Sync>, bytes: usize) {
-        self.held.insert(key, Held { _footer: footer, bytes: bytes as u64 });
+    pub fn insert(&self, key: HeldKey, value: Arc<dyn Send + Sync>, bytes: usize) {
+        self.held.insert(key, Held { _value: value, bytes: bytes as u64 });
     }
 
-    pub fn touch(&self, key: FooterKey) {
+    pub fn touch(&self, key: HeldKey) {
         self.held.get(&key);
     }
 
-    pub fn remove(&self, key: FooterKey) {
+    pub fn remove(&self, key: HeldKey) {
         self.held.remove(&key);
     }
 }
