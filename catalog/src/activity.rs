@@ -9,7 +9,8 @@ use crate::system::rows::Row;
 
 /// As the user of one session may see them.
 pub trait Activity: Send + Sync {
-    fn rows(&self, view: ActivityView) -> Vec<Row>;
+    /// An admin sees those of all users.
+    fn rows(&self, view: ActivityView, is_admin: bool) -> Vec<Row>;
 
     /// The client's end of this session's connection, and the server's.
     fn addresses(&self) -> Option<(SocketAddr, SocketAddr)>;
@@ -17,7 +18,12 @@ pub trait Activity: Send + Sync {
     fn server_start(&self) -> Timestamptz;
 
     /// Whether there is such a session.
-    fn signal(&self, process_id: i32, signal: Signal) -> Result<bool>;
+    fn signal(&self, process_id: i32, signal: Signal, is_admin: bool) -> Result<bool>;
+
+    /// A configuration that is bad is logged, and changes nothing.
+    fn reload_configuration(&self);
+
+    fn reset_statement_totals(&self);
 }
 
 #[derive(Clone, Copy)]
@@ -32,6 +38,8 @@ pub enum ActivityView {
     Cursors,
     /// `veer.queries`.
     Queries,
+    /// `pg_stat_statements`.
+    StatementTotals,
 }
 
 #[derive(Clone, Copy)]

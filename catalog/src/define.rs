@@ -3,18 +3,17 @@
 use std::collections::BTreeSet;
 
 use veer_expr::{Error, Field, Result, bail, error};
-use veer_planner::Catalog;
 use veer_planner::parse::{Commented, Define, TableName, read_only};
-use veer_storage::definitions::{Definitions, Entry, Name, Object};
+use veer_planner::{Body, Catalog};
+use veer_storage::definitions::{Definitions, Entry, Input, Name, Object};
 
 use crate::lookup::check_not_empty;
+use crate::notices::{Notices, notice, skip};
 use crate::source::{Listed, View};
-use crate::stored::{mounted_names, object, relation_name, schema_name, stored_view, within};
+use crate::stored::{mounted_names, stored_view};
 use crate::temporary::Content;
 use crate::views::NewView;
 use crate::visible::Visible;
-
-type Notices = Vec<String>;
 
 fn no_schema(schema: &str) -> Error {
     error!(INVALID_SCHEMA_NAME, "schema \"{schema}\" does not exist")
@@ -27,15 +26,10 @@ fn kind(is_view: bool) -> &'static str {
 fn described(all: &Definitions, name: &Name) -> String {
     match &name.relation {
         Some(relation) => {
-            format!("{} {}.{relation}", kind(matches!(object(all, name), Some(Object::View { .. }))), name.schema)
+            format!("{} {}.{relation}", kind(matches!(all.object(name), Some(Object::View { .. }))), name.schema)
         }
         None => format!("schema {}", name.schema),
     }
-}
-
-/// The error, or a notice in its place.
-fn skip(allowed: bool, error: Error) -> Result<Notices> {
-    if allowed { Ok(vec![format!("{error}, skipping")]) } else { Err(error) }
 }
 
 fn still_needed(needed: &str, dependent: &str) -> Error {
@@ -47,18 +41,24 @@ fn still_needed(needed: &str, dependent: &str) -> Error {
 impl Visible {
     /// Also gives the session's temporary views that read what has been dropped.
     pub fn define(&self, define: &Define) -> Result<(Notices, Vec<String>)> {
-        if !self.user().is_admin {
+        let rights = self.rights();
+        rights.failure.clone().map_or(Ok(()), Err)?;
+        if !rights.is_admin && !matches!(define, Define::Role(_) | Define::Membership(_) | Define::Privileges(_)) {
             let denied = error!(INSUFFICIENT_PRIVILEGE, "permission denied for {}", define.tag());
             return Err(denied.with_detail("Only admins may change stored definitions."));
         }
         let log = &self.engine.lakes().definitions;
         let (before, notices) = (log.current()?, self.apply(define)?);
-        if self.temporary.is_empty() || !matches!(define, Define::DropSchemas { .. } | Define::DropRelations { .. }) {
-            return Ok((notices, Vec::new()));
-        }
-        let after = log.current()?;
-        let dropped = before.keys().filter(|name| object(&before, name).is_some() && object(&after, name).is_none());
-        Ok((notices, dropped.flat_map(|name| self.temporary_readers(name)).cloned().collect()))
+        let after = log.latest();
+        let is_dropped = |input: &Input| {
+            let name = Name::of_relation(&input.schema, &input.name);
+            before.object(&name).is_some() && after.object(&name).is_none()
+        };
+        let orphans = self
+            .temporary
+            .iter()
+            .filter(|(_, it)| matches!(&it.content, Content::View(view, _) if view.inputs().iter().any(is_dropped)));
+        Ok((notices, orphans.map(|(name, _)| name.clone()).collect()))
     }
 
     fn apply(&self, define: &Define) -> Result<Notices> {
@@ -81,6 +81,10 @@ impl Visible {
                 self.drop_relations(names, *is_view, *if_exists, *cascade, define.tag())
             }
             Define::Comment { target, text } => self.comment(target, text.as_ref()).map(|()| Vec::new()),
+            Define::Role(change) => self.change_role(change),
+            Define::Membership(change) => self.change_membership(change),
+            Define::Privileges(change) => self.change_privileges(change),
+            Define::Policy(change) => self.change_policy(change),
         }
     }
 
@@ -104,19 +108,49 @@ impl Visible {
     pub fn names_a_definition(&self, names: &[TableName]) -> Result<bool> {
         let all = self.engine.lakes().definitions.current()?;
         let found = names.iter().map(|name| self.find_to_drop(name)).collect::<Result<Vec<_>>>()?;
-        Ok(found.iter().flatten().any(|(schema, listed)| object(&all, &relation_name(schema, &listed.name)).is_some()))
+        Ok(found
+            .iter()
+            .flatten()
+            .any(|(schema, listed)| all.object(&Name::of_relation(schema, &listed.name)).is_some()))
     }
 
     /// With its schema.
-    fn find(&self, table: &TableName) -> Result<Option<(String, Listed)>> {
+    pub(crate) fn find(&self, table: &TableName) -> Result<Option<(String, Listed)>> {
         for schema in self.searched(table.schema.as_deref()) {
+            if let Some(exact) = self.listed(&schema, &table.name)? {
+                return Ok(Some((schema, exact)));
+            }
             let mut listed = self.list(&schema)?;
-            listed.retain(|it| it.name == table.name || it.name.to_ascii_lowercase() == table.name);
-            if let Some(found) = listed.iter().find(|it| it.name == table.name || listed.len() == 1) {
-                return Ok(Some((schema, found.clone())));
+            listed.retain(|it| it.name.to_ascii_lowercase() == table.name);
+            if let [only] = &listed[..] {
+                return Ok(Some((schema, only.clone())));
             }
         }
         Ok(None)
+    }
+
+    /// A column of a relation, as that spells it.
+    pub(crate) fn column_name(&self, schema: &str, relation: &str, column: &str) -> Result<String> {
+        let fields = match self.relation(Some(schema), relation)?.map(|found| found.body) {
+            Some(Body::Table(table)) => table.columns().to_vec(),
+            Some(Body::View(view)) => self.view_columns(&view)?,
+            None => Vec::new(),
+        };
+        let exact = fields.iter().find(|field| field.name == column);
+        let field = exact.or(fields.iter().find(|field| field.name.to_ascii_lowercase() == column));
+        let missing = || error!(UNDEFINED_COLUMN, "column \"{column}\" of relation \"{relation}\" does not exist");
+        Ok(field.ok_or_else(missing)?.name.clone())
+    }
+
+    /// Another session may have dropped it since it was found, and what is stored for it would pass to the next of its name.
+    pub(crate) fn check_still_there(&self, all: &Definitions, name: &Name) -> Result<()> {
+        match &name.relation {
+            _ if !self.has_schema(all, &name.schema) => Err(no_schema(&name.schema)),
+            Some(relation) if all.object(name).is_none() && self.stored.definitions()?.object(name).is_some() => {
+                bail!(UNDEFINED_TABLE, "relation \"{relation}\" does not exist")
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Nothing is dropped under another spelling than its own.
@@ -124,7 +158,7 @@ impl Visible {
         Ok(self.find(table)?.filter(|(_, listed)| listed.name == table.name))
     }
 
-    fn change<T>(&self, edit: impl FnMut(&mut Definitions) -> Result<T>) -> Result<T> {
+    pub(crate) fn change<T>(&self, edit: impl FnMut(&mut Definitions) -> Result<T>) -> Result<T> {
         self.engine.lakes().definitions.change(edit)
     }
 
@@ -134,12 +168,10 @@ impl Visible {
 
     /// A lake that is no longer mounted leaves a schema behind while views remain in it.
     fn has_schema(&self, all: &Definitions, schema: &str) -> bool {
-        self.is_lake(schema)
-            || object(all, &schema_name(schema)).is_some()
-            || within(all, schema).any(|(_, entry)| entry.object.is_some())
+        self.is_lake(schema) || all.has_schema(schema)
     }
 
-    fn check_not_built_in(&self, schema: &str) -> Result<()> {
+    pub(crate) fn check_not_built_in(&self, schema: &str) -> Result<()> {
         if self.is_temporary_schema(schema) {
             return Err(Error::unsupported("this statement on a temporary relation"));
         } else if self.is_built_in(schema) {
@@ -157,7 +189,9 @@ impl Visible {
             if self.has_schema(all, schema) || self.is_built_in(schema) {
                 return skip(if_not_exists, error!(DUPLICATE_SCHEMA, "schema \"{schema}\" already exists"));
             }
-            all.insert(schema_name(schema), Entry { object: Some(Object::Schema), ..Entry::default() });
+            all.edit(&Name::of_schema(schema), |entry| {
+                *entry = Entry { object: Some(Object::Schema), ..Entry::default() }
+            });
             Ok(Vec::new())
         })
     }
@@ -173,19 +207,24 @@ impl Visible {
             let (found, missing): (Vec<_>, Vec<_>) = schemas.iter().partition(|schema| self.has_schema(all, schema));
             let skipped =
                 missing.iter().map(|schema| skip(if_exists, no_schema(schema))).collect::<Result<Vec<_>>>()?;
-            let found: Vec<_> = found.iter().map(|schema| schema_name(schema)).collect();
+            let found: Vec<_> = found.iter().map(|schema| Name::of_schema(schema)).collect();
             Ok([skipped.concat(), self.remove(all, &found, cascade)?].concat())
         })
     }
 
-    fn create_view(&self, name: &TableName, new: NewView, replace: bool) -> Result<Notices> {
-        if new.view.inputs().iter().any(|input| self.is_temporary_schema(&input.schema)) {
+    pub(crate) fn check_reads_nothing_temporary(&self, view: &View) -> Result<()> {
+        if view.inputs().iter().any(|input| self.is_temporary_schema(&input.schema)) {
             let error = Error::unsupported("a stored view of a temporary relation");
             return Err(error.with_hint("Use CREATE TEMPORARY VIEW."));
         }
+        Ok(())
+    }
+
+    fn create_view(&self, name: &TableName, new: NewView, replace: bool) -> Result<Notices> {
+        self.check_reads_nothing_temporary(&new.view)?;
         let all = self.engine.lakes().definitions.current()?;
-        let inputs = new.view.inputs().iter().map(|input| relation_name(&input.schema, &input.name));
-        let reads = inputs.filter(|name| object(&all, name).is_some()).collect();
+        let inputs = new.view.inputs().iter().map(|input| Name::of_relation(&input.schema, &input.name));
+        let reads = inputs.filter(|name| all.object(name).is_some()).collect();
         let View { text: query, columns, search_path, binding, options, .. } = new.view;
         let view = Object::View { query, columns, search_path, reads, binding, options, has_first_grammar: false };
         self.create(name, view, replace.then_some(&new.fields), false)
@@ -207,21 +246,21 @@ impl Visible {
             if let Some(view) = self.temporary_readers(&needed).next().filter(|_| !cascade) {
                 return Err(still_needed(&described(all, &needed), &format!("view {view}")));
             }
-            for (name, entry) in all.iter() {
-                let depends = match &entry.object {
-                    Some(Object::View { reads, .. }) if reads.contains(&needed) => true,
-                    _ => needed.relation.is_none() && name.schema == needed.schema,
-                };
-                if depends && gone.insert(name.clone()) && entry.object.is_some() {
+            let within = all.within(&needed.schema).take_while(|_| needed.relation.is_none());
+            let within = within.map(|(relation, _)| Name::of_relation(&needed.schema, relation));
+            for name in all.readers_of(&needed).cloned().chain(within) {
+                if gone.insert(name.clone()) && all.object(&name).is_some() {
                     if !cascade {
-                        return Err(still_needed(&described(all, &needed), &described(all, name)));
+                        return Err(still_needed(&described(all, &needed), &described(all, &name)));
                     }
-                    notices.push(format!("drop cascades to {}", described(all, name)));
-                    pending.push(name.clone());
+                    notices.push(notice(format!("drop cascades to {}", described(all, &name))));
+                    pending.push(name);
                 }
             }
         }
-        all.retain(|name, _| !gone.contains(name));
+        for name in &gone {
+            all.remove(name);
+        }
         Ok(notices)
     }
 
@@ -243,23 +282,25 @@ impl Visible {
                 return Err(no_schema(&schema));
             }
             if let Object::View { reads, .. } = &new
-                && let Some(gone) = reads.iter().find(|name| object(all, name).is_none())
+                && let Some(gone) = reads.iter().find(|name| all.object(name).is_none())
             {
                 bail!(UNDEFINED_TABLE, "relation \"{}\" does not exist", gone.relation.as_deref().unwrap_or_default());
             }
-            let name = relation_name(&schema, &table.name);
+            let name = Name::of_relation(&schema, &table.name);
             let mounted = mounted_names(self.engine.lakes(), all, &schema)?;
             let is_in_lake = mounted.iter().any(|known| *known == table.name || known.to_lowercase() == table.name)
                 && (if_not_exists || !self.is_located_in(&new, &schema, &table.name));
-            match (object(all, &name), replacing) {
-                (None, _) if !is_in_lake => drop(all.remove(&name)),
+            match (all.object(&name), replacing) {
+                // One that takes the place of a lake's table keeps its rights and policies.
+                (None, _) if !is_in_lake && mounted.contains(&table.name) => {}
+                (None, _) if !is_in_lake => all.remove(&name),
                 (Some(old), Some(fields)) => {
                     self.check_replacement(&schema, stored_view(&table.name, old)?.into(), fields)?
                 }
                 (None, Some(_)) => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a view", table.name),
                 _ => return skip(if_not_exists, error!(DUPLICATE_TABLE, "relation \"{}\" already exists", table.name)),
             }
-            all.entry(name).or_default().object = Some(new.clone());
+            all.edit(&name, |entry| entry.object = Some(new.clone()));
             Ok(Vec::new())
         })
     }
@@ -284,8 +325,8 @@ impl Visible {
             let (mut names, mut notices) = (Vec::new(), Vec::new());
             for (table, found) in tables.iter().zip(&found) {
                 found.iter().try_for_each(|(schema, _)| self.check_not_built_in(schema))?;
-                let name = found.as_ref().map(|(schema, listed)| relation_name(schema, &listed.name));
-                match (found, name.filter(|name| object(all, name).is_some())) {
+                let name = found.as_ref().map(|(schema, listed)| Name::of_relation(schema, &listed.name));
+                match (found, name.filter(|name| all.object(name).is_some())) {
                     (Some((_, listed)), _) if listed.is_view != is_view => {
                         bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a {}", table.name, kind(is_view))
                     }
@@ -301,34 +342,24 @@ impl Visible {
     fn comment(&self, target: &Commented, text: Option<&String>) -> Result<()> {
         let find = |table| self.find(table)?.ok_or_else(|| table.missing("relation"));
         let (name, column) = match target {
-            Commented::Schema(schema) => (schema_name(schema), None),
+            Commented::Schema(schema) => (Name::of_schema(schema), None),
             Commented::Relation { name, is_view } => match find(name)? {
-                (schema, listed) if listed.is_view == *is_view => (relation_name(&schema, &listed.name), None),
+                (schema, listed) if listed.is_view == *is_view => (Name::of_relation(&schema, &listed.name), None),
                 _ => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a {}", name.name, kind(*is_view)),
             },
             Commented::Column(table, column) => {
                 let (schema, listed) = find(table)?;
-                let found = self.relation(Some(&schema), &listed.name)?.ok_or_else(|| table.missing("relation"))?;
-                let fields = self.listing()?.entry(found.oid).map(|entry| self.columns_of(entry)).unwrap_or_default();
-                let exact = fields.iter().find(|field| field.name == *column);
-                let field = exact.or(fields.iter().find(|field| field.name.to_ascii_lowercase() == *column));
-                let field = field.ok_or_else(|| {
-                    error!(UNDEFINED_COLUMN, "column \"{column}\" of relation \"{}\" does not exist", table.name)
-                })?;
-                (relation_name(&schema, &listed.name), Some(field.name.clone()))
+                (Name::of_relation(&schema, &listed.name), Some(self.column_name(&schema, &listed.name, column)?))
             }
         };
         self.check_not_built_in(&name.schema)?;
         self.change(|all| {
-            if !self.has_schema(all, &name.schema) {
-                return Err(no_schema(&name.schema));
-            }
-            let entry = all.entry(name.clone()).or_default();
-            match (&column, text) {
+            self.check_still_there(all, &name)?;
+            all.edit(&name, |entry| match (&column, text) {
                 (None, _) => entry.comment = text.cloned(),
                 (Some(column), Some(text)) => drop(entry.column_comments.insert(column.clone(), text.clone())),
                 (Some(column), None) => drop(entry.column_comments.remove(column)),
-            }
+            });
             Ok(())
         })
     }

@@ -4,12 +4,14 @@
 //!
 //! This crate is internal to Veer: its API may change in any release.
 
+mod access;
 mod activity;
 mod columns;
 mod define;
 mod late_bindings;
 mod listing;
 mod lookup;
+mod notices;
 mod oids;
 mod rights;
 mod search_path;
@@ -22,6 +24,7 @@ mod users;
 mod views;
 mod visible;
 
+pub use access::Directory;
 pub use activity::{Activity, ActivityView, Signal};
 pub use columns::{check_distinct, renamed};
 pub use late_bindings::LateBindings;
@@ -29,5 +32,5 @@ pub use oids::{DATABASE as DATABASE_OID, of_role as role_oid};
 pub use source::{Definition, Listed, Schema, Source, View};
 pub use system::rows::{Cell, Row};
 pub use temporary::{Collector, Content, Temporaries, Temporary, TemporaryTable};
-pub use users::{Grant, User};
+pub use users::{Grant, Login, LoginKind, User, Users};
 pub use visible::{Statement, Visible};

@@ -20,7 +20,8 @@ impl Visible {
             self.schemas()?.into_iter().map(|schema| (self.schema_oid(&schema.name), schema)).collect();
         let (mut entries, mut first_on_path, path) = (Vec::new(), HashMap::new(), self.path());
         for (schema_oid, Schema { name, .. }) in &schemas {
-            let (schema, rank) = (Arc::<str>::from(&name[..]), path.iter().position(|own| own == name));
+            let (schema, rank) =
+                (Arc::<str>::from(&name[..]), path.iter().position(|own| own == name && self.may_use(name)));
             // One lake that cannot be listed must not hide the others. A query on it gives the cause.
             let relations = self
                 .list(name)
@@ -47,9 +48,10 @@ impl Visible {
             .map(|found| found.body)
     }
 
-    /// That of a stored or temporary table.
+    /// That of a stored or temporary table, if the user may know how many rows it has.
     pub(crate) fn table_of(&self, entry: &Entry) -> Option<Arc<dyn Table>> {
         let is_stored = !entry.listed.is_view && SystemRelation::named(&entry.schema, &entry.listed.name).is_none();
+        let is_stored = is_stored && self.outermost().has_all_rows(&entry.schema, &entry.listed.name);
         if let Body::Table(table) = is_stored.then(|| self.body_of(entry))?? { Some(table) } else { None }
     }
 

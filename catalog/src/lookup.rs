@@ -24,7 +24,8 @@ impl Visible {
         let mut schemas =
             vec![built_in("pg_catalog", Some("system catalog schema")), built_in("information_schema", None)];
         let stored = block_in_place(|| self.stored.schemas())?.into_iter();
-        schemas.extend(stored.filter(|schema| self.user().may_use(&schema.name) && !self.is_built_in(&schema.name)));
+        let is_seen = |schema: &str| self.rights().sees_all_names || self.rights().may_use(schema);
+        schemas.extend(stored.filter(|schema| is_seen(&schema.name) && !self.is_built_in(&schema.name)));
         schemas.push(built_in("veer", Some("views of the server's state")));
         schemas.extend((!self.temporary.is_empty()).then(|| built_in(&self.temporary_schema(), None)));
         Ok(schemas)
@@ -39,14 +40,32 @@ impl Visible {
             }
             _ if self.is_temporary_schema(schema) => self.temporary.iter().map(|(name, it)| it.listed(name)).collect(),
             // Even the error for a lake that cannot be listed would tell that it is there.
-            _ if !self.unlimited && !self.user().may_use(schema) => Vec::new(),
+            _ if !self.may_list(schema) => Vec::new(),
             _ if self.is_absent_user_schema(schema)? => Vec::new(),
             _ => {
                 let mut stored = block_in_place(|| self.stored.list(schema))?;
-                stored.retain(|relation| self.may_read(schema, &relation.name));
+                stored.retain(|relation| self.may_see(schema, &relation.name));
                 stored
             }
         })
+    }
+
+    /// By its exact name.
+    pub(crate) fn listed(&self, schema: &str, name: &str) -> Result<Option<Listed>> {
+        if self.is_built_in(schema) {
+            return Ok(self.list(schema)?.into_iter().find(|listed| listed.name == name));
+        } else if !self.may_see(schema, name) || self.is_absent_user_schema(schema)? {
+            return Ok(None);
+        }
+        block_in_place(|| self.stored.find(schema, name))
+    }
+
+    fn may_list(&self, schema: &str) -> bool {
+        self.may_use(schema) || self.rights().sees_all_names
+    }
+
+    fn may_see(&self, schema: &str, name: &str) -> bool {
+        self.may_open(schema, name) || self.rights().sees_all_names
     }
 
     pub(crate) fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>> {
@@ -57,14 +76,15 @@ impl Visible {
             }
             _ if self.is_temporary_schema(schema) => self.temporary.get(name).map(|it| it.definition()).transpose(),
             _ if self.is_absent_user_schema(schema)? => Ok(None),
-            _ if self.may_read(schema, name) => block_in_place(|| self.stored.open(schema, name)),
+            _ if self.may_open(schema, name) => block_in_place(|| self.stored.open(schema, name)),
             _ => Ok(None),
         }
     }
 
     /// The default search path starts with a schema of the user's name, and must not wait for a catalog that is down.
     fn is_absent_user_schema(&self, schema: &str) -> Result<bool> {
-        let is_users = self.users.iter().map(|user| &user.name).chain([&self.user().name]).any(|name| name == schema);
+        let is_users = self.users.iter().map(|user| &*user.name).chain([&*self.env.user]).any(|name| name == schema)
+            || self.engine.lakes().definitions.latest().role(schema).is_some();
         Ok(is_users && !block_in_place(|| self.stored.knows_schema(schema))?)
     }
 
@@ -90,7 +110,11 @@ impl Visible {
 
 impl Catalog for Visible {
     fn relation(&self, schema: Option<&str>, name: &str) -> Result<Option<Found>> {
+        let is_qualified = schema.is_some();
         for schema in self.searched(schema).into_iter().filter(|schema| self.is_in_reach(schema, name)) {
+            if !self.may_open(&schema, name) && !self.is_absent_user_schema(&schema)? {
+                self.refuse(&schema, name, is_qualified)?;
+            }
             let opened = match self.open(&schema, name) {
                 Err(cause) if self.is_hidden(&schema, name) => return Err(hidden_cause(cause)),
                 opened => opened?,
@@ -102,13 +126,15 @@ impl Catalog for Visible {
                 Some(Definition::Table(table)) => self.check_foreign_files(&table).map(|()| Body::Table(table))?,
                 Some(Definition::View(view)) => Body::View(self.opened(&schema, view)?),
             };
-            return Ok(Some(Found { oid: self.relation_oid(&schema, name), schema, name: name.to_owned(), body }));
+            let (oid, restriction) = (self.relation_oid(&schema, name), self.restriction(&schema, name)?);
+            return Ok(Some(Found { oid, schema, name: name.to_owned(), body, restriction }));
         }
         Ok(None)
     }
 
     fn files(&self, path: &str) -> Result<Arc<dyn Table>> {
         check_not_empty(path)?;
+        self.rights().failure.clone().map_or(Ok(()), Err)?;
         let may_read = |schema: &str, table: Option<&str>| self.may_read_files(schema, table);
         match block_in_place(|| self.stored.files("read_parquet", path, None, &may_read)) {
             Err(cause) if self.are_files_hidden(path) => Err(hidden_cause(cause)),
@@ -129,7 +155,7 @@ impl Catalog for Visible {
         let reader = self.outermost();
         let may_read = |schema: &str, table: Option<&str>| reader.may_read_files(schema, table);
         self.unlimited
-            && self.user().grants.is_some()
+            && !self.rights().is_unlimited()
             && block_in_place(|| self.engine.lakes().locate(path, may_read).is_err())
     }
 
@@ -144,7 +170,7 @@ impl Catalog for Visible {
         }
         for (written, name) in query.names_in_from().iter().take(MOST_STARTED) {
             for schema in self.searched(written.as_deref()) {
-                if self.unlimited || self.user().may_read(&schema, name) {
+                if !self.is_built_in(&schema) && self.may_open(&schema, name) {
                     lakes.start_table(&schema, name);
                 }
             }
@@ -158,7 +184,7 @@ impl Catalog for Visible {
 
     fn relation_names(&self, schema: Option<&str>) -> Result<Vec<String>> {
         let mut names = Vec::new();
-        for schema in self.searched(schema) {
+        for schema in self.searched(schema).into_iter().filter(|schema| self.may_use(schema)) {
             let listed = self.list(&schema)?.into_iter().map(|listed| listed.name);
             names.extend(listed.filter(|name| self.is_in_reach(&schema, name)));
         }

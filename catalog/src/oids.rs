@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
+use veer_storage::definitions::PUBLIC;
 
 /// The role that owns everything stored. It can log in only if it is also a user.
 pub const OWNER_NAME: &str = "veer";
@@ -28,5 +29,9 @@ pub fn of(kind: &str, schema: &str, name: &str) -> u32 {
 }
 
 pub fn of_role(name: &str) -> u32 {
-    if name == OWNER_NAME { OWNER } else { of("role", "", name) }
+    match name {
+        OWNER_NAME => OWNER,
+        PUBLIC => 0,
+        _ => of("role", "", name),
+    }
 }

@@ -1,30 +1,126 @@
 //! What the statement's user may read. Every look-up and listing asks here.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::task::block_in_place;
-use veer_expr::{Result, error};
-use veer_planner::Table;
+use veer_expr::{Result, bail, error};
+use veer_planner::{Restriction, Table};
+use veer_storage::definitions::Name;
 
-use crate::stored;
+use crate::access::{Directory, Readable, Rights};
+use crate::users::LoginKind;
 use crate::visible::Visible;
 
 impl Visible {
-    pub fn may_read(&self, schema: &str, name: &str) -> bool {
-        let is_only_spelling = || {
+    /// As they are when the statement first asks, even in a transaction that began earlier.
+    pub fn rights(&self) -> &Rights {
+        self.rights.get_or_init(|| {
+            let (user, session_user) = (&*self.env.user, &*self.env.session_user);
+            let mut directory = self.known_directory();
+            // Such an admin can mend a catalog that is down or damaged.
+            let is_fixed = !matches!(self.login.kind, LoginKind::Stored(_)) && directory.is_admin(&self.login.name);
+            if !is_fixed || user != self.login.name {
+                match self.current_directory() {
+                    Ok(current) => directory = current,
+                    Err(cause) => return Rights::none(cause),
+                }
+            }
+            directory.check_role(session_user, user).map_or_else(Rights::none, |()| Rights::of(user, &directory))
+        })
+    }
+
+    fn known_directory(&self) -> Directory {
+        Directory {
+            users: self.users.clone(),
+            stored: self.engine.lakes().definitions.latest(),
+            login: self.login.clone(),
+        }
+    }
+
+    /// Another server may have revoked something, so a catalog with roles or policies is read again even in a bucket.
+    pub fn current_directory(&self) -> Result<Directory> {
+        let (log, known) = (&self.engine.lakes().definitions, self.known_directory());
+        if known.stored.roles().next().is_some() || known.stored.has_row_security() {
+            log.refresh();
+        }
+        Ok(Directory { stored: block_in_place(|| log.current())?, ..known })
+    }
+
+    pub(crate) fn may_use(&self, schema: &str) -> bool {
+        self.unlimited || self.is_built_in(schema) || self.rights().may_use(schema)
+    }
+
+    pub(crate) fn readable_by(&self, rights: &Rights, schema: &str, name: &str) -> Readable {
+        rights.readable(schema, name, || {
             let listed = block_in_place(|| self.stored.list(schema)).unwrap_or_default();
             listed.iter().map(|it| &it.name).filter(|own| own.eq_ignore_ascii_case(name)).eq([name])
-        };
-        self.unlimited
-            || self.user().may_read(schema, name)
-            || self.user().is_granted_in_any_case(schema, name) && is_only_spelling()
+        })
+    }
+
+    fn readable(&self, schema: &str, name: &str) -> Readable {
+        match self.may_use(schema) {
+            _ if self.unlimited || self.is_built_in(schema) => Readable::Whole,
+            true => self.readable_by(self.rights(), schema, name),
+            false => Readable::Nothing,
+        }
+    }
+
+    /// Whether the user may read any part of it.
+    pub(crate) fn may_open(&self, schema: &str, name: &str) -> bool {
+        !matches!(self.readable(schema, name), Readable::Nothing)
+    }
+
+    /// Whether the user may read all its rows and columns.
+    pub(crate) fn may_read(&self, schema: &str, name: &str) -> bool {
+        matches!(self.readable(schema, name), Readable::Whole) && self.has_all_rows(schema, name)
+    }
+
+    pub(crate) fn has_all_rows(&self, schema: &str, name: &str) -> bool {
+        self.unlimited || self.is_built_in(schema) || self.rights().row_security(schema, name).is_none()
+    }
+
+    /// If the user may read only some.
+    pub(crate) fn granted_columns(&self, schema: &str, name: &str) -> Option<BTreeSet<String>> {
+        if let Readable::Columns(columns) = self.readable(schema, name) { Some(columns) } else { None }
+    }
+
+    /// Of a relation that the user may open.
+    pub(crate) fn restriction(&self, schema: &str, name: &str) -> Result<Option<Arc<Restriction>>> {
+        if self.may_read(schema, name) {
+            return Ok(None);
+        }
+        let columns = self.granted_columns(schema, name);
+        let (oid, policies) = (self.relation_oid(schema, name), self.policies(schema, name)?);
+        Ok(Some(Arc::new(Restriction { name: name.to_owned(), oid, columns, policies })))
+    }
+
+    /// For a relation that the user may not open. It fails unless, to this user, that doesn't exist.
+    pub(crate) fn refuse(&self, schema: &str, name: &str, is_qualified: bool) -> Result<()> {
+        let rights = self.rights();
+        if let Some(failure) = &rights.failure {
+            return Err(failure.clone());
+        } else if !rights.sees_all_names {
+            return Ok(());
+        } else if !rights.may_use(schema) {
+            if is_qualified && self.schemas()?.iter().any(|known| known.name == schema) {
+                bail!(INSUFFICIENT_PRIVILEGE, "permission denied for schema {schema}");
+            }
+        } else if let Some(listed) = block_in_place(|| self.stored.find(schema, name))? {
+            bail!(
+                INSUFFICIENT_PRIVILEGE,
+                "permission denied for {} {name}",
+                if listed.is_view { "view" } else { "table" }
+            );
+        }
+        Ok(())
     }
 
     /// Whoever writes a table's log could else name the files of another lake, and read them through it.
     pub(crate) fn check_foreign_files(&self, table: &Arc<dyn Table>) -> Result<()> {
         let lakes = self.engine.lakes();
-        let is_limited = !self.unlimited && self.user().grants.is_some() && lakes.has_mounts();
-        let Some(snapshot) = veer_exec::scannable(table).files().filter(|_| is_limited) else { return Ok(()) };
+        let is_limited = || !self.unlimited && lakes.has_mounts() && !self.rights().is_unlimited();
+        let Some(snapshot) = veer_exec::scannable(table).files().filter(|_| is_limited()) else { return Ok(()) };
         let may_read = |schema: &str, table: Option<&str>| self.may_read_files(schema, table);
         let is_denied = |folder: &String| lakes.holds(folder) && lakes.locate(folder, may_read).is_err();
         if block_in_place(|| snapshot.foreign_folders().map(|folders| folders.iter().any(is_denied)))? {
@@ -36,12 +132,27 @@ impl Visible {
 
     /// Those of one table in a schema's lake, or else of all.
     pub(crate) fn may_read_files(&self, schema: &str, table: Option<&str>) -> bool {
-        // A grant of a view or an external table is none of the files that bear its name.
+        if self.unlimited || self.rights().reads_all_of(schema) && !self.rights().is_bound_by_any_policy() {
+            return true;
+        }
+        // A grant of a view or an external table is none of the files that bear its name. Those of an external table with
+        // a policy may lie anywhere that is no table.
         let is_lakes_own = |table: &str| {
-            let all = self.engine.lakes().definitions.current();
-            all.is_ok_and(|all| stored::object(&all, &stored::relation_name(schema, table)).is_none())
+            let is_defined =
+                self.stored.definitions().map(|all| all.object(&Name::of_relation(schema, table)).is_some());
+            is_defined == Ok(false) && self.stored.find(schema, table).is_ok_and(|found| found.is_some())
         };
-        // No grant names a table without a name, so that takes a grant of the whole schema.
-        self.may_read(schema, "") || table.is_some_and(|table| self.may_read(schema, table) && is_lakes_own(table))
+        table.is_some_and(|table| {
+            self.may_read(schema, table) && is_lakes_own(table) && !self.holds_secured_files(schema, table)
+        })
+    }
+
+    /// Whether an external table whose policies limit the user may have files within that table of a lake.
+    fn holds_secured_files(&self, schema: &str, table: &str) -> bool {
+        let Ok(all) = self.stored.definitions() else { return true };
+        let may_overlap =
+            |own_schema: &str, own: Option<&str>| own_schema == schema && own.is_none_or(|own| own == table);
+        self.rights().is_bound_by_any_policy()
+            && all.secured_locations().any(|location| self.engine.lakes().locate(location, may_overlap).is_ok())
     }
 }

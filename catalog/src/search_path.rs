@@ -28,8 +28,8 @@ impl Visible {
         let setting = self.view.as_ref().map_or(self.settings.get(Setting::SearchPath), |view| &view.search_path);
         let names = split_names(setting, ',').unwrap_or_default().into_iter();
         // The schema `veer` is not the own schema of a user of that name.
-        let names = names.filter(|name| name != "$user" || self.user().name != "veer");
-        names.map(|name| if name == "$user" { self.user().name.clone() } else { self.actual_schema(&name) }).collect()
+        let names = names.filter(|name| name != "$user" || &*self.env.user != "veer");
+        names.map(|name| if name == "$user" { self.env.user.to_string() } else { self.actual_schema(&name) }).collect()
     }
 
     /// Where a name without a schema is looked up.

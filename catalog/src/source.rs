@@ -6,14 +6,19 @@ use std::sync::Arc;
 use veer_expr::Result;
 use veer_planner::Table;
 use veer_planner::parse::Query;
-use veer_storage::definitions::Binding;
+use veer_storage::definitions::{Binding, Definitions};
 
 /// One snapshot: asking twice gives the same. The calls may block.
 pub trait Source: Send + Sync {
+    fn definitions(&self) -> Result<&Arc<Definitions>>;
+
     fn schemas(&self) -> Result<Vec<Schema>>;
 
     /// Reads no data file. A schema that doesn't exist has no relations.
     fn list(&self, schema: &str) -> Result<Vec<Listed>>;
+
+    /// By its exact name.
+    fn find(&self, schema: &str, name: &str) -> Result<Option<Listed>>;
 
     fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>>;
 

@@ -12,24 +12,6 @@ use veer_storage::{FIRST_SCHEMA, Lakes};
 
 use crate::source::{Definition, Listed, MayRead, Schema, Source, View};
 
-pub fn schema_name(schema: &str) -> Name {
-    Name { schema: schema.to_owned(), relation: None }
-}
-
-pub fn relation_name(schema: &str, relation: &str) -> Name {
-    Name { schema: schema.to_owned(), relation: Some(relation.to_owned()) }
-}
-
-pub fn object<'a>(all: &'a Definitions, name: &Name) -> Option<&'a Object> {
-    all.get(name)?.object.as_ref()
-}
-
-/// The entries for the relations of a schema.
-pub fn within<'a>(all: &'a Definitions, schema: &'a str) -> impl Iterator<Item = (&'a String, &'a Entry)> {
-    let entries = all.range(schema_name(schema)..).take_while(move |(name, _)| name.schema == schema);
-    entries.filter_map(|(name, entry)| Some((name.relation.as_ref()?, entry)))
-}
-
 pub fn stored_view(name: &str, object: &Object) -> Result<View> {
     let Object::View { query: text, columns, search_path, binding, options, has_first_grammar, .. } = object.clone()
     else {
@@ -42,13 +24,25 @@ pub fn stored_view(name: &str, object: &Object) -> Result<View> {
     Ok(View { text, query, columns, search_path, binding, options })
 }
 
+fn listed(name: &str, entry: &Entry) -> Listed {
+    let (is_view, options) = match &entry.object {
+        Some(Object::View { options, .. }) => (true, options.clone()),
+        _ => (false, Vec::new()),
+    };
+    let column_comments = entry.column_comments.clone().into_iter().collect();
+    Listed { name: name.to_owned(), is_view, options, comment: entry.comment.clone(), column_comments }
+}
+
 impl Source for Snapshots {
+    fn definitions(&self) -> Result<&Arc<Definitions>> {
+        Snapshots::definitions(self)
+    }
+
     fn schemas(&self) -> Result<Vec<Schema>> {
         let all = self.definitions()?;
         let mounted = self.lakes.schemas();
-        let made = all.iter().filter(|(_, entry)| entry.object.is_some()).map(|(name, _)| &name.schema);
-        let schemas = mounted.iter().chain(made).collect::<BTreeSet<_>>().into_iter().map(|name| {
-            let comment = all.get(&schema_name(name)).and_then(|entry| entry.comment.clone());
+        let schemas = mounted.iter().chain(all.schemas()).collect::<BTreeSet<_>>().into_iter().map(|name| {
+            let comment = all.get(&Name::of_schema(name)).and_then(|entry| entry.comment.clone());
             let standard = (name == FIRST_SCHEMA).then(|| "standard public schema".to_owned());
             Schema { name: name.clone(), comment: comment.or(standard) }
         });
@@ -57,25 +51,25 @@ impl Source for Snapshots {
 
     fn list(&self, schema: &str) -> Result<Vec<Listed>> {
         let tables = mounted_names(&self.lakes, self.definitions()?, schema)?;
-        let mut listed: BTreeMap<_, _> =
-            tables.iter().map(|name| (name, Listed { name: name.clone(), ..Listed::default() })).collect();
-        for (name, entry) in within(self.definitions()?, schema) {
+        let mut all: BTreeMap<_, _> = tables.iter().map(|name| (name, listed(name, &Entry::default()))).collect();
+        for (name, entry) in self.definitions()?.within(schema) {
             if entry.object.is_some() || tables.contains(name) {
-                let (is_view, options) = match &entry.object {
-                    Some(Object::View { options, .. }) => (true, options.clone()),
-                    _ => (false, Vec::new()),
-                };
-                let comment = entry.comment.clone();
-                let column_comments = entry.column_comments.clone().into_iter().collect();
-                listed.insert(name, Listed { name: name.clone(), is_view, options, comment, column_comments });
+                all.insert(name, listed(name, entry));
             }
         }
-        Ok(listed.into_values().collect())
+        Ok(all.into_values().collect())
+    }
+
+    fn find(&self, schema: &str, name: &str) -> Result<Option<Listed>> {
+        let (all, absent) = (self.definitions()?, Entry::default());
+        let entry = all.get(&Name::of_relation(schema, name)).unwrap_or(&absent);
+        let exists = entry.object.is_some() || mounted_names(&self.lakes, all, schema)?.contains(name);
+        Ok(exists.then(|| listed(name, entry)))
     }
 
     fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>> {
         let all = self.definitions()?;
-        Ok(match object(all, &relation_name(schema, name)) {
+        Ok(match all.object(&Name::of_relation(schema, name)) {
             Some(view @ Object::View { .. }) => Some(Definition::View(stored_view(name, view)?.into())),
             Some(Object::ExternalTable { location, format }) => {
                 Some(Definition::Table(self.files(name, location, format.as_deref(), &|_, _| true)?))
@@ -87,7 +81,7 @@ impl Source for Snapshots {
 
     fn knows_schema(&self, schema: &str) -> Result<bool> {
         let all = self.definitions()?;
-        let has_definitions = all.contains_key(&schema_name(schema)) || within(all, schema).next().is_some();
+        let has_definitions = all.get(&Name::of_schema(schema)).is_some() || all.within(schema).next().is_some();
         Ok(has_definitions || self.lakes.known_tables(schema).is_some())
     }
 
@@ -100,7 +94,7 @@ impl Source for Snapshots {
 
 /// A schema that was made by CREATE SCHEMA doesn't wait for a catalog, nor fail with one.
 fn is_only_stored(lakes: &Lakes, all: &Definitions, schema: &str) -> bool {
-    object(all, &schema_name(schema)).is_some() && lakes.known_tables(schema).is_none()
+    all.object(&Name::of_schema(schema)).is_some() && lakes.known_tables(schema).is_none()
 }
 
 /// The tables that a lake or a catalog has in the schema.

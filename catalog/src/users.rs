@@ -1,4 +1,6 @@
-//! Who a session runs as, and what that user may read.
+//! The users of the configuration, and who a session is.
+
+use std::sync::Arc;
 
 /// An admin may also see and cancel the queries of others, and change stored definitions.
 pub struct User {
@@ -8,35 +10,33 @@ pub struct User {
     pub grants: Option<Vec<Grant>>,
 }
 
+pub type Users = Arc<[Arc<User>]>;
+
 /// A whole schema, or one table or view of it.
+#[derive(Clone)]
 pub struct Grant {
     pub schema: String,
     pub relation: Option<String>,
 }
 
-impl User {
-    /// Without configured users, whoever connects is an admin.
-    pub fn anonymous(name: &str) -> User {
-        User { name: name.to_owned(), is_admin: true, grants: None }
-    }
+/// Who has logged in. What they may do is looked up for each statement.
+#[derive(Clone)]
+pub struct Login {
+    pub name: String,
+    pub kind: LoginKind,
+}
 
-    pub fn may_read(&self, schema: &str, relation: &str) -> bool {
-        self.is_granted(|grant| grant.schema == schema && grant.relation.as_ref().is_none_or(|own| own == relation))
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub enum LoginKind {
+    /// On a server without users, whoever connects is an admin.
+    Anonymous,
+    Configured,
+    /// With the id of the role.
+    Stored(u64),
+}
 
-    /// As in SQL, such a name counts only if no other spelling competes.
-    pub fn is_granted_in_any_case(&self, schema: &str, relation: &str) -> bool {
-        self.is_granted(|it| {
-            it.schema == schema && it.relation.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(relation))
-        })
-    }
-
-    /// Whether the user may read anything in it.
-    pub fn may_use(&self, schema: &str) -> bool {
-        self.is_granted(|grant| grant.schema == schema)
-    }
-
-    fn is_granted(&self, test: impl Fn(&Grant) -> bool) -> bool {
-        self.grants.as_ref().is_none_or(|grants| grants.iter().any(test))
+impl Login {
+    pub fn anonymous(name: &str) -> Login {
+        Login { name: name.to_owned(), kind: LoginKind::Anonymous }
     }
 }

@@ -140,7 +140,12 @@ impl Visible {
             let binding = self.late_bindings.get(&view).or_else(|| self.bind_late(&view));
             view = Arc::new(View { binding, ..View::clone(&view) });
         }
-        let within = Visible { view: Some(view.clone()), unlimited: !self.is_built_in(schema), ..self.clone() };
+        Visible { unlimited: !self.is_built_in(schema), ..self.clone() }.within(view)
+    }
+
+    /// The view, which reads with these rights.
+    pub(crate) fn within(self, view: Arc<View>) -> Result<veer_planner::View> {
+        let within = Visible { view: Some(view.clone()), ..self };
         let origin = view.binding.as_ref().map(|binding| within.origin(binding).map(Arc::new)).transpose()?;
         let (query, columns) = (view.query.clone(), view.columns.clone());
         let is_security_barrier = is_security_barrier(&view.options);

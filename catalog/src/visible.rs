@@ -1,4 +1,4 @@
-//! The catalog as one statement of one user sees it. What a user may not read does not exist for that user.
+//! The catalog as one statement of one user sees it.
 
 use std::sync::{Arc, OnceLock};
 
@@ -6,18 +6,20 @@ use tokio::runtime::Handle;
 use veer_exec::Engine;
 use veer_expr::{Environment, Result};
 
+use crate::access::Rights;
 use crate::activity::Activity;
 use crate::late_bindings::LateBindings;
 use crate::settings::{SettingChanges, Settings};
 use crate::source::{Listing, Source, View};
 use crate::temporary::Temporaries;
-use crate::users::User;
+use crate::users::{Login, Users};
 
 /// A cheap handle.
 #[derive(Clone)]
 pub struct Visible {
     pub(crate) statement: Arc<Statement>,
     pub(crate) listing: Arc<OnceLock<Result<Listing>>>,
+    pub(crate) rights: Arc<OnceLock<Rights>>,
     /// The view whose text is being analyzed.
     pub(crate) view: Option<Arc<View>>,
     /// Within a stored view, which reads with the rights of the admin who made it.
@@ -36,9 +38,9 @@ pub struct Statement {
     /// Without a host.
     pub env: Environment,
     pub changes: Arc<SettingChanges>,
-    pub user: Arc<User>,
-    /// All who may log in. Empty if anyone may.
-    pub users: Arc<[Arc<User>]>,
+    pub login: Login,
+    /// Those of the configuration.
+    pub users: Users,
     pub process_id: i32,
     pub activity: Arc<dyn Activity>,
     pub late_bindings: Arc<LateBindings>,
@@ -56,8 +58,8 @@ impl std::ops::Deref for Visible {
 
 impl Visible {
     pub fn new(statement: Statement) -> Visible {
-        let (statement, listing) = (Arc::new(statement), Arc::default());
-        Visible { statement, listing, view: None, unlimited: false, describes: false }
+        let (statement, listing, rights) = (Arc::new(statement), Arc::default(), Arc::default());
+        Visible { statement, listing, rights, view: None, unlimited: false, describes: false }
     }
 
     /// As the statement sees it, outside any view.
@@ -67,9 +69,5 @@ impl Visible {
 
     pub fn environment(&self) -> Environment {
         Environment { host: Some(Arc::new(self.outermost())), ..self.env.clone() }
-    }
-
-    pub fn user(&self) -> &User {
-        &self.user
     }
 }

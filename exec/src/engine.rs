@@ -40,7 +40,7 @@ impl Engine {
         let memory = MemoryPool::new(options.memory_limit, options.threads, options.spill_dir, lakes.io.tables.clone());
         Engine {
             lakes: Arc::new(lakes),
-            pool: Arc::new(Pool::new(options.threads)),
+            pool: Arc::new(Pool::new(memory.threads)),
             admission: Arc::default(),
             paused: PausedQueries::start(memory.clone()),
             memory,
@@ -60,6 +60,11 @@ impl Engine {
 
     pub fn remote(&self) -> Option<Arc<dyn RemoteEngine>> {
         self.remote.clone()
+    }
+
+    /// Fewer than were asked for, under a small memory limit.
+    pub fn threads(&self) -> usize {
+        self.memory.threads
     }
 
     pub fn memory_use(&self) -> MemoryUse {

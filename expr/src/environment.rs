@@ -24,7 +24,9 @@ pub struct Environment {
     /// Above zero, floats print in their shortest exact form.
     pub extra_float_digits: i32,
     pub styles: Styles,
+    /// The one whose rights count, which SET ROLE changes.
     pub user: Arc<str>,
+    pub session_user: Arc<str>,
     pub database: Arc<str>,
     pub host: Option<Arc<dyn Host>>,
     /// Within a view, the environment that it was made in.
@@ -64,6 +66,7 @@ impl Default for Environment {
             extra_float_digits: 1,
             styles: Styles::default(),
             user: "veer".into(),
+            session_user: "veer".into(),
             database: "veer".into(),
             host: None,
             origin: None,

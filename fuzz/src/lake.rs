@@ -33,7 +33,7 @@ pub fn read_partitions(input: &[u8]) {
 pub fn read_definitions(input: &[u8]) {
     let changes = (1..5).zip(input.split(|&byte| byte == 0));
     with_lake(changes.map(|(number, change)| (format!("{FOLDER}/{number:010}.json"), change)), |lakes| {
-        for entry in lakes.definitions.current()?.values() {
+        for (_, entry) in lakes.definitions.current()?.entries() {
             match &entry.object {
                 Some(Object::View { query, .. }) => crate::sql::plan(query.as_bytes()),
                 Some(Object::ExternalTable { location, .. }) => drop(accepted(lakes.locate(location, |_, _| true))),

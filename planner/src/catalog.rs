@@ -1,6 +1,7 @@
 //! What the planner may know of tables. The calls may block.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use veer_expr::{AsOf, Attribute, Column, ColumnStatistics, Environment, Error, Expr, Field, PathStep, Result};
@@ -53,6 +54,24 @@ pub struct Found {
     pub name: String,
     pub oid: u32,
     pub body: Body,
+    pub restriction: Option<Arc<Restriction>>,
+}
+
+/// The part of a relation that its reader may read.
+pub struct Restriction {
+    /// The relation's name, under which its policies know it.
+    pub name: String,
+    pub oid: u32,
+    /// Absent for all.
+    pub columns: Option<BTreeSet<String>>,
+    /// Absent without row security. A row must pass one that is permissive, and all the others.
+    pub policies: Option<Vec<Policy>>,
+}
+
+pub struct Policy {
+    pub is_permissive: bool,
+    /// Of its query, only the WHERE clause counts.
+    pub view: View,
 }
 
 pub enum Body {

@@ -13,7 +13,7 @@ pub mod plan;
 mod print;
 
 pub use analyze::{Analyzed, Parameters, analyze, analyze_for, awaits_parameters};
-pub use catalog::{Body, Catalog, Found, Input, Origin, Table, View};
+pub use catalog::{Body, Catalog, Found, Input, Origin, Policy, Restriction, Table, View};
 pub use estimate::Estimator;
 pub use optimizer::rule_names;
 pub use options::PlanOptions;

@@ -8,17 +8,20 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use veer_catalog::settings::Settings;
-use veer_catalog::{LateBindings, User};
+use veer_catalog::{Directory, LateBindings, Login};
 use veer_expr::temporal::Timestamptz;
+use veer_expr::{Result, bail};
 
+use crate::accounts::Accounts;
 use crate::queries::{CurrentQuery, LONGEST_TEXT, Queries, abridged};
 
 /// A cheap handle.
 #[derive(Clone)]
 pub struct Sessions {
     live: Arc<Mutex<BTreeMap<i32, Arc<Live>>>>,
-    /// All who may have one. Empty if anyone may.
-    pub users: Arc<[Arc<User>]>,
+    pub accounts: Arc<Accounts>,
+    /// The server's own.
+    pub settings: Settings,
     pub started: Timestamptz,
     pub queries: Arc<Queries>,
     pub late_bindings: Arc<LateBindings>,
@@ -29,7 +32,7 @@ pub struct Sessions {
 /// A session, as others see it.
 pub struct Live {
     pub process_id: i32,
-    pub user: Arc<User>,
+    pub login: Login,
     pub database: Arc<str>,
     pub client: Option<Peer>,
     pub started: Timestamptz,
@@ -58,7 +61,7 @@ pub struct Activity {
     pub query: Arc<str>,
     pub query_started: Option<Timestamptz>,
     pub transaction_started: Option<Timestamptz>,
-    pub application: String,
+    pub application: Arc<str>,
 }
 
 /// A session's entry, for as long as this lives.
@@ -68,11 +71,12 @@ pub struct Registration {
 }
 
 impl Sessions {
-    pub fn new(users: Vec<Arc<User>>, server_settings: &Settings) -> Sessions {
+    pub fn new(accounts: Arc<Accounts>, server_settings: &Settings) -> Sessions {
         let late_bindings = Arc::new(LateBindings::new(server_settings.clone()));
         Sessions {
             live: Arc::default(),
-            users: users.into(),
+            accounts,
+            settings: server_settings.clone(),
             started: Timestamptz::now(),
             queries: Arc::default(),
             late_bindings,
@@ -80,15 +84,22 @@ impl Sessions {
         }
     }
 
-    pub fn register(&self, user: Arc<User>, database: &str, client: Option<Peer>, secret_bytes: usize) -> Registration {
+    /// Fails if there is no place for it.
+    pub fn register(
+        &self,
+        user: &Directory,
+        database: &str,
+        client: Option<Peer>,
+        secret_bytes: usize,
+    ) -> Result<Registration> {
         // Replicas start far apart, so that `pg_cancel_backend` on the wrong one finds no session.
         static STARTED: LazyLock<AtomicI32> = LazyLock::new(|| rand::random_range(1..1 << 30).into());
         let now = Timestamptz::now();
         let process_id = STARTED.fetch_add(1, Relaxed) & i32::MAX;
-        let query = CurrentQuery { queries: self.queries.clone(), process_id, user: user.name.clone() };
+        let query = CurrentQuery { queries: self.queries.clone(), process_id, user: user.login.name.clone() };
         let live = Arc::new(Live {
             process_id,
-            user,
+            login: user.login.clone(),
             database: database.into(),
             client,
             started: now,
@@ -98,34 +109,60 @@ impl Sessions {
                 query: "".into(),
                 query_started: None,
                 transaction_started: None,
-                application: String::new(),
+                application: "".into(),
             }),
             secret: std::iter::repeat_with(rand::random::<u8>).take(secret_bytes).collect(),
             cancel: watch::Sender::new(()),
             terminate: Notify::new(),
             query,
         });
-        self.live.lock().insert(live.process_id, live.clone());
-        Registration { sessions: self.clone(), live }
+        let mut all = self.live.lock();
+        self.check_place(user, &all)?;
+        all.insert(live.process_id, live.clone());
+        Ok(Registration { sessions: self.clone(), live })
+    }
+
+    fn check_place(&self, user: &Directory, all: &BTreeMap<i32, Arc<Live>>) -> Result<()> {
+        let (access, name) = (self.accounts.access(), &user.login.name);
+        let free = (access.max_connections as usize).saturating_sub(all.len());
+        let own = || all.values().filter(|live| live.login.name == *name).count();
+        if free == 0 {
+            bail!(TOO_MANY_CONNECTIONS, "sorry, too many clients already");
+        } else if user.is_admin(name) {
+            return Ok(());
+        } else if free <= access.reserved_connections as usize {
+            bail!(
+                TOO_MANY_CONNECTIONS,
+                "remaining connection slots are reserved for roles with the SUPERUSER attribute"
+            );
+        } else if user
+            .stored
+            .role(name)
+            .and_then(|role| role.connection_limit)
+            .is_some_and(|most| own() >= most as usize)
+        {
+            bail!(TOO_MANY_CONNECTIONS, "too many connections for role \"{name}\"");
+        }
+        Ok(())
     }
 
     pub fn get(&self, process_id: i32) -> Option<Arc<Live>> {
         self.live.lock().get(&process_id).cloned()
     }
 
-    /// An admin sees all, and a reader only their own.
-    pub fn visible_to(&self, user: &User) -> Vec<Arc<Live>> {
-        self.live.lock().values().filter(|live| live.is_visible_to(user)).cloned().collect()
+    pub fn all(&self) -> Vec<Arc<Live>> {
+        self.live.lock().values().cloned().collect()
     }
 }
 
 impl Live {
-    pub fn is_visible_to(&self, user: &User) -> bool {
-        user.is_admin || user.name == self.user.name
+    pub fn start_query(&self, text: &Arc<str>) {
+        let application = self.activity.lock().application.clone();
+        self.query.start(text, application);
     }
 
     pub fn begin(&self, query: Arc<str>) {
-        self.query.start(&query);
+        self.start_query(&query);
         let (now, mut activity) = (Timestamptz::now(), self.activity.lock());
         (activity.state, activity.state_changed, activity.query) = ("active", now, query);
         activity.query_started = Some(now);
@@ -137,7 +174,9 @@ impl Live {
         let mut activity = self.activity.lock();
         (activity.state, activity.state_changed) = (state, Timestamptz::now());
         activity.transaction_started.take_if(|_| state == "idle");
-        application.clone_into(&mut activity.application);
+        if *activity.application != *application {
+            activity.application = application.into();
+        }
         if activity.query.len() > LONGEST_TEXT {
             activity.query = abridged(&activity.query).into();
         }

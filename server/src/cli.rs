@@ -6,16 +6,18 @@ use std::sync::Arc;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
-use veer_catalog::User;
+use veer_catalog::{Directory, Login};
 use veer_exec::{Engine, EngineOptions, RemoteEngine};
 use veer_expr::{Error, Result, bail, error};
 
+use crate::accounts::Accounts;
 use crate::activity::Sessions;
 use crate::config::{self, Config, Options, Sources};
 use crate::server::Signals;
 use crate::session::Session;
-use crate::{demo, http, log, print, server};
+use crate::{demo, http, log, print, server, trim};
 
 const SPARE_BLOCKING_THREADS: usize = 1024;
 
@@ -72,6 +74,10 @@ fn execute(matches: &ArgMatches) -> Result<()> {
     let config = Config::load(matches, sources)?;
     log::start(&config.options.log, config.options.log_format)?;
     veer_expr::heap::set_memory_limit(config.memory_limit);
+    trim::start(config.memory_limit);
+    // Each connection, open data file and spilled cursor takes a handle, and the usual soft limit is 1,024.
+    let most_files = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files });
     for variable in &config.unknown_variables {
         tracing::warn!("ignoring the unknown variable {variable}");
     }
@@ -118,26 +124,34 @@ async fn dispatch(command: Command, config: Config, remote: Option<Arc<dyn Remot
     let open = async |folder: &Path| -> Result<Engine> {
         let lakes = config::open_lakes(options, folder, memory_limit).await?;
         io = Some(lakes.io.clone());
-        Ok(Engine::new(lakes, EngineOptions { threads, memory_limit, spill_dir: config.spill_dir.clone(), remote }))
+        let engine =
+            Engine::new(lakes, EngineOptions { threads, memory_limit, spill_dir: config.spill_dir.clone(), remote });
+        if engine.threads() < threads {
+            tracing::info!(
+                "using {} of {threads} threads, since the memory limit has room for no more",
+                engine.threads()
+            );
+        }
+        Ok(engine)
     };
     match command {
         Command::Serve => {
             let engine = open(data()?).await?;
-            let listener = server::bind(&options.listen, &config.access).await?;
+            let listener = server::bind(&options.listen, &config.access, Some(&engine)).await?;
             let stop = Signals::listen()?;
             let http = http::bind(options.http()).await?;
             server::announce(&engine, &listener).await?;
             server::serve(listener, http, engine, config, stop).await;
         }
         Command::Demo { scale } => {
-            let listener = server::bind(&options.listen, &config.access).await?;
+            let listener = server::bind(&options.listen, &config.access, None).await?;
             let folder = tempfile::Builder::new().prefix("veer-demo-").tempdir();
             let folder = folder.map_err(|cause| error!(IO_ERROR, "could not create a temporary folder: {cause}"))?;
             let mut stop = Signals::listen()?;
             let http = http::bind(options.http()).await?;
             tokio::select! {
                 generated = demo::generate(folder.path(), scale) => generated?,
-                _ = stop.next() => return Ok(()),
+                _ = stop.next(None) => return Ok(()),
             }
             let engine = open(folder.path()).await?;
             let psql = server::announce(&engine, &listener).await?;
@@ -150,9 +164,11 @@ async fn dispatch(command: Command, config: Config, remote: Option<Arc<dyn Remot
         }
         Command::HashPassword => unreachable!("it needs no configuration, and has been handled"),
         Command::Query { sql } => {
-            let registration =
-                Sessions::new(Vec::new(), &config.settings).register(User::anonymous("veer").into(), "veer", None, 0);
-            let session = Session::new(open(data()?).await?, config.settings, registration);
+            let engine = open(data()?).await?;
+            let sessions = Sessions::new(Accounts::new(config.access, config.read_access, true), &config.settings);
+            let admin =
+                Directory { users: Default::default(), stored: Arc::default(), login: Login::anonymous("veer") };
+            let session = Session::new(engine, config.settings, sessions.register(&admin, "veer", None, 0)?);
             print::run(session, &sql).await?;
         }
     }

@@ -73,7 +73,7 @@ async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, &'static s
 
 async fn metrics(State(server): State<Arc<Server>>) -> impl IntoResponse {
     let queries = &server.sessions.queries;
-    let sessions = server.access.max_connections as usize - server.places.available_permits();
+    let sessions = server.sessions.all().len();
     match queries.metrics.text(&server.engine, Load { queries: queries.running(), sessions }) {
         Ok(text) => Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text)),
         Err(cause) => Err((StatusCode::INTERNAL_SERVER_ERROR, cause.to_string())),

@@ -2,6 +2,7 @@
 //!
 //! The library is internal to Veer: its API may change in any release.
 
+mod accounts;
 mod activity;
 mod blocking;
 mod cli;
@@ -19,5 +20,7 @@ mod secrets;
 mod server;
 mod session;
 mod state;
+mod totals;
+mod trim;
 
 pub use cli::run;

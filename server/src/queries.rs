@@ -5,15 +5,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use veer_exec::Progress;
+use veer_exec::{Progress, Usage, Wait};
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Result, SqlState};
 use veer_planner::RunningPlan;
 
 use crate::metrics::Metrics;
 use crate::secrets::{masked, masked_message, without_padding};
+use crate::totals::Totals;
 
 const RECENT: usize = 1000;
+/// So many of the slowest stay for a day after they have ceased to be recent.
+const SLOWEST: usize = 200;
+const SLOWEST_LAST: Duration = Duration::from_secs(24 * 60 * 60);
 /// Of a query's text and of an error's message, in bytes.
 pub const LONGEST_TEXT: usize = 4096;
 
@@ -21,6 +25,7 @@ pub const LONGEST_TEXT: usize = 4096;
 pub struct Queries {
     state: Mutex<State>,
     pub metrics: Metrics,
+    pub totals: Totals,
 }
 
 #[derive(Default)]
@@ -29,6 +34,24 @@ struct State {
     /// By session.
     running: BTreeMap<i32, Record>,
     recent: VecDeque<Record>,
+    /// The slowest first.
+    slowest: Vec<Record>,
+    expired_at_id: u64,
+}
+
+impl State {
+    fn add(&mut self, record: Record) {
+        self.recent.push_back(record);
+        let is_full = self.recent.len() > RECENT;
+        let Some(old) = self.recent.pop_front_if(|_| is_full) else { return };
+        if old.id >= self.expired_at_id + RECENT as u64 {
+            self.slowest.retain(|record| record.clock.elapsed() < SLOWEST_LAST);
+            self.expired_at_id = old.id;
+        }
+        let place = self.slowest.partition_point(|record| record.milliseconds() >= old.milliseconds());
+        self.slowest.insert(place, old);
+        self.slowest.truncate(SLOWEST);
+    }
 }
 
 #[derive(Clone)]
@@ -36,17 +59,21 @@ pub struct Record {
     pub id: u64,
     pub process_id: i32,
     pub user: String,
+    pub application: Arc<str>,
     pub started: Timestamptz,
     /// Those that were sent.
     pub rows: u64,
     pub progress: Progress,
+    pub waited: Duration,
+    pub peak_memory: usize,
     /// If so, `progress` tells of rows that its user may not see.
     pub reads_concealed_view: bool,
     /// As it was sent, until the query ends.
     text: Arc<str>,
     clock: Instant,
     /// The latest statement's, until it is counted in `progress`.
-    plan: Option<RunningPlan>,
+    plan: Option<(RunningPlan, Arc<Usage>)>,
+    pub waiting_for: Option<Wait>,
     ended: Option<(Duration, Result<()>)>,
 }
 
@@ -66,6 +93,7 @@ fn shortened(text: &str) -> &str {
 impl Record {
     pub fn state(&self) -> &'static str {
         match &self.ended {
+            None if self.waiting_for.is_some() => "waiting",
             None => "running",
             Some((_, Ok(()))) => "finished",
             Some((_, Err(error))) if error.state == SqlState::QUERY_CANCELED => "canceled",
@@ -93,8 +121,15 @@ impl Record {
         }
     }
 
+    fn current_wait(&self) -> Option<Wait> {
+        self.plan.as_ref()?.1.waiting_for()
+    }
+
     fn count_plan(&mut self) {
-        self.plan.take().iter().for_each(|plan| self.progress.add(plan));
+        let Some((plan, usage)) = self.plan.take() else { return };
+        self.progress.add(&plan);
+        self.waited += usage.waited();
+        self.peak_memory = self.peak_memory.max(usage.peak_memory());
     }
 }
 
@@ -107,7 +142,7 @@ pub struct CurrentQuery {
 
 impl CurrentQuery {
     /// Bind and Execute both begin the same text, which is one query.
-    pub fn start(&self, text: &Arc<str>) {
+    pub fn start(&self, text: &Arc<str>, application: Arc<str>) {
         if self.queries.state.lock().running.get(&self.process_id).is_some_and(|record| Arc::ptr_eq(&record.text, text))
         {
             return;
@@ -120,7 +155,11 @@ impl CurrentQuery {
             process_id: self.process_id,
             user: self.user.clone(),
             started: Timestamptz::now(),
+            application,
             rows: 0,
+            waited: Duration::ZERO,
+            peak_memory: 0,
+            waiting_for: None,
             progress: Progress::default(),
             reads_concealed_view: false,
             text: text.clone(),
@@ -131,12 +170,12 @@ impl CurrentQuery {
         state.running.insert(self.process_id, record);
     }
 
-    pub fn planned(&self, plan: &RunningPlan, _usage: &Arc<veer_exec::Usage>) {
+    pub fn planned(&self, plan: &RunningPlan, usage: &Arc<Usage>) {
         let reads_concealed_view = plan.reads_concealed_view();
         if let Some(record) = self.queries.state.lock().running.get_mut(&self.process_id) {
             record.count_plan();
             record.reads_concealed_view |= reads_concealed_view;
-            record.plan = Some(plan.clone());
+            record.plan = Some((plan.clone(), usage.clone()));
         }
     }
 
@@ -178,11 +217,14 @@ impl CurrentQuery {
             "query"
         );
         self.queries.metrics.count_query(record.state(), time, record.rows, record.progress.bytes_read);
-        let recent = &mut self.queries.state.lock().recent;
-        if recent.len() == RECENT {
-            recent.pop_front();
+        if record.error().is_none() {
+            self.queries.totals.add(&record.user, &record.text, record.milliseconds(), record.rows);
         }
-        recent.push_back(record);
+        self.queries.state.lock().add(record);
+    }
+
+    pub fn waiting_for(&self) -> Option<Wait> {
+        self.queries.state.lock().running.get(&self.process_id)?.current_wait()
     }
 }
 
@@ -190,9 +232,13 @@ impl Queries {
     pub fn all(&self) -> Vec<Record> {
         let mut records: Vec<_> = {
             let state = self.state.lock();
-            state.recent.iter().chain(state.running.values()).cloned().collect()
+            state.slowest.iter().chain(&state.recent).chain(state.running.values()).cloned().collect()
         };
-        records.iter_mut().for_each(Record::count_plan);
+        for record in &mut records {
+            record.waiting_for = record.current_wait();
+            record.count_plan();
+        }
+        records.sort_by_key(|record| record.id);
         records
     }
 

@@ -7,7 +7,8 @@ use std::num::NonZero;
 use aws_lc_rs::{constant_time, digest, hmac, pbkdf2};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
-use veer_expr::{Result, error};
+use unicode_normalization::UnicodeNormalization;
+use veer_expr::{Result, bail, error};
 
 const ITERATIONS: NonZero<u32> = NonZero::new(4096).unwrap();
 const SALT_BYTES: usize = 16;
@@ -29,10 +30,31 @@ fn hash(bytes: &[u8]) -> Vec<u8> {
     digest::digest(&digest::SHA256, bytes).as_ref().to_vec()
 }
 
+/// As libpq does it, and unlike RFC 4013: what is refused is looked for before normalizing. `None` leaves a password as it is.
+fn saslprep(password: &str) -> Option<String> {
+    use stringprep::tables::*;
+    let spaced = password.chars().map(|c| if non_ascii_space_character(c) { ' ' } else { c });
+    let mapped: Vec<char> = spaced.filter(|&c| !commonly_mapped_to_nothing(c)).collect();
+    let prohibited = [
+        ascii_control_character,
+        non_ascii_control_character,
+        private_use,
+        non_character_code_point,
+        inappropriate_for_plain_text,
+        inappropriate_for_canonical_representation,
+        change_display_properties_or_deprecated,
+        tagging_character,
+        unassigned_code_point,
+    ];
+    let has = |test: fn(char) -> bool| mapped.iter().any(|&c| test(c));
+    let is_right_to_left = bidi_r_or_al(*mapped.first()?) && bidi_r_or_al(*mapped.last()?) && !has(bidi_l);
+    let is_valid = !prohibited.into_iter().any(has) && (is_right_to_left || !has(bidi_r_or_al));
+    is_valid.then(|| mapped.into_iter().nfkc().collect())
+}
+
 impl Verifier {
     pub fn of_password(password: &str) -> Verifier {
-        // As in PostgreSQL, a password that SASLprep refuses is taken as it is.
-        let prepared = stringprep::saslprep(password).unwrap_or(password.into());
+        let prepared = saslprep(password).unwrap_or_else(|| password.to_owned());
         let (salt, mut salted) = (rand::random::<[u8; SALT_BYTES]>().to_vec(), [0; digest::SHA256_OUTPUT_LEN]);
         pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, ITERATIONS, &salt, prepared.as_bytes(), &mut salted);
         let (stored_key, server_key) = (hash(&sign(&salted, b"Client Key")), sign(&salted, b"Server Key"));
@@ -64,6 +86,15 @@ impl Verifier {
     }
 }
 
+/// Whether a login is tied to its TLS connection (RFC 5929), so that nobody in between can pass it on.
+#[derive(Clone, Copy)]
+pub enum Channel<'a> {
+    Unbindable,
+    Declined,
+    /// With the hash of the server's certificate.
+    Bound(&'a [u8]),
+}
+
 pub struct Exchange<'a> {
     verifier: &'a Verifier,
     /// What the client's last message must say before its proof.
@@ -77,10 +108,19 @@ fn malformed() -> veer_expr::Error {
 }
 
 impl Exchange<'_> {
-    pub fn start<'a>(verifier: &'a Verifier, message: &[u8]) -> Result<Exchange<'a>> {
-        let parts = str::from_utf8(message).ok().and_then(|message| message.split_at_checked(3));
-        let (binding, client_first) =
-            parts.filter(|(binding, _)| matches!(*binding, "n,," | "y,,")).ok_or_else(malformed)?;
+    pub fn start<'a>(verifier: &'a Verifier, message: &[u8], channel: Channel) -> Result<Exchange<'a>> {
+        let parts = str::from_utf8(message).ok().and_then(|message| message.split_once(",,"));
+        let (flag, client_first) = parts.ok_or_else(malformed)?;
+        let certificate_hash = match (flag, channel) {
+            ("p=tls-server-end-point", Channel::Bound(hash)) => hash,
+            ("n", Channel::Unbindable | Channel::Declined) | ("y", Channel::Unbindable) => &[],
+            // The client could bind, and thinks that the server cannot: someone has removed the offer on its way.
+            ("y", Channel::Declined) => {
+                bail!(INVALID_AUTHORIZATION_SPECIFICATION, "SCRAM channel binding negotiation error")
+            }
+            _ => return Err(malformed()),
+        };
+        let binding = [flag.as_bytes(), b",,", certificate_hash].concat();
         let nonce = client_first.strip_prefix("n=").and_then(|rest| rest.split(',').nth(1)?.strip_prefix("r="));
         let nonce = format!("{}{}", nonce.ok_or_else(malformed)?, BASE64.encode(rand::random::<[u8; 18]>()));
         Ok(Exchange {

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use tokio::net::{TcpListener, lookup_host};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::{Semaphore, watch};
-use veer_catalog::User;
+use tokio::sync::watch;
 use veer_exec::Engine;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Result, error};
 use veer_storage::Tables;
 
+use crate::accounts::{Accounts, has_admin};
 use crate::activity::Sessions;
 use crate::config::{Access, Config};
 use crate::state::Server;
@@ -23,10 +23,12 @@ const ANNOUNCED_TABLES: usize = 100;
 /// How long connections have to say goodbye.
 const FAREWELL: Duration = Duration::from_secs(1);
 
-pub async fn bind(address: &str, access: &Access) -> Result<TcpListener> {
+/// Without an `engine`, no role of a catalog counts as a user.
+pub async fn bind(address: &str, access: &Access, engine: Option<&Engine>) -> Result<TcpListener> {
     let failed = |cause: &dyn std::fmt::Display| error!(IO_ERROR, "could not listen on {address}: {cause}");
     let resolved: Vec<_> = lookup_host(address).await.map_err(|cause| failed(&cause))?.collect();
-    let is_open_to_all = access.accounts.is_empty() && !access.allows_anonymous;
+    let has_stored_admin = engine.is_some_and(|engine| has_admin(&engine.lakes().definitions.latest()));
+    let is_open_to_all = access.users.is_empty() && !access.allows_anonymous && !has_stored_admin;
     if is_open_to_all && resolved.iter().any(|candidate| !candidate.ip().to_canonical().is_loopback()) {
         let remedy = "set VEER_PASSWORD, configure users, or give --allow-anonymous";
         return Err(failed(&format_args!("without users, Veer serves only loopback addresses: {remedy}")));
@@ -58,22 +60,31 @@ fn log_tables(names: &BTreeSet<String>) {
     }
 }
 
-/// Ctrl-C and SIGTERM, from the moment that this is made.
+/// Ctrl-C, SIGTERM and SIGHUP, from the moment that this is made.
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
+    hangup: Signal,
 }
 
 impl Signals {
     pub fn listen() -> Result<Signals> {
         let listen = |kind| signal(kind).map_err(Error::internal);
-        Ok(Signals { interrupt: listen(SignalKind::interrupt())?, terminate: listen(SignalKind::terminate())? })
+        let (interrupt, terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        Ok(Signals { interrupt, terminate, hangup: listen(SignalKind::hangup())? })
     }
 
-    pub async fn next(&mut self) -> SignalKind {
-        tokio::select! {
-            _ = self.interrupt.recv() => SignalKind::interrupt(),
-            _ = self.terminate.recv() => SignalKind::terminate(),
+    /// The next that stops the server. Meanwhile SIGHUP reloads the `accounts`, if there are any yet.
+    pub async fn next(&mut self, accounts: Option<&Arc<Accounts>>) -> SignalKind {
+        loop {
+            tokio::select! {
+                _ = self.interrupt.recv() => return SignalKind::interrupt(),
+                _ = self.terminate.recv() => return SignalKind::terminate(),
+                _ = self.hangup.recv() => {}
+            }
+            if let Some(accounts) = accounts.cloned() {
+                tokio::task::spawn_blocking(move || accounts.reload());
+            }
         }
     }
 }
@@ -86,7 +97,7 @@ async fn drain(sessions: &Sessions) {
     // For the clients that never rest.
     sessions.are_closing.store(true, Relaxed);
     loop {
-        let open = sessions.visible_to(&User::anonymous(""));
+        let open = sessions.all();
         if open.is_empty() {
             return;
         }
@@ -109,12 +120,13 @@ pub async fn serve(
     config: Config,
     mut signals: Signals,
 ) {
-    let Config { settings, access, options, .. } = config;
+    let Config { settings, access, read_access, options, .. } = config;
     let [delay, grace] =
         [options.shutdown_delay, options.shutdown_grace].map(|seconds| Duration::from_secs(seconds.into()));
-    let sessions = Sessions::new(access.accounts.iter().map(|(user, _)| user.clone()).collect(), &settings);
-    let places = Semaphore::new(access.max_connections as usize);
-    let server = Arc::new(Server { engine, settings, sessions, access, places, is_draining: false.into() });
+    let is_loopback = listener.local_addr().is_ok_and(|address| address.ip().to_canonical().is_loopback());
+    let accounts = Accounts::new(access, read_access, is_loopback);
+    let sessions = Sessions::new(accounts.clone(), &settings);
+    let server = Arc::new(Server { engine, sessions, accounts, is_draining: false.into() });
     if let Some(listener) = http {
         tokio::spawn(http::serve(listener, server.clone()));
     }
@@ -133,9 +145,9 @@ pub async fn serve(
     };
     // A load balancer sends new connections until it has seen the readiness check fail.
     let told_to_stop = async {
-        let is_patient = signals.next().await == SignalKind::terminate();
+        let is_patient = signals.next(Some(&server.accounts)).await == SignalKind::terminate();
         server.is_draining.store(true, Relaxed);
-        is_patient && tokio::time::timeout(delay, signals.next()).await.is_err()
+        is_patient && tokio::time::timeout(delay, signals.next(Some(&server.accounts))).await.is_err()
     };
     let is_patient = tokio::select! {
         never = accept => never,
@@ -146,7 +158,7 @@ pub async fn serve(
     if is_patient {
         tokio::select! {
             _ = tokio::time::timeout(grace, drain(&server.sessions)) => {}
-            _ = signals.next() => {}
+            _ = signals.next(Some(&server.accounts)) => {}
         }
     }
     stopping.send_replace(true);

@@ -31,6 +31,7 @@ EMP_COLUMNS = ["id", "name", "dept_id", "manager_id", "salary", "bonus", "hired"
 class Server:
     port: int
     log: Path | None = None
+    pid: int | None = None
 
     @property
     def url(self):
@@ -87,7 +88,7 @@ def veer(*flags, data=SUITES / "queries/data", **variables):
             while not (found := re.search(r"listening on [\d.]+:(\d+)", Path(log.name).read_text())):
                 assert process.poll() is None, Path(log.name).read_text()
                 time.sleep(0.02)
-            yield Server(int(found[1]), Path(log.name))
+            yield Server(int(found[1]), Path(log.name), process.pid)
         finally:
             process.kill()
             process.wait()

@@ -127,10 +127,10 @@ def test_only_an_admin_sees_and_stops_others(guarded):
         other.execute(SLOW)
 
 
-def test_temporary_tables_are_private_and_count_against_the_limit(guarded):
+def test_temporary_tables_are_private_and_spill(guarded):
     conn = connect(guarded, "bob")
-    with pytest.raises(errors.OutOfMemory):
-        conn.execute("CREATE TEMP TABLE t AS SELECT generate_series(1, 10000000)")
+    conn.execute("CREATE TEMP TABLE t AS SELECT generate_series(1, 10000000) n")
+    assert column(conn, "SELECT sum(n) FROM t") == [50000005000000]
     for _ in range(5):
         conn.execute("DROP TABLE IF EXISTS t; CREATE TEMP TABLE t AS SELECT generate_series(1, 1000000)")
     assert column(connect(guarded), "SELECT count(*) FROM pg_class WHERE relpersistence = 't'") == [0]

@@ -140,7 +140,9 @@ impl Lakes {
         });
         for (schema, lake, within) in holders.clone() {
             let pattern = Pattern::new(within)?;
-            if !may_read(schema, pattern.table()) {
+            // The catalog holds the verifiers of passwords.
+            let is_catalog = below(self.definitions.address(), &format!("{}/{pattern}", lake.address())).is_some();
+            if is_catalog || !may_read(schema, pattern.table()) {
                 continue;
             }
             if holders.clone().any(|(_, other, _)| other.own_server() != lake.own_server()) {

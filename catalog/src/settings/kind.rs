@@ -113,6 +113,28 @@ pub fn duration(value: &str) -> Option<Duration> {
     milliseconds(value).filter(|&millis| millis > 0.0).map(|millis| Duration::from_millis(millis as u64))
 }
 
+/// PostgreSQL's units for its own settings, which are powers of 1024.
+const KILOBYTE_UNITS: [(&str, u64); 4] = [("TB", 1 << 30), ("GB", 1 << 20), ("MB", 1 << 10), ("kB", 1)];
+
+/// In bytes. A bare number counts kilobytes.
+pub fn kilobytes_of(value: &str) -> Option<u64> {
+    let number = value.trim().trim_end_matches(char::is_alphabetic);
+    let unit = &value.trim()[number.len()..];
+    let size = if unit.is_empty() { 1 } else { KILOBYTE_UNITS.iter().find(|(known, _)| *known == unit)?.1 };
+    let kilobytes = number.trim().parse::<f64>().ok()? * size as f64;
+    (0.0..=f64::from(i32::MAX)).contains(&kilobytes).then(|| (kilobytes.round() as u64) << 10)
+}
+
+/// Or -1.
+pub fn kilobytes(name: &str, value: &str) -> Result<String> {
+    if value.trim() == "-1" {
+        return Ok("-1".to_owned());
+    }
+    let kilobytes = kilobytes_of(value).ok_or_else(|| invalid(name, value))? >> 10;
+    let largest = KILOBYTE_UNITS.iter().find(|(_, size)| kilobytes > 0 && kilobytes % size == 0);
+    Ok(largest.map_or("0".to_owned(), |(unit, size)| format!("{}{unit}", kilobytes / size)))
+}
+
 /// As in PostgreSQL: at most 63 bytes, with all but printable ASCII escaped.
 pub fn application_name(_: &str, value: &str) -> Result<String> {
     let escape =

@@ -1,5 +1,6 @@
 //! The settings. One table of them serves SET, SHOW, start-up parameters and the configuration file.
 
+mod caps;
 mod changes;
 mod kind;
 mod planning;

@@ -90,8 +90,12 @@ settings! {
         "PostgreSQL's limit, which drivers read before they ask for keys.";
     MaxIdentifierLength "max_identifier_length" = "63", Kind::Fixed, QUIET,
         "The longest name that clients should use.";
+    PasswordEncryption "password_encryption" = "scram-sha-256", Kind::Only("scram-sha-256", &["md5"]), QUIET,
+        "How passwords are stored.";
+    Role "role" = "none", Kind::Text, QUIET,
+        "The role whose rights the session has, in place of its user's.";
     RowSecurity "row_security" = "on", Kind::Bool, QUIET,
-        "Whether row policies apply. No table has one.";
+        "Off, a query that row policies would limit fails instead.";
     SearchPath "search_path" = "\"$user\", public", Kind::Text, REPORTED,
         "The schemas in which a table's name is looked up. The lake's tables are in public.";
     ServerEncoding "server_encoding" = "UTF8", Kind::Fixed, REPORTED,
@@ -101,13 +105,15 @@ settings! {
     ServerVersionNumber "server_version_num" = "180000", Kind::Fixed, QUIET,
         "That version of PostgreSQL as a number.";
     SessionAuthorization "session_authorization" = "", Kind::Fixed, REPORTED,
-        "The user name that the client gave.";
+        "The session's user.";
     Ssl "ssl" = "off", Kind::Fixed, QUIET,
         "Whether the server offers TLS.";
     StandardConformingStrings "standard_conforming_strings" = "on", Kind::Custom(kind::always_on), REPORTED,
         "Whether a backslash in a plain string is itself.";
     StatementTimeout "statement_timeout" = "0", Kind::Milliseconds, QUIET,
         "Cancels a statement that runs this long; 0 never does.";
+    TempFileLimit "temp_file_limit" = "-1", Kind::Custom(kind::kilobytes), QUIET,
+        "The most that all of a user's sessions may have spilled at once; -1 is no limit. Only an admin may set it.";
     TimeZone "TimeZone" = "UTC", Kind::Custom(kind::time_zone), REPORTED,
         "The zone in which timestamps with time zone are read and printed.";
     Deferrable "transaction_deferrable" = "off", Kind::Bool, QUIET,
@@ -132,6 +138,8 @@ settings! {
         "Whether the keys of a join's built side skip the other side's partitions, row groups and rows.";
     Engine "veer.engine" = "auto", Kind::Choice(&["auto", "local", "spark"]), QUIET,
         "What runs a query. auto is Spark if the server has a cluster and the query scans more than veer.spark_threshold.";
+    MaxRunningQueries "veer.max_running_queries" = "0", Kind::Integer(0, i32::MAX), QUIET,
+        "The most queries of a user that run at once, while others wait; 0 is no limit. Only an admin may set it.";
     PartitionSize "veer.partition_size" = "auto", Kind::Custom(kind::size), QUIET,
         "The size towards which a shuffle's partitions are merged and split.";
     PreferSortMerge "veer.prefer_sort_merge" = "off", Kind::Bool, QUIET,
@@ -157,6 +165,15 @@ settings! {
 impl Setting {
     pub fn named(name: &str) -> Option<Setting> {
         ALL.iter().copied().find(|setting| setting.definition().name.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether a value that an admin gives a role is a limit for it, and not only a default.
+    pub fn is_cap(self) -> bool {
+        self == Setting::StatementTimeout || self.is_for_admins()
+    }
+
+    pub fn is_for_admins(self) -> bool {
+        matches!(self, Setting::TempFileLimit | Setting::MaxRunningQueries)
     }
 
     pub fn definition(self) -> &'static Definition {

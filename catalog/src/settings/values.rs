@@ -78,7 +78,16 @@ impl Settings {
         }
     }
 
+    /// As any user may.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        if Setting::named(name).is_some_and(Setting::is_for_admins) {
+            return Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied to set parameter \"{name}\""));
+        }
+        self.configure(name, value)
+    }
+
+    /// As an admin may.
+    pub fn configure(&mut self, name: &str, value: &str) -> Result<()> {
         let Some(setting) = Setting::named(name) else {
             let name = name.to_lowercase();
             if !name.contains('.') || name.starts_with("veer.") {
@@ -103,9 +112,12 @@ impl Settings {
         }
     }
 
-    /// Goes back to `defaults`. A custom name stays known, with an empty value.
+    /// Goes back to `defaults`. The user and the role stay. A custom name stays known, with an empty value.
     pub fn reset_all(&mut self, defaults: &Settings) {
         let before = std::mem::replace(self, defaults.clone());
+        for kept in [Setting::Role, Setting::SessionAuthorization, Setting::IsSuperuser] {
+            self.put(kept, before.get(kept));
+        }
         for name in before.0.custom.keys() {
             Arc::make_mut(&mut self.0).custom.entry(name.clone()).or_default();
         }

@@ -15,6 +15,11 @@ pub struct SystemRelation {
     columns: &'static str,
 }
 
+/// In PostgreSQL an extension makes it, with further columns for what Veer doesn't have or count.
+const STATEMENT_TOTALS: &str = "16000 v pg_catalog pg_stat_statements userid:26 dbid:26 toplevel:16 queryid:20 query:25 \
+    calls:20 total_exec_time:701 min_exec_time:701 max_exec_time:701 mean_exec_time:701 stddev_exec_time:701 rows:20 \
+    stats_since:1184";
+
 pub static RELATIONS: LazyLock<Vec<SystemRelation>> = LazyLock::new(|| uninterrupted(all_relations));
 
 fn all_relations() -> Vec<SystemRelation> {
@@ -22,7 +27,7 @@ fn all_relations() -> Vec<SystemRelation> {
         let [oid, kind, schema, name, columns] = line.splitn(5, ' ').collect::<Vec<_>>()[..] else { return None };
         Some(SystemRelation { oid: oid.parse().ok()?, is_view: kind == "v", schema, name, columns })
     };
-    include_str!("relations.txt").lines().filter_map(relation).collect()
+    include_str!("relations.txt").lines().chain([STATEMENT_TOTALS]).filter_map(relation).collect()
 }
 
 impl SystemRelation {

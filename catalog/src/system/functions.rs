@@ -125,6 +125,9 @@ impl Visible {
                 let default = self.defaults.show(text(0)).map_or("", |(_, default)| default);
                 let (mut changed, value) = (self.settings.clone(), args[1].as_text().unwrap_or(default));
                 changed.set(text(0), value)?;
+                if Setting::named(text(0)) == Some(Setting::Role) && value != "none" {
+                    self.current_directory()?.check_role(&self.env.session_user, value)?;
+                }
                 self.changes.add(SettingChange {
                     name: text(0).to_owned(),
                     value: value.to_owned(),
@@ -183,8 +186,26 @@ impl Visible {
             "pg_my_temp_schema" if self.temporary.is_empty() => 0.cell(),
             "pg_my_temp_schema" => self.schema_oid(&self.temporary_schema()).cell(),
             "pg_backend_pid" => self.process_id.cell(),
-            "pg_cancel_backend" => self.activity.signal(oid as i32, Signal::Cancel)?.cell(),
-            "pg_terminate_backend" => self.activity.signal(oid as i32, Signal::Terminate)?.cell(),
+            "pg_cancel_backend" => self.activity.signal(oid as i32, Signal::Cancel, self.rights().is_admin)?.cell(),
+            "pg_terminate_backend" => {
+                self.activity.signal(oid as i32, Signal::Terminate, self.rights().is_admin)?.cell()
+            }
+            "pg_reload_conf" => {
+                self.check_is_admin(function)?;
+                self.activity.reload_configuration();
+                true.cell()
+            }
+            "pg_stat_statements_reset" => {
+                self.check_is_admin(function)?;
+                self.activity.reset_statement_totals();
+                self.env.statement_start.cell()
+            }
+            "pg_get_expr" => args[0].clone(),
+            "aclexplode" => super::acl::exploded(&args[0])?,
+            "row_security_active" => {
+                let entry = self.listing()?.entry(self.given_oid(&args[0], Reg::Class)?);
+                entry.is_some_and(|entry| !self.outermost().has_all_rows(&entry.schema, &entry.listed.name)).cell()
+            }
             "pg_postmaster_start_time" => self.activity.server_start().cell(),
             "inet_client_addr" => client.map(|it| it.ip().to_string()).cell(),
             "inet_client_port" => client.map(|it| it.port()).cell(),
@@ -201,12 +222,16 @@ impl Visible {
         })
     }
 
-    fn role_name(&self, oid: u32) -> Option<String> {
-        self.role_names().into_iter().find(|name| oids::of_role(name) == oid)
+    fn check_is_admin(&self, function: &str) -> Result<()> {
+        if !self.rights().is_admin {
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {function}");
+        }
+        Ok(())
     }
 
     fn existing_path(&self, with_implicit: bool) -> Result<Vec<String>> {
         let (mut path, mut schemas) = (if with_implicit { self.path() } else { self.named_path() }, self.schemas()?);
+        schemas.retain(|schema| self.may_use(&schema.name));
         path.retain(|name| schemas.extract_if(.., |schema| schema.name == *name).count() > 0);
         Ok(path)
     }

@@ -1,8 +1,10 @@
 //! The relations and functions of `pg_catalog`, `information_schema` and `veer`.
 
+mod acl;
 pub mod facts;
 mod functions;
 mod operators;
+mod privileges;
 mod procedures;
 mod relations;
 mod roles;

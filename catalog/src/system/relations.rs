@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use veer_exec::{LazyTable, MemoryTable};
-use veer_expr::{COLLATIONS, Collation, Error, Field, Result, Value};
+use veer_expr::{COLLATIONS, Collation, Error, Field, Result, Value, bail};
 use veer_planner::Table;
 use veer_planner::parse::{self, Statement};
+use veer_storage::definitions::Name;
 
 use super::facts::{SystemRelation, TYPE_FUNCTIONS, TYPES};
 use super::procedures::{PROCEDURES, support_oid};
@@ -74,11 +75,15 @@ impl Visible {
 
     fn class(&self, entry: &Entry) -> Row {
         let (is_view, is_temporary) = (entry.listed.is_view, self.is_temporary_schema(&entry.schema));
-        let options = &entry.listed.options;
+        let (options, name) = (&entry.listed.options, Name::of_relation(&entry.schema, &entry.listed.name));
+        let stored = self.directory().stored;
+        let security = stored.get(&name).map(|stored| &stored.row_security);
         row! {
+            relacl: self.acl(&name, None), relrowsecurity: security.is_some_and(|security| security.is_enabled),
+            relforcerowsecurity: security.is_some_and(|security| security.is_forced),
             reloptions: (!options.is_empty()).then(|| options.clone()),
             oid: entry.oid, relname: &entry.listed.name, relnamespace: entry.schema_oid,
-            relowner: if is_temporary { oids::of_role(&self.user().name) } else { OWNER },
+            relowner: if is_temporary { oids::of_role(&self.env.user) } else { OWNER },
             relam: if is_view { 0 } else { HEAP }, relpersistence: if is_temporary { "t" } else { "p" },
             relkind: if is_view { "v" } else { "r" }, relispopulated: true, relreplident: if is_view { "n" } else { "d" },
         }
@@ -93,9 +98,13 @@ impl Visible {
 
     fn attributes(&self, entry: &Entry) -> Vec<Row> {
         let temporary = self.temporary.get(&entry.listed.name).filter(|temporary| temporary.oid == entry.oid);
+        let object = Name::of_relation(&entry.schema, &entry.listed.name);
+        let granted = self.granted_columns(&entry.schema, &entry.listed.name);
         let attribute = |(index, Field { name, ty }): (usize, Field)| {
-            let listed = TYPES.get(&ty.oid())?;
+            let listed =
+                TYPES.get(&ty.oid()).filter(|_| granted.as_ref().is_none_or(|granted| granted.contains(&name)))?;
             Some(row! {
+                attacl: self.acl(&object, Some(&name)),
                 attname: name, atttypid: ty.oid(), attnum: index + 1, atttypmod: ty.modifier(), attlen: ty.catalog_length(),
                 attndims: i16::from(ty.element().is_some()), attbyval: listed.get("typbyval") == "t",
                 attalign: listed.get("typalign"), attstorage: listed.get("typstorage"), attislocal: true,
@@ -111,7 +120,10 @@ impl Visible {
         Ok(match relation {
             "pg_namespace" => {
                 let schemas = self.schemas()?.into_iter();
-                schemas.map(|it| row!(oid: self.schema_oid(&it.name), nspname: it.name, nspowner: OWNER)).collect()
+                let acl = |name: &str| self.acl(&Name::of_schema(name), None);
+                let row =
+                    |name: &str| row!(oid: self.schema_oid(name), nspname: name, nspowner: OWNER, nspacl: acl(name));
+                schemas.map(|schema| row(&schema.name)).collect()
             }
             "pg_type" => TYPES.values().map(|ty| type_row(&ty.0)).collect(),
             "pg_operator" => super::operators::rows(),
@@ -135,7 +147,15 @@ impl Visible {
                 };
                 COLLATIONS.map(collation).into()
             }
+            "pg_authid" | "pg_shadow" if !self.rights().is_admin && self.directory().role(&self.env.user).is_some() => {
+                bail!(INSUFFICIENT_PRIVILEGE, "permission denied for table {relation}")
+            }
             "pg_roles" | "pg_authid" => self.role_rows(),
+            "pg_auth_members" => self.membership_rows(),
+            "pg_db_role_setting" => self.role_setting_rows(),
+            "pg_policy" => self.policy_rows()?,
+            "table_privileges" | "role_table_grants" => self.privilege_rows(false)?,
+            "column_privileges" | "role_column_grants" => self.privilege_rows(true)?,
             other => self.session_rows(other),
         })
     }

@@ -35,6 +35,7 @@ cells! {
     u32 => Value::int,
     u64 => Value::int,
     usize => |count| Value::int(count as u64),
+    f64 => Value::Float,
     f32 => |number: f32| Value::Float(number.into()),
     &str => Value::text,
     &String => Value::text,

@@ -10,13 +10,18 @@ use crate::settings::{ALL, Setting};
 use crate::visible::Visible;
 
 impl Visible {
+    pub(super) fn activity_rows(&self, view: ActivityView) -> Vec<Row> {
+        self.activity.rows(view, self.rights().is_admin)
+    }
+
     pub(super) fn session_rows(&self, relation: &str) -> Vec<Row> {
         match relation {
             "pg_settings" => ALL.iter().map(|&setting| self.setting_row(setting)).collect(),
-            "pg_stat_activity" => self.activity.rows(ActivityView::Sessions),
-            "pg_stat_ssl" => self.activity.rows(ActivityView::Encryption),
-            "pg_prepared_statements" => self.activity.rows(ActivityView::PreparedStatements),
-            "pg_cursors" => self.activity.rows(ActivityView::Cursors),
+            "pg_stat_activity" => self.activity_rows(ActivityView::Sessions),
+            "pg_stat_ssl" => self.activity_rows(ActivityView::Encryption),
+            "pg_prepared_statements" => self.activity_rows(ActivityView::PreparedStatements),
+            "pg_stat_statements" => self.activity_rows(ActivityView::StatementTotals),
+            "pg_cursors" => self.activity_rows(ActivityView::Cursors),
             "pg_timezone_names" => {
                 let now = self.env.now;
                 let zones = Zone::all().map(|zone| {
@@ -35,7 +40,7 @@ impl Visible {
         row! {
             name: definition.name, setting: kind.in_base_unit(value), unit: kind.unit(), short_desc: definition.description,
             category: if definition.name.starts_with("veer.") { "Veer" } else { "Client Connection Defaults" },
-            context: if kind.is_fixed() { "internal" } else { "user" }, vartype: kind.type_name(),
+            context: if kind.is_fixed() { "internal" } else if setting.is_for_admins() { "superuser" } else { "user" }, vartype: kind.type_name(),
             source: if value == self.defaults.get(setting) { "default" } else { "session" }, enumvals: kind.choices(),
             boot_val: kind.in_base_unit(definition.default), reset_val: kind.in_base_unit(self.defaults.get(setting)),
             sourceline: Value::Null,

@@ -120,6 +120,7 @@ impl Visible {
     pub(super) fn table_view(&self, view: &'static TableView) -> Result<Arc<dyn Table>> {
         let fields = fields(NAMES.into_iter().chain((view.columns)()));
         let tables = self.listing()?.entries.iter().filter(|it| !it.listed.is_view && !self.is_built_in(&it.schema));
+        let tables = tables.filter(|it| self.outermost().may_read(&it.schema, &it.listed.name));
         let names: Vec<_> = tables.map(|entry| (entry.schema.clone(), entry.listed.name.clone())).collect();
         let outline: Vec<_> =
             names.iter().map(|(schema, name)| row!(schema_name: &**schema, table_name: name)).collect();

@@ -51,8 +51,12 @@ impl Visible {
             ("sqlstate", Text),
             ("error", Text),
             ("query", Text),
+            ("application_name", Text),
+            ("waiting_for", Text),
+            ("wait_ms", Float8),
+            ("peak_memory", Int8),
         ]);
-        let rows = batch(&fields, &self.activity.rows(ActivityView::Queries), |_| true);
+        let rows = batch(&fields, &self.activity_rows(ActivityView::Queries), |_| true);
         Arc::new(MemoryTable::new("queries", fields, rows))
     }
 }

@@ -12,8 +12,20 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'v';
 
 -- pg_catalog.pg_user
 SELECT rolname AS usename, oid AS usesysid, rolcreatedb AS usecreatedb, rolsuper AS usesuper, rolreplication AS userepl,
-  rolbypassrls AS usebypassrls, rolpassword AS passwd
+  rolbypassrls AS usebypassrls, rolpassword AS passwd, rolvaliduntil AS valuntil, rolconfig AS useconfig
 FROM pg_roles WHERE rolcanlogin;
+
+-- pg_catalog.pg_group
+SELECT rolname AS groname, r.oid AS grosysid, ARRAY(SELECT member FROM pg_auth_members WHERE roleid = r.oid) AS grolist
+FROM pg_roles r WHERE NOT rolcanlogin;
+
+-- pg_catalog.pg_policies
+SELECT nspname AS schemaname, relname AS tablename, polname AS policyname,
+  CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END AS permissive,
+  CASE WHEN polroles = '{0}' THEN '{public}' ELSE ARRAY(SELECT rolname FROM pg_roles WHERE oid = ANY (polroles) ORDER BY 1) END AS roles,
+  CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END AS cmd,
+  polqual AS qual, polwithcheck AS with_check
+FROM pg_policy JOIN pg_class c ON c.oid = polrelid JOIN pg_namespace n ON n.oid = relnamespace;
 
 -- pg_catalog.pg_stat_all_tables
 SELECT c.oid AS relid, nspname AS schemaname, relname AS relname, pg_stat_get_live_tuples(c.oid) AS n_live_tup,
@@ -36,19 +48,19 @@ SELECT current_database() AS catalog_name;
 
 -- information_schema.schemata
 SELECT current_database() AS catalog_name, nspname AS schema_name, pg_get_userbyid(nspowner) AS schema_owner
-FROM pg_namespace;
+FROM pg_namespace WHERE has_schema_privilege(oid, 'USAGE, CREATE');
 
 -- information_schema.tables
 SELECT current_database() AS table_catalog, nspname AS table_schema, relname AS table_name,
   CASE WHEN relpersistence = 't' THEN 'LOCAL TEMPORARY' WHEN relkind = 'v' THEN 'VIEW' ELSE 'BASE TABLE' END AS table_type,
   CASE WHEN relpersistence = 't' AND relkind = 'r' THEN 'YES' ELSE 'NO' END AS is_insertable_into, 'NO' AS is_typed
-FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace;
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE has_any_column_privilege(c.oid, 'SELECT, INSERT, UPDATE');
 
 -- information_schema.views
 SELECT current_database() AS table_catalog, schemaname AS table_schema, viewname AS table_name,
   definition AS view_definition, 'NONE' AS check_option, 'NO' AS is_updatable, 'NO' AS is_insertable_into,
   'NO' AS is_trigger_updatable, 'NO' AS is_trigger_deletable, 'NO' AS is_trigger_insertable_into
-FROM pg_views;
+FROM pg_views WHERE definition IS NOT NULL;
 
 -- information_schema.columns
 SELECT current_database() AS table_catalog, nspname AS table_schema, relname AS table_name, attname AS column_name,
@@ -65,21 +77,6 @@ FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.o
   JOIN (SELECT oid, typname, CASE typcategory WHEN 'A' THEN 'ARRAY' ELSE format_type(oid, NULL) END FROM pg_type)
     t (oid, typname, data_type) ON t.oid = atttypid;
 
--- information_schema.table_privileges
-SELECT 'veer' AS grantor, current_user AS grantee, table_catalog AS table_catalog, table_schema AS table_schema,
-  table_name AS table_name, 'SELECT' AS privilege_type, 'NO' AS is_grantable, 'YES' AS with_hierarchy
-FROM information_schema.tables;
-
--- information_schema.role_table_grants
-SELECT grantor AS grantor, grantee AS grantee, table_catalog AS table_catalog, table_schema AS table_schema,
-  table_name AS table_name, privilege_type AS privilege_type, is_grantable AS is_grantable, with_hierarchy AS with_hierarchy
-FROM information_schema.table_privileges;
-
--- information_schema.column_privileges
-SELECT 'veer' AS grantor, current_user AS grantee, table_catalog AS table_catalog, table_schema AS table_schema,
-  table_name AS table_name, column_name AS column_name, 'SELECT' AS privilege_type, 'NO' AS is_grantable
-FROM information_schema.columns;
-
 -- information_schema.character_sets
 SELECT 'UTF8' AS character_set_name, 'UCS' AS character_repertoire, 'UTF8' AS form_of_use,
   current_database() AS default_collate_catalog;
@@ -91,6 +88,11 @@ FROM pg_collation;
 
 -- information_schema.enabled_roles
 SELECT rolname AS role_name FROM pg_roles WHERE pg_has_role(oid, 'USAGE');
+
+-- information_schema.applicable_roles
+SELECT pg_get_userbyid(member) AS grantee, pg_get_userbyid(roleid) AS role_name,
+  CASE WHEN admin_option THEN 'YES' ELSE 'NO' END AS is_grantable
+FROM pg_auth_members WHERE pg_has_role(member, 'USAGE');
 
 -- information_schema.routines
 SELECT current_database() AS specific_catalog, 'pg_catalog' AS specific_schema, proname || '_' || oid AS specific_name,

@@ -16,10 +16,12 @@ use veer_storage::{ColumnCache, KnownTables};
 
 use super::usage::{Usage, Wait};
 
-/// What a worker needs to spill in pieces of a useful size.
+/// What a worker needs for its pages, for the allocator's free blocks, and to spill in pieces of a useful size.
 const BYTES_PER_WORKER: usize = 32 << 20;
 /// A query that holds less than this share of the limit may overdraw the pool by as much, so that it never waits.
 const SMALL_SHARE: usize = 32;
+/// A query that holds most of the pool leaves this share of it free while others run, so that they can go on by spilling.
+const HEADROOM_SHARE: usize = 8;
 /// So much of the tables' lists lies in the margin, and never gives way.
 const KEPT_TABLE_BYTES: usize = 16 << 20;
 /// How long a claim waits while it seems hopeless, since its query's other tasks may be about to give memory back.
@@ -28,7 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct MemoryPool {
     pub limit: usize,
-    /// Those that one query may use.
+    /// The workers that the limit allows.
     pub threads: usize,
     used: AtomicUsize,
     /// The part of `used` that sessions keep between their queries.
@@ -104,10 +106,16 @@ impl MemoryPool {
         true
     }
 
-    /// The most that the pool may hold for a claim that brings a query to `total`.
-    pub(super) fn claim_ceiling(&self, total: usize) -> usize {
-        let small = self.limit / SMALL_SHARE;
-        if total <= small { self.limit + small } else { self.limit }
+    /// The most that the pool may hold when a query that has `own` claims `more`.
+    pub(super) fn claim_ceiling(&self, own: usize, more: usize) -> usize {
+        let (small, total) = (self.limit / SMALL_SHARE, own.saturating_add(more));
+        if total <= small {
+            self.limit + small
+        } else if total > self.limit / 2 && self.used().saturating_sub(own + self.kept.load(Relaxed)) > small {
+            self.limit - self.limit / HEADROOM_SHARE
+        } else {
+            self.limit
+        }
     }
 
     /// Blocks until `attempt` gets `more` bytes for the query, or cannot. The worker's other tasks go on meanwhile.
@@ -130,8 +138,9 @@ impl MemoryPool {
         waiting.dedup_by_key(|usage| Arc::as_ptr(usage));
         let room = self.limit.saturating_sub(self.kept.load(Relaxed) + more);
         let stuck: usize = waiting.iter().map(|usage| usage.reserved()).sum();
+        let headroom = if waiting.len() > 1 { self.limit / HEADROOM_SHARE } else { 0 };
         let is_largest = waiting.iter().max_by_key(|usage| usage.reserved()).is_some_and(|it| Arc::ptr_eq(it, usage));
-        room == 0 || usage.reserved() > room || stuck > room && is_largest
+        room == 0 || usage.reserved() > room || stuck + headroom > room && is_largest
     }
 }
 

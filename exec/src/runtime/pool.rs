@@ -185,7 +185,7 @@ impl Account {
     ) -> Task<T> {
         let account = self.clone();
         let schedule = move |task, info: ScheduleInfo| {
-            let used = if account.interrupt.is_raised() { 0 } else { account.used_nanos.load(Relaxed) };
+            let used = (!account.interrupt.is_raised()).then(|| account.used_nanos.load(Relaxed));
             account.queue.state.lock().ready.push(&account.usage.tenant, used, (task, account.clone()));
             // A task that yields is queued by its own worker, which is about to look for work anyway.
             if !info.woken_while_running && !account.queue.changed.notify_one() {

@@ -1,25 +1,33 @@
-//! The tasks that wait for a worker. The user who has had the least time goes first, and of that user's queries, likewise.
+//! The tasks that wait for a worker. The user who has had the least time goes first.
+//!
+//! A user's own tasks go by arrival, but each is put back by a share of the time that its query has had. So a short query
+//! overtakes long ones, and a stream of short ones cannot starve them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use super::usage::Tenant;
 
 /// How far a user who has been idle may be behind the others. Within it, a short query runs as if it were alone.
 const CREDIT_NANOS: u64 = 100_000_000;
 
+const DELAY_SHARE: u64 = 4;
+const LONGEST_DELAY_NANOS: u64 = 32_000_000;
+
 pub struct Ready<T> {
-    /// None is empty. Each is by the time that a task's query has used, then by arrival.
+    /// None is empty. Each is by the time at which a task is due, then by arrival.
     users: Vec<(Arc<Tenant>, BTreeMap<(u64, u64), T>)>,
     arrivals: u64,
+    began: Instant,
     /// The most time that any user had when they went first.
     clock: u64,
 }
 
 impl<T> Default for Ready<T> {
     fn default() -> Self {
-        Ready { users: Vec::new(), arrivals: 0, clock: 0 }
+        Ready { users: Vec::new(), arrivals: 0, began: Instant::now(), clock: 0 }
     }
 }
 
@@ -28,14 +36,16 @@ impl<T> Ready<T> {
         self.users.is_empty()
     }
 
-    pub fn push(&mut self, tenant: &Arc<Tenant>, query_nanos: u64, task: T) {
+    /// A task without a time is due before all others of its user.
+    pub fn push(&mut self, tenant: &Arc<Tenant>, query_nanos: Option<u64>, task: T) {
         let user = self.users.iter().position(|(known, _)| Arc::ptr_eq(known, tenant)).unwrap_or_else(|| {
             tenant.used_nanos.fetch_max(self.clock.saturating_sub(CREDIT_NANOS), Relaxed);
             self.users.push((tenant.clone(), BTreeMap::new()));
             self.users.len() - 1
         });
         self.arrivals += 1;
-        self.users[user].1.insert((query_nanos, self.arrivals), task);
+        let due = |used: u64| self.began.elapsed().as_nanos() as u64 + LONGEST_DELAY_NANOS.min(used / DELAY_SHARE);
+        self.users[user].1.insert((query_nanos.map_or(0, due), self.arrivals), task);
     }
 
     pub fn pop(&mut self) -> Option<T> {

@@ -133,12 +133,12 @@ impl Reservation {
 
     /// Resizes it, or fails with 53200. A query waits while others may give memory back.
     pub fn claim(&mut self, bytes: usize) -> Result<()> {
-        if self.resize_within(bytes, self.owner.pool.limit) {
+        if self.resize_within(bytes, self.owner.pool.limit / 4 * 3) {
             return Ok(());
         }
         let (owner, more) = (self.owner.clone(), bytes.saturating_sub(self.held));
         let Owner { pool, usage, purpose, holder, .. } = &*owner;
-        let mut attempt = || self.resize_within(bytes, pool.claim_ceiling(usage.reserved().saturating_add(more)));
+        let mut attempt = || self.resize_within(bytes, pool.claim_ceiling(usage.reserved(), more));
         if attempt() || *holder != Holder::Session && more <= pool.limit && pool.wait_for(usage, more, attempt) {
             return Ok(());
         }

@@ -31,8 +31,8 @@ impl Snapshots {
         Snapshots { lakes, definitions: OnceLock::new(), seen: Mutex::default() }
     }
 
-    pub fn definitions(&self) -> Result<&Definitions> {
-        self.definitions.get_or_init(|| self.lakes.definitions.current()).as_deref().map_err(Clone::clone)
+    pub fn definitions(&self) -> Result<&Arc<Definitions>> {
+        self.definitions.get_or_init(|| self.lakes.definitions.current()).as_ref().map_err(Clone::clone)
     }
 
     /// One of a lake or a catalog.

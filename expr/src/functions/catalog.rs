@@ -17,7 +17,8 @@ type Signatures<'a> = (&'static str, &'static str, &'a [&'a [SqlType]], SqlType)
 /// Their results follow a change by `set_config`.
 const READ_SETTINGS: [&str; 5] =
     ["current_setting", "current_schema", "current_schemas", "pg_table_is_visible", "to_regclass"];
-const WITH_EFFECT: [&str; 3] = ["set_config", "pg_cancel_backend", "pg_terminate_backend"];
+const WITH_EFFECT: [&str; 5] =
+    ["set_config", "pg_reload_conf", "pg_stat_statements_reset", "pg_cancel_backend", "pg_terminate_backend"];
 
 #[rustfmt::skip]
 pub fn register(functions: &mut Registry) {
@@ -53,6 +54,7 @@ pub fn register(functions: &mut Registry) {
         ("pg_collation_is_visible", "Whether a collation needs no schema.", &[&[Oid]], Bool),
         ("pg_database_size", "The bytes of all tables that the user may read.", &[&[Oid], &[Name]], Int8),
         ("pg_function_is_visible", "Whether a function needs no schema.", &[&[Oid]], Bool),
+        ("pg_get_expr", "The condition of a row policy, as SQL.", &[&[Text, Oid], &[Text, Oid, Bool]], Text),
         ("pg_get_function_arguments", "A function's parameters.", &[&[Oid]], Text),
         ("pg_get_function_identity_arguments", "A function's parameters, without defaults.", &[&[Oid]], Text),
         ("pg_get_function_result", "A function's result type.", &[&[Oid]], Text),
@@ -62,12 +64,15 @@ pub fn register(functions: &mut Registry) {
         ("pg_my_temp_schema", "The schema of the session's temporary tables, or 0.", &[&[]], Oid),
         ("pg_postmaster_start_time", "When the server started.", &[&[]], Timestamptz),
         ("pg_relation_size", "The bytes of a table's files.", &[&[REGCLASS], &[REGCLASS, Text]], Int8),
+        ("pg_reload_conf", "Reads the users and the TLS certificate of the configuration again.", &[&[]], Bool),
         ("pg_stat_get_live_tuples", "The rows of a table.", &[&[Oid]], Int8),
+        ("pg_stat_statements_reset", "Empties `pg_stat_statements`.", &[&[]], Timestamptz),
         ("pg_table_is_visible", "Whether a table or view needs no schema.", &[&[Oid]], Bool),
         ("pg_table_size", "The bytes of a table's files.", &[&[REGCLASS]], Int8),
         ("pg_terminate_backend", "Closes a session.", &[&[Int4]], Bool),
         ("pg_total_relation_size", "The bytes of a table's files.", &[&[REGCLASS]], Int8),
         ("pg_type_is_visible", "Whether a type needs no schema.", &[&[Oid]], Bool),
+        ("row_security_active", "Whether row policies limit the user on a table.", &[&[Oid], &[Text]], Bool),
         ("set_config", "Changes a setting; with true, only for the transaction.", &[&[Text, Text, Bool]], Text),
         ("to_regclass", "A table or view by name, or NULL.", &[&[Text]], REGCLASS),
         ("to_regnamespace", "A schema by name, or NULL.", &[&[Text]], SqlType::Reg(Reg::Namespace)),
@@ -81,9 +86,8 @@ pub fn register(functions: &mut Registry) {
     const NONE: &str = "NULL, since no such object exists.";
     let pretty: &[&[SqlType]] = &[&[Oid], &[Oid, Bool]];
     let absent: &[Signatures] = &[
-        ("acldefault", "NULL, since privileges are not kept as lists.", &[&[SqlType::Char, Oid]], texts.clone()),
+        ("acldefault", "NULL, since only admins have privileges by default.", &[&[SqlType::Char, Oid]], texts.clone()),
         ("pg_get_constraintdef", NONE, pretty, Text),
-        ("pg_get_expr", NONE, &[&[Text, Oid], &[Text, Oid, Bool]], Text),
         ("pg_get_function_sqlbody", NONE, &[&[Oid]], Text),
         ("pg_get_functiondef", "NULL, since no function is written in SQL.", &[&[Oid]], Text),
         ("pg_get_indexdef", NONE, &[&[Oid], &[Oid, Int4, Bool]], Text),
@@ -130,7 +134,6 @@ pub fn register(functions: &mut Registry) {
     });
 
     let no_rows = [
-        ("aclexplode", vec![texts.clone()], record(&[("grantor", Oid), ("grantee", Oid), ("privilege_type", Text), ("is_grantable", Bool)])),
         ("pg_available_extensions", vec![], record(&[("name", Name), ("default_version", Text), ("comment", Text)])),
         ("pg_partition_ancestors", vec![REGCLASS], record(&[("relid", REGCLASS)])),
         ("pg_partition_tree", vec![REGCLASS], record(&[("relid", REGCLASS), ("parentrelid", REGCLASS), ("isleaf", Bool), ("level", Int4)])),
@@ -143,8 +146,13 @@ pub fn register(functions: &mut Registry) {
     functions
         .set_returning("pg_options_to_table", "Splits each `name=value`.")
         .overload(set_of([texts.clone()], option, options));
+    let grant = record(&[("grantor", Oid), ("grantee", Oid), ("privilege_type", Text), ("is_grantable", Bool)]);
+    functions
+        .set_returning("aclexplode", "A row for each privilege in a list such as `relacl`.")
+        .overload(set_of([texts], grant, |args, context| hosted_rows("aclexplode", args, context)));
     let keyword = record(&[("word", Text), ("catcode", SqlType::Char), ("barelabel", Bool), ("catdesc", Text), ("baredesc", Text)]);
-    functions.set_returning("pg_get_keywords", "PostgreSQL's keywords.").overload(set_of([Void; 0], keyword, keywords));
+    functions.set_returning("pg_get_keywords", "PostgreSQL's keywords.")
+        .overload(set_of([Void; 0], keyword, |args, context| hosted_rows("pg_get_keywords", args, context)));
 }
 
 fn options(args: &[Value], _: &Context) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
@@ -223,7 +231,11 @@ fn call_host(function: &str, args: &[Value], env: &Environment) -> Result<Value>
     Ok(before)
 }
 
-fn keywords(_: &[Value], context: &Context) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
-    let all = context.env.host()?.call("pg_get_keywords", &[])?;
+fn hosted_rows(
+    function: &str,
+    args: &[Value],
+    context: &Context,
+) -> Result<impl Iterator<Item = Result<Value>> + use<>> {
+    let all = context.env.host()?.call(function, args)?;
     Ok(all.as_array().map_or(Vec::new(), |all| all.elements.clone()).into_iter().map(Ok))
 }

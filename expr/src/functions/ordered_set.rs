@@ -1,18 +1,14 @@
 //! The aggregates that are written with WITHIN GROUP. Their rows arrive sorted, with the sort key as the last argument.
 
 use super::adapter::{Context, Fold, fold};
-use super::statistics::Collected;
 use super::{Kind, Overload, Param, Registry};
 use crate::aggregate::{Percentile, Statistic, percentiles};
 use crate::{Result, SqlType, Value};
 
 pub fn register(functions: &mut Registry) {
-    functions.define("mode", Kind::OrderedSet, "The most frequent value, or the first of several.").overload(fold(
-        |Collected(values), _| {
-            let runs = values.chunk_by(|a, b| a == b).filter(|run| !run[0].is_null());
-            runs.min_by_key(|run| std::cmp::Reverse(run.len())).map(|run| run[0].clone())
-        },
-    ));
+    functions
+        .define("mode", Kind::OrderedSet, "The most frequent value, or the first of several.")
+        .overload(fold(|mode: Mode, _| mode.most_frequent.value));
     let (one, many) = (Param::from(SqlType::Float8), Param::from(SqlType::array(SqlType::Float8)));
     let discrete = || percentile(Percentile::Discrete);
     functions
@@ -72,5 +68,51 @@ impl Fold for Sorted {
 impl Sorted {
     fn percentiles(self, kind: Percentile) -> Result<Value> {
         percentiles(kind, &self.fractions, self.values.len(), |place| self.values[place].clone())
+    }
+}
+
+/// Of values that come in order.
+#[derive(Default)]
+struct Mode {
+    latest: Run,
+    most_frequent: Run,
+}
+
+#[derive(Clone, Default)]
+struct Run {
+    value: Value,
+    count: i64,
+}
+
+impl Mode {
+    fn add_run(&mut self, value: Value, count: i64) {
+        if value != self.latest.value {
+            self.latest = Run { value, count: 0 };
+        }
+        self.latest.count += count;
+        if self.latest.count > self.most_frequent.count {
+            self.most_frequent = self.latest.clone();
+        }
+    }
+}
+
+impl Fold for Mode {
+    type Input = Value;
+    type Partial = (Value, i64);
+    const ORDER_SENSITIVE: bool = true;
+
+    fn add(&mut self, value: Value) -> Result<()> {
+        self.add_run(value, 1);
+        Ok(())
+    }
+
+    /// States are merged only where no sort was needed, since all values are equal.
+    fn merge(&mut self, (value, count): Self::Partial) -> Result<()> {
+        self.add_run(value, count);
+        Ok(())
+    }
+
+    fn into_partial(self) -> Self::Partial {
+        (self.most_frequent.value, self.most_frequent.count)
     }
 }

@@ -12,10 +12,14 @@ pub fn register(functions: &mut Registry) {
     functions
         .scalar("version", "The version of PostgreSQL that Veer answers as, and Veer's own.")
         .overload(rowwise(|| concat!("PostgreSQL 18.0 (Veer ", env!("CARGO_PKG_VERSION"), ")")));
-    for name in ["current_user", "current_role", "session_user", "user"] {
+    for name in ["current_user", "current_role", "user"] {
         let user = rowwise(|env: &Environment| env.user.to_string());
-        functions.scalar(name, "The session's user.").overload(user.returns(SqlType::Name));
+        functions.scalar(name, "The user or role whose rights count.").overload(user.returns(SqlType::Name));
     }
+    let session_user = rowwise(|env: &Environment| env.session_user.to_string());
+    functions
+        .scalar("session_user", "The session's user, whatever its role.")
+        .overload(session_user.returns(SqlType::Name));
     for name in ["current_database", "current_catalog"] {
         let database = rowwise(|env: &Environment| env.database.to_string());
         functions.scalar(name, "The database that the session named.").overload(database.returns(SqlType::Name));

@@ -44,7 +44,8 @@ impl<'a> Analyzer<'a> {
             bail!(NULL_VALUE_NOT_ALLOWED, "the path of read_parquet must not be NULL");
         };
         self.has_hidden_input |= self.catalog.are_files_hidden(path);
-        let found = Found { schema: String::new(), name, oid: 0, body: Body::Table(self.catalog.files(path)?) };
+        let body = Body::Table(self.catalog.files(path)?);
+        let found = Found { schema: String::new(), name, oid: 0, body, restriction: None };
         let plan = self.read_relation(&found, alias.map_or(NAME, |alias| &alias.name.value))?;
         plan.columns().iter().for_each(|column| _ = self.origins.remove(column));
         Ok((plan.clone(), Range::new(Some(NAME.to_owned()), named_columns(&plan))))

@@ -141,6 +141,7 @@ impl<'a> Analyzer<'a> {
                 take(&mut left_columns, &name, "left").at(at)?,
                 take(&mut right_columns, &right_name, "right").at(at)?,
             ];
+            pair.iter().flat_map(Expr::attributes).try_for_each(|column| self.check_granted(column))?;
             let mut values = self.unified(pair.clone(), "JOIN/USING", self.inner_scales).at(at)?;
             conditions.push(self.compare(pair[0].clone(), Comparison::Eq, pair[1].clone()).at(at)?);
             let value = match kept {

@@ -23,6 +23,7 @@ mod json_table;
 mod limit;
 mod names;
 mod query;
+mod restrictions;
 mod sampling;
 mod scales;
 mod scope;
@@ -41,7 +42,8 @@ mod windows;
 use foldhash::HashMap;
 use veer_expr::cast::{CastContext, Scales, cast, number_literal};
 use veer_expr::{
-    Attribute, Derivation, Environment, Error, Expr, Field, Op, Result, SqlState, SqlType, Value, bail, with_stack,
+    Attribute, AttributeSet, Derivation, Environment, Error, Expr, Field, Op, Result, SqlState, SqlType, Value, bail,
+    with_stack,
 };
 
 use self::ctes::Cte;
@@ -240,6 +242,10 @@ struct Analyzer<'a> {
     has_hidden_input: bool,
     /// Stand-ins for the columns that a view knew and that are gone, with the names of their tables.
     lost: Vec<(Attribute, String)>,
+    /// The columns that the user may not read, each with the error for naming it.
+    forbidden: HashMap<Attribute, Error>,
+    /// The columns of the tables that were read under row security.
+    secured: AttributeSet,
     origins: HashMap<Attribute, Origin>,
     /// The OIDs of the views that this query lies within.
     open_views: Vec<u32>,
@@ -292,6 +298,8 @@ impl<'a> Analyzer<'a> {
             inputs: Vec::new(),
             has_hidden_input: false,
             lost: Vec::new(),
+            forbidden: HashMap::default(),
+            secured: AttributeSet::new(),
             origins: HashMap::default(),
             open_views: Vec::new(),
             depth: 0,

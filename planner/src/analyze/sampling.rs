@@ -3,7 +3,7 @@
 //! `t TABLESAMPLE BERNOULLI (10) REPEATABLE (7)` is the filter `sample_point(7, position) < 0.1`, where `position` is
 //! that of the row in its table. Without a seed, the point is `random()`.
 
-use veer_expr::{Attribute, Comparison, Evaluator, Expr, Result, SqlType, bail};
+use veer_expr::{Attribute, Comparison, Error, Evaluator, Expr, Result, SqlType, bail};
 
 use super::Analyzer;
 use super::deferred::Deferred;
@@ -17,8 +17,10 @@ impl<'a> Analyzer<'a> {
         if !matches!(self.split_name(method)?, (None | Some("pg_catalog"), "bernoulli" | "system")) {
             bail!(UNDEFINED_OBJECT, "tablesample method {method} does not exist");
         }
-        let Node::Scan(scan) = plan.node() else {
-            bail!(FEATURE_NOT_SUPPORTED, "TABLESAMPLE clause can only be applied to tables");
+        let scan = match plan.node() {
+            Node::Scan(scan) => Some(scan),
+            Node::Barrier(_) if plan.columns().iter().any(|column| self.secured.contains(column)) => None,
+            _ => bail!(FEATURE_NOT_SUPPORTED, "TABLESAMPLE clause can only be applied to tables"),
         };
         let [percent] = &args[..] else { bail!(INVALID_TABLESAMPLE_ARGUMENT, "TABLESAMPLE takes one percentage") };
         let share = self.sampling_argument(percent, "sample_share")?;
@@ -26,7 +28,8 @@ impl<'a> Analyzer<'a> {
             None => (plan.clone(), self.function("random", Vec::new())?),
             Some(seed) => {
                 let seed = self.sampling_argument(seed, "sample_seed")?;
-                let (rows, position) = with_positions(scan);
+                let (rows, position) =
+                    with_positions(scan.ok_or_else(|| Error::unsupported("REPEATABLE under row security"))?);
                 (rows, self.function("sample_point", vec![seed, position])?)
             }
         };

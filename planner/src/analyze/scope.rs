@@ -181,7 +181,7 @@ impl<'a> Analyzer<'a> {
             let (depth, range) = self.range(qualifier)?;
             let found = single(&mut range.find(self.spelling(name, quoted, range.columns.iter())))?;
             return match found {
-                Some((table, column)) => Ok(self.mention(depth, table.as_deref(), name, &column, at)),
+                Some((table, column)) => self.mention(depth, table.as_deref(), name, &column, at),
                 None if name == "tableoid" && range.oid.is_some() => Ok(self.table_oid(range.clone())),
                 None => {
                     Err(self.missing_column(&format!("{}.{name}", qualifier[qualifier.len() - 1].value), name).at(at))
@@ -193,7 +193,7 @@ impl<'a> Analyzer<'a> {
             let spelled = self.spelling(name, quoted, visible_columns(&self.levels[depth].ranges));
             let found = single(&mut ranges.flat_map(|range| range.find(spelled)))?;
             if let Some((table, column)) = found {
-                return Ok(self.mention(depth, table.as_deref(), name, &column, at));
+                return self.mention(depth, table.as_deref(), name, &column, at);
             }
         }
         if let [only @ Range { oid: Some(_), .. }] = &self.level().ranges[..]
@@ -216,13 +216,14 @@ impl<'a> Analyzer<'a> {
         name: &str,
         column: &Attribute,
         at: Option<usize>,
-    ) -> Expr {
+    ) -> Result<Expr> {
+        self.check_granted(column)?;
         let level = &mut self.levels[depth];
         if level.clause.follows_grouping() {
             let written = || table.map_or_else(|| name.to_owned(), |table| format!("{table}.{name}"));
             level.mentions.entry(column.clone()).or_insert_with(|| (written(), at));
         }
-        column.into()
+        Ok(column.into())
     }
 
     /// The item of FROM that a qualifier names, and the depth of its block.
@@ -294,9 +295,9 @@ impl<'a> Analyzer<'a> {
         };
         let columns =
             ranges.iter().flat_map(|range| range.columns.iter().map(move |column| (range.name.as_deref(), column)));
-        Ok(columns
-            .map(|(table, (name, column))| (name.clone(), self.mention(depth, table, name, column, at)))
-            .collect())
+        columns
+            .map(|(table, (name, column))| Ok((name.clone(), self.mention(depth, table, name, column, at)?)))
+            .collect()
     }
 
     pub fn whole_row(&mut self, qualifier: &[Ident]) -> Result<Expr> {

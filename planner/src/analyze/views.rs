@@ -21,7 +21,8 @@ impl Analyzer<'_> {
             Body::Table(table) => {
                 let columns = table.columns().iter().map(|field| Attribute::new(&field.name, field.ty.clone()));
                 let columns = columns.enumerate().collect();
-                Plan::new(Node::Scan(Scan { table: table.clone(), alias: alias.into(), columns }))
+                let scan = Plan::new(Node::Scan(Scan { table: table.clone(), alias: alias.into(), columns }));
+                self.apply_policies(scan, found, alias)?
             }
             // Its errors tell of SQL that the reader cannot look up.
             Body::View(view) if is_hidden => {
@@ -39,6 +40,7 @@ impl Analyzer<'_> {
         {
             plan = self.as_known(&plan, known, &found.name);
         }
+        self.forbid_columns(found, &plan);
         let names = plan.columns().iter().map(Attribute::name);
         self.capitalized.extend(names.filter(|name| name.bytes().any(|it| it.is_ascii_uppercase())).map(str::to_owned));
         let (schema, name) = (found.schema.clone(), found.name.clone());
@@ -78,7 +80,7 @@ impl Analyzer<'_> {
     }
 
     /// A view outlives the columns that it doesn't use.
-    fn check_lost_are_unused(&self, plan: &Plan, view: &str) -> Result<()> {
+    pub fn check_lost_are_unused(&self, plan: &Plan, view: &str) -> Result<()> {
         let mut used = None;
         if !self.lost.is_empty() {
             plan.walk(&mut |plan| {
@@ -113,10 +115,7 @@ impl Analyzer<'_> {
             _ if inner.has_hidden_input => Error::new(error.state, &error.message),
             _ => error.without_position(),
         })?;
-        self.blocks = inner.blocks;
-        self.lacks_presence |= inner.lacks_presence;
-        self.pads_decimals |= inner.pads_decimals;
-        self.settings.absorb(&inner.settings);
+        self.absorb_findings(&inner);
         let named = |(index, column): (usize, &Attribute)| {
             output(view.columns.get(index).map_or(column.name(), String::as_str), column.into())
         };
@@ -130,6 +129,13 @@ impl Analyzer<'_> {
             return Ok(Node::Barrier(Barrier::open(&found.name, name, plan)).into());
         }
         Ok(plan)
+    }
+
+    pub fn absorb_findings(&mut self, inner: &Analyzer) {
+        self.blocks = inner.blocks;
+        self.lacks_presence |= inner.lacks_presence;
+        self.pads_decimals |= inner.pads_decimals;
+        self.settings.absorb(&inner.settings);
     }
 
     /// For each column of `plan`, the stored column that it only repeats.

@@ -2,26 +2,28 @@
 
 use std::collections::HashMap;
 use std::io::{self, IsTerminal};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::rustls::{ServerConfig, crypto};
-use veer_catalog::{Grant, User};
-use veer_expr::{Error, Result, bail, error};
+use veer_catalog::{Grant, User, Users};
+use veer_expr::{Result, bail, error};
 
 use super::options::{Options, Role, UserEntry};
+use super::tls::{self, Tls};
 use crate::scram::Verifier;
 
+const RESERVED_CONNECTIONS: u32 = 3;
+
 pub struct Access {
-    pub accounts: Vec<(Arc<User>, Verifier)>,
-    pub tls: Option<TlsAcceptor>,
+    pub users: Users,
+    /// One for each user.
+    pub verifiers: Vec<Verifier>,
+    pub tls: Option<Tls>,
     pub requires_tls: bool,
     pub allows_anonymous: bool,
     pub max_connections: u32,
+    /// The part of those that only admins get.
+    pub reserved_connections: u32,
     pub login_timeout: Duration,
 }
 
@@ -48,12 +50,17 @@ impl Access {
             accounts.push(entry.account()?);
         }
         let tls = match (&options.tls_cert, &options.tls_key) {
-            (Some(certificate), Some(key)) => Some(acceptor(certificate, key)?),
+            (Some(certificate), Some(key)) => Some(tls::load(certificate, key)?),
             (None, None) => None,
             _ => bail!(INVALID_PARAMETER_VALUE, "TLS needs both tls_cert and tls_key"),
         };
+        let (users, verifiers): (Vec<_>, _) = accounts.into_iter().unzip();
+        let reserved_connections =
+            options.reserved_connections.unwrap_or(RESERVED_CONNECTIONS.min(options.max_connections / 2));
         let access = Access {
-            accounts,
+            users: users.into(),
+            verifiers,
+            reserved_connections,
             tls,
             requires_tls: options.require_tls,
             allows_anonymous: options.allow_anonymous,
@@ -62,19 +69,14 @@ impl Access {
         };
         if access.requires_tls && access.tls.is_none() {
             bail!(INVALID_PARAMETER_VALUE, "require_tls needs tls_cert and tls_key");
-        } else if access.allows_anonymous && !access.accounts.is_empty() {
+        } else if access.allows_anonymous && !access.users.is_empty() {
             bail!(INVALID_PARAMETER_VALUE, "allow_anonymous cannot be combined with users");
         } else if access.max_connections == 0 || access.login_timeout.is_zero() {
             bail!(INVALID_PARAMETER_VALUE, "max_connections and login_timeout must be at least 1");
+        } else if reserved_connections >= access.max_connections {
+            bail!(INVALID_PARAMETER_VALUE, "reserved_connections must be less than max_connections");
         }
         Ok(access)
-    }
-
-    /// There must be accounts. An unknown name gets a verifier that no password fits.
-    pub fn account(&self, name: &str) -> (Option<Arc<User>>, Verifier) {
-        let decoy = self.accounts[0].1.decoy(name);
-        let found = self.accounts.iter().find(|(user, _)| user.name == name);
-        found.map_or((None, decoy), |(user, verifier)| (Some(user.clone()), verifier.clone()))
     }
 }
 
@@ -100,24 +102,6 @@ impl UserEntry {
         let grants = is_limited.then(|| schemas.chain(tables).collect());
         Ok((User { name, is_admin: role == Role::Admin, grants }.into(), verifier))
     }
-}
-
-fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
-    let unusable = |path: &Path, cause: &dyn std::fmt::Display| {
-        error!(INVALID_PARAMETER_VALUE, "could not use \"{}\" for TLS: {cause}", path.display())
-    };
-    let read = |path: &Path| std::fs::read(path).map_err(|cause| unusable(path, &cause));
-    let chain = CertificateDer::pem_slice_iter(&read(certificate)?).collect::<Result<Vec<_>, _>>().ok();
-    let chain =
-        chain.filter(|chain| !chain.is_empty()).ok_or_else(|| unusable(certificate, &"it holds no certificate"))?;
-    // The parser's own message may quote a line of the key.
-    let private = PrivateKeyDer::from_pem_slice(&read(key)?)
-        .map_err(|_| unusable(key, &"it holds no unencrypted private key"))?;
-    let builder = ServerConfig::builder_with_provider(crypto::aws_lc_rs::default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().map_err(Error::internal)?.with_no_client_auth();
-    let mut config = builder.with_single_cert(chain, private).map_err(|cause| unusable(key, &cause))?;
-    config.alpn_protocols = vec![b"postgresql".to_vec()];
-    Ok(Arc::new(config).into())
 }
 
 /// Reads a password from the terminal without showing it, or else from the first line of the input.

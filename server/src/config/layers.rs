@@ -16,7 +16,7 @@ const DEFAULT_FILE: &str = "conf/veer.toml";
 const TABLE_PREFIXES: [&str; 4] = ["VEER_STORE__", "VEER_MOUNTS__", "VEER_ICEBERG__", "VEER_SETTINGS__"];
 
 /// The flags that are no option themselves.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Sources {
     /// The default of a session setting; may be repeated
     #[arg(long, global = true, value_name = "NAME=VALUE")]
@@ -55,7 +55,7 @@ pub fn merge(matches: &ArgMatches, sources: Sources, mut variables: HashMap<Stri
     let variables = checked(source, &defaults, &mut settings).map_err(|cause| invalid("a VEER_ variable", &cause))?;
     for assignment in &sources.set {
         let (name, value) = assignment.split_once('=').ok_or_else(|| invalid("--set", &"expected NAME=VALUE"))?;
-        settings.set(name, value).map_err(|cause| invalid("--set", &cause))?;
+        settings.configure(name, value).map_err(|cause| invalid("--set", &cause))?;
     }
 
     let given = of_flags(matches, ValueSource::CommandLine)?;
@@ -105,7 +105,7 @@ fn checked(
             ValueKind::Table(table) => {
                 pending.extend(table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)))
             }
-            _ => settings.set(&name, &value.into_string().map_err(|cause| format!("{cause} for {name}"))?)?,
+            _ => settings.configure(&name, &value.into_string().map_err(|cause| format!("{cause} for {name}"))?)?,
         }
     }
     Ok(layer)

@@ -5,6 +5,7 @@ mod cgroup;
 mod lakes;
 mod layers;
 mod options;
+mod tls;
 
 use std::collections::HashMap;
 use std::num::NonZero;
@@ -23,6 +24,9 @@ use veer_expr::{Result, bail};
 const MOST_THREADS: usize = 1024;
 const LEAST_MEMORY: ByteSize = ByteSize::mib(1);
 
+/// Reads the file again.
+pub type ReadAccess = Box<dyn Fn() -> Result<Access> + Send + Sync>;
+
 /// The options, and what follows from them and from the machine.
 pub struct Config {
     pub options: Options,
@@ -31,16 +35,16 @@ pub struct Config {
     pub spill_dir: PathBuf,
     pub settings: Settings,
     pub access: Access,
+    pub read_access: ReadAccess,
     /// Not an error, because Kubernetes sets variables that are named after a service.
     pub unknown_variables: Vec<String>,
 }
 
 impl Config {
     pub fn load(matches: &ArgMatches, sources: Sources) -> Result<Config> {
-        let mut variables = variables();
-        let user = access::user_from(&mut variables)?;
-        let Merged { mut options, mut settings, unknown_variables } = layers::merge(matches, sources, variables)?;
-        options.users.extend(user);
+        let Merged { options, mut settings, unknown_variables } = merged(matches, sources.clone())?;
+        let matches = matches.clone();
+        let read_access = Box::new(move || Access::new(&merged(&matches, sources.clone())?.options));
         lakes::check_mounts(&options)?;
 
         let access = Access::new(&options)?;
@@ -63,8 +67,16 @@ impl Config {
         }
         let spill_dir = options.spill_dir.clone().unwrap_or_else(std::env::temp_dir);
         let memory_limit = memory_limit.as_u64() as usize;
-        Ok(Config { options, threads, memory_limit, spill_dir, settings, access, unknown_variables })
+        Ok(Config { options, threads, memory_limit, spill_dir, settings, access, read_access, unknown_variables })
     }
+}
+
+fn merged(matches: &ArgMatches, sources: Sources) -> Result<Merged> {
+    let mut variables = variables();
+    let user = access::user_from(&mut variables)?;
+    let mut merged = layers::merge(matches, sources, variables)?;
+    merged.options.users.extend(user);
+    Ok(merged)
 }
 
 fn variables() -> HashMap<String, String> {

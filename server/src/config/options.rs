@@ -57,6 +57,9 @@ pub struct Options {
     /// Sessions at once
     #[arg(long, value_name = "N", default_value_t = 500)]
     pub max_connections: u32,
+    /// How many of those only admins get [default: 3, or half if that is less]
+    #[arg(long, value_name = "N")]
+    pub reserved_connections: Option<u32>,
     /// The time that a client has to log in
     #[arg(long, value_name = "SECONDS", default_value_t = 60)]
     pub login_timeout: u32,

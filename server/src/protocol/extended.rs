@@ -36,7 +36,7 @@ impl Client<'_> {
                 let text = parse.query[..].into();
                 Box::pin(self.prepare(parse))
                     .await
-                    .inspect_err(|_| self.session.registration.live.query.start(&text))?;
+                    .inspect_err(|_| self.session.registration.live.start_query(&text))?;
             }
             Request::Bind(bind) => self.bind(bind).await?,
             Request::Execute(execute) => {

@@ -36,14 +36,15 @@ const FAREWELL_TIMEOUT: Duration = Duration::from_secs(10);
 pub async fn serve(socket: TcpStream, server: Arc<Server>, mut stopping: watch::Receiver<bool>) {
     let _ = socket.set_nodelay(true);
     let (Ok(address), Ok(local)) = (socket.peer_addr(), socket.local_addr()) else { return };
-    let deadline = Instant::now() + server.access.login_timeout;
-    let negotiated = timeout_at(deadline, login::negotiate(socket, &server.access)).await;
+    let access = server.accounts.access();
+    let deadline = Instant::now() + access.login_timeout;
+    let negotiated = timeout_at(deadline, login::negotiate(socket, &access)).await;
     let Ok(Ok((mut input, mut output, encrypted))) = negotiated else { return };
     let peer = Peer { address, server: local, encrypted };
     let converse = async {
-        let started = timeout_at(deadline, startup::start(&mut input, &mut output, peer, &server)).await;
+        let started = timeout_at(deadline, startup::start(&mut input, &mut output, peer, &access, &server)).await;
         match started.map_err(|_| error!(QUERY_CANCELED, "canceling authentication due to timeout"))?? {
-            Some((session, _place)) => {
+            Some(session) => {
                 let live = session.registration.live.clone();
                 let client = Client { session, output: &mut output, loader: None, last_parsed: None };
                 let connection =

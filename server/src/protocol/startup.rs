@@ -4,13 +4,14 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use bytes::{Buf, Bytes};
 use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtocolVersion, SecretKey, Startup};
 use pgwire::messages::{DecodeContext, Message};
-use tokio::sync::SemaphorePermit;
-use veer_catalog::settings::Settings;
+use veer_catalog::Directory;
+use veer_catalog::settings::{Setting, Settings};
 use veer_expr::{Error, Result, bail, error};
 
-use super::login::authenticate;
+use super::login::log_in;
 use super::wire::{Input, Output};
 use crate::activity::Peer;
+use crate::config::Access;
 use crate::session::Session;
 use crate::state::Server;
 
@@ -18,12 +19,13 @@ const CANCEL_REQUEST: (u16, u16) = (1234, 5678);
 const NEWEST_MINOR_VERSION: u16 = 2;
 
 /// Gives `None` for a connection that only brought a cancel request.
-pub async fn start<'s>(
+pub async fn start(
     input: &mut Input,
     output: &mut Output,
     peer: Peer,
-    server: &'s Server,
-) -> Result<Option<(Session, SemaphorePermit<'s>)>> {
+    access: &Access,
+    server: &Server,
+) -> Result<Option<Session>> {
     let mut packet = input.startup_packet().await?;
     let startup = match ((&packet[4..]).get_u16(), (&packet[6..]).get_u16()) {
         CANCEL_REQUEST => {
@@ -43,7 +45,7 @@ pub async fn start<'s>(
         }
         (major, minor) => return Err(Error::unsupported(format_args!("frontend protocol {major}.{minor}"))),
     };
-    if server.access.requires_tls && !peer.encrypted {
+    if access.requires_tls && !peer.encrypted {
         return Err(error!(INVALID_AUTHORIZATION_SPECIFICATION, "this server accepts only connections with TLS")
             .with_hint("Connect with sslmode=require or stricter."));
     }
@@ -57,20 +59,22 @@ pub async fn start<'s>(
     let user = given("user")
         .ok_or_else(|| error!(INVALID_AUTHORIZATION_SPECIFICATION, "no user name specified in startup packet"))?;
     let (database, secret_bytes) = (given("database").unwrap_or(user), if minor >= 2 { 32 } else { 4 });
-    let user = authenticate(input, output, user, &server.access).await?;
-    // Taken after the login, so that strangers cannot fill the places.
-    let place =
-        server.places.try_acquire().map_err(|_| error!(TOO_MANY_CONNECTIONS, "sorry, too many clients already"))?;
-    let registration = server.sessions.register(user, database, Some(peer), secret_bytes);
+    let directory = log_in(input, output, user, peer, access, server).await?;
+    // Only after the login, so that strangers cannot fill the places.
+    let registration = server.sessions.register(&directory, database, Some(peer), secret_bytes)?;
     let live = registration.live.clone();
-    let session = Session::new(server.engine.clone(), settings(&startup, server)?, registration);
+    let session = Session::new(server.engine.clone(), settings(&startup, &directory, server)?, registration);
     output.put(Authentication::Ok);
     output.put(BackendKeyData::new(live.process_id, SecretKey::Bytes(Bytes::copy_from_slice(&live.secret))));
-    Ok(Some((session, place)))
+    Ok(Some(session))
 }
 
-fn settings(startup: &Startup, server: &Server) -> Result<Settings> {
-    let mut settings = server.settings.clone();
+fn settings(startup: &Startup, directory: &Directory, server: &Server) -> Result<Settings> {
+    let mut settings = server.sessions.settings.clone();
+    for (name, value) in directory.settings() {
+        settings.configure(name, value)?;
+    }
+    let set = if directory.is_admin(&directory.login.name) { Settings::configure } else { Settings::set };
     let mut words = split_options(startup.parameters.get("options").map_or("", String::as_str)).into_iter();
     while let Some(word) = words.next() {
         let assignment = if word == "-c" {
@@ -81,7 +85,7 @@ fn settings(startup: &Startup, server: &Server) -> Result<Settings> {
         let Some((name, value)) = assignment.as_deref().and_then(|assignment| assignment.split_once('=')) else {
             bail!(SYNTAX_ERROR, "invalid startup option \"{}\": expected -c name=value", assignment.unwrap_or(word));
         };
-        settings.set(&name.replace('-', "_"), value)?;
+        set(&mut settings, &name.replace('-', "_"), value)?;
     }
     for (name, value) in &startup.parameters {
         match name.as_str() {
@@ -89,8 +93,11 @@ fn settings(startup: &Startup, server: &Server) -> Result<Settings> {
             "replication" if veer_expr::format::parse_bool(value) == Some(false) => {}
             "replication" => return Err(Error::unsupported("replication")),
             _ if name.starts_with("_pq_.") => {}
-            _ => settings.set(name, value)?,
+            _ => set(&mut settings, name, value)?,
         }
+    }
+    if settings.get(Setting::Role) != "none" {
+        directory.check_role(&directory.login.name, settings.get(Setting::Role))?;
     }
     Ok(settings)
 }

@@ -6,6 +6,7 @@ mod text;
 
 use std::borrow::Cow;
 
+pub use lexer::{Kind, Lexer};
 use statement::{Secret, Secrets};
 
 const MASK: &str = "***";

@@ -106,6 +106,8 @@ impl Session {
                 if self.block() != Block::None {
                     bail!(ACTIVE_SQL_TRANSACTION, "DISCARD ALL cannot run inside a transaction block");
                 }
+                self.set_identity(Setting::SessionAuthorization, None, false)?;
+                self.set_identity(Setting::Role, None, false)?;
                 self.reset_all();
                 self.deallocate_all();
                 self.transaction().scope.temporary = Default::default();
@@ -174,14 +176,26 @@ impl Session {
     }
 
     /// No value means the default.
-    fn set(&mut self, name: &str, value: Option<String>, local: bool) -> Result<()> {
-        if matches!(name, "role" | "session_authorization") {
-            // There are no other roles, but connection pools go back to the first one before each use.
-            let same = value.as_deref().is_none_or(|role| role == self.user().name || (name, role) == ("role", "none"));
-            return if same { Ok(()) } else { Err(Error::unsupported("changing the role")) };
+    pub(super) fn set(&mut self, name: &str, value: Option<String>, local: bool) -> Result<()> {
+        let setting = Setting::named(name);
+        if let Some(identity @ (Setting::Role | Setting::SessionAuthorization)) = setting {
+            return self.set_identity(identity, value, local);
         }
         let value = value.unwrap_or_else(|| self.defaults.show(name).map_or("", |(_, default)| default).to_owned());
-        self.transaction().set(name, &value, local)
+        if let Some(setting) = setting.filter(|it| it.is_for_admins() && self.settings().is_on(Setting::IsSuperuser)) {
+            let mut changed = self.settings().clone();
+            changed.configure(name, &value)?;
+            self.transaction().put(setting, changed.get(setting), local);
+            return Ok(());
+        }
+        self.transaction().set(name, &value, local)?;
+        if setting == Some(Setting::StatementTimeout)
+            && let Some(cap) = self.directory().longest_statement()
+            && self.settings().duration(Setting::StatementTimeout).is_none_or(|own| own > cap)
+        {
+            self.warn(error!(WARNING, "an admin has limited this user's statements to {} ms", cap.as_millis()));
+        }
+        Ok(())
     }
 
     fn reset_all(&mut self) {

@@ -1,13 +1,14 @@
 //! The statements that change stored definitions, and REFRESH.
 
-use veer_expr::{Result, error};
-use veer_planner::parse::{Define, TableName};
+use veer_expr::{Error, Result, SqlState, error};
+use veer_planner::parse::{Define, Password, RoleChange, RoleOption, TableName};
 
 use super::Session;
 use crate::blocking::blocking;
+use crate::scram::Verifier;
 
 impl Session {
-    pub(super) async fn define(&mut self, define: Define) -> Result<&'static str> {
+    pub(super) async fn define(&mut self, mut define: Define) -> Result<&'static str> {
         let tag = define.tag();
         self.check_writable(tag)?;
         if self.transaction().is_explicit() {
@@ -18,10 +19,22 @@ impl Session {
         self.transaction().tables = None;
         self.engine.lakes().definitions.refresh();
         let catalog = self.visible()?;
-        let outcome = blocking(move || catalog.define(&define)).await;
+        let makes_role = matches!(define, Define::Role(RoleChange::Create { .. }));
+        let outcome = blocking(move || hash_passwords(&mut define).and_then(|()| catalog.define(&define))).await;
         self.transaction().tables = None;
         let (notices, orphans) = outcome?;
-        notices.into_iter().for_each(|notice| self.notice(notice));
+        for notice in notices {
+            match notice.state {
+                SqlState::SUCCESSFUL_COMPLETION => self.notice(notice.to_string()),
+                _ => self.warn(notice),
+            }
+        }
+        if makes_role && self.registration.sessions.accounts.is_open(&self.directory().stored) {
+            let warning = error!(WARNING, "anyone can still log in under another name, as an admin");
+            self.warn(warning.with_hint(
+                "That ends once a role has SUPERUSER, LOGIN and a password, unless --allow-anonymous is given.",
+            ));
+        }
         self.drop_dependent_views(orphans);
         Ok(tag)
     }
@@ -46,4 +59,24 @@ impl Session {
         let catalog = self.visible()?;
         blocking(move || catalog.refresh(table.as_ref())).await.map(|()| "REFRESH")
     }
+}
+
+/// Puts its verifier in the place of a password. As in PostgreSQL, an empty one is none.
+fn hash_passwords(define: &mut Define) -> Result<()> {
+    let Define::Role(RoleChange::Create { options, .. } | RoleChange::Alter { options, .. }) = define else {
+        return Ok(());
+    };
+    for option in options {
+        let RoleOption::Password(password) = option else { continue };
+        password.take_if(|password| password.0.is_empty());
+        let Some(Password(text)) = password else { continue };
+        if text
+            .strip_prefix("md5")
+            .is_some_and(|hash| hash.len() == 32 && hash.bytes().all(|it| it.is_ascii_hexdigit()))
+        {
+            return Err(Error::unsupported("a password that is hashed with MD5"));
+        }
+        *text = Verifier::parse(text).unwrap_or_else(|| Verifier::of_password(text)).to_text();
+    }
+    Ok(())
 }

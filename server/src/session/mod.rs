@@ -8,6 +8,7 @@ mod definitions;
 mod engine_choice;
 mod explain;
 mod fetch;
+mod identity;
 mod portal;
 mod prepared;
 mod query;
@@ -28,7 +29,7 @@ pub use rows::{Chunk, Formats, RowStream, framed};
 pub use temporary::Target;
 pub use transaction::Block;
 use veer_catalog::settings::{Setting, SettingChanges, Settings};
-use veer_catalog::{Temporaries, User};
+use veer_catalog::{Directory, Temporaries};
 use veer_exec::{Engine, Tenant, Usage};
 use veer_expr::format::parse_zone;
 use veer_expr::temporal::Timestamptz;
@@ -98,9 +99,9 @@ impl Bound {
 
 impl Session {
     pub fn new(engine: Engine, mut settings: Settings, registration: Registration) -> Session {
-        let user = &registration.live.user;
+        let (directory, user) = (directory(&engine, &registration), &registration.live.login);
         settings.put(Setting::SessionAuthorization, &user.name);
-        settings.put(Setting::IsSuperuser, if user.is_admin { "on" } else { "off" });
+        settings.put(Setting::IsSuperuser, identity::switch(directory.is_admin(identity::current_user(&settings))));
         Session {
             tenant: engine.tenant(&user.name),
             engine,
@@ -119,13 +120,14 @@ impl Session {
         }
     }
 
-    pub fn user(&self) -> &User {
-        &self.registration.live.user
+    /// As it was last read, which takes no time.
+    fn directory(&self) -> Directory {
+        directory(&self.engine, &self.registration)
     }
 
     /// For a query that starts now.
     fn usage(&self) -> Arc<Usage> {
-        Usage::new(&self.tenant, Default::default())
+        Usage::new(&self.tenant, self.directory().caps(self.settings(), &self.registration.sessions.settings))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -152,7 +154,8 @@ impl Session {
                 fixed_settings: None,
                 extra_float_digits: settings.get(Setting::ExtraFloatDigits).parse().map_err(Error::internal)?,
                 styles: settings.styles(),
-                user: self.user().name[..].into(),
+                user: identity::current_user(&settings).into(),
+                session_user: settings.get(Setting::SessionAuthorization).into(),
                 database: self.registration.live.database.clone(),
                 host: None,
                 origin: None,
@@ -169,13 +172,14 @@ impl Session {
     pub fn settle(&mut self) -> Result<()> {
         self.changes
             .take()
-            .iter()
-            .try_for_each(|change| self.transaction().set(&change.name, &change.value, change.is_local))
+            .into_iter()
+            .try_for_each(|change| self.set(&change.name, Some(change.value), change.is_local))
     }
 
     /// Completes when a statement that starts now has run too long, which may be never.
     pub fn statement_timeout(&self) -> impl Future<Output = Error> + use<> {
-        after(self.settings().duration(Setting::StatementTimeout), || {
+        let limits = [self.settings().duration(Setting::StatementTimeout), self.directory().longest_statement()];
+        after(limits.into_iter().flatten().min(), || {
             error!(QUERY_CANCELED, "canceling statement due to statement timeout")
         })
     }
@@ -290,6 +294,11 @@ impl Session {
             Bound::Command(command, parameters, _) => Box::pin(self.run_with_rows(*command, parameters, formats)).await,
         }
     }
+}
+
+fn directory(engine: &Engine, Registration { sessions, live }: &Registration) -> Directory {
+    let (users, stored) = (sessions.accounts.access().users.clone(), engine.lakes().definitions.latest());
+    Directory { users, stored, login: live.login.clone() }
 }
 
 async fn after(time: Option<Duration>, error: impl FnOnce() -> Error) -> Error {

@@ -58,8 +58,8 @@ impl Session {
             settings: self.settings().clone(),
             defaults: self.defaults.clone(),
             changes: self.changes.clone(),
-            user: self.registration.live.user.clone(),
-            users: self.registration.sessions.users.clone(),
+            login: self.registration.live.login.clone(),
+            users: self.registration.sessions.accounts.access().users.clone(),
             process_id: self.registration.live.process_id,
             activity: self.shown.clone(),
             late_bindings: self.registration.sessions.late_bindings.clone(),
@@ -94,7 +94,7 @@ impl Session {
         let (options, demand, remote) =
             (self.settings().plan_options(), self.settings().remote_demand(), self.engine.remote());
         let usage = self.usage();
-        let (planned, notices) = blocking(move || {
+        let (mut planned, notices) = blocking(move || {
             let (env, parameters) = (catalog.environment(), veer_planner::Parameters::Bound(&types, &values));
             let analyzed = analyze_for(&query, targets.as_deref(), &catalog, &env, parameters)?;
             let (columns, Analyzed { plan: analyzed, notices, .. }) = (Columns::of(&analyzed), analyzed);
@@ -107,6 +107,8 @@ impl Session {
             Ok((planned, [notices, later].concat()))
         })
         .await?;
+        // Planning has read the catalog, which may have new caps.
+        planned.usage = self.usage();
         self.registration.live.query.planned(&planned.plan, &planned.usage);
         notices.into_iter().for_each(|notice| self.warn(Error::new(SqlState::WARNING, notice)));
         Ok(planned)

@@ -80,6 +80,14 @@ impl Transaction {
         if local { Ok(()) } else { self.scope.lasting.set(name, value) }
     }
 
+    /// For a value that has been checked.
+    pub fn put(&mut self, setting: Setting, value: &str, local: bool) {
+        self.scope.current.put(setting, value);
+        if !local {
+            self.scope.lasting.put(setting, value);
+        }
+    }
+
     pub fn reset_all(&mut self, defaults: &Settings) {
         let before = self.scope.current.clone();
         self.scope.current.reset_all(defaults);

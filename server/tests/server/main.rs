@@ -12,9 +12,13 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod load;
 mod malformed;
+#[cfg(target_os = "linux")]
+mod memory;
 mod operations;
 mod paths;
 mod protocol;
+mod rights;
+mod sharing;
 mod spilling;
 #[path = "../support/mod.rs"]
 mod support;

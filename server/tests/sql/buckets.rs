@@ -34,6 +34,7 @@ pub fn trials() -> Vec<Trial> {
         ("s3/conditional_writes", stores::conditional_writes, lacks_s3),
         ("s3/lake_in_a_partition", stores::lake_in_a_partition, lacks_s3),
         ("s3/replicas_racing", crate::replicas::racing_definitions, lacks_s3),
+        ("s3/replica_revoking", crate::replicas::revoking, lacks_s3),
         ("s3/replica_stopping", crate::replicas::stopping_under_load, lacks_s3),
         ("s3/public", public_from_s3, lacks_s3 || lacks_public),
         ("lakes/public", || public_cases(&Server::serve(&public().unwrap().join("public"))), lacks_public),

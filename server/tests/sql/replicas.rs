@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use sqllogictest::harness::Failed;
 
 use crate::support::s3::S3;
+use crate::support::users::PASSWORD;
 use crate::support::{Client, Reply, Server, message, signal, sql_tests, wait_until};
 
 const RACES: usize = 12;
@@ -44,6 +45,21 @@ pub fn racing_definitions() -> Result<(), Failed> {
     std::thread::sleep(std::time::Duration::from_secs(1));
     assert_eq!(clients[1].answer("TABLE late"), "7");
     assert!(clients[1].answer("TABLE v0").starts_with("42P01"));
+    Ok(())
+}
+
+pub fn revoking() -> Result<(), Failed> {
+    let s3 = S3::start();
+    s3.upload(&sql_tests().join("queries/data/big.parquet"), "l/big.parquet");
+    let admin = [("ana", "role = 'admin'")];
+    let [first, second] =
+        [(); 2].map(|()| Server::with_users(s3.veer("l").args(["--refresh-interval", "600"]), &admin));
+    let mut admin = first.log_in("ana");
+    assert_eq!(admin.answer(&format!("CREATE USER bob PASSWORD '{PASSWORD}'; GRANT SELECT ON big TO bob")), "");
+    let mut reader = second.log_in("bob");
+    assert_eq!(reader.answer("SELECT count(*) FROM big"), "20000");
+    assert_eq!(admin.answer("REVOKE SELECT ON big FROM bob"), "");
+    assert!(reader.answer("SELECT count(*) FROM big").starts_with("42501"));
     Ok(())
 }
 

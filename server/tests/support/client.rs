@@ -76,6 +76,10 @@ impl Client {
     }
 
     pub fn log_in(address: SocketAddr, user: &str, password: &str) -> Client {
+        Client::try_log_in(address, user, password).unwrap_or_else(|refusal| panic!("{refusal}"))
+    }
+
+    pub fn try_log_in(address: SocketAddr, user: &str, password: &str) -> Result<Client, String> {
         let mut client = Client::open(address);
         let mut scram = ScramSha256::new(password.as_bytes(), ChannelBinding::unsupported());
         client.send(&message(0, &[&[0, 3, 0, 0], b"user\0", user.as_bytes(), b"\0\0"])[1..]);
@@ -84,8 +88,7 @@ impl Client {
         client.send(&message(b'p', &[b"SCRAM-SHA-256\0", &length, scram.message()]));
         scram.update(&client.read_message().unwrap().1[4..]).unwrap();
         let greeting = client.exchange(&[message(b'p', &[scram.message()])]);
-        assert!(greeting.ends_with("Ready I"), "{greeting}");
-        client
+        if greeting.ends_with("Ready I") { Ok(client) } else { Err(greeting) }
     }
 
     /// `parameters` are names and values in turn.

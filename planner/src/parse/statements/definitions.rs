@@ -4,7 +4,10 @@ use sqlparser::tokenizer::Token;
 use veer_expr::{Error, Result, bail};
 
 use super::Statement;
+use super::grants::{MembershipChange, PrivilegeChange};
 use super::names::TableName;
+use super::policies::PolicyChange;
+use super::roles::RoleChange;
 use super::view::{ViewDefinition, view_definition};
 use crate::parse::parser::Parser;
 use crate::parse::print::{commas, optional, quoted, string, when};
@@ -43,6 +46,10 @@ pub enum Define {
         target: Commented,
         text: Option<String>,
     },
+    Role(RoleChange),
+    Membership(MembershipChange),
+    Privileges(PrivilegeChange),
+    Policy(PolicyChange),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +69,12 @@ impl Define {
             Define::DropRelations { is_view: true, .. } => "DROP VIEW",
             Define::DropRelations { .. } => "DROP TABLE",
             Define::Comment { .. } => "COMMENT",
+            Define::Role(change) => change.tag(),
+            Define::Membership(MembershipChange { is_revoke: true, .. }) => "REVOKE ROLE",
+            Define::Membership(_) => "GRANT ROLE",
+            Define::Privileges(PrivilegeChange { is_revoke: true, .. }) => "REVOKE",
+            Define::Privileges(_) => "GRANT",
+            Define::Policy(change) => change.tag(),
         }
     }
 }
@@ -156,13 +169,13 @@ fn comment(parser: &mut Parser) -> Result<Define> {
 pub fn print(statement: &Statement) -> Option<String> {
     match statement {
         Statement::Refresh(table) => Some(format!("REFRESH{}", optional(" TABLE ", table.as_ref()))),
-        Statement::Define(define) => Some(print_definition(define)),
+        Statement::Define(define) => print_definition(define),
         _ => None,
     }
 }
 
-fn print_definition(define: &Define) -> String {
-    match define {
+fn print_definition(define: &Define) -> Option<String> {
+    Some(match define {
         Define::CreateSchema { name, if_not_exists } => {
             format!("CREATE SCHEMA {}{}", when(*if_not_exists, "IF NOT EXISTS "), quoted(name))
         }
@@ -190,5 +203,6 @@ fn print_definition(define: &Define) -> String {
             };
             format!("COMMENT ON {target} IS {}", text.as_deref().map_or("NULL".to_owned(), string))
         }
-    }
+        Define::Role(_) | Define::Membership(_) | Define::Privileges(_) | Define::Policy(_) => return None,
+    })
 }

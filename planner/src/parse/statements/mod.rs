@@ -4,10 +4,13 @@ mod copy;
 mod cursors;
 mod definitions;
 mod explain;
+mod grants;
 mod names;
+mod policies;
 mod prepared;
 mod queries;
 mod refused;
+mod roles;
 mod settings;
 mod temporary;
 mod transactions;
@@ -18,7 +21,10 @@ pub use copy::{CopyFormat, CopyOptions};
 pub use cursors::{CursorOptions, Direction};
 pub use definitions::{Commented, Define};
 pub use explain::{ExplainForm, ExplainOptions};
+pub use grants::{MemberOption, MembershipChange, Objects, Privilege, PrivilegeChange};
 pub use names::TableName;
+pub use policies::{PolicyAction, PolicyChange, PolicyClauses};
+pub use roles::{Password, RoleChange, RoleFlag, RoleName, RoleOption};
 pub use temporary::{CreateTable, OnCommit};
 pub use transactions::TransactionModes;
 use veer_expr::{Error, Result, SqlState};
@@ -109,6 +115,9 @@ statements! {
         /// No name means everything.
         Refresh(Option<TableName>),
     }
+    roles {}
+    grants {}
+    policies {}
 }
 
 impl Statement {

@@ -6,8 +6,8 @@ use crate::parse::parser::{Parser, read_only};
 
 #[rustfmt::skip]
 const WRITES: &[&str] = &[
-    "alter", "cluster", "create", "delete", "drop", "grant", "import", "insert", "merge", "reassign",
-    "reindex", "revoke", "security", "truncate", "update",
+    "alter", "cluster", "create", "delete", "drop", "import", "insert", "merge", "reassign",
+    "reindex", "security", "truncate", "update",
 ];
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[

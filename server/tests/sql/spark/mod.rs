@@ -8,18 +8,20 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use sqllogictest::harness::{Failed, Trial};
 
 use crate::support::spark::{Spark, on_spark, spark_home};
+use crate::support::users::Team;
 use crate::support::{Server, sql_tests, veer};
 
 type Check = fn(&mut Spark) -> Result<(), Failed>;
 
 /// The last ones kill it.
-const CHECKS: [(&str, Check); 15] = [
+const CHECKS: [(&str, Check); 16] = [
     ("translations", answers::translations),
     ("quotients", answers::quotients),
     ("division_of_plans", answers::division_of_plans),
     ("lakes", answers::lakes),
     ("generated", answers::generated),
     ("all_cases", answers::all_cases),
+    ("rights", rights),
     ("token_and_tls", failures::token_and_tls),
     ("streaming", failures::streaming),
     ("unread_result", failures::unread_result),
@@ -49,6 +51,21 @@ fn cluster() -> Result<(), Failed> {
         Some(format!("{name}: {}", outcome.err()?.message().unwrap_or_default()))
     });
     crate::verdict(failures.collect())
+}
+
+/// Spark reads the files with rights of its own, so it must be sent nothing that the user may not see.
+fn rights(spark: &mut Spark) -> Result<(), Failed> {
+    let mut team = Team::new(on_spark(&spark.url()).arg("--data").arg(sql_tests().join("queries/data")), &["bob"]);
+    let (mut bob, sum) = (team.server.log_in("bob"), "SELECT sum(n) FROM big WHERE n < 100");
+    assert!(bob.answer(sum).starts_with("42501"));
+    team.define("GRANT SELECT (n) ON big TO bob");
+    assert!(bob.answer(&format!("EXPLAIN {sum}")).contains("Engine: Spark"));
+    assert_eq!(bob.answer(sum), "4950");
+    assert!(bob.answer("SELECT sum(h) FROM big").starts_with("42501"));
+    team.define("ALTER TABLE big ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON big USING (n < 4)");
+    assert!(bob.answer(sum).starts_with("0A000"));
+    assert_eq!(bob.answer(&format!("SET veer.engine = auto; SET veer.spark_threshold = 0; {sum}")), "6");
+    Ok(())
 }
 
 /// Planning needs no cluster, so this one is a port that nobody listens on.

@@ -1,10 +1,9 @@
-//! Schemas, views, external tables and comments, kept as a log of numbered files.
+//! The definitions, kept as a log of numbered files.
 //!
 //! Each file holds one statement's changes. It appears whole or not at all, and only if its number is free, so a crash
 //! leaves the old state or the new. A server that finds the number taken reads that change and makes its own again.
 //! No file is ever removed: a slow server could take its number a second time, and nobody would read that change.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,13 +17,16 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use veer_expr::{Error, Result, bail, error, interrupt};
 
+use super::objects::{Entry, Name, Object};
+use super::roles::Role;
+use super::state::Definitions;
 use crate::refreshed::{Loaded, Refreshed};
 use crate::store::{Io, Location, Place, Settings, Store};
 
 /// The default folder, in the first lake.
 pub const FOLDER: &str = "_veer";
-/// Format 2 added a view's [`Binding`], 3 its options, and 4 its grammar and the format of an external table.
-const FORMAT: u64 = 4;
+/// Format 2 added a view's binding, 3 its options, 4 its grammar and the format of an external table, and 5 roles and rights.
+const FORMAT: u64 = 5;
 const LAST_FORMAT_OF_0_1: u64 = 2;
 const CONCURRENT_READS: usize = 64;
 /// Written twice, to see that a bucket refuses the second time.
@@ -32,73 +34,6 @@ const PROBE_FILE: &str = "conditional-write-check";
 /// How long a number may be taken by a change that cannot be read.
 const LONGEST_CONFLICT: Duration = Duration::from_secs(10);
 const PAUSES: std::ops::Range<Duration> = Duration::from_millis(20)..Duration::from_secs(1);
-
-pub type Definitions = BTreeMap<Name, Entry>;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Name {
-    pub schema: String,
-    /// Absent for the schema itself.
-    pub relation: Option<String>,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Entry {
-    /// Absent where only comments are kept, on what a lake holds.
-    pub object: Option<Object>,
-    pub comment: Option<String>,
-    pub column_comments: BTreeMap<String, String>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-pub enum Object {
-    Schema,
-    View {
-        query: String,
-        /// Names for its first columns, in place of the query's own.
-        columns: Vec<String>,
-        search_path: String,
-        /// The stored definitions that the query names.
-        reads: Vec<Name>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        binding: Option<Binding>,
-        /// Each is `name=value`.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        options: Vec<String>,
-        /// Release 0.1 made it, and read a few forms in another way than PostgreSQL.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        has_first_grammar: bool,
-    },
-    ExternalTable {
-        location: String,
-        /// The name of a table format with a log. Absent for plain files.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        format: Option<String>,
-    },
-}
-
-/// What gave a view's text its meaning when the view was made.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Binding {
-    /// Those that analysis depends on, by name.
-    pub settings: BTreeMap<String, String>,
-    /// What the literal `'now'` stands for, in microseconds since 1970.
-    pub made: i64,
-    pub inputs: Vec<Input>,
-}
-
-/// A relation that a view reads, with all the columns that it had.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Input {
-    /// Empty for `read_parquet`, whose argument is the name.
-    pub schema: String,
-    pub name: String,
-    pub columns: Vec<String>,
-}
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -108,6 +43,41 @@ struct Change {
     id: String,
     set: Vec<(Name, Entry)>,
     remove: Vec<Name>,
+    /// One that is absent has been dropped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    roles: Vec<(String, Option<Role>)>,
+}
+
+impl Change {
+    /// `None` if they don't differ.
+    fn between(before: &Definitions, mut after: Definitions) -> Option<Change> {
+        let id = format!("{:032x}", rand::random::<u128>());
+        let mut change = Change { format: FORMAT, id, set: Vec::new(), remove: Vec::new(), roles: Vec::new() };
+        let edited = after.take_edited();
+        for name in edited.names.into_iter().filter(|name| before.get(name) != after.get(name)) {
+            match after.get(&name) {
+                Some(entry) => change.set.push((name, entry.clone())),
+                None => change.remove.push(name),
+            }
+        }
+        for name in edited.roles.into_iter().filter(|name| before.role(name) != after.role(name)) {
+            change.roles.push((name.clone(), after.role(&name).cloned()));
+        }
+        (change.set.len() + change.remove.len() + change.roles.len() > 0).then_some(change)
+    }
+
+    fn apply(self, all: &mut Definitions) {
+        for name in &self.remove {
+            all.remove(name);
+        }
+        for (name, new) in self.set {
+            all.edit(&name, |entry| *entry = new);
+        }
+        for (name, role) in self.roles {
+            all.set_role(&name, role);
+        }
+        all.take_edited();
+    }
 }
 
 #[derive(Clone, Default)]
@@ -155,6 +125,12 @@ impl Backoff {
     }
 }
 
+/// The parser quotes a value that is out of its place.
+fn without_verifiers(cause: &serde_json::Error) -> String {
+    let text = cause.to_string();
+    if text.contains("SCRAM-") { format!("a verifier is misplaced at line {}", cause.line()) } else { text }
+}
+
 fn file_name(number: u64) -> String {
     format!("{number:010}.json")
 }
@@ -184,6 +160,16 @@ impl DefinitionLog {
         Ok(self.version()?.definitions)
     }
 
+    /// As they were when they were last read. It never waits.
+    pub fn latest(&self) -> Arc<Definitions> {
+        self.latest.latest().unwrap_or_default().definitions
+    }
+
+    /// An absolute path or a URL.
+    pub(crate) fn address(&self) -> &str {
+        self.store.address()
+    }
+
     pub fn refresh(&self) {
         self.latest.outdate();
     }
@@ -211,19 +197,13 @@ impl DefinitionLog {
             }
             let mut after = Definitions::clone(&before);
             let outcome = edit(&mut after)?;
-            after.retain(|_, entry| *entry != Entry::default());
-            let remove: Vec<_> = before.keys().filter(|name| !after.contains_key(name)).cloned().collect();
-            let set: Vec<_> = after.into_iter().filter(|(name, entry)| before.get(name) != Some(entry)).collect();
-            if set.is_empty() && remove.is_empty() {
-                return Ok(outcome);
-            }
+            let Some(change) = Change::between(&before, after) else { return Ok(outcome) };
             // A change after a gap could never be read again.
             if number > 0
                 && let Err(cause) = self.store.io.runtime.block_on(self.objects.head(&file_name(number).into()))
             {
                 bail!(IO_ERROR, "could not find the catalog's last change, {}: {cause}", file_name(number));
             }
-            let change = Change { format: FORMAT, id: format!("{:032x}", rand::random::<u128>()), set, remove };
             if self.is_remote() && !writer.has_checked_conditions {
                 self.store.io.runtime.block_on(self.check_conditions())?;
                 writer.has_checked_conditions = true;
@@ -232,6 +212,8 @@ impl DefinitionLog {
             let written = self.store.io.runtime.block_on(self.write(number + 1, &change));
             self.refresh();
             if written? {
+                // For `latest`. The change is made, whether or not this fails.
+                let _ = self.version();
                 return Ok(outcome);
             }
         }
@@ -275,7 +257,7 @@ impl DefinitionLog {
         )
     }
 
-    fn is_remote(&self) -> bool {
+    pub fn is_remote(&self) -> bool {
         self.store.bucket().is_some()
     }
 
@@ -283,27 +265,37 @@ impl DefinitionLog {
         let log = self.clone();
         self.latest.get(&self.store.freshness, move |previous| {
             let value = match (previous, &log.store.place) {
-                (Some(known), Place::Folder(folder)) if !folder.root.join(file_name(known.number + 1)).exists() => {
-                    known
+                // Listing a folder takes time for each change that there has ever been.
+                (Some(known), Place::Folder(folder)) if known.number > 0 || !folder.root.exists() => {
+                    let later = (known.number + 1..).take_while(|&number| folder.root.join(file_name(number)).exists());
+                    match later.last() {
+                        Some(last) => log.store.io.runtime.block_on(log.catch_up(known, last))?,
+                        None => known,
+                    }
                 }
-                (previous, _) => log.store.io.runtime.block_on(log.catch_up(previous.unwrap_or_default()))?,
+                (previous, _) => log.store.io.runtime.block_on(async {
+                    let known = previous.unwrap_or_default();
+                    let last = log.last_number(known.number).await?;
+                    log.catch_up(known, last).await
+                })?,
             };
             Ok(Loaded { value, is_costly: log.is_remote() })
         })
     }
 
-    async fn catch_up(&self, mut version: Version) -> Result<Version> {
-        let later = self.objects.list_with_offset(None, &file_name(version.number).into());
+    async fn last_number(&self, known: u64) -> Result<u64> {
+        let later = self.objects.list_with_offset(None, &file_name(known).into());
         let later: Vec<_> = later.try_collect().await.map_err(|cause| self.failure("read", &cause))?;
         let number_of =
             |name: &str| name.strip_suffix(".json")?.parse().ok().filter(|&number| file_name(number) == name);
-        let last = later.iter().filter_map(|file| number_of(file.location.as_ref())).max().unwrap_or(0);
+        Ok(later.iter().filter_map(|file| number_of(file.location.as_ref())).max().unwrap_or(0))
+    }
+
+    async fn catch_up(&self, mut version: Version, last: u64) -> Result<Version> {
         let changes = stream::iter(version.number + 1..=last).map(|number| self.read_change(number));
         let mut changes = std::pin::pin!(changes.buffered(CONCURRENT_READS));
-        while let Some(Change { set, remove, .. }) = changes.try_next().await? {
-            let definitions = Arc::make_mut(&mut version.definitions);
-            remove.iter().for_each(|name| drop(definitions.remove(name)));
-            definitions.extend(set);
+        while let Some(change) = changes.try_next().await? {
+            change.apply(Arc::make_mut(&mut version.definitions));
             version.number += 1;
         }
         Ok(version)
@@ -325,7 +317,7 @@ impl DefinitionLog {
                 "catalog file \"{file}\" has format {format}, but this version of Veer reads only up to {FORMAT}"
             );
         }
-        let mut change: Change = serde_json::from_slice(&bytes).map_err(|cause| damaged(&cause))?;
+        let mut change: Change = serde_json::from_slice(&bytes).map_err(|cause| damaged(&without_verifiers(&cause)))?;
         for (_, entry) in &mut change.set {
             if let Some(Object::View { has_first_grammar, .. }) = &mut entry.object {
                 *has_first_grammar |= format <= LAST_FORMAT_OF_0_1;

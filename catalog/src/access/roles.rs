@@ -1,0 +1,344 @@
+//! Makes, changes and drops roles, and their memberships.
+
+use veer_expr::format::parse_text;
+use veer_expr::{Error, Result, SqlType, bail, error};
+use veer_planner::parse::{MemberOption, MembershipChange, RoleChange, RoleFlag, RoleName, RoleOption};
+use veer_storage::definitions::{Definitions, Entry, Membership, Name, PUBLIC, Role};
+
+use super::directory::{Directory, READ_ALL_DATA, no_role, reachable};
+use crate::notices::{Notices, skip};
+use crate::settings::Setting;
+use crate::visible::Visible;
+
+fn denied(action: &str, detail: &str) -> Error {
+    error!(INSUFFICIENT_PRIVILEGE, "permission denied to {action}").with_detail(detail)
+}
+
+fn check_not_reserved(name: &str) -> Result<()> {
+    if name.starts_with("pg_") {
+        let error = error!(RESERVED_NAME, "role name \"{name}\" is reserved");
+        return Err(error.with_detail("Role names starting with \"pg_\" are reserved."));
+    }
+    Ok(())
+}
+
+fn edit_role<T>(all: &mut Definitions, name: &str, edit: impl FnOnce(&mut Role) -> T) -> T {
+    let mut role = all.role(name).cloned().unwrap_or_else(|| Role { is_placeholder: true, ..Role::fresh() });
+    let outcome = edit(&mut role);
+    all.set_role(name, Some(role));
+    outcome
+}
+
+/// The objects with a privilege or a policy that names the role.
+fn objects_naming(all: &Definitions, role: &str) -> Vec<Name> {
+    let names_it = |entry: &Entry| {
+        entry.grants.iter().flatten().any(|grant| grant.grantee == role || grant.grantor.as_deref() == Some(role))
+            || entry.row_security.policies.values().any(|policy| policy.roles.iter().any(|own| own == role))
+    };
+    all.entries().filter(|(_, entry)| names_it(entry)).map(|(name, _)| name.clone()).collect()
+}
+
+/// Gives the role's members to the role `to`, or else to none.
+fn move_members(all: &mut Definitions, from: &str, to: Option<&str>) {
+    let members = all.roles().filter(|(_, role)| role.member_of.contains_key(from)).map(|(name, _)| name.clone());
+    for member in members.collect::<Vec<_>>() {
+        edit_role(all, &member, |member| {
+            let membership = member.member_of.remove(from);
+            member.member_of.extend(to.map(str::to_owned).zip(membership));
+        });
+    }
+}
+
+impl Visible {
+    fn directory_of(&self, all: &Definitions) -> Directory {
+        Directory { users: self.users.clone(), stored: all.clone().into(), login: self.login.clone() }
+    }
+
+    /// The name of a role, or `public`. One that is defined elsewhere gets a placeholder, which keeps a later role from
+    /// taking its name and with that its rights.
+    pub(super) fn grantee(&self, all: &mut Definitions, role: &RoleName) -> Result<String> {
+        let name = match role {
+            RoleName::Public => return Ok(PUBLIC.to_owned()),
+            RoleName::Named(name) => name,
+            RoleName::CurrentUser => &*self.env.user,
+            RoleName::SessionUser => &*self.env.session_user,
+        };
+        if !self.directory_of(all).exists(name) {
+            return Err(no_role(name));
+        } else if name != READ_ALL_DATA {
+            edit_role(all, name, |_| {});
+        }
+        Ok(name.to_owned())
+    }
+
+    fn changeable_role(&self, all: &mut Definitions, role: &RoleName) -> Result<String> {
+        let name = self.grantee(all, role)?;
+        check_not_reserved(&name)?;
+        if name == PUBLIC { Err(no_role(PUBLIC)) } else { Ok(name) }
+    }
+
+    fn check_defined_here(&self, all: &Definitions, name: &str, action: &str) -> Result<()> {
+        if self.directory_of(all).configured(name).is_some() {
+            let error = Error::unsupported(format!("{action} \"{name}\", who is a user of the configuration,"));
+            return Err(error.with_hint("Change the configuration, and call pg_reload_conf()."));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn change_role(&self, change: &RoleChange) -> Result<Notices> {
+        self.check_may_change(change)?;
+        self.change(|all| {
+            match change {
+                RoleChange::Create { name, options } => {
+                    self.check_name_is_free(all, name)?;
+                    all.set_role(name, Some(Role::fresh()));
+                    self.apply_options(all, name, options)?;
+                }
+                RoleChange::Alter { role, options } => {
+                    let name = self.changeable_role(all, role)?;
+                    self.apply_options(all, &name, options)?;
+                }
+                RoleChange::Rename { from, to } => self.rename_role(all, from, to)?,
+                RoleChange::Set { role, name, value } => {
+                    let role = role.as_ref().map_or(Ok(PUBLIC.to_owned()), |role| self.changeable_role(all, role))?;
+                    let setting = name.as_ref().map(|name| self.role_setting(name, value.as_deref())).transpose()?;
+                    let is_admin = self.rights().is_admin;
+                    edit_role(all, &role, |role| match setting {
+                        Some((name, Some(value))) => drop(role.settings.insert(name, value)),
+                        Some((name, None)) => drop(role.settings.remove(&name)),
+                        None => role
+                            .settings
+                            .retain(|name, _| !is_admin && Setting::named(name).is_some_and(Setting::is_cap)),
+                    });
+                }
+                RoleChange::Drop { names, if_exists } => {
+                    let notices = names.iter().map(|name| self.drop_role(all, name, *if_exists));
+                    return Ok(notices.collect::<Result<Vec<_>>>()?.concat());
+                }
+                RoleChange::DropOwned(roles) => {
+                    for role in roles {
+                        let name = self.changeable_role(all, role)?;
+                        for object in objects_naming(all, &name) {
+                            all.edit(&object, |entry| forget_role(entry, &name));
+                        }
+                    }
+                }
+            }
+            Ok(Notices::new())
+        })
+    }
+
+    /// Anyone may change their own password, and those of their own defaults that cap nothing.
+    fn check_may_change(&self, change: &RoleChange) -> Result<()> {
+        let is_own = |role: &RoleName| match role {
+            RoleName::Named(name) => *name == *self.env.user,
+            RoleName::CurrentUser => true,
+            RoleName::SessionUser => self.env.session_user == self.env.user,
+            RoleName::Public => false,
+        };
+        let is_allowed = match change {
+            RoleChange::Alter { role, options } => is_own(role) && matches!(options[..], [RoleOption::Password(_)]),
+            RoleChange::Set { role: Some(role), name, .. } => {
+                is_own(role) && !name.as_deref().and_then(Setting::named).is_some_and(Setting::is_cap)
+            }
+            _ => false,
+        };
+        match is_allowed || self.rights().is_admin {
+            true => Ok(()),
+            false => Err(denied(&change.tag().to_lowercase(), "Only admins may do that.")),
+        }
+    }
+
+    fn check_name_is_free(&self, all: &Definitions, name: &str) -> Result<()> {
+        check_not_reserved(name)?;
+        if self.directory_of(all).exists(name) {
+            bail!(DUPLICATE_OBJECT, "role \"{name}\" already exists");
+        }
+        Ok(())
+    }
+
+    /// The name and the value as they are stored.
+    fn role_setting(&self, name: &str, value: Option<&str>) -> Result<(String, Option<String>)> {
+        let setting = Setting::named(name);
+        if matches!(setting, Some(Setting::Role | Setting::Isolation | Setting::ReadOnly | Setting::Deferrable)) {
+            return Err(Error::unsupported(format!("a role's own default for {name}")));
+        }
+        let checked = value.map(|value| {
+            let mut settings = self.defaults.clone();
+            settings.configure(name, value)?;
+            Ok::<_, Error>(settings.show(name)?.1.to_owned())
+        });
+        Ok((setting.map_or(name, |setting| setting.definition().name).to_owned(), checked.transpose()?))
+    }
+
+    fn apply_options(&self, all: &mut Definitions, name: &str, options: &[RoleOption]) -> Result<()> {
+        let mut role = all.role(name).cloned().expect("it has been made");
+        for option in options {
+            if matches!(
+                option,
+                RoleOption::Flag(RoleFlag::Superuser | RoleFlag::Login, _)
+                    | RoleOption::Password(_)
+                    | RoleOption::ValidUntil(_)
+            ) {
+                self.check_defined_here(all, name, "changing the login of")?;
+                if role.is_placeholder && self.login.name == name {
+                    // An anonymous admin who takes a password keeps the rights that they had.
+                    (role.is_superuser, role.can_log_in) = (true, true);
+                }
+                role.is_placeholder = false;
+            }
+            match option {
+                RoleOption::Flag(RoleFlag::Superuser, on) => role.is_superuser = *on,
+                RoleOption::Flag(RoleFlag::Login, on) => role.can_log_in = *on,
+                RoleOption::Flag(RoleFlag::Inherit, on) => role.inherits = *on,
+                RoleOption::Flag(RoleFlag::BypassRls, on) => role.bypasses_policies = *on,
+                RoleOption::Flag(RoleFlag::CreateDb, on) => role.can_create_databases = *on,
+                RoleOption::ConnectionLimit(limit) => role.connection_limit = u32::try_from(*limit).ok(),
+                RoleOption::Password(verifier) => role.verifier = verifier.as_ref().map(|verifier| verifier.0.clone()),
+                RoleOption::ValidUntil(time) => {
+                    let time = parse_text(time, &SqlType::Timestamptz, &self.env)?;
+                    role.valid_until = time.as_int().map(|micros| micros as i64);
+                }
+                _ => {}
+            }
+        }
+        all.set_role(name, Some(role));
+        for option in options {
+            let (others, options) = match option {
+                RoleOption::InRoles(others) | RoleOption::Members(others) => (others, &[][..]),
+                RoleOption::Admins(others) => (others, &[(MemberOption::Admin, true)][..]),
+                _ => continue,
+            };
+            for other in others {
+                let other = self.grantee(all, other)?;
+                let (role, member) =
+                    if matches!(option, RoleOption::InRoles(_)) { (&*other, name) } else { (name, &*other) };
+                add_member(all, role, member, options)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_in_use(&self, name: &str) -> bool {
+        [&*self.env.user, &*self.env.session_user, &self.login.name].contains(&name)
+    }
+
+    fn rename_role(&self, all: &mut Definitions, from: &str, to: &str) -> Result<()> {
+        self.changeable_role(all, &RoleName::Named(from.to_owned()))?;
+        self.check_defined_here(all, from, "renaming")?;
+        self.check_name_is_free(all, to)?;
+        if self.is_in_use(from) {
+            bail!(FEATURE_NOT_SUPPORTED, "session user cannot be renamed");
+        }
+        all.set_role(to, all.role(from).cloned());
+        all.set_role(from, None);
+        move_members(all, from, Some(to));
+        for object in objects_naming(all, from) {
+            all.edit(&object, |Entry { grants, row_security, .. }| {
+                let of_grants =
+                    grants.iter_mut().flatten().flat_map(|it| it.grantor.iter_mut().chain([&mut it.grantee]));
+                let of_policies = row_security.policies.values_mut().flat_map(|policy| &mut policy.roles);
+                for name in of_grants.chain(of_policies).filter(|name| *name == from) {
+                    to.clone_into(name);
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn drop_role(&self, all: &mut Definitions, name: &str, if_exists: bool) -> Result<Notices> {
+        if !self.directory_of(all).exists(name) {
+            return skip(if_exists, no_role(name));
+        } else if self.is_in_use(name) {
+            bail!(OBJECT_IN_USE, "current user cannot be dropped");
+        }
+        check_not_reserved(name)?;
+        self.check_defined_here(all, name, "dropping")?;
+        if let Some(object) = objects_naming(all, name).first() {
+            let object =
+                object.relation.as_ref().map_or(format!("schema {}", object.schema), |it| format!("table {it}"));
+            return Err(error!(
+                DEPENDENT_OBJECTS_STILL_EXIST,
+                "role \"{name}\" cannot be dropped because some objects depend on it"
+            )
+            .with_detail(format!("privileges for {object}"))
+            .with_hint("DROP OWNED BY takes all of a role's privileges."));
+        }
+        all.set_role(name, None);
+        move_members(all, name, None);
+        Ok(Notices::new())
+    }
+
+    pub(crate) fn change_membership(&self, change: &MembershipChange) -> Result<Notices> {
+        self.change(|all| {
+            let mut notices = Notices::new();
+            for role in &change.roles {
+                self.grantee(all, &RoleName::Named(role.clone()))?;
+                self.check_may_administer(all, role, change)?;
+                for member in &change.members {
+                    let member = self.changeable_role(all, member)?;
+                    let is_member = all.role(&member).is_some_and(|member| member.member_of.contains_key(role));
+                    match change.is_revoke {
+                        true if !is_member => {
+                            notices.push(error!(
+                                WARNING,
+                                "role \"{member}\" has not been granted membership in role \"{role}\""
+                            ));
+                        }
+                        true if change.options.is_empty() => {
+                            _ = edit_role(all, &member, |it| it.member_of.remove(role))
+                        }
+                        _ => add_member(all, role, &member, &change.options)?,
+                    }
+                }
+            }
+            Ok(notices)
+        })
+    }
+
+    fn check_may_administer(&self, all: &Definitions, role: &str, change: &MembershipChange) -> Result<()> {
+        let own = reachable(all, &self.env.user, |membership| membership.inherits);
+        let has_option = own.iter().filter_map(|name| all.role(name)?.member_of.get(role)).any(|it| it.may_administer);
+        if self.rights().is_admin || has_option && !self.directory_of(all).is_admin(role) {
+            return Ok(());
+        }
+        let verb = if change.is_revoke { "revoke" } else { "grant" };
+        Err(denied(
+            &format!("{verb} role \"{role}\""),
+            "Only admins and roles with the ADMIN option on it may do that.",
+        ))
+    }
+}
+
+fn add_member(all: &mut Definitions, role: &str, member: &str, options: &[(MemberOption, bool)]) -> Result<()> {
+    check_not_reserved(member)?;
+    if role == PUBLIC || member == PUBLIC {
+        return Err(no_role(PUBLIC));
+    } else if reachable(all, role, |_| true).contains(member) {
+        bail!(INVALID_GRANT_OPERATION, "role \"{role}\" is a member of role \"{member}\"");
+    }
+    edit_role(all, member, |member| {
+        let default = Membership { may_administer: false, inherits: member.inherits, may_set: true };
+        let membership = member.member_of.entry(role.to_owned()).or_insert(default);
+        for &(option, is_on) in options {
+            match option {
+                MemberOption::Admin => membership.may_administer = is_on,
+                MemberOption::Inherit => membership.inherits = is_on,
+                MemberOption::Set => membership.may_set = is_on,
+            }
+        }
+    });
+    Ok(())
+}
+
+/// A policy that is left without roles goes too.
+fn forget_role(entry: &mut Entry, role: &str) {
+    if let Some(grants) = &mut entry.grants {
+        grants.retain(|grant| grant.grantee != role && grant.grantor.as_deref() != Some(role));
+        super::grants::drop_abandoned(grants);
+    }
+    entry.row_security.policies.retain(|_, policy| {
+        policy.roles.retain(|own| own != role);
+        !policy.roles.is_empty()
+    });
+}

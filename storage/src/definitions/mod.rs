@@ -1,0 +1,11 @@
+//! What users have defined: schemas, views, external tables, comments, roles and their rights.
+
+mod log;
+mod objects;
+mod roles;
+mod state;
+
+pub use log::{DefinitionLog, FOLDER};
+pub use objects::{Binding, Condition, Entry, Grant, Input, Name, Object, Policy, RowSecurity};
+pub use roles::{Membership, PUBLIC, Role};
+pub use state::Definitions;

@@ -1,0 +1,121 @@
+//! Schemas and relations, as they are stored.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Name {
+    pub schema: String,
+    /// Absent for the schema itself.
+    pub relation: Option<String>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    /// Absent where only comments and rights are kept, on what a lake holds.
+    pub object: Option<Object>,
+    pub comment: Option<String>,
+    pub column_comments: BTreeMap<String, String>,
+    /// Absent until the first GRANT or REVOKE.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grants: Option<Vec<Grant>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub row_security: RowSecurity,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Object {
+    Schema,
+    View {
+        query: String,
+        /// Names for its first columns, in place of the query's own.
+        columns: Vec<String>,
+        search_path: String,
+        /// The stored definitions that the query names.
+        reads: Vec<Name>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        binding: Option<Binding>,
+        /// Each is `name=value`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        options: Vec<String>,
+        /// Release 0.1 made it, and read a few forms in another way than PostgreSQL.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_first_grammar: bool,
+    },
+    ExternalTable {
+        location: String,
+        /// The name of a table format with a log. Absent for plain files.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        format: Option<String>,
+    },
+}
+
+/// What gave a view's text its meaning when the view was made.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Binding {
+    /// Those that analysis depends on, by name.
+    pub settings: BTreeMap<String, String>,
+    /// What the literal `'now'` stands for, in microseconds since 1970.
+    pub made: i64,
+    pub inputs: Vec<Input>,
+}
+
+/// A relation that a view reads, with all the columns that it had.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    /// Empty for `read_parquet`, whose argument is the name.
+    pub schema: String,
+    pub name: String,
+    pub columns: Vec<String>,
+}
+
+/// One privilege on a schema, a relation or one of its columns.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    /// A role, or `public`.
+    pub grantee: String,
+    /// Absent for an admin.
+    pub grantor: Option<String>,
+    /// In lower case, such as `select`.
+    pub privilege: String,
+    pub column: Option<String>,
+    pub is_grantable: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RowSecurity {
+    pub is_enabled: bool,
+    pub is_forced: bool,
+    pub policies: BTreeMap<String, Policy>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    pub is_permissive: bool,
+    /// In lower case, such as `select` or `all`.
+    pub command: String,
+    pub roles: Vec<String>,
+    pub using: Option<Condition>,
+    pub with_check: Option<Condition>,
+}
+
+/// An expression over a table's row, with what gave it its meaning.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    pub text: String,
+    pub search_path: String,
+    pub binding: Binding,
+}
+
+fn is_default(security: &RowSecurity) -> bool {
+    *security == RowSecurity::default()
+}
