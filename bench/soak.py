@@ -1,7 +1,8 @@
 """Put a mixed load on one server with little memory, and check every answer against DuckDB's.
 
-The clients run TPC-H, queries that spill and short ones, under varied settings. Some cancel, time out, stall or
-disconnect. It fails on a wrong answer, an unexpected error, too much memory, or a file that stays open.
+The clients run TPC-H, queries that spill, queries of nested and wide tables, and short ones, under varied settings. Some
+read through cursors, and some cancel, time out, stall or disconnect. Beside them, one user keeps asking for more than
+there is. It fails on a wrong answer, any error of the others, too much memory, or a file that stays open.
 """
 
 import argparse
@@ -20,7 +21,7 @@ import run_suite
 from serving import Served, serve
 
 MEMORY_LIMIT = 1 << 30
-MOST_MEMORY = 1.3 * MEMORY_LIMIT
+MOST_MEMORY = 1.25 * MEMORY_LIMIT
 SPILLING = [
     "SELECT l_comment, l_orderkey FROM lineitem ORDER BY 1, 2 LIMIT 5 OFFSET 5000000",
     "SELECT count(*), max(n) FROM (SELECT count(*) AS n FROM lineitem GROUP BY l_comment, l_partkey) g",

@@ -12,6 +12,9 @@ use veer_storage::definitions::{Binding, Definitions};
 pub trait Source: Send + Sync {
     fn definitions(&self) -> Result<&Arc<Definitions>>;
 
+    /// The same snapshot, except that the tables which it opens first are let go with it.
+    fn fork(&self) -> Arc<dyn Source>;
+
     fn schemas(&self) -> Result<Vec<Schema>>;
 
     /// Reads no data file. A schema that doesn't exist has no relations.

@@ -38,6 +38,10 @@ impl Source for Snapshots {
         Snapshots::definitions(self)
     }
 
+    fn fork(&self) -> Arc<dyn Source> {
+        Arc::new(Snapshots::fork(self))
+    }
+
     fn schemas(&self) -> Result<Vec<Schema>> {
         let all = self.definitions()?;
         let mounted = self.lakes.schemas();

@@ -67,6 +67,11 @@ impl Visible {
         Visible { view: None, unlimited: false, ..self.clone() }
     }
 
+    /// For a look at one of many tables, which must not all stay in memory until the statement ends.
+    pub(crate) fn passing(&self) -> Visible {
+        Visible { statement: Statement { stored: self.stored.fork(), ..Statement::clone(self) }.into(), ..self.clone() }
+    }
+
     pub fn environment(&self) -> Environment {
         Environment { host: Some(Arc::new(self.outermost())), ..self.env.clone() }
     }

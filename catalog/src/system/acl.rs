@@ -97,7 +97,7 @@ impl Visible {
                 let (grantee, privilege) = (self.env.user.to_string(), "select".to_owned());
                 grants.push(Grant { grantee, grantor: None, privilege, column: None, is_grantable: false });
             }
-            let columns = if of_columns && !grants.is_empty() { self.columns_of(entry) } else { Vec::new() };
+            let columns = if of_columns && !grants.is_empty() { self.passing().columns_of(entry) } else { Vec::new() };
             for grant in &grants {
                 let common = row! {
                     grantor: grantor(grant), grantee: if grant.grantee == PUBLIC { "PUBLIC" } else { &grant.grantee },

@@ -114,7 +114,7 @@ impl Visible {
         let is_true = |position: usize| args.get(position) == Some(&Value::Bool(true));
         let oid = number(0).unwrap_or(0) as u32;
         let entry = || Ok::<_, Error>(self.listing()?.entry(oid));
-        let size = |entry: &Entry| self.table_of(entry).map_or(0, |table| table.stored_bytes());
+        let size = |entry: &Entry| self.passing().table_of(entry).map_or(0, |table| table.stored_bytes());
         let (client, server) = self.activity.addresses().unzip();
         Ok(match function {
             "current_schema" => self.existing_path(false)?.into_iter().next().cell(),
@@ -161,7 +161,7 @@ impl Visible {
             "pg_relation_size" | "pg_table_size" | "pg_total_relation_size" => entry()?.map(size).cell(),
             "pg_database_size" => self.listing()?.entries.iter().map(size).sum::<u64>().cell(),
             "pg_stat_get_live_tuples" => {
-                entry()?.and_then(|it| self.table_of(it)).map_or(0, |table| table.rows()).cell()
+                entry()?.and_then(|it| self.passing().table_of(it)).map_or(0, |table| table.rows()).cell()
             }
             "pg_get_viewdef" => {
                 let oid = if number(0).is_some() { oid } else { self.oid_of(Reg::Class, text(0))? };

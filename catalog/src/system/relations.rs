@@ -66,7 +66,7 @@ impl Visible {
             let (entries, mut rows) = (&self.listing()?.entries, Vec::new());
             for entry in chosen.iter().map(|&position| &entries[position as usize]) {
                 let common = outline(&self, entry);
-                rows.extend(details(&self, entry).into_iter().map(|own| [own, common.clone()].concat()));
+                rows.extend(details(&self.passing(), entry).into_iter().map(|own| [own, common.clone()].concat()));
             }
             Ok(batch(&fields, &rows, |column| columns.contains(&column)))
         };

@@ -134,7 +134,7 @@ impl Visible {
             let mut rows = Vec::new();
             for entry in entries.iter().map(|&entry| entry as usize) {
                 let (schema, name) = &names[entry];
-                let own = catalog.rows_of_table(view, schema, name, &is_read);
+                let own = catalog.passing().rows_of_table(view, schema, name, &is_read);
                 rows.extend(own.into_iter().map(|own| [own, outline[entry].clone()].concat()));
             }
             Ok(batch(&fields, &rows, |column| columns.contains(&column)))

@@ -56,12 +56,16 @@ impl Admission {
     /// Waits for the turn of a query that expects to collect this `share` of the memory limit.
     pub async fn admit(self: &Arc<Self>, usage: &Arc<Usage>, share: f64) -> Turn {
         let units = ((share * UNITS as f64) as usize).min(UNITS / LARGE_QUERIES);
-        let (granted, turn) = oneshot::channel();
-        let _waiting = usage.wait(Wait::LargeQuerySlot);
-        // A request that is given up may have held back others.
+        // Declared first, so that it runs when the request has been given up, which may have held back others.
         let _reconsider = Reconsider(self);
-        let mut turn = turn;
+        let (granted, mut turn) = oneshot::channel();
         self.change(|state| state.waiting.push(Request { usage: usage.clone(), units, granted }));
+        if let Ok(turn) = turn.try_recv() {
+            return turn;
+        }
+        let _waiting = usage.wait(Wait::LargeQuerySlot);
+        // This notes what it waits for.
+        self.change(|_| {});
         (&mut turn).await.expect("a request is kept until it is granted")
     }
 

@@ -18,7 +18,7 @@ pub struct Snapshots {
     seen: Mutex<HashMap<Key, Option<Arc<dyn Table>>>>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
     /// A schema and a name.
     Own(String, String),
@@ -29,6 +29,15 @@ enum Key {
 impl Snapshots {
     pub fn new(lakes: Arc<Lakes>) -> Snapshots {
         Snapshots { lakes, definitions: OnceLock::new(), seen: Mutex::default() }
+    }
+
+    /// It gives what this one has given. What else it loads is not kept beyond its own life.
+    pub fn fork(&self) -> Snapshots {
+        Snapshots {
+            lakes: self.lakes.clone(),
+            definitions: self.definitions.clone(),
+            seen: self.seen.lock().clone().into(),
+        }
     }
 
     pub fn definitions(&self) -> Result<&Arc<Definitions>> {

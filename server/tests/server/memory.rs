@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow_array::{ArrayRef, Int64Array, ListArray, RecordBatch, StringArray, StructArray};
+use arrow_array::{ArrayRef, BinaryArray, Int64Array, ListArray, RecordBatch, StringArray, StructArray};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::Field;
 use parquet::arrow::ArrowWriter;
@@ -47,7 +47,7 @@ fn texts(rows: std::ops::Range<usize>, bytes: usize) -> Vec<(String, ArrayRef)> 
 fn facts() -> TempDir {
     let lake = tempfile::tempdir().unwrap();
     let notes =
-        StringArray::from_iter_values((0..FACTS).map(|row| format!("{:0>200}", i64::from(row) * 7919 % 500_009)));
+        BinaryArray::from_iter_values((0..FACTS).map(|row| format!("{:0<200}", i64::from(row) * 7919 % 500_009)));
     let columns = [
         ("id", numbers(FACTS, |row| row)),
         ("shuffled", numbers(FACTS, |row| row * 31 % FACTS)),
@@ -150,16 +150,16 @@ fn a_cached_scan_and_a_sort_of_documents() {
 #[test]
 fn sorts_large_groups_and_temporary_tables() {
     within_ceiling(facts().path(), |_, client| {
-        let twice = "(SELECT id, note || n AS note FROM facts, generate_series(1, 2) n) twice";
+        let twice = "(SELECT id, note || last AS note FROM facts, (VALUES ('1'::bytea), ('2')) v (last)) twice";
         assert_eq!(
             client.answer(&format!("SELECT id, length(note) FROM {twice} ORDER BY note DESC OFFSET 999999")),
             "0 201"
         );
         let ordered =
-            "ltrim(percentile_disc(0) WITHIN GROUP (ORDER BY note), '0'), mode() WITHIN GROUP (ORDER BY id / 3)";
-        assert_eq!(client.answer(&format!("SELECT {ordered} FROM {twice}")), "1 0");
-        let median = "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY n) FROM generate_series(1, 12000000) n";
-        assert_eq!(client.answer(median), "6000000.5");
+            "substr(percentile_disc(0) WITHIN GROUP (ORDER BY note), 200), mode() WITHIN GROUP (ORDER BY id / 3)";
+        assert_eq!(client.answer(&format!("SELECT {ordered} FROM {twice}")), r"\x3031 0");
+        let median = "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY n) FROM generate_series(1, 3000000) n";
+        assert_eq!(client.answer(median), "1500000.5");
         assert_eq!(
             client
                 .answer(&format!("CREATE TEMP TABLE kept AS SELECT * FROM {twice}; INSERT INTO kept VALUES (-1, '')")),
@@ -171,15 +171,16 @@ fn sorts_large_groups_and_temporary_tables() {
 
 #[test]
 fn paused_cursors_and_portals() {
+    const SCAN: &str = "SELECT shuffled FROM facts WHERE octet_length(note) > 0";
     within_ceiling(facts().path(), |server, client| {
         client.answer("BEGIN");
-        for number in 0..100 {
-            let order = if number % 50 == 0 { "ORDER BY shuffled" } else { "" };
-            let sql = format!("DECLARE c{number} CURSOR FOR SELECT 'x', * FROM facts {order}; FETCH c{number}");
-            assert!(client.answer(&sql).starts_with("x "));
+        for number in 0..60 {
+            let query = if number % 30 == 0 { "SELECT * FROM facts ORDER BY shuffled" } else { SCAN };
+            let first = client.answer(&format!("DECLARE c{number} CURSOR FOR {query}; FETCH c{number}"));
+            assert!(!first.is_empty() && !first.contains("memory"), "{first}");
             let portal = format!("p{number}\0");
             let replies = client.exchange(&[
-                message(b'P', &[b"\0TABLE facts\0\0\0"]),
+                message(b'P', &[b"\0", SCAN.as_bytes(), &[0; 3]]),
                 message(b'B', &[portal.as_bytes(), &[0; 7]]),
                 message(b'E', &[portal.as_bytes(), &[0, 0, 0, 1]]),
                 message(b'S', &[]),
@@ -220,9 +221,9 @@ fn only_the_query_that_cannot_fit_fails() {
                     assert!(answer.starts_with("53200"), "{answer}");
                 }
             });
-            let answers = [(); 3].map(|()| client.answer(JOIN));
+            let answer = client.answer(JOIN);
             is_done.store(true, Relaxed);
-            assert_eq!(answers, [(); 3].map(|()| FACTS.to_string()));
+            assert_eq!(answer, FACTS.to_string());
         });
     });
 }

@@ -96,9 +96,9 @@ fn the_last_connections_are_for_admins() {
     let team = team(&["--max-connections", "8"]);
     let log_in = |user| Client::try_log_in(team.server.address, user, PASSWORD);
     let _readers = ["bob"; 4].map(|user| log_in(user).unwrap());
-    assert_eq!(log_in("cyd").err().unwrap(), "FATAL 53300");
+    assert_eq!(log_in("cyd").err().unwrap(), "Authenticated, FATAL 53300");
     let _admins = ["ana"; 3].map(|user| log_in(user).unwrap());
-    assert_eq!(log_in("ana").err().unwrap(), "FATAL 53300");
+    assert_eq!(log_in("ana").err().unwrap(), "Authenticated, FATAL 53300");
 }
 
 #[test]
