@@ -66,7 +66,9 @@ def test_cases(unused, path):
     sessions, text = {}, path.read_text()
 
     def answered(case):
-        return f"{case[1]}\n{case[2]}\n----\n" + "".join(f"{line}\n" for line in answer(unused, sessions, case[1], case[2]))
+        return f"{case[1]}\n{case[2]}\n----\n" + "".join(
+            f"{line}\n" for line in answer(unused, sessions, case[1], case[2])
+        )
 
     found = CASE.sub(answered, text)
     for session in sessions.values():
@@ -82,7 +84,9 @@ def psql(server, *commands, user="ana", typed=None):
     url = f"postgresql://{user}:{PASSWORD}@127.0.0.1:{server.port}/{DATABASE}"
     arguments = [part for command in commands for part in ("-c", command)]
     # Without a terminal of its own, psql asks for passwords on its standard input.
-    return run(POSTGRES_BIN / "psql", "-XAtq", "-vON_ERROR_STOP=1", url, *arguments, input=typed, start_new_session=True)
+    return run(
+        POSTGRES_BIN / "psql", "-XAtq", "-vON_ERROR_STOP=1", url, *arguments, input=typed, start_new_session=True
+    )
 
 
 def test_psql_manages_and_lists_rights(unused):
@@ -106,7 +110,9 @@ def test_psql_manages_and_lists_rights(unused):
     assert 'POLICY "small"' in psql(unused, r"\t off", r"\a", r"\d dept")
 
 
-@pytest.mark.parametrize("password", ["pass\u1d43", "\u2168 \u00a0x\u00ad", "\u05d0a", "\u00ad", "tab\t\u00aa", "\U0001f600\u00aa"])
+@pytest.mark.parametrize(
+    "password", ["pass\u1d43", "\u2168 \u00a0x\u00ad", "\u05d0a", "\u00ad", "tab\t\u00aa", "\U0001f600\u00aa"]
+)
 def test_passwords_are_prepared_as_libpq_does(unused, password):
     connect(unused).execute(f"CREATE USER bob PASSWORD '{password}'")
     assert rows(connect(unused, "bob", password=password), "SELECT current_user") == ["bob"]
@@ -139,9 +145,15 @@ def test_sighup_reloads_users_and_the_certificate(certificate, tmp_path, key):
         admin, removed = connect(server), connect(server, "bob")
         configure("ana", "cyd")
         request = f"req -x509 -newkey {key} -nodes -subj /CN=renewed -addext subjectAltName=IP:127.0.0.1"
-        subprocess.run(["openssl", *request.split(), "-out", files[0], "-keyout", files[1]], check=True, capture_output=True)
+        subprocess.run(
+            ["openssl", *request.split(), "-out", files[0], "-keyout", files[1]], check=True, capture_output=True
+        )
         hang_up(server, "reloaded the users")
-        verified = {"sslmode": "verify-full", "sslrootcert": files[0], "channel_binding": "prefer" if key == "ed25519" else "require"}
+        verified = {
+            "sslmode": "verify-full",
+            "sslrootcert": files[0],
+            "channel_binding": "prefer" if key == "ed25519" else "require",
+        }
         assert rows(connect(server, "cyd", **verified), "SELECT count(*) FROM emp") == ["12"]
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             removed.execute("TABLE emp")
