@@ -129,6 +129,14 @@ impl Visible {
         Ok(None)
     }
 
+    /// A table that has left its lake, and whose rights or policies wait for its return.
+    pub(crate) fn remembered(&self, table: &TableName) -> Result<Option<Name>> {
+        let all = self.stored.definitions()?;
+        let mut names =
+            self.searched(table.schema.as_deref()).into_iter().map(|it| Name::of_relation(&it, &table.name));
+        Ok(names.find(|name| self.rights().is_admin && all.get(name).is_some()))
+    }
+
     /// A column of a relation, as that spells it.
     pub(crate) fn column_name(&self, schema: &str, relation: &str, column: &str) -> Result<String> {
         let fields = match self.relation(Some(schema), relation)?.map(|found| found.body) {
@@ -259,6 +267,15 @@ impl Visible {
             }
         }
         for name in &gone {
+            let readers = all.policies_reading(name).into_iter().filter(|(table, _)| !gone.contains(table));
+            for (table, policy) in readers {
+                let dependent = format!("policy {policy} on {}", described(all, &table));
+                if !cascade {
+                    return Err(still_needed(&described(all, name), &dependent));
+                }
+                notices.push(notice(format!("drop cascades to {dependent}")));
+                all.edit(&table, |entry| entry.row_security.policies.remove(&policy));
+            }
             all.remove(name);
         }
         Ok(notices)

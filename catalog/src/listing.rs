@@ -41,7 +41,7 @@ impl Visible {
 
     /// One relation that cannot be read must not empty a tool's whole list. A query on it gives the cause.
     fn body_of(&self, entry: &Entry) -> Option<Body> {
-        let found = self.outermost().relation(Some(&entry.schema), &entry.listed.name);
+        let found = Visible { describes: true, ..self.outermost() }.relation(Some(&entry.schema), &entry.listed.name);
         found
             .inspect_err(|error| tracing::debug!(reason = error.message, "a relation is listed without columns"))
             .ok()?

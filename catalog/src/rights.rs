@@ -6,49 +6,58 @@ use std::sync::Arc;
 use tokio::task::block_in_place;
 use veer_expr::{Result, bail, error};
 use veer_planner::{Restriction, Table};
-use veer_storage::definitions::Name;
+use veer_storage::definitions::{Definitions, Name, RowSecurity};
 
 use crate::access::{Directory, Readable, Rights};
 use crate::users::LoginKind;
 use crate::visible::Visible;
 
 impl Visible {
-    /// As they are when the statement first asks, even in a transaction that began earlier.
+    /// By the same version of the catalog as all else that the statement sees.
     pub fn rights(&self) -> &Rights {
         self.rights.get_or_init(|| {
             let (user, session_user) = (&*self.env.user, &*self.env.session_user);
-            let mut directory = self.known_directory();
-            // Such an admin can mend a catalog that is down or damaged.
-            let is_fixed = !matches!(self.login.kind, LoginKind::Stored(_)) && directory.is_admin(&self.login.name);
-            if !is_fixed || user != self.login.name {
-                match self.current_directory() {
-                    Ok(current) => directory = current,
-                    Err(cause) => return Rights::none(cause),
-                }
-            }
+            let directory = match self.fixed_admin().map_or_else(|| self.current_directory(), Ok) {
+                Ok(directory) => directory,
+                Err(cause) => return Rights::none(cause),
+            };
             directory.check_role(session_user, user).map_or_else(Rights::none, |()| Rights::of(user, &directory))
         })
     }
 
-    fn known_directory(&self) -> Directory {
-        Directory {
-            users: self.users.clone(),
-            stored: self.engine.lakes().definitions.latest(),
-            login: self.login.clone(),
-        }
+    /// If the user is an admin whatever the catalog says, and so can mend one that is down or damaged.
+    fn fixed_admin(&self) -> Option<Directory> {
+        let directory = self.directory_of(self.engine.lakes().definitions.latest());
+        let is_stored = matches!(self.login.kind, LoginKind::Stored(_));
+        (!is_stored && *self.env.user == self.login.name && directory.is_admin(&self.login.name)).then_some(directory)
     }
 
     /// Another server may have revoked something, so a catalog with roles or policies is read again even in a bucket.
-    pub fn current_directory(&self) -> Result<Directory> {
-        let (log, known) = (&self.engine.lakes().definitions, self.known_directory());
-        if known.stored.roles().next().is_some() || known.stored.has_row_security() {
+    pub(crate) fn distrust_known_rights(&self) {
+        let log = &self.engine.lakes().definitions;
+        let known = log.latest();
+        if (known.roles().next().is_some() || known.has_row_security()) && self.fixed_admin().is_none() {
             log.refresh();
         }
-        Ok(Directory { stored: block_in_place(|| log.current())?, ..known })
+    }
+
+    pub(crate) fn directory_of(&self, stored: Arc<Definitions>) -> Directory {
+        Directory { users: self.users.clone(), stored, login: self.login.clone() }
+    }
+
+    pub fn current_directory(&self) -> Result<Directory> {
+        Ok(self.directory_of(block_in_place(|| self.stored.definitions().cloned())?))
     }
 
     pub(crate) fn may_use(&self, schema: &str) -> bool {
         self.unlimited || self.is_built_in(schema) || self.rights().may_use(schema)
+    }
+
+    pub(crate) fn check_may_use(&self, schema: &str) -> Result<()> {
+        if !self.may_use(schema) {
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for schema {schema}");
+        }
+        Ok(())
     }
 
     pub(crate) fn readable_by(&self, rights: &Rights, schema: &str, name: &str) -> Readable {
@@ -77,7 +86,15 @@ impl Visible {
     }
 
     pub(crate) fn has_all_rows(&self, schema: &str, name: &str) -> bool {
-        self.unlimited || self.is_built_in(schema) || self.rights().row_security(schema, name).is_none()
+        self.unlimited || self.is_built_in(schema) || self.row_security(schema, name).is_none()
+    }
+
+    /// The table's, if they limit the user. A table whose name has changed its case keeps them, since queries still find it.
+    pub(crate) fn row_security(&self, schema: &str, name: &str) -> Option<&RowSecurity> {
+        let is_gone = |old: &str| !matches!(block_in_place(|| self.stored.find(schema, old)), Ok(Some(_)));
+        let spellings = self.rights().row_security(schema, name);
+        let fitting = spellings.filter(|(own, _)| *own == name || is_gone(own));
+        fitting.max_by_key(|(own, _)| *own == name).map(|(_, security)| security)
     }
 
     /// If the user may read only some.

@@ -85,7 +85,7 @@ impl TemporaryTable {
     }
 
     pub fn emptied(&self) -> TemporaryTable {
-        self.with_pieces(Vec::new(), self.keeper.another())
+        self.with_pieces(Vec::new(), self.keeper.clone())
     }
 
     fn with_pieces(&self, pieces: Vec<KeptRows>, keeper: Keeper) -> TemporaryTable {
@@ -94,8 +94,10 @@ impl TemporaryTable {
         TemporaryTable { pieces: pieces.into(), ..empty }
     }
 
-    pub fn collector(self: &Arc<Self>) -> Collector {
-        Collector { table: self.clone(), rows: self.keeper.collector(&self.name, &self.fields) }
+    /// `keeper` has the caps of the statement that adds the rows.
+    pub fn collector(&self, keeper: Keeper) -> Collector {
+        let rows = keeper.collector(&self.name, &self.fields);
+        Collector { table: self.with_pieces(self.pieces.lock().clone(), keeper), rows }
     }
 
     fn merged(&self, pieces: &[KeptRows]) -> Result<KeptRows> {
@@ -107,7 +109,7 @@ impl TemporaryTable {
 
 /// Gathers the rows that one statement adds to a table.
 pub struct Collector {
-    table: Arc<TemporaryTable>,
+    table: TemporaryTable,
     rows: RowCollector,
 }
 
@@ -117,7 +119,7 @@ impl Collector {
     }
 
     pub fn add(&mut self, batch: &Batch) -> Result<()> {
-        let TemporaryTable { name: table, fields, not_null, .. } = &*self.table;
+        let TemporaryTable { name: table, fields, not_null, .. } = &self.table;
         for ((column, Field { name, .. }), _) in batch.columns.iter().zip(fields).zip(not_null).filter(|it| *it.1) {
             if column.flatten().valid.is_some_and(|valid| valid.contains(&false)) {
                 bail!(

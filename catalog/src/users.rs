@@ -20,13 +20,13 @@ pub struct Grant {
 }
 
 /// Who has logged in. What they may do is looked up for each statement.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Login {
     pub name: String,
     pub kind: LoginKind,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum LoginKind {
     /// On a server without users, whoever connects is an admin.
     Anonymous,

@@ -59,7 +59,9 @@ impl std::ops::Deref for Visible {
 impl Visible {
     pub fn new(statement: Statement) -> Visible {
         let (statement, listing, rights) = (Arc::new(statement), Arc::default(), Arc::default());
-        Visible { statement, listing, rights, view: None, unlimited: false, describes: false }
+        let visible = Visible { statement, listing, rights, view: None, unlimited: false, describes: false };
+        visible.distrust_known_rights();
+        visible
     }
 
     /// As the statement sees it, outside any view.

@@ -97,9 +97,9 @@ impl Engine {
         usage: &Arc<Usage>,
         encode: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
     ) -> Results<T> {
-        let outbox = Outbox::new(&self.session_memory("a query's results", usage), usage, &self.admission);
-        self.paused.watch(Arc::downgrade(&outbox) as _);
         let account = self.pool.account(usage.clone());
+        let outbox = Outbox::new(&self.session_memory("a query's results", usage), &account, &self.admission);
+        self.paused.watch(Arc::downgrade(&outbox) as _);
         let context = Context::new(Workers::new(account.clone(), self.memory.clone()));
         let (plan, encode, limit) = (plan.clone(), Arc::new(encode), self.memory.limit);
         let (admission, usage, ending) = (self.admission.clone(), usage.clone(), Ending(outbox.clone()));

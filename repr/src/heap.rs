@@ -30,6 +30,11 @@ pub fn margin(limit: usize) -> usize {
     LEAST_MARGIN.max(limit / 4)
 }
 
+/// About what an allocation of this size takes, since allocators round it up to one of a few sizes.
+pub fn block_bytes(size: usize) -> usize {
+    (size + size / 16).next_multiple_of(16)
+}
+
 pub fn set_memory_limit(limit: usize) {
     let ceiling = limit.saturating_add(margin(limit));
     CEILING.store(ceiling.try_into().unwrap_or(isize::MAX), Relaxed);

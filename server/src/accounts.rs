@@ -36,10 +36,6 @@ pub enum Challenge {
     Password(Option<Login>, Verifier),
 }
 
-pub fn has_admin(stored: &Definitions) -> bool {
-    stored.roles().any(|(_, role)| role.is_admin_with_password())
-}
-
 impl Accounts {
     pub fn new(access: Access, read_access: ReadAccess, is_loopback: bool) -> Arc<Accounts> {
         let may_be_open = access.users.is_empty() && (is_loopback || access.allows_anonymous);
@@ -75,7 +71,7 @@ impl Accounts {
     /// Whether a name that is no role's logs in as an admin, without a password.
     pub fn is_open(&self, stored: &Definitions) -> bool {
         let access = self.access();
-        self.may_be_open && access.users.is_empty() && (access.allows_anonymous || !has_admin(stored))
+        self.may_be_open && access.users.is_empty() && (access.allows_anonymous || !stored.has_admin_with_password())
     }
 
     pub fn is_configured(&self, name: &str) -> bool {

@@ -96,7 +96,7 @@ impl Sessions {
         static STARTED: LazyLock<AtomicI32> = LazyLock::new(|| rand::random_range(1..1 << 30).into());
         let now = Timestamptz::now();
         let process_id = STARTED.fetch_add(1, Relaxed) & i32::MAX;
-        let query = CurrentQuery { queries: self.queries.clone(), process_id, user: user.login.name.clone() };
+        let query = CurrentQuery { queries: self.queries.clone(), process_id, user: user.login.clone() };
         let live = Arc::new(Live {
             process_id,
             login: user.login.clone(),

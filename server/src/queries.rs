@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use veer_catalog::Login;
 use veer_exec::{Progress, Usage, Wait};
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Result, SqlState};
@@ -58,7 +59,7 @@ impl State {
 pub struct Record {
     pub id: u64,
     pub process_id: i32,
-    pub user: String,
+    pub user: Login,
     pub application: Arc<str>,
     pub started: Timestamptz,
     /// Those that were sent.
@@ -137,7 +138,7 @@ impl Record {
 pub struct CurrentQuery {
     pub queries: Arc<Queries>,
     pub process_id: i32,
-    pub user: String,
+    pub user: Login,
 }
 
 impl CurrentQuery {
@@ -207,7 +208,7 @@ impl CurrentQuery {
         tracing::info!(
             target: "query",
             id = record.id,
-            user = record.user,
+            user = record.user.name,
             state = record.state(),
             duration_ms = record.milliseconds(),
             rows = record.rows,

@@ -13,7 +13,7 @@ use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Result, error};
 use veer_storage::Tables;
 
-use crate::accounts::{Accounts, has_admin};
+use crate::accounts::Accounts;
 use crate::activity::Sessions;
 use crate::config::{Access, Config};
 use crate::state::Server;
@@ -27,7 +27,7 @@ const FAREWELL: Duration = Duration::from_secs(1);
 pub async fn bind(address: &str, access: &Access, engine: Option<&Engine>) -> Result<TcpListener> {
     let failed = |cause: &dyn std::fmt::Display| error!(IO_ERROR, "could not listen on {address}: {cause}");
     let resolved: Vec<_> = lookup_host(address).await.map_err(|cause| failed(&cause))?.collect();
-    let has_stored_admin = engine.is_some_and(|engine| has_admin(&engine.lakes().definitions.latest()));
+    let has_stored_admin = engine.is_some_and(|engine| engine.lakes().definitions.latest().has_admin_with_password());
     let is_open_to_all = access.users.is_empty() && !access.allows_anonymous && !has_stored_admin;
     if is_open_to_all && resolved.iter().any(|candidate| !candidate.ip().to_canonical().is_loopback()) {
         let remedy = "set VEER_PASSWORD, configure users, or give --allow-anonymous";

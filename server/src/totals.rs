@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use parking_lot::Mutex;
+use veer_catalog::Login;
 use veer_expr::temporal::Timestamptz;
 
 use crate::secrets::{Kind, Lexer};
@@ -14,12 +15,12 @@ const DROPPED_AT_ONCE: usize = MOST_STATEMENTS / 20;
 
 /// By user and by the hash of the text.
 #[derive(Default)]
-pub struct Totals(Mutex<HashMap<(String, u64), Total>>);
+pub struct Totals(Mutex<HashMap<(Login, u64), Total>>);
 
 /// Times are in milliseconds.
 #[derive(Clone)]
 pub struct Total {
-    pub user: String,
+    pub user: Login,
     pub id: u64,
     pub text: String,
     pub since: Timestamptz,
@@ -51,8 +52,12 @@ fn normalized(sql: &str) -> (String, u64) {
     for token in tokens {
         let written = &sql[token.range.clone()];
         let is_number = token.kind == Kind::Word && written.starts_with(|first: char| first.is_ascii_digit());
-        // The lexer parts a number at its point.
-        let goes_on = last_constant == Some(token.range.start) && (is_number || written == ".");
+        // The lexer parts a number at its point, and at the sign of its exponent.
+        let is_sign = matches!(written, "+" | "-") && sql[..token.range.start].ends_with(['e', 'E']);
+        let is_number =
+            is_number || written == "." && sql[token.range.end..].starts_with(|it: char| it.is_ascii_digit());
+        let goes_on =
+            last_constant == Some(token.range.start) && (is_number || is_sign || written.starts_with(['.', 'e', 'E']));
         if token.kind == Kind::String || is_number || goes_on {
             if !goes_on {
                 number += 1;
@@ -75,7 +80,7 @@ fn normalized(sql: &str) -> (String, u64) {
 
 impl Totals {
     /// `sql` has no secrets.
-    pub fn add(&self, user: &str, sql: &str, time: f64, rows: u64) {
+    pub fn add(&self, user: &Login, sql: &str, time: f64, rows: u64) {
         let (text, id) = normalized(sql);
         let (key, mut totals) = ((user.to_owned(), id), self.0.lock());
         if totals.len() >= MOST_STATEMENTS && !totals.contains_key(&key) {

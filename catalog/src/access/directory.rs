@@ -28,7 +28,8 @@ pub fn reachable(all: &Definitions, name: &str, test: impl Fn(&Membership) -> bo
     while let Some(name) = pending.pop() {
         if found.insert(name.to_owned()) {
             let memberships = all.role(name).into_iter().flat_map(|role| &role.member_of);
-            pending.extend(memberships.filter(|(_, membership)| test(membership)).map(|(role, _)| role.as_str()));
+            pending
+                .extend(memberships.filter(|membership| test(membership)).map(|membership| membership.role.as_str()));
         }
     }
     found

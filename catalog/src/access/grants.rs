@@ -120,7 +120,10 @@ impl Visible {
             false => Err(error!(INVALID_SCHEMA_NAME, "schema \"{name}\" does not exist")),
         };
         let relation = |table: &TableName| {
-            let (schema, listed) = self.find(table)?.ok_or_else(|| table.missing("relation"))?;
+            let Some((schema, listed)) = self.find(table)? else {
+                return self.remembered(table)?.filter(|_| change.is_revoke).ok_or_else(|| table.missing("relation"));
+            };
+            self.check_may_use(&schema)?;
             Ok(Name::of_relation(&schema, &listed.name))
         };
         match &change.objects {

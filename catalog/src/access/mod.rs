@@ -2,8 +2,10 @@
 
 mod directory;
 mod grants;
+mod memberships;
 mod policies;
 mod rights;
+mod role_edits;
 mod roles;
 
 pub use directory::{Directory, READ_ALL_DATA, reachable};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use veer_expr::{Result, bail, error};
 use veer_planner::parse::{
-    Grammar, PolicyAction, PolicyChange, PolicyClauses, TableName, ViewDefinition, parse_stored,
+    Grammar, PolicyAction, PolicyChange, PolicyClauses, SecuritySwitch, TableName, ViewDefinition, parse_stored,
 };
 use veer_storage::definitions::{Condition, Name, PUBLIC, Policy, RowSecurity};
 
@@ -35,27 +35,33 @@ fn check_clauses(policy: &Policy) -> Result<()> {
 
 impl Visible {
     pub(crate) fn change_policy(&self, PolicyChange { table, action }: &PolicyChange) -> Result<Notices> {
-        let Some((schema, listed)) = self.find(table)? else {
-            return skip(matches!(action, PolicyAction::Drop { if_exists: true, .. }), table.missing("relation"));
+        let takes_away = matches!(action, PolicyAction::Drop { .. } | PolicyAction::Switch { .. });
+        let object = match (self.find(table)?, self.remembered(table)?) {
+            (Some((_, listed)), _) if listed.is_view => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a table", table.name),
+            (Some((schema, listed)), _) => Name::of_relation(&schema, &listed.name),
+            (None, Some(remembered)) if takes_away => remembered,
+            (None, _) => {
+                let if_exists = matches!(
+                    action,
+                    PolicyAction::Drop { if_exists: true, .. } | PolicyAction::Switch { if_exists: true, .. }
+                );
+                return skip(if_exists, table.missing("relation"));
+            }
         };
-        self.check_not_built_in(&schema)?;
-        if listed.is_view {
-            bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a table", table.name);
-        }
-        let object = Name::of_relation(&schema, &listed.name);
+        let (schema, table) = (&object.schema, object.relation.as_deref().unwrap_or_default());
+        self.check_not_built_in(schema)?;
         let clauses = match action {
             PolicyAction::Create { clauses, .. } | PolicyAction::Alter { clauses, .. } => clauses,
             _ => &PolicyClauses { roles: Vec::new(), using: None, with_check: None },
         };
-        let bound = |text: &Option<String>| {
-            text.as_ref().map(|text| self.bound_condition(&schema, &listed.name, text)).transpose()
-        };
+        let bound =
+            |text: &Option<String>| text.as_ref().map(|text| self.bound_condition(schema, table, text)).transpose();
         let (using, with_check) = (bound(&clauses.using)?, bound(&clauses.with_check)?);
-        let missing = |name| error!(UNDEFINED_OBJECT, "policy \"{name}\" for table \"{}\" does not exist", listed.name);
+        let missing = |name| error!(UNDEFINED_OBJECT, "policy \"{name}\" for table \"{table}\" does not exist");
         let add = |security: &mut RowSecurity, name: &String, policy: Policy| {
             check_clauses(&policy)?;
             if security.policies.insert(name.clone(), policy).is_some() {
-                bail!(DUPLICATE_OBJECT, "policy \"{name}\" for table \"{}\" already exists", listed.name);
+                bail!(DUPLICATE_OBJECT, "policy \"{name}\" for table \"{table}\" already exists");
             }
             Ok(())
         };
@@ -67,8 +73,14 @@ impl Visible {
             all.edit(&object, |entry| {
                 let security = &mut entry.row_security;
                 match action {
-                    PolicyAction::Enable(is_on) => security.is_enabled = *is_on,
-                    PolicyAction::Force(is_on) => security.is_forced = *is_on,
+                    PolicyAction::Switch { switches, .. } => {
+                        for switch in switches {
+                            match *switch {
+                                SecuritySwitch::Enable(is_on) => security.is_enabled = is_on,
+                                SecuritySwitch::Force(is_on) => security.is_forced = is_on,
+                            }
+                        }
+                    }
                     PolicyAction::Create { name, is_permissive, command, .. } => {
                         let roles = if roles.is_empty() { vec![PUBLIC.to_owned()] } else { roles };
                         let (is_permissive, command) = (*is_permissive, (*command).to_owned());
@@ -104,7 +116,7 @@ impl Visible {
 
     /// Those that apply to the user's reads of the table, if it has row security.
     pub(crate) fn policies(&self, schema: &str, table: &str) -> Result<Option<Vec<veer_planner::Policy>>> {
-        let Some(security) = self.rights().row_security(schema, table) else { return Ok(None) };
+        let Some(security) = self.row_security(schema, table) else { return Ok(None) };
         if !self.settings.is_on(Setting::RowSecurity) && !self.describes {
             bail!(INSUFFICIENT_PRIVILEGE, "query would be affected by row-level security policy for table \"{table}\"");
         }

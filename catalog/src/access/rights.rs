@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use veer_expr::Error;
-use veer_storage::definitions::{Definitions, Grant, Name, PUBLIC};
+use veer_storage::definitions::{Definitions, Grant, Name, PUBLIC, RowSecurity};
 
 use super::directory::{Directory, READ_ALL_DATA, reachable};
 use super::grants::grants_of;
@@ -102,9 +102,12 @@ impl Rights {
         !self.bypasses_policies && self.all.has_row_security()
     }
 
-    /// The table's, if they limit this role.
-    pub fn row_security(&self, schema: &str, table: &str) -> Option<&veer_storage::definitions::RowSecurity> {
-        let entry = self.is_bound_by_any_policy().then(|| self.all.get(&Name::of_relation(schema, table)))??;
-        Some(&entry.row_security).filter(|security| security.is_enabled)
+    /// Those that limit this role, of the tables that have this name in any case.
+    pub fn row_security(&self, schema: &str, table: &str) -> impl Iterator<Item = (&str, &RowSecurity)> {
+        self.all.secured().filter(|_| !self.bypasses_policies).filter_map(move |name| {
+            let own =
+                name.relation.as_deref().filter(|own| name.schema == schema && own.eq_ignore_ascii_case(table))?;
+            Some((own, &self.all.get(name)?.row_security))
+        })
     }
 }

@@ -1,33 +1,16 @@
-//! Makes, changes and drops roles, and their memberships.
+//! Makes, changes and drops roles.
 
 use veer_expr::format::parse_text;
 use veer_expr::{Error, Result, SqlType, bail, error};
-use veer_planner::parse::{MemberOption, MembershipChange, RoleChange, RoleFlag, RoleName, RoleOption};
+use veer_planner::parse::{MemberOption, RoleChange, RoleFlag, RoleName, RoleOption};
 use veer_storage::definitions::{Definitions, Entry, Membership, Name, PUBLIC, Role};
 
-use super::directory::{Directory, READ_ALL_DATA, no_role, reachable};
+use super::directory::{Directory, READ_ALL_DATA, no_role};
+use super::memberships;
+use super::role_edits::{check_not_reserved, denied, edit_role};
 use crate::notices::{Notices, skip};
 use crate::settings::Setting;
 use crate::visible::Visible;
-
-fn denied(action: &str, detail: &str) -> Error {
-    error!(INSUFFICIENT_PRIVILEGE, "permission denied to {action}").with_detail(detail)
-}
-
-fn check_not_reserved(name: &str) -> Result<()> {
-    if name.starts_with("pg_") {
-        let error = error!(RESERVED_NAME, "role name \"{name}\" is reserved");
-        return Err(error.with_detail("Role names starting with \"pg_\" are reserved."));
-    }
-    Ok(())
-}
-
-fn edit_role<T>(all: &mut Definitions, name: &str, edit: impl FnOnce(&mut Role) -> T) -> T {
-    let mut role = all.role(name).cloned().unwrap_or_else(|| Role { is_placeholder: true, ..Role::fresh() });
-    let outcome = edit(&mut role);
-    all.set_role(name, Some(role));
-    outcome
-}
 
 /// The objects with a privilege or a policy that names the role.
 fn objects_naming(all: &Definitions, role: &str) -> Vec<Name> {
@@ -38,20 +21,10 @@ fn objects_naming(all: &Definitions, role: &str) -> Vec<Name> {
     all.entries().filter(|(_, entry)| names_it(entry)).map(|(name, _)| name.clone()).collect()
 }
 
-/// Gives the role's members to the role `to`, or else to none.
-fn move_members(all: &mut Definitions, from: &str, to: Option<&str>) {
-    let members = all.roles().filter(|(_, role)| role.member_of.contains_key(from)).map(|(name, _)| name.clone());
-    for member in members.collect::<Vec<_>>() {
-        edit_role(all, &member, |member| {
-            let membership = member.member_of.remove(from);
-            member.member_of.extend(to.map(str::to_owned).zip(membership));
-        });
-    }
-}
-
 impl Visible {
-    fn directory_of(&self, all: &Definitions) -> Directory {
-        Directory { users: self.users.clone(), stored: all.clone().into(), login: self.login.clone() }
+    /// While `all` is being changed.
+    pub(super) fn directory_in(&self, all: &Definitions) -> Directory {
+        self.directory_of(all.clone().into())
     }
 
     /// The name of a role, or `public`. One that is defined elsewhere gets a placeholder, which keeps a later role from
@@ -63,7 +36,7 @@ impl Visible {
             RoleName::CurrentUser => &*self.env.user,
             RoleName::SessionUser => &*self.env.session_user,
         };
-        if !self.directory_of(all).exists(name) {
+        if !self.directory_in(all).exists(name) {
             return Err(no_role(name));
         } else if name != READ_ALL_DATA {
             edit_role(all, name, |_| {});
@@ -71,14 +44,14 @@ impl Visible {
         Ok(name.to_owned())
     }
 
-    fn changeable_role(&self, all: &mut Definitions, role: &RoleName) -> Result<String> {
+    pub(super) fn changeable_role(&self, all: &mut Definitions, role: &RoleName) -> Result<String> {
         let name = self.grantee(all, role)?;
         check_not_reserved(&name)?;
         if name == PUBLIC { Err(no_role(PUBLIC)) } else { Ok(name) }
     }
 
     fn check_defined_here(&self, all: &Definitions, name: &str, action: &str) -> Result<()> {
-        if self.directory_of(all).configured(name).is_some() {
+        if self.directory_in(all).configured(name).is_some() {
             let error = Error::unsupported(format!("{action} \"{name}\", who is a user of the configuration,"));
             return Err(error.with_hint("Change the configuration, and call pg_reload_conf()."));
         }
@@ -88,6 +61,7 @@ impl Visible {
     pub(crate) fn change_role(&self, change: &RoleChange) -> Result<Notices> {
         self.check_may_change(change)?;
         self.change(|all| {
+            let (had_admin, mut notices) = (all.has_admin_with_password(), Notices::new());
             match change {
                 RoleChange::Create { name, options } => {
                     self.check_name_is_free(all, name)?;
@@ -108,27 +82,34 @@ impl Visible {
                         Some((name, None)) => drop(role.settings.remove(&name)),
                         None => role
                             .settings
-                            .retain(|name, _| !is_admin && Setting::named(name).is_some_and(Setting::is_cap)),
+                            .retain(|name, _| !is_admin && Setting::named(name).is_none_or(Setting::is_cap)),
                     });
                 }
                 RoleChange::Drop { names, if_exists } => {
-                    let notices = names.iter().map(|name| self.drop_role(all, name, *if_exists));
-                    return Ok(notices.collect::<Result<Vec<_>>>()?.concat());
+                    for name in names {
+                        notices.extend(self.drop_role(all, name, *if_exists)?);
+                    }
                 }
                 RoleChange::DropOwned(roles) => {
                     for role in roles {
                         let name = self.changeable_role(all, role)?;
+                        memberships::remove_all(all, |membership| membership.grantor.as_ref() == Some(&name));
                         for object in objects_naming(all, &name) {
                             all.edit(&object, |entry| forget_role(entry, &name));
                         }
                     }
                 }
             }
-            Ok(Notices::new())
+            // The server would else be open to anyone again, or to no one.
+            if had_admin && !all.has_admin_with_password() && !self.users.iter().any(|user| user.is_admin) {
+                let error = error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "that would leave no admin who can log in");
+                return Err(error.with_hint("First give another role SUPERUSER, LOGIN and a password."));
+            }
+            Ok(notices)
         })
     }
 
-    /// Anyone may change their own password, and those of their own defaults that cap nothing.
+    /// Anyone may change their own password, and those of their own defaults that cap nothing and that no policy can rely on.
     fn check_may_change(&self, change: &RoleChange) -> Result<()> {
         let is_own = |role: &RoleName| match role {
             RoleName::Named(name) => *name == *self.env.user,
@@ -139,7 +120,7 @@ impl Visible {
         let is_allowed = match change {
             RoleChange::Alter { role, options } => is_own(role) && matches!(options[..], [RoleOption::Password(_)]),
             RoleChange::Set { role: Some(role), name, .. } => {
-                is_own(role) && !name.as_deref().and_then(Setting::named).is_some_and(Setting::is_cap)
+                is_own(role) && name.as_deref().is_none_or(|name| Setting::named(name).is_some_and(|it| !it.is_cap()))
             }
             _ => false,
         };
@@ -151,7 +132,7 @@ impl Visible {
 
     fn check_name_is_free(&self, all: &Definitions, name: &str) -> Result<()> {
         check_not_reserved(name)?;
-        if self.directory_of(all).exists(name) {
+        if self.directory_in(all).exists(name) {
             bail!(DUPLICATE_OBJECT, "role \"{name}\" already exists");
         }
         Ok(())
@@ -213,7 +194,7 @@ impl Visible {
                 let other = self.grantee(all, other)?;
                 let (role, member) =
                     if matches!(option, RoleOption::InRoles(_)) { (&*other, name) } else { (name, &*other) };
-                add_member(all, role, member, options)?;
+                memberships::add(all, role, member, None, options)?;
             }
         }
         Ok(())
@@ -232,7 +213,7 @@ impl Visible {
         }
         all.set_role(to, all.role(from).cloned());
         all.set_role(from, None);
-        move_members(all, from, Some(to));
+        memberships::rename_role(all, from, to);
         for object in objects_naming(all, from) {
             all.edit(&object, |Entry { grants, row_security, .. }| {
                 let of_grants =
@@ -247,16 +228,26 @@ impl Visible {
     }
 
     fn drop_role(&self, all: &mut Definitions, name: &str, if_exists: bool) -> Result<Notices> {
-        if !self.directory_of(all).exists(name) {
+        if !self.directory_in(all).exists(name) {
             return skip(if_exists, no_role(name));
         } else if self.is_in_use(name) {
             bail!(OBJECT_IN_USE, "current user cannot be dropped");
         }
-        check_not_reserved(name)?;
+        if name == READ_ALL_DATA {
+            bail!(
+                DEPENDENT_OBJECTS_STILL_EXIST,
+                "cannot drop role {name} because it is required by the database system"
+            );
+        }
         self.check_defined_here(all, name, "dropping")?;
-        if let Some(object) = objects_naming(all, name).first() {
-            let object =
-                object.relation.as_ref().map_or(format!("schema {}", object.schema), |it| format!("table {it}"));
+        let described = |object: &Name| match &object.relation {
+            Some(table) => format!("table {table}"),
+            None => format!("schema {}", object.schema),
+        };
+        let has_granted = |membership: &&Membership| membership.grantor.as_deref() == Some(name);
+        let granted = all.roles().flat_map(|(_, member)| &member.member_of).find(has_granted);
+        let granted = granted.map(|membership| format!("membership in role {}", membership.role));
+        if let Some(object) = objects_naming(all, name).first().map(described).or(granted) {
             return Err(error!(
                 DEPENDENT_OBJECTS_STILL_EXIST,
                 "role \"{name}\" cannot be dropped because some objects depend on it"
@@ -265,70 +256,9 @@ impl Visible {
             .with_hint("DROP OWNED BY takes all of a role's privileges."));
         }
         all.set_role(name, None);
-        move_members(all, name, None);
+        memberships::remove_all(all, |membership| membership.role == name);
         Ok(Notices::new())
     }
-
-    pub(crate) fn change_membership(&self, change: &MembershipChange) -> Result<Notices> {
-        self.change(|all| {
-            let mut notices = Notices::new();
-            for role in &change.roles {
-                self.grantee(all, &RoleName::Named(role.clone()))?;
-                self.check_may_administer(all, role, change)?;
-                for member in &change.members {
-                    let member = self.changeable_role(all, member)?;
-                    let is_member = all.role(&member).is_some_and(|member| member.member_of.contains_key(role));
-                    match change.is_revoke {
-                        true if !is_member => {
-                            notices.push(error!(
-                                WARNING,
-                                "role \"{member}\" has not been granted membership in role \"{role}\""
-                            ));
-                        }
-                        true if change.options.is_empty() => {
-                            _ = edit_role(all, &member, |it| it.member_of.remove(role))
-                        }
-                        _ => add_member(all, role, &member, &change.options)?,
-                    }
-                }
-            }
-            Ok(notices)
-        })
-    }
-
-    fn check_may_administer(&self, all: &Definitions, role: &str, change: &MembershipChange) -> Result<()> {
-        let own = reachable(all, &self.env.user, |membership| membership.inherits);
-        let has_option = own.iter().filter_map(|name| all.role(name)?.member_of.get(role)).any(|it| it.may_administer);
-        if self.rights().is_admin || has_option && !self.directory_of(all).is_admin(role) {
-            return Ok(());
-        }
-        let verb = if change.is_revoke { "revoke" } else { "grant" };
-        Err(denied(
-            &format!("{verb} role \"{role}\""),
-            "Only admins and roles with the ADMIN option on it may do that.",
-        ))
-    }
-}
-
-fn add_member(all: &mut Definitions, role: &str, member: &str, options: &[(MemberOption, bool)]) -> Result<()> {
-    check_not_reserved(member)?;
-    if role == PUBLIC || member == PUBLIC {
-        return Err(no_role(PUBLIC));
-    } else if reachable(all, role, |_| true).contains(member) {
-        bail!(INVALID_GRANT_OPERATION, "role \"{role}\" is a member of role \"{member}\"");
-    }
-    edit_role(all, member, |member| {
-        let default = Membership { may_administer: false, inherits: member.inherits, may_set: true };
-        let membership = member.member_of.entry(role.to_owned()).or_insert(default);
-        for &(option, is_on) in options {
-            match option {
-                MemberOption::Admin => membership.may_administer = is_on,
-                MemberOption::Inherit => membership.inherits = is_on,
-                MemberOption::Set => membership.may_set = is_on,
-            }
-        }
-    });
-    Ok(())
 }
 
 /// A policy that is left without roles goes too.

@@ -27,6 +27,7 @@ impl Directory {
         Caps {
             running_queries: value(Setting::MaxRunningQueries).parse().ok().filter(|&most| most > 0),
             spill_bytes: kind::kilobytes_of(value(Setting::TempFileLimit)),
+            unattended_time: self.longest_statement(),
         }
     }
 }

@@ -36,6 +36,11 @@ impl Host for Visible {
                 };
                 let in_view = || self.view.as_ref().and_then(|_| self.path().into_iter().find(has_it));
                 let schema = schema.map(|schema| self.actual_schema(schema)).or_else(in_view);
+                if let Some(schema) =
+                    schema.as_ref().filter(|name| listing.schemas.iter().any(|(_, it)| it.name == **name))
+                {
+                    self.check_may_use(schema)?;
+                }
                 let is_named = |entry: &&Entry| {
                     entry.listed.name == *last
                         && schema.as_ref().map_or(entry.is_on_path, |schema| *entry.schema == **schema)
@@ -124,7 +129,7 @@ impl Visible {
             "set_config" => {
                 let default = self.defaults.show(text(0)).map_or("", |(_, default)| default);
                 let (mut changed, value) = (self.settings.clone(), args[1].as_text().unwrap_or(default));
-                changed.set(text(0), value)?;
+                if self.rights().is_admin { changed.configure(text(0), value) } else { changed.set(text(0), value) }?;
                 if Setting::named(text(0)) == Some(Setting::Role) && value != "none" {
                     self.current_directory()?.check_role(&self.env.session_user, value)?;
                 }

@@ -97,7 +97,11 @@ impl Visible {
             "set" if !asked.with_option => membership.may_set,
             _ => true,
         });
-        let mut memberships = reached.iter().filter_map(|name| all.role(name)?.member_of.get(role));
+        let mut memberships = reached
+            .iter()
+            .filter_map(|name| all.role(name))
+            .flat_map(|member| &member.member_of)
+            .filter(|it| it.role == role);
         if asked.with_option { memberships.any(|membership| membership.may_administer) } else { reached.contains(role) }
     }
 

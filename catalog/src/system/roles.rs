@@ -2,7 +2,7 @@
 
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Result, Value, error};
-use veer_storage::definitions::{PUBLIC, Role};
+use veer_storage::definitions::{Membership, PUBLIC, Role};
 
 use super::rows::Row;
 use crate::access::{Directory, READ_ALL_DATA};
@@ -15,10 +15,9 @@ fn settings_of(role: &Role) -> Option<Vec<String>> {
 }
 
 impl Visible {
-    /// Without its stored roles if the catalog cannot be read.
+    /// As it was last read, if the catalog cannot be read now.
     pub(super) fn directory(&self) -> Directory {
-        let stored = tokio::task::block_in_place(|| self.stored.definitions().cloned()).unwrap_or_default();
-        Directory { users: self.users.clone(), stored, login: self.login.clone() }
+        self.current_directory().unwrap_or_else(|_| self.directory_of(self.engine.lakes().definitions.latest()))
     }
 
     /// A reader of the configuration learns only of the roles that they belong to, and no reader of another such user.
@@ -86,10 +85,12 @@ impl Visible {
     pub(super) fn membership_rows(&self) -> Vec<Row> {
         let (directory, mut rows) = (self.directory(), Vec::new());
         for (member, stored) in directory.stored.roles().filter(|(name, _)| self.knows_role(&directory, name)) {
-            rows.extend(stored.member_of.iter().map(|(role, membership)| {
+            rows.extend(stored.member_of.iter().map(|membership @ Membership { role, grantor, .. }| {
+                let grantor = grantor.as_deref().unwrap_or(OWNER_NAME);
                 row! {
-                    oid: oids::of("membership", role, member), roleid: oids::of_role(role), member: oids::of_role(member),
-                    grantor: OWNER, admin_option: membership.may_administer, inherit_option: membership.inherits,
+                    oid: oids::of("membership", role, &format!("{member}\0{grantor}")), roleid: oids::of_role(role),
+                    member: oids::of_role(member), grantor: oids::of_role(grantor),
+                    admin_option: membership.may_administer, inherit_option: membership.inherits,
                     set_option: membership.may_set,
                 }
             }));

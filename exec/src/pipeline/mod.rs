@@ -17,7 +17,7 @@ mod errors;
 mod expressions;
 mod flow;
 mod parts;
-mod slices;
+pub mod slices;
 mod tally;
 
 pub use expressions::{evaluated, filtered, key_filtered, positions};

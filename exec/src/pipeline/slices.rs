@@ -15,30 +15,49 @@ pub fn if_needed(flow: Flow, exprs: &[Expr]) -> Flow {
     if rows == BATCH_ROWS {
         return flow;
     }
-    flow.through(None, move || Slices { batch: Batch::new(Vec::new(), 0), given: 0, rows })
+    flow.through(None, move || Slicer { rows, slices: Slices::default() })
 }
 
-struct Slices {
+/// What is left of a batch.
+#[derive(Default)]
+pub struct Slices {
     batch: Batch,
     given: usize,
     rows: usize,
 }
 
 impl Slices {
-    fn next(&mut self) -> Batch {
+    /// Gives the first `rows` rows, and keeps the rest.
+    pub fn start(&mut self, batch: Batch, rows: usize) -> Batch {
+        if batch.rows <= rows {
+            return batch;
+        }
+        *self = Slices { batch, given: rows, rows };
+        self.batch.slice(0..rows)
+    }
+
+    pub fn resume(&mut self) -> Option<Batch> {
         let start = self.given;
+        if start == self.batch.rows {
+            *self = Slices::default();
+            return None;
+        }
         self.given = self.batch.rows.min(start + self.rows);
-        self.batch.slice(start..self.given)
+        Some(self.batch.slice(start..self.given))
     }
 }
 
-impl Transform for Slices {
+struct Slicer {
+    rows: usize,
+    slices: Slices,
+}
+
+impl Transform for Slicer {
     fn start(&mut self, batch: Batch) -> Result<Batch> {
-        (self.batch, self.given) = (batch, 0);
-        Ok(self.next())
+        Ok(self.slices.start(batch, self.rows))
     }
 
     fn resume(&mut self) -> Result<Option<Batch>> {
-        Ok((self.given < self.batch.rows).then(|| self.next()))
+        Ok(self.slices.resume())
     }
 }

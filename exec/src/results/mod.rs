@@ -2,14 +2,16 @@
 
 mod outbox;
 mod paused;
+mod queue;
 
 use std::sync::Arc;
 
-pub use outbox::{Outbox, Output};
+pub use outbox::Outbox;
 pub use paused::PausedQueries;
+pub use queue::Output;
 use veer_expr::{BATCH_ROWS, Batch, Result};
 
-use self::outbox::Item;
+use self::queue::Item;
 use crate::pipeline::Sink;
 use crate::runtime::{Account, Task, Workers};
 
@@ -65,7 +67,8 @@ impl<T, E> Delivery<T, E> {
 impl<T: Output, E: Fn(Batch) -> Result<T> + Send + Sync + 'static> Sink for Delivery<T, E> {
     fn push(&mut self, batch: Batch) -> Result<()> {
         let encode = self.encode.clone();
-        let helpers = self.helpers.as_ref().filter(|_| batch.rows >= BATCH_ROWS / 4 && !self.outbox.is_spooling());
+        let helpers =
+            self.helpers.as_ref().filter(|_| batch.rows >= BATCH_ROWS / 4 && self.outbox.can_wait_for_helpers());
         self.outbox.push(match helpers {
             Some(helpers) => Item::Encoding(helpers.spawn(async move { encode(batch) })),
             None => Item::Ready(Ok(encode(batch)?)),

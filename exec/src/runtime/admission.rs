@@ -48,10 +48,6 @@ pub struct Turn {
     units: usize,
 }
 
-fn tenant_of(usage: &Usage) -> usize {
-    Arc::as_ptr(&usage.tenant).addr()
-}
-
 impl Admission {
     /// Waits for the turn of a query that expects to collect this `share` of the memory limit.
     pub async fn admit(self: &Arc<Self>, usage: &Arc<Usage>, share: f64) -> Turn {
@@ -77,7 +73,7 @@ impl Admission {
             state.waiting.retain(|request| !request.granted.is_closed());
             while let Some(next) = state.next() {
                 let request = state.waiting.remove(next);
-                let share = state.held.entry(tenant_of(&request.usage)).or_default();
+                let share = state.held.entry(request.usage.tenant_id()).or_default();
                 *share = Share { queries: share.queries + 1, units: share.units + request.units };
                 state.units += request.units;
                 granted.push(request);
@@ -99,7 +95,7 @@ impl Drop for Reconsider<'_> {
 
 impl State {
     fn share_of(&self, request: &Request) -> Share {
-        self.held.get(&tenant_of(&request.usage)).copied().unwrap_or_default()
+        self.held.get(&request.usage.tenant_id()).copied().unwrap_or_default()
     }
 
     /// A request that may be granted.
@@ -135,7 +131,7 @@ impl Turn {
     pub fn end_stages(&mut self) {
         let returned = Share { queries: 0, units: std::mem::take(&mut self.units) };
         if returned.units > 0 {
-            self.admission.change(|state| state.give_back(tenant_of(&self.usage), returned));
+            self.admission.change(|state| state.give_back(self.usage.tenant_id(), returned));
         }
     }
 }
@@ -143,6 +139,6 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         let returned = Share { queries: 1, units: self.units };
-        self.admission.change(|state| state.give_back(tenant_of(&self.usage), returned));
+        self.admission.change(|state| state.give_back(self.usage.tenant_id(), returned));
     }
 }

@@ -37,6 +37,8 @@ pub struct MemoryPool {
     pub(super) kept: AtomicUsize,
     /// The pages that scans hold in the margin above the limit.
     pub(super) buffered: AtomicUsize,
+    /// The results that wait for clients, which lie there too.
+    pub queued: AtomicUsize,
     /// One for each task that waits for memory.
     waiting: Mutex<Vec<Arc<Usage>>>,
     was_short: AtomicBool,
@@ -60,6 +62,7 @@ impl MemoryPool {
             used: AtomicUsize::new(0),
             kept: AtomicUsize::new(0),
             buffered: AtomicUsize::new(0),
+            queued: AtomicUsize::new(0),
             waiting: Mutex::default(),
             was_short: AtomicBool::new(false),
             spill_dir,
@@ -82,6 +85,11 @@ impl MemoryPool {
 
     pub fn buffer_limit(&self) -> usize {
         heap::margin(self.limit) / 4
+    }
+
+    /// The least that any query holds which has waited this long for memory.
+    pub fn least_starved(&self, time: Duration) -> Option<usize> {
+        self.waiting.lock().iter().filter(|usage| usage.current_wait() > time).map(|usage| usage.reserved()).min()
     }
 
     /// Whether any request was refused since the last call.

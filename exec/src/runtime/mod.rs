@@ -5,6 +5,7 @@ mod memory;
 mod pool;
 mod ready;
 mod reservation;
+mod spill_file;
 mod usage;
 mod workers;
 
@@ -12,5 +13,6 @@ pub use admission::{Admission, Turn};
 pub use memory::{MemoryPool, MemoryUse};
 pub use pool::{Account, Pool, Task, yield_now};
 pub use reservation::{Buffers, Holder, Need, Owner, Reservation};
+pub use spill_file::SpillFile;
 pub use usage::{Caps, Release, Tenant, Usage, Wait};
 pub use workers::{Workers, charge};

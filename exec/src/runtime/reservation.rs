@@ -10,13 +10,14 @@ use veer_planner::physical::Metrics;
 
 use super::admission::LARGE_QUERIES;
 use super::memory::MemoryPool;
+use super::spill_file::SpillFile;
 use super::usage::Usage;
 
 /// A reservation that grows takes one part in this many more than it needs.
 const AHEAD: usize = 16;
 /// A query that holds less than this share of the limit is not made to spill for larger ones.
 const MODEST_SHARE: usize = 8;
-/// All sessions together keep up to this share of the limit, and spill the rest.
+/// All sessions together keep up to this share of the limit, or twice that in small pieces, and spill the rest.
 const KEPT_SHARE: usize = 8;
 
 /// What memory is asked for, by how much is lost without it.
@@ -81,12 +82,31 @@ impl Reservation {
         &self.owner.usage
     }
 
+    pub fn pool(&self) -> &Arc<MemoryPool> {
+        &self.owner.pool
+    }
+
     pub fn purpose(&self) -> &'static str {
         self.owner.purpose
     }
 
     pub fn spill_dir(&self) -> &Path {
         self.owner.pool.spill_dir()
+    }
+
+    pub fn is_for_session(&self) -> bool {
+        self.owner.holder == Holder::Session
+    }
+
+    /// An operator gets a new one, and a session that of its user.
+    pub fn spill_file(&self) -> std::io::Result<Arc<SpillFile>> {
+        if !self.is_for_session() {
+            return Ok(SpillFile::create(self.spill_dir())?.into());
+        }
+        let mut shared = self.usage().tenant.kept_file.lock();
+        let file = shared.upgrade().map_or_else(|| SpillFile::create(self.spill_dir()).map(Arc::new), Ok)?;
+        *shared = Arc::downgrade(&file);
+        Ok(file)
     }
 
     fn work_memory(&self) -> usize {
@@ -118,7 +138,12 @@ impl Reservation {
         let Owner { pool, metrics, usage, holder, .. } = &*self.owner;
         let more = bytes.saturating_sub(self.held);
         let (mut ceiling, is_allowed) = match (holder, need) {
-            (Holder::Session, _) => (pool.limit / 2, pool.kept.load(Relaxed) + more <= pool.limit / KEPT_SHARE),
+            (Holder::Session, Need::Waiting) => {
+                (pool.limit / 2, pool.kept.load(Relaxed) + more <= pool.limit / KEPT_SHARE)
+            }
+            (Holder::Session, Need::Working) => {
+                (pool.limit, pool.kept.load(Relaxed) + more <= 2 * pool.limit / KEPT_SHARE)
+            }
             (_, Need::Waiting) => {
                 (pool.limit / 10 * 3, metrics.memory.load(Relaxed) as usize + bytes <= self.work_memory())
             }

@@ -8,12 +8,16 @@ use bytesize::ByteSize;
 use parking_lot::Mutex;
 use veer_expr::{Result, error};
 
+use super::spill_file::SpillFile;
+
 /// All the sessions of one user.
 #[derive(Default)]
 pub struct Tenant {
     /// Its time on the workers. It is moved on after a pause, so that a user cannot save up time.
     pub(super) used_nanos: AtomicU64,
     spilled: AtomicU64,
+    /// For all that its sessions keep, so that thousands of cursors or tables take one handle.
+    pub(super) kept_file: Mutex<Weak<SpillFile>>,
 }
 
 /// The most that a user may have at once, over all sessions.
@@ -21,6 +25,8 @@ pub struct Tenant {
 pub struct Caps {
     pub running_queries: Option<usize>,
     pub spill_bytes: Option<u64>,
+    /// For each query, how long it may work while its client is not waiting for it, as behind a cursor.
+    pub unattended_time: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +45,7 @@ pub trait Release: Send + Sync {
 
 pub struct Usage {
     pub(super) tenant: Arc<Tenant>,
-    pub(super) caps: Caps,
+    pub(crate) caps: Caps,
     /// Its bytes within the memory limit, and those of its scans' pages.
     pub(super) reserved: AtomicUsize,
     pub(super) buffered: AtomicUsize,
@@ -73,8 +79,12 @@ impl Usage {
     }
 
     pub fn waited(&self) -> Duration {
-        let waits = self.waits.lock();
-        waits.earlier + waits.current.map_or(Duration::ZERO, |(_, since)| since.elapsed())
+        let earlier = self.waits.lock().earlier;
+        earlier + self.current_wait()
+    }
+
+    pub(super) fn current_wait(&self) -> Duration {
+        self.waits.lock().current.map_or(Duration::ZERO, |(_, since)| since.elapsed())
     }
 
     pub fn reserved(&self) -> usize {
@@ -115,18 +125,23 @@ impl Usage {
         }
     }
 
-    /// They count even if this fails.
     pub(crate) fn add_spilled(&self, bytes: u64) -> Result<()> {
         let total = self.tenant.spilled.fetch_add(bytes, Relaxed) + bytes;
-        match self.caps.spill_bytes.filter(|cap| total > *cap) {
-            Some(cap) => Err(error!(
-                CONFIGURATION_LIMIT_EXCEEDED,
-                "temporary file size exceeds \"temp_file_limit\" ({}kB)",
-                cap >> 10
-            )
-            .with_detail(format!("The user's sessions would have spilled {}.", ByteSize(total)))),
-            None => Ok(()),
-        }
+        let Some(cap) = self.caps.spill_bytes.filter(|cap| total > *cap) else { return Ok(()) };
+        self.remove_spilled(bytes);
+        let error =
+            error!(CONFIGURATION_LIMIT_EXCEEDED, "temporary file size exceeds \"temp_file_limit\" ({}kB)", cap >> 10);
+        Err(error.with_detail(format!("The user's sessions would have spilled {}.", ByteSize(total))))
+    }
+
+    /// Whether its user could spill more and still have half of the cap for other queries.
+    pub(crate) fn has_spill_to_spare(&self) -> bool {
+        self.caps.spill_bytes.is_none_or(|cap| self.tenant.spilled.load(Relaxed) < cap / 2)
+    }
+
+    /// The same for all queries of one user.
+    pub(crate) fn tenant_id(&self) -> usize {
+        Arc::as_ptr(&self.tenant).addr()
     }
 
     pub(crate) fn remove_spilled(&self, bytes: u64) {

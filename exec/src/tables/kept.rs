@@ -10,7 +10,7 @@ use super::spilled::SpilledTable;
 use crate::rows::{Collector, Piece, Store, batch_bytes, ranges};
 use crate::runtime::{Need, Reservation};
 
-/// A smaller batch is never worth a write.
+/// A smaller batch is hardly worth a write.
 const LEAST_SPILLED_BYTES: usize = 64 << 10;
 
 /// Where some rows of a session go. A cheap handle.
@@ -26,22 +26,15 @@ impl Keeper {
         Keeper(Store::new(memory))
     }
 
-    /// `batch` is flat and owns its strings.
-    pub fn keep(&self, batch: Batch) -> Result<KeptBatch> {
-        let all = std::iter::once(0..batch.rows);
-        Ok(KeptBatch(self.0.keep(batch, all)?.swap_remove(0)))
-    }
-
-    /// Goes on in a new file if this one is large, so that its space is freed with the batches in it.
-    pub fn rotate(&mut self) {
-        if self.0.written() > 8 * BATCH_BYTES as u64 {
-            *self = self.another();
-        }
-    }
-
-    /// One with a file of its own.
-    pub fn another(&self) -> Keeper {
-        Keeper::new(&self.0.reservation())
+    /// `batch` is flat and owns its strings. On disk it lies in small parts, so that a FETCH of one row reads little.
+    pub fn keep(&self, batch: Batch) -> Result<Vec<KeptBatch>> {
+        let bytes = batch_bytes(&batch);
+        let part_rows = match self.0.reservation().ask(bytes, Need::Waiting) {
+            true => batch.rows,
+            false => LEAST_SPILLED_BYTES * batch.rows / bytes.max(1),
+        };
+        let parts = ranges(batch.rows, part_rows);
+        Ok(self.0.keep(batch, parts)?.into_iter().map(KeptBatch).collect())
     }
 
     pub fn collector(&self, name: &str, fields: &[Field]) -> RowCollector {
@@ -60,6 +53,10 @@ impl Keeper {
 impl KeptBatch {
     pub fn bytes(&self) -> usize {
         self.0.bytes
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.rows
     }
 
     pub fn load(&self) -> Result<Batch> {
@@ -96,9 +93,8 @@ impl RowCollector {
         self.latest.append(batch);
         self.rows += batch.rows;
         let bytes = self.latest.bytes();
-        let fits =
-            self.memory.ask(bytes, Need::Waiting) || bytes < LEAST_SPILLED_BYTES && self.memory.claim(bytes).is_ok();
-        if fits { Ok(()) } else { self.spill() }
+        let need = if bytes < LEAST_SPILLED_BYTES { Need::Working } else { Need::Waiting };
+        if self.memory.ask(bytes, need) { Ok(()) } else { self.spill() }
     }
 
     /// Those that are in a file stay there.

@@ -15,8 +15,10 @@ use super::lake::LakeTable;
 pub struct Snapshots {
     pub lakes: Arc<Lakes>,
     definitions: OnceLock<Result<Arc<Definitions>>>,
-    seen: Mutex<HashMap<Key, Option<Arc<dyn Table>>>>,
+    seen: Arc<Mutex<SeenTables>>,
 }
+
+type SeenTables = HashMap<Key, Option<Arc<dyn Table>>>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
@@ -28,7 +30,7 @@ enum Key {
 
 impl Snapshots {
     pub fn new(lakes: Arc<Lakes>) -> Snapshots {
-        Snapshots { lakes, definitions: OnceLock::new(), seen: Mutex::default() }
+        Snapshots { lakes, definitions: OnceLock::new(), seen: Arc::default() }
     }
 
     /// It gives what this one has given. What else it loads is not kept beyond its own life.
@@ -36,8 +38,14 @@ impl Snapshots {
         Snapshots {
             lakes: self.lakes.clone(),
             definitions: self.definitions.clone(),
-            seen: self.seen.lock().clone().into(),
+            seen: Arc::new(self.seen.lock().clone().into()),
         }
+    }
+
+    /// For the next statement of a transaction. It has the same tables, but reads the definitions anew, since rights that
+    /// are given to a view must never apply to what it was before.
+    pub fn successor(&self) -> Snapshots {
+        Snapshots { lakes: self.lakes.clone(), definitions: OnceLock::new(), seen: self.seen.clone() }
     }
 
     pub fn definitions(&self) -> Result<&Arc<Definitions>> {

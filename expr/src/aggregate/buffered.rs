@@ -59,13 +59,26 @@ struct Buffered {
     heap_bytes: usize,
 }
 
+fn bytes_of(value: &Value) -> usize {
+    size_of::<Value>() + value.heap_bytes()
+}
+
 impl Buffered {
     fn keep(&mut self, group: usize, values: impl Iterator<Item = Value>) {
-        let values = values.inspect(|value| {
+        let kept = &mut self.groups[group];
+        let capacity = kept.capacity();
+        for value in values {
             crate::interrupt::point();
-            self.heap_bytes += size_of::<Value>() + value.heap_bytes();
-        });
-        self.groups[group].extend(values);
+            self.heap_bytes += bytes_of(&value);
+            kept.push(value);
+        }
+        // Duplicates go whenever the list has had to grow, and its new room then lasts for as many rows again.
+        if self.call.distinct && kept.capacity() > capacity.max(BATCH_ROWS) {
+            self.heap_bytes -= kept.iter().map(bytes_of).sum::<usize>();
+            *kept = self.call.arranged(kept).concat();
+            kept.reserve_exact(kept.len().max(BATCH_ROWS));
+            self.heap_bytes += kept.iter().map(bytes_of).sum::<usize>();
+        }
     }
 }
 

@@ -51,7 +51,6 @@ impl Fold for Joined {
     type Input = (TextBytes<'static>, Option<TextBytes<'static>>);
     type Partial = Option<(i64, Vec<u8>)>;
     const ORDER_SENSITIVE: bool = true;
-    const RETAINS: bool = true;
 
     fn add(&mut self, (value, delimiter): (TextBytes<'_>, Option<TextBytes<'_>>)) -> Result<()> {
         let delimiter = delimiter.map_or(&[][..], |delimiter| delimiter.0);
@@ -69,6 +68,11 @@ impl Fold for Joined {
 
     fn into_partial(self) -> Self::Partial {
         self.0
+    }
+
+    /// Its spare room takes no memory until it is written, but growing it makes a copy.
+    fn buffer_bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, |(_, bytes)| 16 + bytes.len() + bytes.len() / 2)
     }
 }
 

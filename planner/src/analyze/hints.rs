@@ -115,7 +115,9 @@ impl Analyzer<'_> {
                 .flat_map(|r| &r.columns)
                 .find(|(own, _)| own == column),
         };
-        let found = item.or(input.map(|(_, column)| column.into()));
+        let input = input.map(|(_, column)| column.clone()).filter(|_| item.is_none());
+        input.iter().try_for_each(|column| self.check_granted(column))?;
+        let found = item.or(input.as_ref().map(Expr::from));
         found.ok_or_else(|| error!(UNDEFINED_COLUMN, "column \"{}\" in a hint does not exist", name.join(".")))
     }
 }

@@ -272,8 +272,10 @@ impl<'a> Analyzer<'a> {
     fn missing_column(&self, written: &str, name: &str) -> Error {
         let error = error!(UNDEFINED_COLUMN, "column {written} does not exist");
         let ranges = self.levels.iter().rev().flat_map(|level| &level.ranges);
-        let columns =
-            ranges.flat_map(|range| range.columns.iter().map(move |(own, _)| (own.as_str(), (&range.name, own))));
+        let columns = ranges.flat_map(|range| {
+            let granted = range.columns.iter().filter(|(_, column)| !self.forbidden.contains_key(column));
+            granted.map(move |(own, _)| (own.as_str(), (&range.name, own)))
+        });
         match nearest(name, columns) {
             Some((Some(table), column)) => {
                 error.with_hint(format!("Perhaps you meant to reference the column \"{table}.{column}\"."))

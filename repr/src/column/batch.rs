@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Buffer, Column};
+use crate::Physical;
 
 /// The rows that a producer aims for, so that a batch stays in cache. Consumers take any number.
 pub const BATCH_ROWS: usize = 4096;
@@ -41,6 +42,17 @@ impl Batch {
             Column::Indexed { indices: composed[known].1.clone(), entries: entries.clone() }
         });
         Batch { columns: columns.collect(), rows: rows.len() }
+    }
+
+    /// How many of its rows a copy could have within [`BATCH_BYTES`], to judge by a few of them.
+    pub fn affordable_rows(&self) -> usize {
+        const SAMPLED_ROWS: usize = 3;
+        let may_be_long = |column: &&Column| matches!(column.vector().physical(), Physical::Bytes | Physical::Boxed);
+        let mut bytes = 0;
+        for column in self.columns.iter().filter(may_be_long).filter(|_| self.rows > SAMPLED_ROWS) {
+            bytes += (0..SAMPLED_ROWS).map(|it| column.get(it * self.rows / SAMPLED_ROWS).heap_bytes()).sum::<usize>();
+        }
+        (BATCH_BYTES * SAMPLED_ROWS / bytes.max(1)).max(1)
     }
 
     /// Like [`Batch::select`], for rows that are ascending and distinct.

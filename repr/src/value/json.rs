@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Numeric;
+use crate::heap::block_bytes;
 use crate::{Result, bail};
 
 /// Cloning, comparing and dropping a document recurse without a guard.
@@ -57,14 +58,19 @@ impl Json {
         }
     }
 
+    /// The memory that it owns beyond its own size.
     pub fn heap_bytes(&self) -> usize {
-        size_of::<Json>()
-            + match self {
-                Json::String(text) => text.len(),
-                Json::Array(items) => items.iter().map(Json::heap_bytes).sum(),
-                Json::Object(members) => members.iter().map(|(key, value)| key.len() + value.heap_bytes()).sum(),
-                _ => 0,
+        match self {
+            Json::String(text) => block_bytes(text.capacity()),
+            Json::Array(items) => {
+                block_bytes(items.capacity() * size_of::<Json>()) + items.iter().map(Json::heap_bytes).sum::<usize>()
             }
+            Json::Object(members) => {
+                let owned = members.iter().map(|(key, value)| block_bytes(key.capacity()) + value.heap_bytes());
+                block_bytes(members.capacity() * size_of::<(String, Json)>()) + owned.sum::<usize>()
+            }
+            _ => 0,
+        }
     }
 }
 

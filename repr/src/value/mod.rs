@@ -91,14 +91,16 @@ impl Value {
 
     /// The memory that the value owns beyond its own size.
     pub fn heap_bytes(&self) -> usize {
+        // An `Arc` keeps two counts before its value.
+        let shared = |size: usize| crate::heap::block_bytes(2 * size_of::<usize>() + size);
         let nested = |values: &[Value]| {
             crate::interrupt::point();
-            size_of_val(values) + values.iter().map(Value::heap_bytes).sum::<usize>()
+            shared(size_of_val(values)) + values.iter().map(Value::heap_bytes).sum::<usize>()
         };
         match self {
-            Value::Bytes(bytes) => bytes.len(),
-            Value::Json(json) => json.heap_bytes(),
-            Value::Array(array) => size_of::<Array>() + nested(&array.elements),
+            Value::Bytes(bytes) => shared(bytes.len()),
+            Value::Json(json) => shared(size_of::<Json>()) + json.heap_bytes(),
+            Value::Array(array) => shared(size_of::<Array>()) + nested(&array.elements),
             Value::Record(fields) => nested(fields),
             _ => 0,
         }

@@ -44,7 +44,7 @@ impl Session {
             }
             Statement::CopyFrom { table, columns, options } => {
                 let target = self.target(&table, &columns, "COPY FROM").await?;
-                let rows = target.table.collector();
+                let rows = target.table.collector(self.table_keeper());
                 return Ok(Outcome::CopyIn(Loader::new(target, options?, self.environment()?, rows)?.into()));
             }
             Statement::Insert { table, columns, query } => {

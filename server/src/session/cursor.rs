@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use veer_exec::{Keeper, KeptBatch, Results};
 use veer_expr::temporal::Timestamptz;
-use veer_expr::{Batch, Error, Result, error};
+use veer_expr::{Batch, Error, Result, bail, error};
 use veer_planner::parse::{CursorOptions, Direction};
 
 /// A cursor that is neither SCROLL nor NO SCROLL can go back over this much.
@@ -23,7 +23,7 @@ pub type SharedCursor = Arc<tokio::sync::Mutex<Cursor>>;
 
 pub struct Cursor {
     declared: Arc<Declared>,
-    source: Option<Results<Batch>>,
+    source: Source,
     /// Each batch that can still be reached, with the count of the rows before it.
     kept: VecDeque<(KeptBatch, i64)>,
     kept_bytes: usize,
@@ -34,35 +34,62 @@ pub struct Cursor {
     position: i64,
 }
 
+/// It gives compact batches.
+type Start = Box<dyn FnOnce() -> Results<Batch> + Send>;
+
+enum Source {
+    Unstarted(Start),
+    Running(Results<Batch>),
+    Ended,
+    /// Also after a FETCH that was cancelled.
+    Failed,
+}
+
 pub fn only_forward() -> Error {
     error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cursor can only scan forward")
         .with_hint("Declare it with SCROLL option to enable backward scan.")
 }
 
 impl Cursor {
-    /// `source` gives compact batches.
-    pub fn new(declared: Arc<Declared>, source: Results<Batch>, keeper: Keeper) -> Cursor {
-        Cursor { declared, source: Some(source), kept: VecDeque::new(), kept_bytes: 0, keeper, read: 0, position: 0 }
+    pub fn new(declared: Arc<Declared>, start: Start, keeper: Keeper) -> Cursor {
+        let source = Source::Unstarted(start);
+        Cursor { declared, source, kept: VecDeque::new(), kept_bytes: 0, keeper, read: 0, position: 0 }
     }
 
     /// Reads on until it has this row, or all.
     async fn reach(&mut self, row: i64) -> Result<()> {
-        while let Some(source) = self.source.as_mut().filter(|_| self.read < row) {
-            let Some(batch) = source.next().await? else {
-                self.source = None;
-                break;
+        loop {
+            // It stays failed unless the next batch is safely kept.
+            self.source = match std::mem::replace(&mut self.source, Source::Failed) {
+                Source::Failed => {
+                    bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "portal \"{}\" cannot be run", self.declared.name)
+                }
+                Source::Unstarted(start) if self.read < row => Source::Running(start()),
+                Source::Running(mut results) if self.read < row => match results.next().await? {
+                    Some(batch) => self.keep(batch).map(|()| Source::Running(results))?,
+                    None => Source::Ended,
+                },
+                enough => {
+                    self.source = enough;
+                    return Ok(());
+                }
             };
-            let (rows, batch) = (batch.rows as i64, self.keeper.keep(batch)?);
-            self.kept_bytes += batch.bytes();
-            while !self.declared.options.scroll
-                && self.kept_bytes > RECENT_BYTES
-                && let Some((passed, _)) = self.kept.pop_front()
-            {
-                self.kept_bytes -= passed.bytes();
-                self.keeper.rotate();
-            }
-            self.kept.push_back((batch, self.read));
-            self.read += rows;
+        }
+    }
+
+    fn keep(&mut self, batch: Batch) -> Result<()> {
+        let parts = self.keeper.keep(batch)?;
+        self.kept_bytes += parts.iter().map(KeptBatch::bytes).sum::<usize>();
+        while !self.declared.options.scroll
+            && self.kept_bytes > RECENT_BYTES
+            && let Some((passed, _)) = self.kept.pop_front()
+        {
+            self.kept_bytes -= passed.bytes();
+        }
+        for part in parts {
+            let before = self.read;
+            self.read += part.rows() as i64;
+            self.kept.push_back((part, before));
         }
         Ok(())
     }

@@ -15,13 +15,10 @@ impl Session {
             let error = error!(ACTIVE_SQL_TRANSACTION, "{tag} cannot run inside a transaction block");
             return Err(error.with_hint("A stored definition takes effect at once. Run it with autocommit on."));
         }
-        // Else later statements of a repeatable-read query would not see the change.
-        self.transaction().tables = None;
         self.engine.lakes().definitions.refresh();
         let catalog = self.visible()?;
         let makes_role = matches!(define, Define::Role(RoleChange::Create { .. }));
         let outcome = blocking(move || hash_passwords(&mut define).and_then(|()| catalog.define(&define))).await;
-        self.transaction().tables = None;
         let (notices, orphans) = outcome?;
         for notice in notices {
             match notice.state {

@@ -11,6 +11,7 @@ use veer_planner::parse::{CursorOptions, Direction, Query};
 
 use super::cursor::{Cursor, Declared, only_forward};
 use super::portal::no_cursor;
+use super::query::Planned;
 use super::rows::{Chunk, Tag};
 use super::{Block, Formats, Outcome, Parameters, Portal, PortalState, RowStream, Session};
 
@@ -27,16 +28,21 @@ impl Session {
         }
         self.check_new_portal(&name)?;
         let planned = self.plan(query, None, parameters).await?;
-        // Copies, so that a few kept rows don't hold on to whole pages of a file.
-        let source = self.engine.execute(&planned.plan, &planned.usage, |batch| Ok(compact_copy(&batch)));
+        let (Planned { plan, usage, columns, .. }, engine) = (planned, self.engine.clone());
+        let (keeper, live) = (engine.keeper("a cursor", &usage), self.registration.live.clone());
+        let start = move || {
+            live.query.planned(&plan, &usage);
+            // Copies, so that a few kept rows don't hold on to whole pages of a file.
+            engine.execute(&plan, &usage, |batch| Ok(compact_copy(&batch)))
+        };
         let text = self.current_text();
         let declared = Arc::new(Declared { name: name.clone(), text: text.clone(), options, time: Timestamptz::now() });
         let mut listed = self.shown.cursors.lock();
         listed.retain(|cursor| cursor.strong_count() > 0);
         listed.push(Arc::downgrade(&declared));
-        let cursor = Cursor::new(declared, source, self.engine.keeper("a cursor", &planned.usage));
+        let cursor = Cursor::new(declared, Box::new(start), keeper);
         let formats = Formats([if options.binary { Format::Binary } else { Format::Text }].into());
-        let portal = Portal::new(text, Some(planned.columns), formats, PortalState::Cursor(Arc::new(cursor.into())));
+        let portal = Portal::new(text, Some(columns), formats, PortalState::Cursor(Arc::new(cursor.into())));
         self.portals.insert(name, Portal { holds: options.hold, ..portal });
         Ok(())
     }
@@ -75,7 +81,7 @@ impl Session {
             {
                 left -= chunk.rows;
                 let chunk = if only_moves { Chunk { rows: chunk.rows, ..Chunk::default() } } else { chunk };
-                chunks.push(keeper.keep(chunk.to_batch())?);
+                chunks.extend(keeper.keep(chunk.to_batch())?);
             }
             self.suspend(name, source);
             let chunks = chunks.into_iter().map(|kept| kept.load().map(Chunk::from_batch));

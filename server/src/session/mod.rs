@@ -19,7 +19,7 @@ mod transaction;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use columns::{CHANGED_RESULT, Columns};
 pub use portal::{Portal, PortalState};
@@ -29,13 +29,14 @@ pub use rows::{Chunk, Formats, RowStream, framed};
 pub use temporary::Target;
 pub use transaction::Block;
 use veer_catalog::settings::{Setting, SettingChanges, Settings};
-use veer_catalog::{Directory, Temporaries};
+use veer_catalog::{Directory, Login, Temporaries};
 use veer_exec::{Engine, Tenant, Usage};
 use veer_expr::format::parse_zone;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Ctype, Environment, Error, Field, Result, SqlType, bail, error};
 use veer_planner::parse::{ExplainOptions, Statement};
 
+use crate::accounts::Accounts;
 use crate::activity::Registration;
 use crate::copy::Loader;
 use constant::Constant;
@@ -99,7 +100,8 @@ impl Bound {
 
 impl Session {
     pub fn new(engine: Engine, mut settings: Settings, registration: Registration) -> Session {
-        let (directory, user) = (directory(&engine, &registration), &registration.live.login);
+        let user = &registration.live.login;
+        let directory = directory(&engine, &registration.sessions.accounts, user);
         settings.put(Setting::SessionAuthorization, &user.name);
         settings.put(Setting::IsSuperuser, identity::switch(directory.is_admin(identity::current_user(&settings))));
         Session {
@@ -122,7 +124,7 @@ impl Session {
 
     /// As it was last read, which takes no time.
     fn directory(&self) -> Directory {
-        directory(&self.engine, &self.registration)
+        directory(&self.engine, &self.registration.sessions.accounts, &self.registration.live.login)
     }
 
     /// For a query that starts now.
@@ -178,22 +180,42 @@ impl Session {
 
     /// Completes when a statement that starts now has run too long, which may be never.
     pub fn statement_timeout(&self) -> impl Future<Output = Error> + use<> {
-        let limits = [self.settings().duration(Setting::StatementTimeout), self.directory().longest_statement()];
-        after(limits.into_iter().flatten().min(), || {
-            error!(QUERY_CANCELED, "canceling statement due to statement timeout")
-        })
+        /// A cap may be set, or first be read, while the statement runs.
+        const CAP_INTERVAL: Duration = Duration::from_millis(100);
+        let own = self.settings().duration(Setting::StatementTimeout);
+        let Registration { sessions, live } = &self.registration;
+        let may_be_capped = !self.directory().is_admin(&live.login.name);
+        let source = may_be_capped.then(|| (self.engine.clone(), sessions.accounts.clone(), live.clone()));
+        async move {
+            let began = Instant::now();
+            loop {
+                let cap = source
+                    .as_ref()
+                    .and_then(|(engine, accounts, live)| directory(engine, accounts, &live.login).longest_statement());
+                let left = own.into_iter().chain(cap).min().map(|limit| limit.saturating_sub(began.elapsed()));
+                if left == Some(Duration::ZERO) {
+                    return error!(QUERY_CANCELED, "canceling statement due to statement timeout");
+                }
+                sleep(left.into_iter().chain(may_be_capped.then_some(CAP_INTERVAL)).min()).await;
+            }
+        }
     }
 
     /// Completes when a client that falls silent now has been so too long, which may be never.
     pub fn idle_timeout(&self) -> impl Future<Output = Error> + use<> {
         let in_transaction = self.transaction.is_some();
         let setting = if in_transaction { Setting::IdleInTransactionTimeout } else { Setting::IdleTimeout };
-        after(self.settings().duration(setting), move || match in_transaction {
-            true => {
-                error!(IDLE_IN_TRANSACTION_SESSION_TIMEOUT, "terminating connection due to idle-in-transaction timeout")
+        let limit = self.settings().duration(setting);
+        async move {
+            sleep(limit).await;
+            match in_transaction {
+                true => error!(
+                    IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
+                    "terminating connection due to idle-in-transaction timeout"
+                ),
+                false => error!(IDLE_SESSION_TIMEOUT, "terminating connection due to idle-session timeout"),
             }
-            false => error!(IDLE_SESSION_TIMEOUT, "terminating connection due to idle-session timeout"),
-        })
+        }
     }
 
     pub fn block(&self) -> Block {
@@ -296,15 +318,18 @@ impl Session {
     }
 }
 
-fn directory(engine: &Engine, Registration { sessions, live }: &Registration) -> Directory {
-    let (users, stored) = (sessions.accounts.access().users.clone(), engine.lakes().definitions.latest());
-    Directory { users, stored, login: live.login.clone() }
+fn directory(engine: &Engine, accounts: &Accounts, login: &Login) -> Directory {
+    Directory {
+        users: accounts.access().users.clone(),
+        stored: engine.lakes().definitions.latest(),
+        login: login.clone(),
+    }
 }
 
-async fn after(time: Option<Duration>, error: impl FnOnce() -> Error) -> Error {
+/// No time means for ever.
+async fn sleep(time: Option<Duration>) {
     match time {
         Some(time) => tokio::time::sleep(time).await,
         None => std::future::pending().await,
     }
-    error()
 }

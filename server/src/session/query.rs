@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use veer_catalog::Visible;
 use veer_catalog::settings::Setting;
-use veer_catalog::{Source, Visible};
 use veer_exec::{Chosen, Engine, Usage};
 use veer_expr::{Environment, Error, Field, Result, SqlState, SqlType, Value};
 use veer_planner::parse::{CopyFormat, CopyOptions, Query};
@@ -45,12 +45,12 @@ impl Session {
     }
 
     pub(super) fn visible(&mut self) -> Result<Visible> {
-        let fresh: Arc<dyn Source> = Arc::new(self.engine.catalog());
+        let fresh = self.engine.catalog();
         let transaction = self.transaction();
-        let stored = match transaction.scope.current.get(Setting::Isolation) {
-            "repeatable read" | "serializable" => transaction.tables.get_or_insert(fresh).clone(),
+        let stored = Arc::new(match transaction.scope.current.get(Setting::Isolation) {
+            "repeatable read" | "serializable" => transaction.tables.get_or_insert(fresh).successor(),
             _ => fresh,
-        };
+        });
         Ok(Visible::new(veer_catalog::Statement {
             stored,
             temporary: transaction.scope.temporary.clone(),
@@ -97,6 +97,8 @@ impl Session {
         let (mut planned, notices) = blocking(move || {
             let (env, parameters) = (catalog.environment(), veer_planner::Parameters::Bound(&types, &values));
             let analyzed = analyze_for(&query, targets.as_deref(), &catalog, &env, parameters)?;
+            // Even a query that names no table must meet the caps that another server has stored.
+            catalog.rights();
             let (columns, Analyzed { plan: analyzed, notices, .. }) = (Columns::of(&analyzed), analyzed);
             veer_exec::start_samples(&analyzed);
             let chosen = engine_choice::choose(&analyzed, options, &env, demand, remote.as_deref())?;

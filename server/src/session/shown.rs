@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use veer_catalog::{Activity, ActivityView, DATABASE_OID, Row, Signal, role_oid, row};
+use veer_catalog::{Activity, ActivityView, DATABASE_OID, Login, Row, Signal, role_oid, row};
 use veer_exec::Wait;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Result, SqlType, Value, error};
@@ -34,8 +34,8 @@ impl Shown {
 
 impl Activity for Shown {
     fn rows(&self, view: ActivityView, is_admin: bool) -> Vec<Row> {
-        let is_visible = |user: &String| is_admin || *user == self.live.login.name;
-        let sessions = || self.sessions.all().into_iter().filter(|live| is_visible(&live.login.name));
+        let is_visible = |user: &Login| is_admin || *user == self.live.login;
+        let sessions = || self.sessions.all().into_iter().filter(|live| is_visible(&live.login));
         match view {
             ActivityView::Sessions => sessions().map(|live| activity_row(&live)).collect(),
             ActivityView::Encryption => sessions().map(|live| ssl_row(&live)).collect(),
@@ -73,7 +73,7 @@ impl Activity for Shown {
 
     fn signal(&self, process_id: i32, signal: Signal, is_admin: bool) -> Result<bool> {
         let Some(other) = self.sessions.get(process_id) else { return Ok(false) };
-        if !is_admin && other.login.name != self.live.login.name {
+        if !is_admin && other.login != self.live.login {
             let action = match signal {
                 Signal::Cancel => "cancel query",
                 Signal::Terminate => "terminate process",
@@ -138,7 +138,7 @@ fn cursor_row(cursor: &Declared) -> Row {
 fn query_row(query: &Record, is_admin: bool) -> Row {
     let progress = (is_admin || !query.reads_concealed_view).then_some(query.progress);
     row! {
-        id: query.id, pid: query.process_id, user_name: &query.user, state: query.state(), started: query.started,
+        id: query.id, pid: query.process_id, user_name: &query.user.name, state: query.state(), started: query.started,
         duration_ms: Value::Float(query.milliseconds()), rows: query.rows,
         progress: progress.map(|_| Value::Float(query.share_done())),
         rows_scanned: progress.map(|it| it.rows_scanned), bytes_read: progress.map(|it| it.bytes_read),
@@ -160,7 +160,7 @@ fn names_of(wait: Wait) -> (&'static str, &'static str) {
 
 fn total_row(total: &Total) -> Row {
     row! {
-        userid: role_oid(&total.user), dbid: DATABASE_OID, toplevel: true, queryid: total.id as i64, query: &total.text,
+        userid: role_oid(&total.user.name), dbid: DATABASE_OID, toplevel: true, queryid: total.id as i64, query: &total.text,
         calls: total.calls, total_exec_time: total.time, min_exec_time: total.least_time, max_exec_time: total.most_time,
         mean_exec_time: total.mean_time(), stddev_exec_time: total.deviation(), rows: total.rows, stats_since: total.since,
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use veer_catalog::settings::Setting;
 use veer_catalog::{Collector, Content, Temporaries, Temporary, TemporaryTable, check_distinct, renamed};
+use veer_exec::Keeper;
 use veer_expr::{Attribute, Batch, Column, Ctype, Derivation, Field, Result, Value, bail, error};
 use veer_planner::Catalog;
 use veer_planner::parse::{CreateTable, OnCommit, Query, TableName, ViewDefinition, read_only};
@@ -145,7 +146,7 @@ impl Session {
         let fields = renamed(planned.columns.fields.clone(), columns.iter().map(|(name, _)| name))?;
         let not_null = (0..fields.len()).map(|index| columns.get(index).is_some_and(|column| column.1)).collect();
         let positions = (0..fields.len()).collect();
-        let keeper = self.engine.keeper("a temporary table", &self.usage());
+        let keeper = self.table_keeper();
         let table = Arc::new(TemporaryTable::new(name.clone(), fields, not_null, on_commit, keeper));
         self.temporaries().insert(name, Temporary::new(Content::Table(table.clone())));
         Ok(match create.with_data {
@@ -169,8 +170,12 @@ impl Session {
         self.fill(target, planned).await
     }
 
+    pub(super) fn table_keeper(&self) -> Keeper {
+        self.engine.keeper("a temporary table", &self.usage())
+    }
+
     async fn fill(&mut self, target: Target, planned: Planned) -> Result<usize> {
-        let mut rows = target.table.collector();
+        let mut rows = target.table.collector(self.table_keeper());
         let mut results = self.engine.execute(&planned.plan, &planned.usage, Ok);
         while let Some(batch) = results.next().await? {
             rows.add(&target.widened(&batch))?;

@@ -1,9 +1,8 @@
 //! Transaction state. No lake is ever written, so a transaction rolls back only settings and temporary relations.
 
-use std::sync::Arc;
-
+use veer_catalog::Temporaries;
 use veer_catalog::settings::{Setting, Settings};
-use veer_catalog::{Source, Temporaries};
+use veer_exec::Snapshots;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Result, bail, error};
 
@@ -33,7 +32,7 @@ pub struct Transaction {
     /// Whether a query has run, after which the isolation level is fixed.
     pub has_read: bool,
     /// From repeatable read up, the tables as they were first seen.
-    pub tables: Option<Arc<dyn Source>>,
+    pub tables: Option<Snapshots>,
     /// Each with a number that is less than that of any portal made since.
     savepoints: Vec<(String, Scope, u64)>,
 }

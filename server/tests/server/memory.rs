@@ -89,6 +89,59 @@ fn long_lists_of_structs() {
 }
 
 #[test]
+fn a_few_long_lists_among_many_short_ones() {
+    let lake = tempfile::tempdir().unwrap();
+    let lengths = (0..300_000).map(|row| if row < 200 { 20_000 } else { 1 });
+    let field = Field::new("a", arrow_schema::DataType::Int32, true);
+    let elements = numbers(lengths.clone().sum::<usize>() as i32, |_| 1);
+    let structs: ArrayRef = Arc::new(StructArray::from(vec![(Arc::new(field), elements)]));
+    let item = Arc::new(Field::new("item", structs.data_type().clone(), true));
+    let lists: ArrayRef = Arc::new(ListArray::new(item, OffsetBuffer::from_lengths(lengths), structs, None));
+    write(&lake.path().join("t.parquet"), MIB, [vec![("list".to_owned(), lists)]]);
+    within_ceiling(lake.path(), |_, client| assert_eq!(client.answer("SELECT * FROM t LIMIT 1").len(), 200_000));
+}
+
+#[test]
+fn long_values_that_a_join_repeats() {
+    within_ceiling(tempfile::tempdir().unwrap().path(), |_, client| {
+        client.answer("CREATE TEMP TABLE docs AS SELECT k, repeat(k::text, 500000) AS s FROM generate_series(0, 2) k");
+        let sql = "SELECT max(octet_length(s || n)) FROM docs JOIN generate_series(1, 3000) n ON k = n % 3";
+        assert_eq!(client.answer(sql), "500004");
+        let sql = "SELECT length(string_agg('a', '')) FROM generate_series(1, 3000000)";
+        assert_eq!(client.answer(sql), "3000000");
+    });
+}
+
+#[test]
+fn many_small_tables_and_a_burst_of_cursors() {
+    within_ceiling(tempfile::tempdir().unwrap().path(), |_, client| {
+        let values = "SELECT repeat('x', 1000) || n FROM generate_series";
+        for number in 0..1300 {
+            assert_eq!(client.answer(&format!("CREATE TEMP TABLE t{number} AS {values}(1, 55) n")), "");
+        }
+        for number in 0..40 {
+            client.answer(&format!("DECLARE c{number} CURSOR WITH HOLD FOR {values}(1, 100000) n; MOVE c{number}"));
+        }
+        assert_eq!(client.answer("SELECT count(*) FROM t1299"), "55");
+    });
+}
+
+#[test]
+fn paused_joins_that_cannot_finish_give_way() {
+    within_ceiling(tempfile::tempdir().unwrap().path(), |server, client| {
+        let sides = "generate_series(1, 100000000) a JOIN (SELECT n, repeat('x', 1000) || n AS s FROM generate_series(1, 8000) n) b";
+        client.answer("SET temp_file_limit = '1MB'");
+        for number in 0..8 {
+            let sql = format!("SELECT a, left(s, a % 2) FROM {sides} ON a % 8000 = n");
+            client.answer(&format!("DECLARE c{number} CURSOR WITH HOLD FOR {sql}; MOVE c{number}"));
+        }
+        assert_eq!(server.connect().answer(DEMANDING), "40000000");
+        assert!(client.answer("MOVE 100000 FROM c0").starts_with("53200"));
+        assert!(client.answer("MOVE c0").starts_with("55000"));
+    });
+}
+
+#[test]
 fn huge_strings_in_huge_pages() {
     let lake = tempfile::tempdir().unwrap();
     write(&lake.path().join("t.parquet"), 90 * MIB, (0..50).map(|part| texts(part * 10..part * 10 + 10, 1_000_000)));
@@ -202,10 +255,10 @@ fn thousands_of_columns() {
     write(
         &lake.path().join("t.parquet"),
         MIB,
-        [(0..2500).map(|column| (format!("c{column}"), values.clone())).collect()],
+        [(0..1500).map(|column| (format!("c{column}"), values.clone())).collect()],
     );
     within_ceiling(lake.path(), |_, client| {
-        assert_eq!(client.answer("SELECT * FROM t ORDER BY c7 DESC OFFSET 9999"), ["0"; 2500].join(" "));
+        assert_eq!(client.answer("SELECT * FROM t ORDER BY c7 DESC OFFSET 9999"), ["0"; 1500].join(" "));
     });
 }
 

@@ -1,5 +1,6 @@
 //! What roles and policies mean for the things that only Veer has. `sql-tests/rights` has the rest.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::support::users::{PASSWORD, Team};
@@ -50,6 +51,59 @@ fn a_revoke_holds_within_a_transaction() {
     assert_eq!(bob.answer("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM emp"), "12");
     team.define("REVOKE SELECT ON emp FROM bob");
     assert_fails(&mut bob, "SELECT count(*) FROM emp", "42501");
+}
+
+#[test]
+fn a_new_grant_never_opens_what_a_view_was_before() {
+    let mut team = team("queries");
+    team.define("CREATE VIEW v AS SELECT 'secret' AS word; GRANT SELECT ON dept TO bob");
+    let mut bob = team.server.log_in("bob");
+    bob.answer("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM dept");
+    team.define("CREATE OR REPLACE VIEW v AS SELECT 'masked' AS word; GRANT SELECT ON v TO bob");
+    assert_eq!(bob.answer("SELECT word FROM v"), "masked");
+}
+
+#[test]
+fn a_hint_needs_its_columns() {
+    let mut team = team("queries");
+    team.define("GRANT SELECT (id) ON emp TO bob");
+    let sql = "SELECT /*+ REPARTITION_BY_RANGE(100, salary) */ id FROM emp";
+    assert_fails(&mut team.server.log_in("bob"), sql, "42501");
+}
+
+#[test]
+fn rights_outlast_their_files() {
+    let lake = tempfile::tempdir().unwrap();
+    let path = |name: &str| lake.path().join(format!("{name}.parquet"));
+    std::fs::copy(sql_tests().join("queries/data/emp.parquet"), path("emp")).unwrap();
+    let mut team = Team::new(veer().args(["serve", "--data"]).arg(lake.path()), &["bob"]);
+    team.define("GRANT SELECT ON emp TO bob; ALTER TABLE emp ENABLE ROW LEVEL SECURITY");
+    team.define("CREATE POLICY few ON emp USING (id < 3)");
+    std::fs::rename(path("emp"), path("EMP")).unwrap();
+    assert_eq!(team.server.log_in("unlisted").answer("SELECT count(*) FROM emp"), "2");
+    std::fs::rename(path("EMP"), path("away")).unwrap();
+    team.define("REVOKE SELECT ON emp FROM bob");
+    std::fs::rename(path("away"), path("emp")).unwrap();
+    assert_fails(&mut team.server.log_in("bob"), "SELECT count(*) FROM emp", "42501");
+}
+
+#[test]
+fn a_later_role_of_one_name_is_another_user() {
+    let mut team = team("queries");
+    team.server.log_in("bob").answer("SELECT 'first'");
+    team.define(&format!("DROP USER bob; CREATE USER bob PASSWORD '{PASSWORD}'"));
+    assert_eq!(team.server.log_in("bob").answer("SELECT count(*) FROM veer.queries"), "1");
+}
+
+#[test]
+fn the_last_admin_cannot_open_the_server_again() {
+    let lake = tempfile::tempdir().unwrap();
+    let server = Server::serve(lake.path());
+    server.connect().answer(&format!("CREATE USER boss SUPERUSER PASSWORD '{PASSWORD}'"));
+    for change in ["NOLOGIN", "NOSUPERUSER", "PASSWORD NULL"] {
+        assert_fails(&mut server.log_in("boss"), &format!("ALTER ROLE boss {change}"), "55000");
+    }
+    assert_eq!(lake.path().join("_veer").metadata().unwrap().mode() & 0o007, 0);
 }
 
 #[test]

@@ -60,6 +60,17 @@ fn a_user_cannot_lift_the_cap_on_time() {
 }
 
 #[test]
+fn the_cap_on_time_reaches_cursors_and_running_statements() {
+    let mut team = team(&[]);
+    let mut running = started(&team, "bob", "SELECT pg_sleep(600)");
+    team.define("ALTER ROLE bob SET statement_timeout = '300ms'");
+    assert!(running.answer_sent().starts_with("57014"));
+    running.answer("BEGIN; DECLARE c CURSOR FOR SELECT pg_sleep(0.5)::text FROM generate_series(1, 2)");
+    std::thread::sleep(Duration::from_millis(1500));
+    assert!(running.answer("FETCH ALL c").starts_with("57014"));
+}
+
+#[test]
 fn queries_beyond_the_cap_wait_but_not_for_paused_ones() {
     let mut team = team(&[]);
     team.define("ALTER ROLE bob SET veer.max_running_queries = 1");
@@ -76,6 +87,22 @@ fn queries_beyond_the_cap_wait_but_not_for_paused_ones() {
     wait_for_answer(&mut team.admin, states, "running NULL|waiting its user's other queries");
     drop(sleeping);
     assert!(bob.exchange(&[]).contains("Row(20000)"));
+}
+
+#[test]
+fn a_failed_spill_loses_no_row_and_keeps_no_space() {
+    let mut team = team(&["--memory-limit", "8MiB"]);
+    let mut bob = team.server.log_in("bob");
+    bob.answer("CREATE TEMP TABLE t (n bigint)");
+    team.define("ALTER ROLE bob SET temp_file_limit = '4MB'");
+    let insert = |rows: usize| format!("INSERT INTO t SELECT generate_series(1, {rows})");
+    assert!(bob.answer(&insert(1_000_000)).starts_with("53400"));
+    for _ in 0..3 {
+        assert_eq!(bob.answer(&format!("BEGIN; {}; ROLLBACK", insert(300_000))), "");
+    }
+    bob.answer("DECLARE c SCROLL CURSOR WITH HOLD FOR SELECT generate_series(1, 1000000::bigint)");
+    assert!(bob.answer("MOVE ALL FROM c").starts_with("53400"));
+    assert!(bob.answer("FETCH FIRST FROM c").starts_with("55000"));
 }
 
 #[test]

@@ -201,6 +201,10 @@ impl Client {
     /// The rows with `|` between them, or the error's SQLSTATE and message.
     pub fn answer(&mut self, sql: &str) -> String {
         self.send_query(sql);
+        self.answer_sent()
+    }
+
+    pub fn answer_sent(&mut self) -> String {
         let parts = self.replies().into_iter().filter_map(|reply| match reply {
             Reply::Row(values) => Some(values.join(" ")),
             Reply::Report { state, message, .. } => Some(format!("{state} {message}")),

@@ -4,6 +4,8 @@
 //! leaves the old state or the new. A server that finds the number taken reads that change and makes its own again.
 //! No file is ever removed: a slow server could take its number a second time, and nobody would read that change.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -208,6 +210,9 @@ impl DefinitionLog {
                 self.store.io.runtime.block_on(self.check_conditions())?;
                 writer.has_checked_conditions = true;
             }
+            if change.roles.iter().flat_map(|(_, role)| role).any(|role| role.verifier.is_some()) {
+                self.hide_from_others();
+            }
             interrupt::point();
             let written = self.store.io.runtime.block_on(self.write(number + 1, &change));
             self.refresh();
@@ -216,6 +221,18 @@ impl DefinitionLog {
                 let _ = self.version();
                 return Ok(outcome);
             }
+        }
+    }
+
+    /// Its owner and group keep their rights, so that servers under several accounts can share it.
+    fn hide_from_others(&self) {
+        let Place::Folder(folder) = &self.store.place else { return };
+        let hidden = std::fs::create_dir_all(&folder.root).and_then(|()| {
+            let mode = folder.root.metadata()?.permissions().mode();
+            std::fs::set_permissions(&folder.root, Permissions::from_mode(mode & !0o007))
+        });
+        if let Err(cause) = hidden {
+            tracing::warn!("could not close the catalog, which holds verifiers, to the machine's other users: {cause}");
         }
     }
 

@@ -25,13 +25,17 @@ pub struct Role {
     pub verifier: Option<String>,
     /// When its password expires, in microseconds since 1970.
     pub valid_until: Option<i64>,
-    pub member_of: BTreeMap<String, Membership>,
+    pub member_of: Vec<Membership>,
     pub settings: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// A member has one for each grantor.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Membership {
+    pub role: String,
+    /// Absent for an admin.
+    pub grantor: Option<String>,
     pub may_administer: bool,
     pub inherits: bool,
     pub may_set: bool,
@@ -51,12 +55,8 @@ impl Role {
             connection_limit: None,
             verifier: None,
             valid_until: None,
-            member_of: BTreeMap::new(),
+            member_of: Vec::new(),
             settings: BTreeMap::new(),
         }
-    }
-
-    pub fn is_admin_with_password(&self) -> bool {
-        self.is_superuser && self.can_log_in && self.verifier.is_some()
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 
-use super::objects::{Entry, Name, Object};
+use super::objects::{Entry, Input, Name, Object};
 use super::roles::Role;
 
 #[derive(Clone, Default)]
@@ -17,6 +17,7 @@ pub struct Definitions {
     readers: OrdSet<(Name, Name)>,
     /// The tables with row security.
     secured: OrdSet<Name>,
+    with_policies: OrdSet<Name>,
     /// Those that have been edited since [`Definitions::take_edited`].
     edited: Edited,
 }
@@ -82,6 +83,25 @@ impl Definitions {
         !self.secured.is_empty()
     }
 
+    /// The tables with row security.
+    pub fn secured(&self) -> impl Iterator<Item = &Name> {
+        self.secured.iter()
+    }
+
+    /// Each with its table.
+    pub fn policies_reading(&self, read: &Name) -> Vec<(Name, String)> {
+        let is_it = |input: &Input| input.schema == read.schema && Some(&input.name) == read.relation.as_ref();
+        let mut found = Vec::new();
+        for table in self.with_policies.iter().filter(|table| *table != read) {
+            for (name, policy) in &self.entries[table].row_security.policies {
+                if policy.using.iter().chain(&policy.with_check).flat_map(|it| &it.binding.inputs).any(is_it) {
+                    found.push((table.clone(), name.clone()));
+                }
+            }
+        }
+        found
+    }
+
     /// Those of the external tables with row security.
     pub fn secured_locations(&self) -> impl Iterator<Item = &String> {
         self.secured.iter().filter_map(|name| match self.object(name) {
@@ -97,6 +117,7 @@ impl Definitions {
         if entry != Entry::default() {
             self.readers.extend(reads(&entry).iter().map(|read| (read.clone(), name.clone())));
             self.secured.extend(entry.row_security.is_enabled.then(|| name.clone()));
+            self.with_policies.extend((!entry.row_security.policies.is_empty()).then(|| name.clone()));
             self.entries.insert(name.clone(), entry.into());
         }
         outcome
@@ -106,6 +127,7 @@ impl Definitions {
         self.edited.names.insert(name.clone());
         let Some(entry) = self.entries.remove(name) else { return };
         self.secured.remove(name);
+        self.with_policies.remove(name);
         for read in reads(&entry) {
             self.readers.remove(&(read.clone(), name.clone()));
         }
@@ -117,6 +139,10 @@ impl Definitions {
 
     pub fn roles(&self) -> impl Iterator<Item = (&String, &Role)> {
         self.roles.iter().map(|(name, role)| (name, &**role))
+    }
+
+    pub fn has_admin_with_password(&self) -> bool {
+        self.roles.values().any(|role| role.is_superuser && role.can_log_in && role.verifier.is_some())
     }
 
     /// `None` removes it.

@@ -12,7 +12,7 @@ pub struct ColumnSize {
     /// The average of a row as it is decoded, where it may be a code, and of a copy of its value.
     pub decoded_row_bytes: usize,
     pub copied_row_bytes: usize,
-    /// Known only for a large column with one value for each row.
+    /// Known only for a large column. Those of lists are stretches of rows.
     pub pages: Vec<PageSize>,
 }
 

@@ -43,7 +43,8 @@ pub(super) fn suits(calls: &[(Attribute, AggregateCall)], input: &RunningPlan, m
     let is_filtered = |call: &AggregateCall| !call.filter.conjuncts().is_empty();
     // Here each call's expressions are computed and kept for every row, even if a FILTER drops it.
     let is_possible = |call: &AggregateCall| {
-        let is_guarded = is_filtered(call) && call.expressions().any(Expr::can_fail);
+        let mut values = call.args.iter().chain(call.order.iter().map(|key| &key.expr));
+        let is_guarded = is_filtered(call) && values.any(Expr::can_fail);
         !is_guarded && (is_ordered(call) || !function_for(call).properties.order_sensitive)
     };
     let is_wasteful = |call: &AggregateCall| match is_slow_alone(call) {

@@ -11,6 +11,7 @@ use super::matches::{Matches, NO_ROW};
 use super::output::{MATCHED, Shape, UNKNOWN, UNMATCHED, Unpaired};
 use super::spec::Misses;
 use super::state::JoinState;
+use crate::pipeline::slices::Slices;
 use crate::pipeline::{Morsel, Transform};
 
 /// Up to this many matches are copied faster one by one.
@@ -37,6 +38,7 @@ pub(super) struct Prober {
     cursor: (usize, usize),
     /// One per input row, while the unpaired rows are still to be given.
     outcomes: Vec<u8>,
+    oversized: Slices,
 }
 
 /// Rows of the input, and the built row that each is paired with.
@@ -83,6 +85,7 @@ impl Prober {
             first: FirstMatches::default(),
             cursor: (0, 0),
             outcomes: Vec::new(),
+            oversized: Slices::default(),
             join,
         }
     }
@@ -278,8 +281,13 @@ impl Transform for Prober {
     }
 
     fn resume(&mut self) -> Result<Option<Batch>> {
-        if self.has_pairs() {
-            return self.match_next_pairs().map(Some);
+        if let Some(slice) = self.oversized.resume() {
+            return Ok(Some(slice));
+        } else if self.has_pairs() {
+            // A long value that many pairs share is copied for each by whatever comes next.
+            let pairs = self.match_next_pairs()?;
+            let rows = pairs.affordable_rows();
+            return Ok(Some(self.oversized.start(pairs, rows)));
         }
         let (input, outcomes) = (std::mem::take(&mut self.input), std::mem::take(&mut self.outcomes));
         Ok((!outcomes.is_empty()).then(|| {

@@ -2,10 +2,8 @@
 
 mod codec;
 
-use std::fs::File;
 use std::io::ErrorKind;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -13,13 +11,20 @@ use veer_expr::{BATCH_BYTES, BATCH_ROWS, Batch, Error, Result, error};
 
 use super::collected::{Collector, batch_bytes};
 use crate::pipeline::Morsel;
-use crate::runtime::{Need, Reservation};
+use crate::runtime::{Need, Reservation, SpillFile};
 
-/// One operator's rows. Its file has no name, so it ends with its last piece, or with the process.
+/// The rows of one operator, or some of a session.
 pub struct Store {
     memory: Reservation,
-    file: OnceLock<Result<File>>,
-    end: AtomicU64,
+    file: OnceLock<Arc<SpillFile>>,
+    written: AtomicU64,
+}
+
+/// What one write has put in a file. An operator's space is freed all at once, and a session's piece by piece.
+struct Extent {
+    store: Arc<Store>,
+    blocks: Range<u64>,
+    bytes: u64,
 }
 
 /// Some rows of flat columns. A cheap handle.
@@ -34,21 +39,22 @@ pub struct Piece {
 enum Place {
     /// From this row on.
     Memory(Arc<(Batch, Reservation)>, usize),
-    Disk(Arc<Store>, Range<u64>),
+    /// From this offset in the file on.
+    Disk(Arc<Extent>, u64),
 }
 
 impl Store {
     pub fn new(memory: &Reservation) -> Arc<Store> {
-        Arc::new(Store { memory: memory.another(), file: OnceLock::new(), end: AtomicU64::new(0) })
+        Arc::new(Store { memory: memory.another(), file: OnceLock::new(), written: AtomicU64::new(0) })
     }
 
     pub fn reservation(&self) -> Reservation {
         self.memory.another()
     }
 
-    /// The size of its file.
+    /// All the bytes that it has ever written.
     pub fn written(&self) -> u64 {
-        self.end.load(Relaxed)
+        self.written.load(Relaxed)
     }
 
     /// One piece for each of `ranges`. The columns are flat, and own their strings.
@@ -76,21 +82,26 @@ impl Store {
             (range.len(), start as u64..encoded.len() as u64)
         };
         let places: Vec<_> = ranges.map(encode).collect();
-        let offset = self.end.fetch_add(encoded.len() as u64, Relaxed);
-        self.memory.usage().add_spilled(encoded.len() as u64)?;
-        self.file()?.write_all_at(&encoded, offset).map_err(|cause| self.failure(&cause))?;
-        self.memory.metrics().bytes_spilled.fetch_add(encoded.len() as u64, Relaxed);
+        let (file, bytes) = (self.file()?, encoded.len() as u64);
+        self.memory.usage().add_spilled(bytes)?;
+        self.written.fetch_add(bytes, Relaxed);
+        let extent = Arc::new(Extent { store: self.clone(), blocks: file.allot(bytes), bytes });
+        file.write(&encoded, extent.blocks.start).map_err(|cause| self.failure(&cause))?;
+        self.memory.metrics().bytes_spilled.fetch_add(bytes, Relaxed);
         let piece = |(rows, place): (usize, Range<u64>)| Piece {
             rows,
             bytes: (place.end - place.start) as usize,
-            place: Place::Disk(self.clone(), offset + place.start..offset + place.end),
+            place: Place::Disk(extent.clone(), extent.blocks.start + place.start),
         };
         Ok(places.into_iter().map(piece).collect())
     }
 
-    fn file(&self) -> Result<&File> {
-        let create = || tempfile::tempfile_in(self.memory.spill_dir()).map_err(|cause| self.failure(&cause));
-        self.file.get_or_init(create).as_ref().map_err(Error::clone)
+    fn file(&self) -> Result<&SpillFile> {
+        if let Some(file) = self.file.get() {
+            return Ok(file);
+        }
+        let file = self.memory.spill_file().map_err(|cause| self.failure(&cause))?;
+        Ok(self.file.get_or_init(|| file))
     }
 
     fn failure(&self, cause: &std::io::Error) -> Error {
@@ -107,7 +118,18 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        self.memory.usage().remove_spilled(*self.end.get_mut());
+        if !self.memory.is_for_session() {
+            self.memory.usage().remove_spilled(self.written());
+        }
+    }
+}
+
+impl Drop for Extent {
+    fn drop(&mut self) {
+        if let Some(file) = self.store.file.get().filter(|_| self.store.memory.is_for_session()) {
+            file.free(&self.blocks);
+            self.store.memory.usage().remove_spilled(self.bytes);
+        }
     }
 }
 
@@ -124,9 +146,9 @@ impl Piece {
         veer_expr::interrupt::point();
         match &self.place {
             Place::Memory(chunk, start) => Ok(chunk.0.slice(*start..start + self.rows)),
-            Place::Disk(store, range) => {
-                let mut encoded = vec![0; self.bytes];
-                store.file()?.read_exact_at(&mut encoded, range.start).map_err(|cause| store.failure(&cause))?;
+            Place::Disk(extent, offset) => {
+                let (store, mut encoded) = (&extent.store, vec![0; self.bytes]);
+                store.file()?.read(&mut encoded, *offset).map_err(|cause| store.failure(&cause))?;
                 codec::decode(encoded.into(), self.rows)
             }
         }

@@ -22,7 +22,15 @@ pub trait Fold: Default + Send + 'static {
     /// Adds the rows that another state has seen.
     fn merge(&mut self, partial: Self::Partial) -> Result<()>;
     fn into_partial(self) -> Self::Partial;
+
+    /// For one that copies what it is given into a buffer, in place of [`Fold::RETAINS`].
+    fn buffer_bytes(&self) -> usize {
+        0
+    }
 }
+
+/// What a kept value takes beside its bytes: a place in a list that may be half empty, and a header of its own.
+const RETAINED_VALUE_BYTES: usize = 2 * size_of::<Value>() + 16;
 
 /// An aggregate overload. Several can share one state, and differ only in how they `finish` it.
 pub fn fold<S: Fold, R: Output + 'static>(finish: impl Fn(S, &Context) -> R + Send + Sync + 'static) -> Overload {
@@ -63,6 +71,17 @@ struct States<S> {
     finish: Finish<S>,
 }
 
+impl<S: Fold> States<S> {
+    #[inline]
+    fn change(&mut self, group: usize, edit: impl FnOnce(&mut S) -> Result<()>) -> Result<()> {
+        let state = &mut self.states[group];
+        let before = state.buffer_bytes();
+        edit(state)?;
+        self.retained += state.buffer_bytes() - before;
+        Ok(())
+    }
+}
+
 impl<S: Fold> Accumulator for States<S> {
     fn grow(&mut self, groups: usize) {
         self.states.resize_with(groups.max(self.states.len()), S::default);
@@ -72,15 +91,16 @@ impl<S: Fold> Accumulator for States<S> {
         let args: Vec<_> = args.iter().map(Column::unindexed).collect();
         if S::RETAINS {
             self.retained +=
-                args.iter().map(|arg| arg.vector().bytes() + arg.len() * size_of::<Value>()).sum::<usize>();
+                args.iter().map(|arg| arg.vector().bytes() + arg.len() * RETAINED_VALUE_BYTES).sum::<usize>();
         }
-        let mut inputs = Inputs::new(&self.context, &args, groups.rows());
+        let context = self.context.clone();
+        let mut inputs = Inputs::new(&context, &args, groups.rows());
         let reader = S::Input::open(&mut inputs);
         let valid = inputs.valid.as_deref();
         let mut rows = (0..groups.rows()).filter(|&row| valid.is_none_or(|valid| valid[row]));
         rows.try_for_each(|row| {
             crate::interrupt::point();
-            self.states[groups.of(row)].add(S::Input::read(&reader, row))
+            self.change(groups.of(row), |state| state.add(S::Input::read(&reader, row)))
         })
     }
 
@@ -89,7 +109,9 @@ impl<S: Fold> Accumulator for States<S> {
             self.retained += states[0].bytes();
         }
         let mut rows = groups.iter().enumerate().inspect(|_| crate::interrupt::point());
-        rows.try_for_each(|(row, &group)| self.states[group as usize].merge(Packed::unpack(&states[0].get(row))))
+        rows.try_for_each(|(row, &group)| {
+            self.change(group as usize, |state| state.merge(Packed::unpack(&states[0].get(row))))
+        })
     }
 
     fn into_states(self: Box<Self>) -> Result<Vec<Vector>> {

@@ -42,6 +42,7 @@ pub struct MembershipChange {
     pub members: Vec<RoleName>,
     /// A REVOKE with one turns that off, and leaves the membership.
     pub options: Vec<(MemberOption, bool)>,
+    pub cascade: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,6 +65,14 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
     if parser.eat("alter default privileges") {
         let hint = "Grant the role pg_read_all_data, or repeat GRANT ... ON ALL TABLES IN SCHEMA.";
         return Err(Error::unsupported("ALTER DEFAULT PRIVILEGES").with_hint(hint));
+    }
+    if parser.has_words(0, "alter group") && matches!(parser.word(3), "add" | "drop") {
+        parser.expect("alter group")?;
+        let (roles, is_revoke) = (vec![parser.name()?], parser.eat_any(&["add", "drop"]) == Some("drop"));
+        parser.expect("user")?;
+        let members = parser.list(Parser::role_name)?;
+        let change = MembershipChange { is_revoke, roles, members, options: Vec::new(), cascade: false };
+        return Ok(Some(Statement::Define(Define::Membership(change))));
     }
     let Some(is_revoke) = parser.eat_meaning(&[("grant", false), ("revoke", true)]) else { return Ok(None) };
     let revokes_grant_option = is_revoke && parser.eat("grant option for");
@@ -94,16 +103,19 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
                 options = parser.list_after("with", member_option)?;
             }
             refuse_grantor(parser)?;
-            let _has_no_dependents = is_revoke && parser.cascade();
+            let cascade = is_revoke && parser.cascade();
             let roles = privileges.into_iter().map(|role| role.name).collect();
-            Define::Membership(MembershipChange { is_revoke, roles, members: grantees, options })
+            Define::Membership(MembershipChange { is_revoke, roles, members: grantees, options, cascade })
         }
     };
     Ok(Some(Statement::Define(define)))
 }
 
 fn refuse_grantor(parser: &mut Parser) -> Result<()> {
-    if parser.eat("granted by") { Err(Error::unsupported("GRANTED BY")) } else { Ok(()) }
+    match parser.after("granted by", Parser::role_name)? {
+        None | Some(RoleName::CurrentUser) => Ok(()),
+        Some(_) => Err(Error::unsupported("GRANTED BY anyone but CURRENT_USER")),
+    }
 }
 
 fn privilege(parser: &mut Parser) -> Result<Privilege> {
@@ -167,13 +179,13 @@ fn print_privileges(change: &PrivilegeChange) -> String {
     }
 }
 
-fn print_membership(MembershipChange { is_revoke, roles, members, options }: &MembershipChange) -> String {
+fn print_membership(MembershipChange { is_revoke, roles, members, options, cascade }: &MembershipChange) -> String {
     let word =
         |option| MEMBER_OPTIONS.iter().find(|(_, known)| *known == option).map_or("", |(word, _)| word).to_uppercase();
     let (roles, members) = (names(roles), commas(members));
     if *is_revoke {
         let option: String = options.iter().map(|&(option, _)| format!("{} OPTION FOR ", word(option))).collect();
-        return format!("REVOKE {option}{roles} FROM {members}");
+        return format!("REVOKE {option}{roles} FROM {members}{}", when(*cascade, " CASCADE"));
     }
     let with = when(!options.is_empty(), " WITH ");
     format!(

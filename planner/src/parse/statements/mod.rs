@@ -23,7 +23,7 @@ pub use definitions::{Commented, Define};
 pub use explain::{ExplainForm, ExplainOptions};
 pub use grants::{MemberOption, MembershipChange, Objects, Privilege, PrivilegeChange};
 pub use names::TableName;
-pub use policies::{PolicyAction, PolicyChange, PolicyClauses};
+pub use policies::{PolicyAction, PolicyChange, PolicyClauses, SecuritySwitch};
 pub use roles::{Password, RoleChange, RoleFlag, RoleName, RoleOption};
 pub use temporary::{CreateTable, OnCommit};
 pub use transactions::TransactionModes;
@@ -115,8 +115,8 @@ statements! {
         /// No name means everything.
         Refresh(Option<TableName>),
     }
-    roles {}
     grants {}
+    roles {}
     policies {}
 }
 

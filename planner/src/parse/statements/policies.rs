@@ -1,6 +1,6 @@
 //! The statements of row security.
 
-use veer_expr::Result;
+use veer_expr::{Error, Result};
 
 use super::names::TableName;
 use super::roles::RoleName;
@@ -16,8 +16,10 @@ pub struct PolicyChange {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum PolicyAction {
-    Enable(bool),
-    Force(bool),
+    Switch {
+        switches: Vec<SecuritySwitch>,
+        if_exists: bool,
+    },
     /// The command is in lower case.
     Create {
         name: String,
@@ -39,6 +41,12 @@ pub enum PolicyAction {
     },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SecuritySwitch {
+    Enable(bool),
+    Force(bool),
+}
+
 /// The conditions are SQL.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PolicyClauses {
@@ -47,17 +55,17 @@ pub struct PolicyClauses {
     pub with_check: Option<String>,
 }
 
-const SWITCHES: [(&str, PolicyAction); 4] = [
-    ("enable row level security", PolicyAction::Enable(true)),
-    ("disable row level security", PolicyAction::Enable(false)),
-    ("force row level security", PolicyAction::Force(true)),
-    ("no force row level security", PolicyAction::Force(false)),
+const SWITCHES: [(&str, SecuritySwitch); 4] = [
+    ("enable row level security", SecuritySwitch::Enable(true)),
+    ("disable row level security", SecuritySwitch::Enable(false)),
+    ("force row level security", SecuritySwitch::Force(true)),
+    ("no force row level security", SecuritySwitch::Force(false)),
 ];
 
 impl PolicyChange {
     pub fn tag(&self) -> &'static str {
         match self.action {
-            PolicyAction::Enable(_) | PolicyAction::Force(_) => "ALTER TABLE",
+            PolicyAction::Switch { .. } => "ALTER TABLE",
             PolicyAction::Create { .. } => "CREATE POLICY",
             PolicyAction::Alter { .. } | PolicyAction::Rename { .. } => "ALTER POLICY",
             PolicyAction::Drop { .. } => "DROP POLICY",
@@ -66,15 +74,17 @@ impl PolicyChange {
 }
 
 pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
-    /// As many as `ALTER TABLE ONLY database.schema.table` has.
-    const MOST_TOKENS: usize = 8;
+    /// As many as `ALTER TABLE IF EXISTS ONLY database.schema.table` has.
+    const MOST_TOKENS: usize = 10;
     let switches = |distance| SWITCHES.iter().any(|(words, _)| parser.has_words(distance, words));
     let change = if parser.has_words(0, "alter table") && (3..=MOST_TOKENS).any(switches) {
         parser.expect("alter table")?;
+        let if_exists = parser.eat("if exists");
         parser.eat("only");
         let table = parser.table_name()?;
-        let switch = SWITCHES.into_iter().find(|(words, _)| parser.eat(words));
-        PolicyChange { table, action: switch.ok_or_else(|| parser.unexpected())?.1 }
+        let other = || Error::unsupported("ALTER TABLE that changes more than row security");
+        let switches = parser.list(|parser| parser.eat_meaning(&SWITCHES).ok_or_else(other))?;
+        PolicyChange { table, action: PolicyAction::Switch { switches, if_exists } }
     } else if let Some(start) = parser.eat_any(&["create policy", "alter policy", "drop policy"]) {
         policy(parser, start)?
     } else {
@@ -117,8 +127,10 @@ fn clauses(parser: &mut Parser) -> Result<PolicyClauses> {
 pub fn print(statement: &Statement) -> Option<String> {
     let Statement::Define(Define::Policy(PolicyChange { table, action })) = statement else { return None };
     Some(match action {
-        PolicyAction::Enable(_) | PolicyAction::Force(_) => {
-            format!("ALTER TABLE {table} {}", SWITCHES.iter().find(|(_, known)| known == action)?.0.to_uppercase())
+        PolicyAction::Switch { switches, if_exists } => {
+            let words = switches.iter().filter_map(|switch| SWITCHES.iter().find(|(_, known)| known == switch));
+            let words = commas(words.map(|(words, _)| words.to_uppercase()));
+            format!("ALTER TABLE {}{table} {words}", when(*if_exists, "IF EXISTS "))
         }
         PolicyAction::Create { name, is_permissive, command, clauses } => {
             let (kind, command) = (when(!is_permissive, " AS RESTRICTIVE"), command.to_uppercase());

@@ -6,7 +6,7 @@ use crate::parse::parser::{Parser, read_only};
 
 #[rustfmt::skip]
 const WRITES: &[&str] = &[
-    "alter", "cluster", "create", "delete", "drop", "import", "insert", "merge", "reassign",
+    "alter", "cluster", "create", "delete", "drop", "import", "insert", "merge",
     "reindex", "security", "truncate", "update",
 ];
 #[rustfmt::skip]

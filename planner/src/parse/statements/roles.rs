@@ -131,7 +131,9 @@ fn reserved(name: &str) -> Error {
 }
 
 pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
-    if parser.eat("drop owned by") {
+    if parser.eat("reassign owned") {
+        return Err(Error::unsupported("REASSIGN OWNED").with_hint("Roles own nothing: all belongs to the admins."));
+    } else if parser.eat("drop owned by") {
         let roles = parser.list(Parser::role_name)?;
         parser.cascade();
         return Ok(Some(Statement::Define(Define::Role(RoleChange::DropOwned(roles)))));
@@ -152,9 +154,16 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
             RoleChange::Create { name, options }
         }
         "alter" => alter(parser)?,
-        _ => RoleChange::Drop { if_exists: parser.eat("if exists"), names: parser.list(Parser::plain_role_name)? },
+        _ => RoleChange::Drop { if_exists: parser.eat("if exists"), names: parser.list(dropped_name)? },
     };
     Ok(Some(Statement::Define(Define::Role(change))))
+}
+
+fn dropped_name(parser: &mut Parser) -> Result<String> {
+    let RoleName::Named(name) = parser.role_name()? else {
+        bail!(INVALID_PARAMETER_VALUE, "cannot use special role specifier in DROP ROLE");
+    };
+    Ok(name)
 }
 
 fn alter(parser: &mut Parser) -> Result<RoleChange> {
@@ -164,8 +173,10 @@ fn alter(parser: &mut Parser) -> Result<RoleChange> {
         return Ok(RoleChange::Rename { from, to: parser.plain_role_name()? });
     }
     let role = if parser.eat("all") { None } else { Some(parser.role_name()?) };
-    if let Some(clause) = parser.eat_any(&["in database", "add user", "drop user"]) {
-        return Err(Error::unsupported(format!("ALTER ROLE with {}", clause.to_uppercase())));
+    if parser.eat("in database") {
+        return Err(Error::unsupported("ALTER ROLE with IN DATABASE"));
+    } else if parser.word(0) == "set" && [2, 4].iter().any(|&distance| parser.has_words(distance, "from current")) {
+        return Err(Error::unsupported("ALTER ROLE with FROM CURRENT"));
     }
     if matches!(parser.word(0), "set" | "reset") {
         return match settings::parse(parser)? {
@@ -185,6 +196,10 @@ fn options(parser: &mut Parser) -> Result<Vec<RoleOption>> {
     parser.eat("with");
     let mut options: Vec<RoleOption> = Vec::new();
     while !parser.at_end() {
+        // PostgreSQL ignores it too.
+        if parser.after("sysid", Parser::value)?.is_some() {
+            continue;
+        }
         let (start, option) = (parser.span().start, option(parser)?);
         let is_same = |known: &RoleOption| match (known, &option) {
             (RoleOption::Flag(known, _), RoleOption::Flag(flag, _)) => known == flag,

@@ -202,7 +202,7 @@ impl FileReader for ParquetReader {
             Target::Unreadable(..) => return Arc::default(),
         };
         let (chunks, rows) = (&self.metadata.row_group(group).columns()[chunks], self.rows(group));
-        let Some(file) = file.filter(|_| size::stored_bytes(chunks) > size::LARGE_CHUNK_BYTES) else {
+        let Some(file) = file.filter(|_| size::is_worth_measuring(chunks)) else {
             return size::estimated(chunks, rows, form).into();
         };
         if let Some(known) = self.measured_sizes.lock().get(&(group, column)) {
@@ -233,7 +233,8 @@ impl FileReader for ParquetReader {
                 Box::new(ListReader::new(file, &chunks[chunk], leaf, repetition, ty)?)
             }
             Target::Document(chunks, nested) => {
-                let row_bytes = self.size(group, column, None).decoded_row_bytes;
+                let size = self.size(group, column, Some(&file));
+                let row_bytes = size.pages.iter().map(|rows| rows.row_bytes).fold(size.decoded_row_bytes, usize::max);
                 let chunks = Chunks::new(file, &self.metadata, group, chunks.start);
                 Box::new(NestedReader::new(nested, &chunks, row_bytes)?)
             }
