@@ -2,7 +2,7 @@
 //! A cancelled task is dropped when it yields, or interrupted before that.
 //!
 //! One batch of very costly values can hold a worker for minutes. While all workers are held, each other query gets a
-//! stand-in thread, so that it can still find the culprit and cancel it.
+//! stand-in thread, so that it can still find the culprit and cancel it. Another user gets one far sooner.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -22,6 +22,7 @@ use super::usage::Usage;
 const STACK_BYTES: usize = 256 << 20;
 /// The workers count as held when none has come back for a task in this time.
 const HELD_AFTER: Duration = Duration::from_millis(100);
+const HELD_FROM_OTHER_USERS_AFTER: Duration = Duration::from_millis(8);
 
 /// Dropping it cancels the work.
 pub type Task<T> = async_task::Task<Result<T>>;
@@ -88,9 +89,10 @@ fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Re
 
 fn run((task, account): Entry) {
     let start = Instant::now();
-    account.running_tasks.fetch_add(1, Relaxed);
+    let counts = [&account.running_tasks, &account.usage.tenant.running_tasks];
+    counts.iter().for_each(|count| _ = count.fetch_add(1, Relaxed));
     parallel::with_helpers(account.clone(), || _ = task.run());
-    account.running_tasks.fetch_sub(1, Relaxed);
+    counts.iter().for_each(|count| _ = count.fetch_sub(1, Relaxed));
     let nanos = start.elapsed().as_nanos() as u64;
     account.used_nanos.fetch_add(nanos, Relaxed);
     account.usage.tenant.used_nanos.fetch_add(nanos, Relaxed);
@@ -119,19 +121,23 @@ impl Queue {
 
     fn watch(self: Arc<Self>) {
         let mut state = self.state.lock();
+        let (mut taken, mut since) = (state.taken_by_workers, Instant::now());
         while !state.closed {
             self.backlog.wait_while(&mut state, |state| state.ready.is_empty() && !state.closed);
-            let taken = state.taken_by_workers;
-            MutexGuard::unlocked(&mut state, || std::thread::sleep(HELD_AFTER));
+            if state.taken_by_workers != taken {
+                (taken, since) = (state.taken_by_workers, Instant::now());
+            }
+            MutexGuard::unlocked(&mut state, || std::thread::sleep(HELD_FROM_OTHER_USERS_AFTER));
+            let is_starving = if since.elapsed() < HELD_AFTER { is_user_starving } else { is_query_starving };
             if state.taken_by_workers == taken && state.ready.any(is_starving) {
                 let queue = self.clone();
                 // If the system refuses the thread, the task just waits on.
-                _ = start_thread("stand-in", move || queue.stand_in(taken));
+                _ = start_thread("stand-in", move || queue.stand_in(taken, is_starving));
             }
         }
     }
 
-    fn stand_in(&self, taken: u64) {
+    fn stand_in(&self, taken: u64, is_starving: fn(&Entry) -> bool) {
         let next = || {
             let mut state = self.state.lock();
             if state.taken_by_workers == taken { state.ready.pop_where(is_starving) } else { None }
@@ -167,8 +173,12 @@ impl Drop for Substitute {
 }
 
 /// Whether no task of its query is running.
-fn is_starving((_, account): &Entry) -> bool {
+fn is_query_starving((_, account): &Entry) -> bool {
     account.running_tasks.load(Relaxed) == 0
+}
+
+fn is_user_starving((_, account): &Entry) -> bool {
+    account.usage.tenant.running_tasks.load(Relaxed) == 0
 }
 
 impl Account {

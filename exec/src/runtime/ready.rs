@@ -11,7 +11,7 @@ use std::time::Instant;
 use super::usage::Tenant;
 
 /// How far a user who has been idle may be behind the others. Within it, a short query runs as if it were alone.
-const CREDIT_NANOS: u64 = 100_000_000;
+const CREDIT_NANOS: u64 = 1_000_000_000;
 
 const DELAY_SHARE: u64 = 4;
 const LONGEST_DELAY_NANOS: u64 = 32_000_000;

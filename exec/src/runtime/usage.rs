@@ -15,6 +15,7 @@ use super::spill_file::SpillFile;
 pub struct Tenant {
     /// Its time on the workers. It is moved on after a pause, so that a user cannot save up time.
     pub(super) used_nanos: AtomicU64,
+    pub(super) running_tasks: AtomicUsize,
     spilled: AtomicU64,
     /// For all that its sessions keep, so that thousands of cursors or tables take one handle.
     pub(super) kept_file: Mutex<Weak<SpillFile>>,
