@@ -26,7 +26,11 @@ class Served:
 
     def open_files(self) -> list[str]:
         """Sockets too."""
-        return [os.path.realpath(handle) for handle in Path(f"/proc/{self.pid}/fd").iterdir()]
+        files = []
+        for handle in Path(f"/proc/{self.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                files.append(str(handle.readlink()))
+        return files
 
     def cpu_seconds(self) -> float:
         # The id of a process's CPU clock, as clock_getcpuclockid(3) makes it on Linux.

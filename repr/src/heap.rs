@@ -6,7 +6,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
 use crate::{Error, alerts, error};
 
@@ -18,6 +18,7 @@ pub const LARGE_STEP: usize = 16 << 20;
 const LEAST_MARGIN: usize = 256 << 20;
 
 static HELD: AtomicIsize = AtomicIsize::new(0);
+static WASTE: AtomicUsize = AtomicUsize::new(0);
 static CEILING: AtomicIsize = AtomicIsize::new(isize::MAX);
 
 thread_local! {
@@ -38,6 +39,16 @@ pub fn block_bytes(size: usize) -> usize {
 pub fn set_memory_limit(limit: usize) {
     let ceiling = limit.saturating_add(margin(limit));
     CEILING.store(ceiling.try_into().unwrap_or(isize::MAX), Relaxed);
+}
+
+/// Notes how large the process is, or 0 while that is of no concern.
+pub fn set_resident(bytes: usize) {
+    WASTE.store(bytes.saturating_sub(HELD.load(Relaxed).max(0) as usize), Relaxed);
+}
+
+/// What the process takes beyond its allocations: free blocks, stacks and code.
+pub fn waste() -> usize {
+    WASTE.load(Relaxed)
 }
 
 pub fn is_full() -> bool {

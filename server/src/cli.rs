@@ -74,7 +74,6 @@ fn execute(matches: &ArgMatches) -> Result<()> {
     let config = Config::load(matches, sources)?;
     log::start(&config.options.log, config.options.log_format)?;
     veer_expr::heap::set_memory_limit(config.memory_limit);
-    trim::start(config.memory_limit);
     // Each connection, open data file and spilled cursor takes a handle, and the usual soft limit is 1,024.
     let most_files = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files });
@@ -126,6 +125,7 @@ async fn dispatch(command: Command, config: Config, remote: Option<Arc<dyn Remot
         io = Some(lakes.io.clone());
         let engine =
             Engine::new(lakes, EngineOptions { threads, memory_limit, spill_dir: config.spill_dir.clone(), remote });
+        trim::start(memory_limit, engine.threads());
         if engine.threads() < threads {
             tracing::info!(
                 "using {} of {threads} threads, since the memory limit has room for no more",

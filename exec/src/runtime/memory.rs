@@ -114,15 +114,23 @@ impl MemoryPool {
         true
     }
 
+    /// The allocator's waste, as far as the margin has no room for it. Queries that share the pool must do without so much.
+    pub(super) fn overhead(&self) -> usize {
+        heap::waste().saturating_sub(heap::margin(self.limit) / 4).min(self.limit / 4)
+    }
+
     /// The most that the pool may hold when a query that has `own` claims `more`.
     pub(super) fn claim_ceiling(&self, own: usize, more: usize) -> usize {
         let (small, total) = (self.limit / SMALL_SHARE, own.saturating_add(more));
+        let is_alone = self.used().saturating_sub(own + self.kept.load(Relaxed)) <= small;
         if total <= small {
             self.limit + small
-        } else if total > self.limit / 2 && self.used().saturating_sub(own + self.kept.load(Relaxed)) > small {
-            self.limit - self.limit / HEADROOM_SHARE
-        } else {
+        } else if is_alone {
             self.limit
+        } else if total > self.limit / 2 {
+            self.limit - self.overhead() - self.limit / HEADROOM_SHARE
+        } else {
+            self.limit - self.overhead()
         }
     }
 
@@ -146,7 +154,7 @@ impl MemoryPool {
         waiting.dedup_by_key(|usage| Arc::as_ptr(usage));
         let room = self.limit.saturating_sub(self.kept.load(Relaxed) + more);
         let stuck: usize = waiting.iter().map(|usage| usage.reserved()).sum();
-        let headroom = if waiting.len() > 1 { self.limit / HEADROOM_SHARE } else { 0 };
+        let headroom = if waiting.len() > 1 { self.limit / HEADROOM_SHARE + self.overhead() } else { 0 };
         let is_largest = waiting.iter().max_by_key(|usage| usage.reserved()).is_some_and(|it| Arc::ptr_eq(it, usage));
         room == 0 || usage.reserved() > room || stuck + headroom > room && is_largest
     }

@@ -147,7 +147,7 @@ impl Reservation {
             (_, Need::Waiting) => {
                 (pool.limit / 10 * 3, metrics.memory.load(Relaxed) as usize + bytes <= self.work_memory())
             }
-            (_, Need::Working) if bytes <= self.allowance() => (pool.limit, true),
+            (_, Need::Working) if bytes <= self.allowance() => (pool.limit - pool.overhead(), true),
             (_, Need::Working) => (pool.limit / 2, bytes <= self.work_memory()),
         };
         if more > 0 && usage.reserved() + more <= pool.limit / MODEST_SHARE {
