@@ -18,7 +18,7 @@ pub const LARGE_STEP: usize = 16 << 20;
 const LEAST_MARGIN: usize = 256 << 20;
 
 static HELD: AtomicIsize = AtomicIsize::new(0);
-static WASTE: AtomicUsize = AtomicUsize::new(0);
+static RESIDENT: AtomicUsize = AtomicUsize::new(0);
 static CEILING: AtomicIsize = AtomicIsize::new(isize::MAX);
 
 thread_local! {
@@ -43,12 +43,15 @@ pub fn set_memory_limit(limit: usize) {
 
 /// Notes how large the process is, or 0 while that is of no concern.
 pub fn set_resident(bytes: usize) {
-    WASTE.store(bytes.saturating_sub(HELD.load(Relaxed).max(0) as usize), Relaxed);
+    RESIDENT.store(bytes, Relaxed);
 }
 
-/// What the process takes beyond its allocations: free blocks, stacks and code.
-pub fn waste() -> usize {
-    WASTE.load(Relaxed)
+/// What the process takes beyond `reserved`, or beyond its allocations if those are less: free blocks, stacks and code.
+pub fn resident_beyond(reserved: usize) -> usize {
+    match RESIDENT.load(Relaxed) {
+        0 => 0,
+        resident => resident.saturating_sub(reserved.min(HELD.load(Relaxed).max(0) as usize)),
+    }
 }
 
 pub fn is_full() -> bool {

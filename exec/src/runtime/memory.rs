@@ -14,13 +14,14 @@ use parking_lot::Mutex;
 use veer_expr::{heap, interrupt};
 use veer_storage::{ColumnCache, KnownTables};
 
+use super::admission::LARGE_QUERIES;
 use super::usage::{Usage, Wait};
 
 /// What a worker needs for its pages, for the allocator's free blocks, and to spill in pieces of a useful size.
 const BYTES_PER_WORKER: usize = 32 << 20;
 /// A query that holds less than this share of the limit may overdraw the pool by as much, so that it never waits.
 const SMALL_SHARE: usize = 32;
-/// A query that holds most of the pool leaves this share of it free while others run, so that they can go on by spilling.
+/// A query that holds more than its share leaves this much of the pool free while others run, so that they can go on by spilling.
 const HEADROOM_SHARE: usize = 8;
 /// So much of the tables' lists lies in the margin, and never gives way.
 const KEPT_TABLE_BYTES: usize = 16 << 20;
@@ -114,9 +115,10 @@ impl MemoryPool {
         true
     }
 
-    /// The allocator's waste, as far as the margin has no room for it. Queries that share the pool must do without so much.
+    /// What the process takes unreserved, as far as the margin has no room for it. Queries that share the pool do without so much.
     pub(super) fn overhead(&self) -> usize {
-        heap::waste().saturating_sub(heap::margin(self.limit) / 4).min(self.limit / 4)
+        let unreserved = heap::resident_beyond(self.used() + self.cache.bytes());
+        unreserved.saturating_sub(heap::margin(self.limit) / 4).min(self.limit / 8 * 3)
     }
 
     /// The most that the pool may hold when a query that has `own` claims `more`.
@@ -127,7 +129,7 @@ impl MemoryPool {
             self.limit + small
         } else if is_alone {
             self.limit
-        } else if total > self.limit / 2 {
+        } else if total > self.limit / LARGE_QUERIES {
             self.limit - self.overhead() - self.limit / HEADROOM_SHARE
         } else {
             self.limit - self.overhead()
@@ -135,14 +137,16 @@ impl MemoryPool {
     }
 
     /// Blocks until `attempt` gets `more` bytes for the query, or cannot. The worker's other tasks go on meanwhile.
-    pub(super) fn wait_for(&self, usage: &Arc<Usage>, more: usize, mut attempt: impl FnMut() -> bool) -> bool {
+    /// `attempt` is told when it may take the whole pool, since all would else wait for each other.
+    pub(super) fn wait_for(&self, usage: &Arc<Usage>, more: usize, mut attempt: impl FnMut(bool) -> bool) -> bool {
         let (_waiting, _listed) = (usage.wait(Wait::Memory), Listed::new(self, usage));
         let (began, mut hopeless_since) = (Instant::now(), None);
         interrupt::wait_for(|| {
-            if attempt() {
+            let is_hopeless = self.must_give_up(usage, more);
+            if attempt(is_hopeless && usage.reserved() + more <= self.limit / LARGE_QUERIES) {
                 return Some(true);
             }
-            hopeless_since = self.must_give_up(usage, more).then(|| hopeless_since.unwrap_or_else(Instant::now));
+            hopeless_since = is_hopeless.then(|| hopeless_since.unwrap_or_else(Instant::now));
             (hopeless_since.is_some_and(|since| since.elapsed() > GRACE) || began.elapsed() > PATIENCE).then_some(false)
         })
     }

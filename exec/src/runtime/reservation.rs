@@ -147,24 +147,30 @@ impl Reservation {
             (_, Need::Waiting) => {
                 (pool.limit / 10 * 3, metrics.memory.load(Relaxed) as usize + bytes <= self.work_memory())
             }
-            (_, Need::Working) if bytes <= self.allowance() => (pool.limit - pool.overhead(), true),
+            (_, Need::Working) if bytes <= self.allowance() => (pool.limit / 8 * 7, true),
             (_, Need::Working) => (pool.limit / 2, bytes <= self.work_memory()),
         };
         if more > 0 && usage.reserved() + more <= pool.limit / MODEST_SHARE {
             ceiling = ceiling.max(pool.limit / 4 * 3);
+        }
+        if more > 0 && *holder != Holder::Session {
+            ceiling = ceiling.min(pool.limit / 8 * 7 - pool.overhead());
         }
         is_allowed && self.resize_within(bytes, ceiling)
     }
 
     /// Resizes it, or fails with 53200. A query waits while others may give memory back.
     pub fn claim(&mut self, bytes: usize) -> Result<()> {
-        if self.resize_within(bytes, self.owner.pool.limit / 4 * 3) {
+        if self.resize_within(bytes, self.owner.pool.limit / 2) {
             return Ok(());
         }
         let (owner, more) = (self.owner.clone(), bytes.saturating_sub(self.held));
         let Owner { pool, usage, purpose, holder, .. } = &*owner;
-        let mut attempt = || self.resize_within(bytes, pool.claim_ceiling(usage.reserved(), more));
-        if attempt() || *holder != Holder::Session && more <= pool.limit && pool.wait_for(usage, more, attempt) {
+        let mut attempt = |may_take_all: bool| {
+            let ceiling = pool.claim_ceiling(usage.reserved(), more);
+            self.resize_within(bytes, if may_take_all { ceiling.max(pool.limit) } else { ceiling })
+        };
+        if attempt(*holder == Holder::Session) || *holder != Holder::Session && more <= pool.limit && pool.wait_for(usage, more, attempt) {
             return Ok(());
         }
         let [more, own, used, limit] = [more, usage.reserved(), pool.used(), pool.limit].map(|it| ByteSize(it as u64));
@@ -204,7 +210,7 @@ impl Reservation {
         // Under a small limit, they can only wait for room in the margin.
         let mut buffers = None;
         if bytes <= pool.buffer_limit() && bytes > pool.limit / 4 {
-            pool.wait_for(&self.owner.usage, 0, || {
+            pool.wait_for(&self.owner.usage, 0, |_| {
                 buffers = self.ask_buffers(bytes);
                 buffers.is_some() || usage.buffered.load(Relaxed) + bytes > pool.buffer_limit()
             });
