@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use mimalloc::{option_get, option_set, sys};
 use veer_expr::heap;
 
 /// Below this, the program itself is most of the process.
@@ -20,7 +21,7 @@ pub fn start(memory_limit: usize, threads: usize) {
     let ceiling = memory_limit.saturating_add(heap::margin(memory_limit));
     let threshold = memory_limit.min(ceiling.saturating_sub(threads * WASTE_PER_THREAD)).max(LEAST_TRIMMED_BYTES);
     let watch = move || {
-        let mut is_frugal = false;
+        let (mut is_frugal, purge_delay) = (false, option_get(sys::mi_option_purge_delay));
         loop {
             // Reading it fails while no file handle is free.
             let resident = resident_bytes().unwrap_or(0);
@@ -28,6 +29,8 @@ pub fn start(memory_limit: usize, threads: usize) {
                 is_frugal = !is_frugal;
                 allow_huge_pages(!is_frugal);
             }
+            // This thread may get too little time to keep up, so above the limit each thread returns what it frees.
+            option_set(sys::mi_option_purge_delay, if resident >= memory_limit.max(threshold) { 0 } else { purge_delay });
             if resident >= threshold {
                 mimalloc::collect(true);
             }
@@ -43,7 +46,7 @@ pub fn start(memory_limit: usize, threads: usize) {
 
 fn allow_huge_pages(is_allowed: bool) {
     // In KiB, where 0 is the allocator's own choice.
-    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_min_size, if is_allowed { 0 } else { 64 });
+    option_set(sys::mi_option_arena_purge_min_size, if is_allowed { 0 } else { 64 });
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(!is_allowed);
 }

@@ -115,10 +115,10 @@ impl MemoryPool {
         true
     }
 
-    /// What the process takes unreserved, as far as the margin has no room for it. Queries that share the pool do without so much.
+    /// What the process takes unreserved, while it is near its ceiling. Queries that share the pool do without so much, which
+    /// leaves the margin for sudden growth.
     pub(super) fn overhead(&self) -> usize {
-        let unreserved = heap::resident_beyond(self.used() + self.cache.bytes());
-        unreserved.saturating_sub(heap::margin(self.limit) / 4).min(self.limit / 8 * 3)
+        heap::resident_beyond(self.used() + self.cache.bytes()).min(self.limit / 2)
     }
 
     /// The most that the pool may hold when a query that has `own` claims `more`.
