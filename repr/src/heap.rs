@@ -12,6 +12,8 @@ use crate::{Error, alerts, error};
 
 /// A thread reports to the shared count in amounts of this much.
 const REPORTED_AT: usize = 1 << 20;
+/// What a thread that is ending seems to have unreported, so that it reports each change at once.
+const LEAVING: isize = isize::MAX / 2;
 /// Steps that take less are not to blame, and go on.
 pub const LARGE_STEP: usize = 16 << 20;
 /// The least room above the memory limit, for what is outside it.
@@ -77,14 +79,17 @@ fn count(freed: usize, taken: usize) {
     if change.unsigned_abs() < REPORTED_AT { UNREPORTED.set(change) } else { report(change) }
 }
 
-/// A thread that made what outlives it calls this as it ends, or the count would drift.
+/// Each thread calls this as it ends, or the count would drift. Its thread-locals are freed later.
 pub fn leave_thread() {
     report(UNREPORTED.get());
+    UNREPORTED.set(LEAVING);
 }
 
 #[cold]
-fn report(change: isize) {
-    UNREPORTED.set(0);
+fn report(unreported: isize) {
+    let rest = if unreported > LEAVING / 2 { LEAVING } else { 0 };
+    let change = unreported - rest;
+    UNREPORTED.set(rest);
     TAKEN_BY_STEP.set(TAKEN_BY_STEP.get().saturating_add(change));
     HELD.fetch_add(change, Relaxed);
     alerts::set_heap_full(is_full());
@@ -118,5 +123,25 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Counted<A> {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         count(layout.size(), new_size);
         unsafe { self.0.realloc(block, layout, new_size) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_that_end_leave_the_count_exact() {
+        let before = HELD.load(Relaxed);
+        count(0, 10 * REPORTED_AT);
+        for _ in 0..10 {
+            let free = || {
+                count(REPORTED_AT / 2, 0);
+                leave_thread();
+                count(REPORTED_AT / 2, 0);
+            };
+            std::thread::spawn(free).join().unwrap();
+        }
+        assert_eq!(HELD.load(Relaxed), before);
     }
 }

@@ -84,7 +84,11 @@ impl Drop for Pool {
 }
 
 fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-    std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(work).map(drop)
+    let whole = move || {
+        work();
+        veer_expr::heap::leave_thread();
+    };
+    std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(whole).map(drop)
 }
 
 fn run((task, account): Entry) {

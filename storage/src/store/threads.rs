@@ -26,15 +26,16 @@ pub fn handle() -> &'static Handle {
 
 /// The results of `work` in order, on up to `threads` threads that each take at least `least` items. Blocks.
 pub fn map<I: Sync, T: Send>(items: &[I], threads: usize, least: usize, work: impl Fn(&I) -> T + Sync) -> Vec<T> {
-    let run = |share: &[I]| {
-        let results: Vec<T> = share.iter().map(&work).collect();
+    let run = |share: &[I]| share.iter().map(&work).collect::<Vec<T>>();
+    let help = |share| {
+        let results = run(share);
         veer_expr::heap::leave_thread();
         results
     };
     let mut shares = items.chunks(items.len().div_ceil(threads).max(least));
     std::thread::scope(|scope| {
         let own = shares.next().unwrap_or_default();
-        let helpers: Vec<_> = shares.map(|share| scope.spawn(|| run(share))).collect();
+        let helpers: Vec<_> = shares.map(|share| scope.spawn(move || help(share))).collect();
         let mut results = run(own);
         for helper in helpers {
             results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
