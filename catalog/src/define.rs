@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use veer_expr::{Error, Field, Result, bail, error};
 use veer_planner::parse::{Commented, Define, TableName, read_only};
 use veer_planner::{Body, Catalog};
-use veer_storage::definitions::{Definitions, Entry, Input, Name, Object};
+use veer_storage::definitions::{Definitions, Entry, Input, Name, Object, function_of};
+use veer_storage::table_of;
 
 use crate::lookup::check_not_empty;
 use crate::notices::{Notices, notice, skip};
@@ -25,6 +26,9 @@ fn kind(is_view: bool) -> &'static str {
 
 fn described(all: &Definitions, name: &Name) -> String {
     match &name.relation {
+        Some(key) if let Some((function, parameters)) = function_of(key) => {
+            format!("function {}.{function}({parameters})", name.schema)
+        }
         Some(relation) => {
             format!("{} {}.{relation}", kind(matches!(all.object(name), Some(Object::View { .. }))), name.schema)
         }
@@ -68,14 +72,23 @@ impl Visible {
             Define::CreateView { name, replace, definition } => {
                 self.create_view(name, self.new_view(definition)?, *replace)
             }
-            Define::CreateExternalTable { name, if_not_exists, format, location } => {
+            Define::CreateExternalTable { name, if_not_exists, format, location, options } => {
                 check_not_empty(location)?;
-                let table = Object::ExternalTable { location: location.clone(), format: format.clone() };
+                let table = Object::ExternalTable {
+                    location: location.clone(),
+                    format: format.clone(),
+                    options: options.clone(),
+                };
                 let is_there = *if_not_exists && self.find(name)?.is_some();
                 if !is_there {
-                    self.stored.files(&name.name, location, format.as_deref(), &|_, _| true)?;
+                    let stored_as = veer_planner::stored_as(format.as_deref().or(Some("parquet")), options.clone())?;
+                    self.stored.files(&name.name, location, &stored_as, &|_, _| true)?;
                 }
                 self.create(name, table, None, *if_not_exists)
+            }
+            Define::CreateFunction { name, replace, definition } => self.create_function(name, *replace, definition),
+            Define::DropFunctions { functions, if_exists, cascade } => {
+                self.drop_functions(functions, *if_exists, *cascade)
             }
             Define::DropRelations { names, is_view, if_exists, cascade } => {
                 self.drop_relations(names, *is_view, *if_exists, *cascade, define.tag())
@@ -174,6 +187,11 @@ impl Visible {
         self.engine.lakes().tables(schema).is_ok_and(|tables| tables.is_some())
     }
 
+    /// Unlike a folder of the first lake, which a stored schema may share its name with.
+    fn is_mounted(&self, schema: &str) -> bool {
+        self.engine.lakes().mounted_tables(schema).is_ok_and(|tables| tables.is_some())
+    }
+
     /// A lake that is no longer mounted leaves a schema behind while views remain in it.
     fn has_schema(&self, all: &Definitions, schema: &str) -> bool {
         self.is_lake(schema) || all.has_schema(schema)
@@ -194,7 +212,7 @@ impl Visible {
             return Err(error.with_detail("The prefix \"pg_\" is reserved for system schemas."));
         }
         self.change(|all| {
-            if self.has_schema(all, schema) || self.is_built_in(schema) {
+            if self.is_mounted(schema) || all.has_schema(schema) || self.is_built_in(schema) {
                 return skip(if_not_exists, error!(DUPLICATE_SCHEMA, "schema \"{schema}\" already exists"));
             }
             all.edit(&Name::of_schema(schema), |entry| {
@@ -207,7 +225,7 @@ impl Visible {
     fn drop_schemas(&self, schemas: &[String], if_exists: bool, cascade: bool) -> Result<Notices> {
         for schema in schemas {
             self.check_not_built_in(schema)?;
-            if self.is_lake(schema) {
+            if self.is_mounted(schema) || self.is_lake(schema) && !self.stored.definitions()?.has_schema(schema) {
                 bail!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop schema {schema} because a lake is mounted there");
             }
         }
@@ -222,7 +240,7 @@ impl Visible {
 
     pub(crate) fn check_reads_nothing_temporary(&self, view: &View) -> Result<()> {
         if view.inputs().iter().any(|input| self.is_temporary_schema(&input.schema)) {
-            let error = Error::unsupported("a stored view of a temporary relation");
+            let error = Error::unsupported("a stored view of a temporary relation or function");
             return Err(error.with_hint("Use CREATE TEMPORARY VIEW."));
         }
         Ok(())
@@ -247,7 +265,7 @@ impl Visible {
     }
 
     /// Also removes the definitions that depend on them, if `cascade` allows it.
-    fn remove(&self, all: &mut Definitions, named: &[Name], cascade: bool) -> Result<Notices> {
+    pub(crate) fn remove(&self, all: &mut Definitions, named: &[Name], cascade: bool) -> Result<Notices> {
         let (mut gone, mut notices) = (BTreeSet::from_iter(named.iter().cloned()), Vec::new());
         let mut pending = named.to_vec();
         while let Some(needed) = pending.pop() {
@@ -281,6 +299,14 @@ impl Visible {
         Ok(notices)
     }
 
+    pub(crate) fn schema_to_create_in(&self, all: &Definitions, name: &TableName) -> Result<String> {
+        let first = || self.named_path().into_iter().find(|it| self.has_schema(all, it) || self.is_built_in(it));
+        let schema = name.schema.clone().or_else(first);
+        let schema = schema.ok_or_else(|| error!(INVALID_SCHEMA_NAME, "no schema has been selected to create in"))?;
+        self.check_not_built_in(&schema)?;
+        if self.has_schema(all, &schema) { Ok(schema) } else { Err(no_schema(&schema)) }
+    }
+
     /// With `replacing`, a view of that name may give way to one with these columns.
     fn create(
         &self,
@@ -290,14 +316,7 @@ impl Visible {
         if_not_exists: bool,
     ) -> Result<Notices> {
         self.change(|all| {
-            let first = || self.named_path().into_iter().find(|it| self.has_schema(all, it) || self.is_built_in(it));
-            let schema = table.schema.clone().or_else(first);
-            let schema =
-                schema.ok_or_else(|| error!(INVALID_SCHEMA_NAME, "no schema has been selected to create in"))?;
-            self.check_not_built_in(&schema)?;
-            if !self.has_schema(all, &schema) {
-                return Err(no_schema(&schema));
-            }
+            let schema = self.schema_to_create_in(all, table)?;
             if let Object::View { reads, .. } = &new
                 && let Some(gone) = reads.iter().find(|name| all.object(name).is_none())
             {
@@ -322,11 +341,14 @@ impl Visible {
         })
     }
 
-    /// Whether it is an external table with a log within that table of a lake, whose place it may then take. That is how
+    /// Whether it is an external table of another format than Parquet within that table of a lake, whose place it may then take. That is how
     /// an Iceberg table without a version hint gets its metadata file.
     fn is_located_in(&self, new: &Object, schema: &str, table: &str) -> bool {
-        let Object::ExternalTable { location, format: Some(_) } = new else { return false };
-        self.engine.lakes().locate(location, |own_schema, own| own_schema == schema && own == Some(table)).is_ok()
+        let Object::ExternalTable { location, format: Some(_), .. } = new else { return false };
+        self.engine
+            .lakes()
+            .locate(location, |own_schema, own| own_schema == schema && own.map(table_of) == Some(table))
+            .is_ok()
     }
 
     fn drop_relations(

@@ -1,12 +1,15 @@
 //! Finds schemas and relations, for the planner and for listings.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::task::block_in_place;
-use veer_expr::{AsOf, Error, Result, bail};
+use tokio::time::timeout;
+use veer_exec::Usage;
+use veer_expr::{AsOf, Error, Result, StoredAs, Value, bail, interrupt};
 use veer_planner::parse::Query;
 use veer_planner::plan::withheld;
-use veer_planner::{Body, Catalog, Found, Table};
+use veer_planner::{Body, Catalog, Found, Function, Origin, Plan, RunningPlan, Table, optimize};
 
 use crate::oids::{self, CATALOG_SCHEMA};
 use crate::source::{Definition, Listed, Schema};
@@ -38,7 +41,9 @@ impl Visible {
             "pg_catalog" | "information_schema" => {
                 RELATIONS.iter().filter(|it| it.schema == schema).map(|it| listed(it.name, it.is_view)).collect()
             }
-            _ if self.is_temporary_schema(schema) => self.temporary.iter().map(|(name, it)| it.listed(name)).collect(),
+            _ if self.is_temporary_schema(schema) => {
+                self.temporary.iter().filter_map(|(name, it)| it.listed(name)).collect()
+            }
             // Even the error for a lake that cannot be listed would tell that it is there.
             _ if !self.may_list(schema) => Vec::new(),
             _ if self.is_absent_user_schema(schema)? => Vec::new(),
@@ -115,6 +120,7 @@ impl Catalog for Visible {
             if !self.may_open(&schema, name) && !self.is_absent_user_schema(&schema)? {
                 self.refuse(&schema, name, is_qualified)?;
             }
+            self.check_holds_no_secured_rows(&schema, name)?;
             let opened = match self.open(&schema, name) {
                 Err(cause) if self.is_hidden(&schema, name) => return Err(hidden_cause(cause)),
                 opened => opened?,
@@ -132,11 +138,11 @@ impl Catalog for Visible {
         Ok(None)
     }
 
-    fn files(&self, path: &str) -> Result<Arc<dyn Table>> {
+    fn files(&self, name: &str, path: &str, stored_as: &StoredAs) -> Result<Arc<dyn Table>> {
         check_not_empty(path)?;
         self.rights().failure.clone().map_or(Ok(()), Err)?;
         let may_read = |schema: &str, table: Option<&str>| self.may_read_files(schema, table);
-        match block_in_place(|| self.stored.files("read_parquet", path, None, &may_read)) {
+        match block_in_place(|| self.stored.files(name, path, stored_as, &may_read)) {
             Err(cause) if self.are_files_hidden(path) => Err(hidden_cause(cause)),
             table => table,
         }
@@ -161,6 +167,33 @@ impl Catalog for Visible {
 
     fn known_columns(&self, schema: &str, name: &str) -> Option<&[String]> {
         Some(&self.view.as_ref()?.input(&self.actual_schema(schema), name)?.columns)
+    }
+
+    fn refuses_null(&self, Origin { relation, column }: Origin) -> bool {
+        self.temporary.values().any(|it| it.oid == relation && it.refuses_null(column as usize - 1))
+    }
+
+    fn functions(&self, schema: Option<&str>, name: &str) -> Result<Vec<Function>> {
+        self.callable(schema, name)
+    }
+
+    fn run(&self, plan: &Plan) -> Result<Vec<Vec<Value>>> {
+        const PATIENCE: Duration = Duration::from_millis(10);
+        let caps = self.directory().caps(&self.settings, &self.late_bindings.server_settings);
+        let usage = Usage::new(&self.engine.tenant(&self.login.name), caps);
+        let plan = RunningPlan::new(&optimize(plan, &self.settings.plan_options()).plan);
+        let (mut results, mut rows) = (self.engine.execute(&plan, &usage, Ok), Vec::new());
+        loop {
+            interrupt::point();
+            let next = block_in_place(|| self.runtime.block_on(async { timeout(PATIENCE, results.next()).await }));
+            match next.ok().transpose()? {
+                Some(Some(batch)) => {
+                    rows.extend((0..batch.rows).map(|row| batch.columns.iter().map(|it| it.get(row)).collect()))
+                }
+                Some(None) => return Ok(rows),
+                None => {}
+            }
+        }
     }
 
     fn expect(&self, query: &Query) {

@@ -160,8 +160,29 @@ impl Visible {
             is_defined == Ok(false) && self.stored.find(schema, table).is_ok_and(|found| found.is_some())
         };
         table.is_some_and(|table| {
-            self.may_read(schema, table) && is_lakes_own(table) && !self.holds_secured_files(schema, table)
+            self.may_read(schema, table)
+                && is_lakes_own(table)
+                && !self.holds_secured_files(schema, table)
+                && self.check_holds_no_secured_rows(schema, table).is_ok()
         })
+    }
+
+    /// The folder `sales/orders` is a table, and so may `sales` be. A policy on one must not be escaped through the other.
+    pub(crate) fn check_holds_no_secured_rows(&self, schema: &str, name: &str) -> Result<()> {
+        if self.unlimited || self.is_built_in(schema) || !self.rights().is_bound_by_any_policy() {
+            return Ok(());
+        }
+        let (all, lakes) = (block_in_place(|| self.stored.definitions())?, self.engine.lakes());
+        let overlaps = |secured: &Name| {
+            let other = (&*secured.schema, secured.relation.as_deref().unwrap_or_default());
+            all.object(secured).is_none() && block_in_place(|| lakes.may_overlap((schema, name), other))
+        };
+        let is_of_lake = all.object(&Name::of_relation(schema, name)).is_none();
+        if is_of_lake && self.may_open(schema, name) && all.secured().any(overlaps) {
+            let error = error!(INSUFFICIENT_PRIVILEGE, "permission denied for table {name}");
+            return Err(error.with_detail("It shares its files with a table that has row security."));
+        }
+        Ok(())
     }
 
     /// Whether an external table whose policies limit the user may have files within that table of a lake.

@@ -32,6 +32,16 @@ impl Visible {
         names.map(|name| if name == "$user" { self.env.user.to_string() } else { self.actual_schema(&name) }).collect()
     }
 
+    /// The setting for a definition to keep. Another user may read that, so `$user` is spelled out, and another session has
+    /// another temporary schema.
+    pub(crate) fn lasting_path(&self) -> String {
+        let path = self.named_path().into_iter().map(|schema| match self.is_temporary_schema(&schema) {
+            true => "pg_temp".to_owned(),
+            false => format!("\"{}\"", schema.replace('"', "\"\"")),
+        });
+        path.collect::<Vec<_>>().join(", ")
+    }
+
     /// Where a name without a schema is looked up.
     pub fn path(&self) -> Vec<String> {
         let named = self.named_path();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use veer_expr::Result;
+use veer_expr::{Result, StoredAs};
 use veer_planner::Table;
 use veer_planner::parse::Query;
 use veer_storage::definitions::{Binding, Definitions};
@@ -28,8 +28,8 @@ pub trait Source: Send + Sync {
     /// Whether it is known to exist, without asking any catalog.
     fn knows_schema(&self, schema: &str) -> Result<bool>;
 
-    /// The files that match a path or a glob, as a table called `name`. With a `format`, the table that lies there.
-    fn files(&self, name: &str, path: &str, format: Option<&str>, may_read: &MayRead) -> Result<Arc<dyn Table>>;
+    /// The files that match a path or a glob, as a table called `name`. For a format with a log, the table that lies there.
+    fn files(&self, name: &str, path: &str, stored_as: &StoredAs, may_read: &MayRead) -> Result<Arc<dyn Table>>;
 }
 
 /// Takes a schema, and one of its tables or else all.

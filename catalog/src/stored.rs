@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use veer_exec::Snapshots;
-use veer_expr::{Result, bail, error};
+use veer_expr::{Result, StoredAs, bail, error};
 use veer_planner::Table;
 use veer_planner::parse::{Grammar, parse_stored};
-use veer_storage::definitions::{Definitions, Entry, Name, Object};
-use veer_storage::{FIRST_SCHEMA, Lakes};
+use veer_storage::definitions::{Definitions, Entry, Name, Object, function_of};
+use veer_storage::{FIRST_SCHEMA, Lakes, Tables};
 
 use crate::source::{Definition, Listed, MayRead, Schema, Source, View};
 
@@ -44,7 +44,8 @@ impl Source for Snapshots {
 
     fn schemas(&self) -> Result<Vec<Schema>> {
         let all = self.definitions()?;
-        let mounted = self.lakes.schemas();
+        let mut mounted = self.lakes.mounted_schemas();
+        mounted.extend(self.lakes.folder_schemas());
         let schemas = mounted.iter().chain(all.schemas()).collect::<BTreeSet<_>>().into_iter().map(|name| {
             let comment = all.get(&Name::of_schema(name)).and_then(|entry| entry.comment.clone());
             let standard = (name == FIRST_SCHEMA).then(|| "standard public schema".to_owned());
@@ -57,7 +58,7 @@ impl Source for Snapshots {
         let tables = mounted_names(&self.lakes, self.definitions()?, schema)?;
         let mut all: BTreeMap<_, _> = tables.iter().map(|name| (name, listed(name, &Entry::default()))).collect();
         for (name, entry) in self.definitions()?.within(schema) {
-            if entry.object.is_some() || tables.contains(name) {
+            if entry.object.is_some() && function_of(name).is_none() || tables.contains(name) {
                 all.insert(name, listed(name, entry));
             }
         }
@@ -75,11 +76,11 @@ impl Source for Snapshots {
         let all = self.definitions()?;
         Ok(match all.object(&Name::of_relation(schema, name)) {
             Some(view @ Object::View { .. }) => Some(Definition::View(stored_view(name, view)?.into())),
-            Some(Object::ExternalTable { location, format }) => {
-                Some(Definition::Table(self.files(name, location, format.as_deref(), &|_, _| true)?))
+            Some(Object::ExternalTable { location, format, options }) => {
+                let stored_as = veer_planner::stored_as(format.as_deref().or(Some("parquet")), options.clone())?;
+                Some(Definition::Table(self.files(name, location, &stored_as, &|_, _| true)?))
             }
-            _ if is_only_stored(&self.lakes, all, schema) => None,
-            _ => self.table(schema, name)?.map(Definition::Table),
+            _ => self.table(schema, name, || tables_of(&self.lakes, all, schema))?.map(Definition::Table),
         })
     }
 
@@ -89,20 +90,21 @@ impl Source for Snapshots {
         Ok(has_definitions || self.lakes.known_tables(schema).is_some())
     }
 
-    fn files(&self, name: &str, path: &str, format: Option<&str>, may_read: &MayRead) -> Result<Arc<dyn Table>> {
+    fn files(&self, name: &str, path: &str, stored_as: &StoredAs, may_read: &MayRead) -> Result<Arc<dyn Table>> {
         let (lake, pattern) = self.lakes.locate(path, may_read)?;
-        let table = self.matching(lake, name, &pattern, format)?;
-        table.ok_or_else(|| error!(UNDEFINED_FILE, "no Parquet file matches \"{path}\""))
+        let table = self.matching(&lake, name, &pattern, stored_as)?;
+        let kind = if stored_as.format.as_deref() == Some("parquet") { "Parquet file" } else { "file with rows" };
+        table.ok_or_else(|| error!(UNDEFINED_FILE, "no {kind} matches \"{path}\""))
     }
 }
 
 /// A schema that was made by CREATE SCHEMA doesn't wait for a catalog, nor fail with one.
-fn is_only_stored(lakes: &Lakes, all: &Definitions, schema: &str) -> bool {
-    all.object(&Name::of_schema(schema)).is_some() && lakes.known_tables(schema).is_none()
+fn tables_of(lakes: &Lakes, all: &Definitions, schema: &str) -> Result<Option<Arc<dyn Tables>>> {
+    let is_only_stored = all.object(&Name::of_schema(schema)).is_some() && lakes.known_tables(schema).is_none();
+    if is_only_stored { Ok(lakes.folder_tables(schema)) } else { lakes.tables(schema) }
 }
 
 /// The tables that a lake or a catalog has in the schema.
 pub fn mounted_names(lakes: &Lakes, all: &Definitions, schema: &str) -> Result<Arc<BTreeSet<String>>> {
-    let tables = if is_only_stored(lakes, all, schema) { None } else { lakes.tables(schema)? };
-    tables.map_or(Ok(Arc::default()), |tables| tables.table_names())
+    tables_of(lakes, all, schema)?.map_or(Ok(Arc::default()), |tables| tables.table_names())
 }

@@ -1,4 +1,4 @@
-//! A session's temporary tables and views. They are immutable, so a transaction rolls back by keeping the old ones.
+//! A session's temporary tables, views and functions. They are immutable, so a transaction rolls back by keeping the old ones.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use parking_lot::Mutex;
 use veer_exec::{Keeper, KeptRows, RowCollector};
 use veer_expr::{Batch, Field, Result, bail};
-use veer_planner::parse::OnCommit;
+use veer_planner::parse::{FunctionDefinition, OnCommit};
 
 use crate::oids::FIRST_TEMPORARY;
 use crate::source::{Definition, Listed, View};
@@ -25,6 +25,7 @@ pub enum Content {
     Table(Arc<TemporaryTable>),
     /// With the OIDs of the relations that it reads.
     View(Arc<View>, Arc<[u32]>),
+    Function(FunctionDefinition),
 }
 
 pub struct TemporaryTable {
@@ -47,11 +48,12 @@ impl Temporary {
         if let Content::Table(table) = &self.content { Some(table) } else { None }
     }
 
-    pub(crate) fn listed(&self, name: &str) -> Listed {
+    pub(crate) fn listed(&self, name: &str) -> Option<Listed> {
         let listed = Listed { name: name.to_owned(), ..Listed::default() };
         match &self.content {
-            Content::Table(_) => listed,
-            Content::View(view, _) => Listed { is_view: true, options: view.options.clone(), ..listed },
+            Content::Table(_) => Some(listed),
+            Content::View(view, _) => Some(Listed { is_view: true, options: view.options.clone(), ..listed }),
+            Content::Function(_) => None,
         }
     }
 
@@ -62,6 +64,7 @@ impl Temporary {
     pub(crate) fn definition(&self) -> Result<Definition> {
         Ok(match &self.content {
             Content::View(view, _) => Definition::View(view.clone()),
+            Content::Function(_) => bail!(WRONG_OBJECT_TYPE, "a function is not a relation"),
             Content::Table(table) => {
                 let mut pieces = table.pieces.lock();
                 if pieces.len() != 1 {

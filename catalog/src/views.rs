@@ -73,19 +73,17 @@ impl Visible {
         if query.parameter_count() > 0 {
             bail!(UNDEFINED_PARAMETER, "there is no parameter ${}", query.parameter_count());
         }
+        if query.has_varying_columns() {
+            bail!(FEATURE_NOT_SUPPORTED, "PIVOT in a view needs a list of values, with IN");
+        }
         let analyzed = analyze(query, self, &self.environment(), Parameters::NONE)?;
         let fields = renamed(analyzed.columns, names.iter())?;
         let (settings, inputs) = (bound_settings(&self.settings), self.stored_inputs(analyzed.inputs));
-        // Another user may read it, so `$user` is spelled out. Another session has another temporary schema.
-        let path = self.named_path().into_iter().map(|schema| match self.is_temporary_schema(&schema) {
-            true => "pg_temp".to_owned(),
-            false => format!("\"{}\"", schema.replace('"', "\"\"")),
-        });
         let view = View {
             text: text.to_owned(),
             query: query.clone(),
             columns: fields.iter().map(|field| field.name.clone()).collect(),
-            search_path: path.collect::<Vec<_>>().join(", "),
+            search_path: self.lasting_path(),
             binding: Some(Binding { settings, made: self.env.now.0, inputs }),
             options: options.clone(),
         };

@@ -52,7 +52,7 @@ fn with_lake<'a>(files: impl IntoIterator<Item = (String, &'a [u8])>, read: impl
         let _ = fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).and_then(|()| fs::write(path, bytes));
     }
     let first = Location { address: folder.path().display().to_string(), ..Location::default() };
-    let io = Io::new(RUNTIME.handle().clone(), Duration::ZERO, 0);
+    let io = Io::new(RUNTIME.handle().clone(), Duration::ZERO, 0, std::env::temp_dir());
     accepted(Lakes::open(&Locations { first, ..Locations::default() }, io).and_then(|lakes| read(&lakes)));
 }
 

@@ -58,7 +58,7 @@ impl Catalog for EveryName {
         Ok(Vec::new())
     }
 
-    fn files(&self, path: &str) -> Result<Arc<dyn Table>> {
+    fn files(&self, _name: &str, path: &str, _stored_as: &veer_expr::StoredAs) -> Result<Arc<dyn Table>> {
         bail!(UNDEFINED_FILE, "no files match \"{path}\"")
     }
 }

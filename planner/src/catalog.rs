@@ -1,12 +1,13 @@
-//! What the planner may know of tables. The calls may block.
+//! How the planner finds tables, views and functions. The calls may block.
 
-use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use veer_expr::{AsOf, Attribute, Column, ColumnStatistics, Environment, Error, Expr, Field, PathStep, Result};
+use veer_expr::{AsOf, Attribute, Environment, Error, Result, StoredAs, Value};
 
-use crate::parse::Query;
+use crate::parse::{FunctionDefinition, Query};
+use crate::plan::Plan;
+use crate::table::Table;
 
 /// One query's view of the tables and views: asking twice gives the same snapshot.
 pub trait Catalog {
@@ -21,8 +22,8 @@ pub trait Catalog {
         self.relation_names(schema)
     }
 
-    /// The Parquet files that match a path or a glob.
-    fn files(&self, path: &str) -> Result<Arc<dyn Table>>;
+    /// The files that match a path or a glob, as a table called `name`.
+    fn files(&self, name: &str, path: &str, stored_as: &StoredAs) -> Result<Arc<dyn Table>>;
 
     /// One of its tables at another version.
     fn table_as_of(&self, table: &dyn Table, as_of: &AsOf) -> Result<Arc<dyn Table>> {
@@ -44,8 +45,34 @@ pub trait Catalog {
         false
     }
 
+    /// Whether the column was declared NOT NULL.
+    fn refuses_null(&self, _column: Origin) -> bool {
+        false
+    }
+
+    /// The users' functions of this name. Without a schema, those along the search path, in its order.
+    fn functions(&self, _schema: Option<&str>, _name: &str) -> Result<Vec<Function>> {
+        Ok(Vec::new())
+    }
+
+    /// Runs a plan of a few rows, for a query whose columns follow from them.
+    fn run(&self, _plan: &Plan) -> Result<Vec<Vec<Value>>> {
+        Err(Error::unsupported("reading rows to plan a query here"))
+    }
+
     /// Says that the query's relations are about to be asked for, one after another.
     fn expect(&self, _query: &Query) {}
+}
+
+/// One overload of a function in SQL.
+pub struct Function {
+    pub schema: String,
+    /// Its name and its parameters' types, as a view's [`Input`] has them.
+    pub key: String,
+    pub oid: u32,
+    pub definition: FunctionDefinition,
+    /// Resolves the names within it.
+    pub catalog: Box<dyn Catalog>,
 }
 
 pub struct Found {
@@ -111,61 +138,4 @@ pub struct Input {
 pub struct Origin {
     pub relation: u32,
     pub column: i16,
-}
-
-pub trait Table: Send + Sync {
-    fn name(&self) -> &str;
-
-    fn columns(&self) -> &[Field];
-
-    /// Exact, unless [`Table::rows_are_estimated`].
-    fn rows(&self) -> u64;
-
-    fn rows_are_estimated(&self) -> bool {
-        false
-    }
-
-    /// The size of its files, or of its rows in memory.
-    fn stored_bytes(&self) -> u64 {
-        0
-    }
-
-    /// If its rows are the result of another engine, which it is named after: the plan that runs there, as lines.
-    fn remote_steps(&self) -> Option<&[String]> {
-        None
-    }
-
-    /// What a scan of these columns, with this filter, makes of its files before it runs. In words, for EXPLAIN.
-    fn file_pruning(&self, _columns: &[(usize, Attribute)], _filter: &Expr) -> Option<String> {
-        None
-    }
-
-    /// The table at another version, with the columns that it had then.
-    fn as_of(&self, _as_of: &AsOf) -> Result<Arc<dyn Table>> {
-        Err(Error::unsupported(format!("AS OF on \"{}\", which keeps no earlier versions,", self.name())))
-    }
-
-    /// A leaf of a nested column, if a scan can read it alone: its position, past those of the columns, and its type.
-    fn leaf(&self, _column: usize, _steps: &[PathStep]) -> Option<(usize, Field)> {
-        None
-    }
-
-    /// The same table with one more column, a `bigint`: the position of each row, from 0.
-    fn numbered(self: Arc<Self>) -> Arc<dyn Table>;
-
-    /// Itself, as the trait by which the executor scans it.
-    fn for_executor(self: Arc<Self>) -> Box<dyn Any>;
-
-    /// False only if the column is proven to hold no NULL.
-    fn nullable(&self, column: usize) -> bool;
-
-    /// False if a scan of the column is known to fail on some rows.
-    fn is_readable(&self, _column: usize) -> bool {
-        true
-    }
-
-    fn statistics(&self, column: usize) -> ColumnStatistics;
-
-    /// A few thousand rows, the same ones for every column.
-    fn sample(&self, column: usize) -> Result<Column>;
 }

@@ -11,15 +11,19 @@ pub mod parse;
 pub mod physical;
 pub mod plan;
 mod print;
+mod table;
 
-pub use analyze::{Analyzed, Parameters, analyze, analyze_for, awaits_parameters};
-pub use catalog::{Body, Catalog, Found, Input, Origin, Policy, Restriction, Table, View};
+pub use analyze::{
+    Analyzed, FunctionTypes, Parameters, analyze, analyze_for, awaits_parameters, check_function, stored_as,
+};
+pub use catalog::{Body, Catalog, Found, Function, Input, Origin, Policy, Restriction, View};
 pub use estimate::Estimator;
 pub use optimizer::rule_names;
 pub use options::PlanOptions;
 pub use physical::{ExplainOptions, PhysicalPlan, RunningPlan};
 pub use plan::Plan;
 pub use print::{Names, explain_logical, explain_rules};
+pub use table::Table;
 
 /// A query that is ready to run.
 pub struct Optimized {
@@ -27,12 +31,19 @@ pub struct Optimized {
     pub plan: PhysicalPlan,
     /// For the client: the hints that could not be followed.
     pub notices: Vec<String>,
+    /// Those that changed the plan, in the order in which they first did.
+    pub rules: Vec<&'static str>,
 }
 
 /// May block, to sample tables.
 pub fn optimize(plan: &Plan, options: &PlanOptions) -> Optimized {
-    let rewritten = optimizer::rewrite(plan, &options.disabled_rules, &mut drop);
-    let mut optimized = physical::choose_operators(&rewritten, options);
+    let mut rules = Vec::new();
+    let rewritten = optimizer::rewrite(plan, &options.disabled_rules, &mut |change| {
+        if !rules.contains(&change.rule) {
+            rules.push(change.rule);
+        }
+    });
+    let mut optimized = Optimized { rules, ..physical::choose_operators(&rewritten, options) };
     optimized.notices.extend(dropped_hints(plan, &rewritten));
     optimized
 }

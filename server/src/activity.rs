@@ -92,6 +92,24 @@ impl Sessions {
         client: Option<Peer>,
         secret_bytes: usize,
     ) -> Result<Registration> {
+        let registration = self.unlisted(user, database, client, secret_bytes);
+        let mut all = self.live.lock();
+        let has_place = self.check_place(user, &all);
+        if has_place.is_ok() {
+            all.insert(registration.live.process_id, registration.live.clone());
+        }
+        drop(all);
+        has_place.map(|()| registration)
+    }
+
+    /// One that takes no place, for the console's own look-ups beside a listed session.
+    pub fn unlisted(
+        &self,
+        user: &Directory,
+        database: &str,
+        client: Option<Peer>,
+        secret_bytes: usize,
+    ) -> Registration {
         // Replicas start far apart, so that `pg_cancel_backend` on the wrong one finds no session.
         static STARTED: LazyLock<AtomicI32> = LazyLock::new(|| rand::random_range(1..1 << 30).into());
         let now = Timestamptz::now();
@@ -116,10 +134,7 @@ impl Sessions {
             terminate: Notify::new(),
             query,
         });
-        let mut all = self.live.lock();
-        self.check_place(user, &all)?;
-        all.insert(live.process_id, live.clone());
-        Ok(Registration { sessions: self.clone(), live })
+        Registration { sessions: self.clone(), live }
     }
 
     fn check_place(&self, user: &Directory, all: &BTreeMap<i32, Arc<Live>>) -> Result<()> {

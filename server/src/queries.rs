@@ -1,7 +1,7 @@
 //! The running queries and the recent ones, for the log, `veer.queries` and the metrics.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -11,6 +11,7 @@ use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Result, SqlState};
 use veer_planner::RunningPlan;
 
+use crate::diagrams::{Diagram, Diagrams};
 use crate::metrics::Metrics;
 use crate::secrets::{masked, masked_message, without_padding};
 use crate::totals::Totals;
@@ -27,6 +28,8 @@ pub struct Queries {
     state: Mutex<State>,
     pub metrics: Metrics,
     pub totals: Totals,
+    /// Only a server with a console has them.
+    pub diagrams: OnceLock<Diagrams>,
 }
 
 #[derive(Default)]
@@ -74,6 +77,8 @@ pub struct Record {
     clock: Instant,
     /// The latest statement's, until it is counted in `progress`.
     plan: Option<(RunningPlan, Arc<Usage>)>,
+    /// The same, until the query ends.
+    diagram: Option<Arc<Diagram>>,
     pub waiting_for: Option<Wait>,
     ended: Option<(Duration, Result<()>)>,
 }
@@ -166,17 +171,19 @@ impl CurrentQuery {
             text: text.clone(),
             clock: Instant::now(),
             plan: None,
+            diagram: None,
             ended: None,
         };
         state.running.insert(self.process_id, record);
     }
 
-    pub fn planned(&self, plan: &RunningPlan, usage: &Arc<Usage>) {
+    pub fn planned(&self, plan: &RunningPlan, usage: &Arc<Usage>, rules: Vec<&'static str>) {
         let reads_concealed_view = plan.reads_concealed_view();
         if let Some(record) = self.queries.state.lock().running.get_mut(&self.process_id) {
             record.count_plan();
             record.reads_concealed_view |= reads_concealed_view;
             record.plan = Some((plan.clone(), usage.clone()));
+            record.diagram = self.queries.diagrams.get().map(|_| Diagram::new(plan.clone(), rules).into());
         }
     }
 
@@ -203,6 +210,9 @@ impl CurrentQuery {
         let time = record.clock.elapsed();
         let outcome = outcome.map_err(|it| Error::new(it.state, shortened(&masked_message(&it.message, &record.text))));
         record.count_plan();
+        if let Some((diagrams, diagram)) = self.queries.diagrams.get().zip(record.diagram.take()) {
+            diagrams.keep(record.id, diagram, &record.application, time);
+        }
         record.text = abridged(&record.text).into();
         record.ended = Some((time, outcome));
         tracing::info!(
@@ -224,6 +234,10 @@ impl CurrentQuery {
         self.queries.state.lock().add(record);
     }
 
+    pub fn id(&self) -> Option<u64> {
+        Some(self.queries.state.lock().running.get(&self.process_id)?.id)
+    }
+
     pub fn waiting_for(&self) -> Option<Wait> {
         self.queries.state.lock().running.get(&self.process_id)?.current_wait()
     }
@@ -241,6 +255,10 @@ impl Queries {
         }
         records.sort_by_key(|record| record.id);
         records
+    }
+
+    pub fn diagram(&self, record: &Record) -> Option<Arc<Diagram>> {
+        record.diagram.clone().or_else(|| self.diagrams.get()?.get(record.id))
     }
 
     pub fn running(&self) -> usize {

@@ -54,11 +54,24 @@ fn saslprep(password: &str) -> Option<String> {
 
 impl Verifier {
     pub fn of_password(password: &str) -> Verifier {
+        Verifier::derive(password, ITERATIONS, rand::random::<[u8; SALT_BYTES]>().to_vec())
+    }
+
+    /// For a client that sends the password itself.
+    pub fn accepts(&self, password: &str) -> bool {
+        let derived =
+            NonZero::new(self.iterations).map(|iterations| Verifier::derive(password, iterations, self.salt.clone()));
+        derived.is_some_and(|derived| {
+            constant_time::verify_slices_are_equal(&derived.stored_key, &self.stored_key).is_ok()
+        })
+    }
+
+    fn derive(password: &str, iterations: NonZero<u32>, salt: Vec<u8>) -> Verifier {
         let prepared = saslprep(password).unwrap_or_else(|| password.to_owned());
-        let (salt, mut salted) = (rand::random::<[u8; SALT_BYTES]>().to_vec(), [0; digest::SHA256_OUTPUT_LEN]);
-        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, ITERATIONS, &salt, prepared.as_bytes(), &mut salted);
+        let mut salted = [0; digest::SHA256_OUTPUT_LEN];
+        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, iterations, &salt, prepared.as_bytes(), &mut salted);
         let (stored_key, server_key) = (hash(&sign(&salted, b"Client Key")), sign(&salted, b"Server Key"));
-        Verifier { iterations: ITERATIONS.get(), salt, stored_key, server_key }
+        Verifier { iterations: iterations.get(), salt, stored_key, server_key }
     }
 
     pub fn parse(text: &str) -> Option<Verifier> {

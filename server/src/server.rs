@@ -17,14 +17,41 @@ use crate::accounts::Accounts;
 use crate::activity::Sessions;
 use crate::config::{Access, Config};
 use crate::state::Server;
-use crate::{http, protocol};
+use crate::{console, http, protocol};
 
 const ANNOUNCED_TABLES: usize = 100;
 /// How long connections have to say goodbye.
 const FAREWELL: Duration = Duration::from_secs(1);
 
-/// Without an `engine`, no role of a catalog counts as a user.
-pub async fn bind(address: &str, access: &Access, engine: Option<&Engine>) -> Result<TcpListener> {
+pub struct Listeners {
+    wire: TcpListener,
+    console: Option<TcpListener>,
+    http: Option<TcpListener>,
+}
+
+impl Listeners {
+    /// Without an `engine`, no role of a catalog counts as a user.
+    pub async fn bind(config: &Config, console: Option<&str>, engine: Option<&Engine>) -> Result<Listeners> {
+        let wire = bind(&config.options.listen, &config.access, engine).await?;
+        let console = match console {
+            Some(address) => Some(bind(address, &config.access, engine).await?),
+            None => None,
+        };
+        Ok(Listeners { wire, console, http: http::bind(config.options.http()).await? })
+    }
+
+    pub fn console_link(&self, access: &Access) -> Option<String> {
+        let address = self.console.as_ref()?.local_addr().ok()?;
+        Some(format!("{}://{address}/", if access.tls.is_some() { "https" } else { "http" }))
+    }
+
+    fn are_loopback(&self) -> bool {
+        let mut addresses = self.console.iter().chain([&self.wire]).map(TcpListener::local_addr);
+        addresses.all(|address| address.is_ok_and(|address| address.ip().to_canonical().is_loopback()))
+    }
+}
+
+async fn bind(address: &str, access: &Access, engine: Option<&Engine>) -> Result<TcpListener> {
     let failed = |cause: &dyn std::fmt::Display| error!(IO_ERROR, "could not listen on {address}: {cause}");
     let resolved: Vec<_> = lookup_host(address).await.map_err(|cause| failed(&cause))?.collect();
     let has_stored_admin = engine.is_some_and(|engine| engine.lakes().definitions.latest().has_admin_with_password());
@@ -37,22 +64,37 @@ pub async fn bind(address: &str, access: &Access, engine: Option<&Engine>) -> Re
 }
 
 /// Logs the tables and how to connect, and gives that command.
-pub async fn announce(engine: &Engine, listener: &TcpListener) -> Result<String> {
+pub async fn announce(engine: &Engine, listeners: &Listeners, access: &Access) -> Result<String> {
     match tokio::task::block_in_place(|| engine.lakes().first().table_names()) {
         Ok(names) => log_tables(&names),
         // An object store may come back.
         Err(error) => tracing::warn!("{}", error.message.escape_debug()),
     }
-    let address = listener.local_addr().map_err(Error::internal)?;
-    let psql = format!("psql -h {} -p {} -U veer veer", address.ip(), address.port());
+    if let Some(link) = listeners.console_link(access) {
+        tracing::info!("the console is at {link}");
+    }
+    let address = listeners.wire.local_addr().map_err(Error::internal)?;
+    let psql = format!("psql -h {} -p {} -U {} veer", address.ip(), address.port(), some_user(engine, access));
     tracing::info!("listening on {address}; connect with: {psql}");
     Ok(psql)
+}
+
+/// One who can log in, an admin if possible, as a word for a shell.
+fn some_user(engine: &Engine, access: &Access) -> String {
+    let stored = engine.lakes().definitions.latest();
+    let configured = access.users.iter().min_by_key(|user| !user.is_admin).map(|user| &user.name);
+    let mut admins = stored.roles().filter(|(_, role)| role.is_superuser && role.can_log_in && role.verifier.is_some());
+    let name = configured.or_else(|| admins.next().map(|(name, _)| name)).map_or("veer", String::as_str);
+    match name.chars().all(|it| it.is_alphanumeric() || "_-.@".contains(it)) {
+        true => name.to_owned(),
+        false => format!("'{}'", name.replace(char::is_control, "?").replace('\'', r"'\''")),
+    }
 }
 
 fn log_tables(names: &BTreeSet<String>) {
     let shown: Vec<_> = names.iter().take(ANNOUNCED_TABLES).map(|name| name.escape_debug().to_string()).collect();
     match names.len() {
-        0 => tracing::warn!("no tables yet: each name.parquet or name/ in the data folder is one"),
+        0 => tracing::warn!("no tables yet: each name.parquet, name.csv or name/ in the data folder is one"),
         1 => tracing::info!("1 table: {}", shown[0]),
         count => {
             tracing::info!("{count} tables: {}{}", shown.join(", "), if count > shown.len() { ", ..." } else { "" })
@@ -113,22 +155,19 @@ async fn drain(sessions: &Sessions) {
     }
 }
 
-pub async fn serve(
-    listener: TcpListener,
-    http: Option<TcpListener>,
-    engine: Engine,
-    config: Config,
-    mut signals: Signals,
-) {
+pub async fn serve(listeners: Listeners, engine: Engine, config: Config, mut signals: Signals) {
     let Config { settings, access, read_access, options, .. } = config;
     let [delay, grace] =
         [options.shutdown_delay, options.shutdown_grace].map(|seconds| Duration::from_secs(seconds.into()));
-    let is_loopback = listener.local_addr().is_ok_and(|address| address.ip().to_canonical().is_loopback());
-    let accounts = Accounts::new(access, read_access, is_loopback);
+    let accounts = Accounts::new(access, read_access, listeners.are_loopback());
+    let Listeners { wire: listener, console, http } = listeners;
     let sessions = Sessions::new(accounts.clone(), &settings);
     let server = Arc::new(Server { engine, sessions, accounts, is_draining: false.into() });
     if let Some(listener) = http {
         tokio::spawn(http::serve(listener, server.clone()));
+    }
+    if let Some(listener) = console {
+        tokio::spawn(console::serve(listener, options.console.unwrap_or_default(), server.clone()));
     }
     let stopping = watch::Sender::new(false);
     let accept = async {

@@ -30,7 +30,10 @@ pub fn start(memory_limit: usize, threads: usize) {
                 allow_huge_pages(!is_frugal);
             }
             // This thread may get too little time to keep up, so above the limit each thread returns what it frees.
-            option_set(sys::mi_option_purge_delay, if resident >= memory_limit.max(threshold) { 0 } else { purge_delay });
+            option_set(
+                sys::mi_option_purge_delay,
+                if resident >= memory_limit.max(threshold) { 0 } else { purge_delay },
+            );
             if resident >= threshold {
                 mimalloc::collect(true);
             }

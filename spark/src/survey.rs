@@ -31,6 +31,10 @@ impl Survey {
         for (plan, filters) in scans {
             let Node::Scan(scan) = plan.node() else { continue };
             let Some(table) = veer_exec::scannable(&scan.table).files() else { continue };
+            // Spark would infer other types.
+            if table.is_text() {
+                continue;
+            }
             if !survey.files.contains_key(&plan.address()) {
                 let request =
                     ScanRequest { columns: scan.columns.clone(), filters: filters.to_vec(), ..Default::default() };

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 SUITES = Path(__file__).resolve().parents[1]
 TOOLS = SUITES / ".tools"
@@ -23,6 +24,7 @@ POSTGRES_BIN = TOOLS / "postgresql/bin"
 PASSWORD = "test-password"
 LARGE = "SELECT n, 'row ' || n AS label FROM generate_series(1, 200000) n"
 SLOW = "SELECT count(*) FROM generate_series(1, 20000) a, generate_series(1, 2000000) b WHERE a + b < 0 OR a * 1.5 < -b"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 TABLES = {"dept", "emp", "orders"}
 EMP_COLUMNS = ["id", "name", "dept_id", "manager_id", "salary", "bonus", "hired", "active"]
 
@@ -154,3 +156,11 @@ def server(request, certificate):
     flags = ["--tls-cert", certificate[0], "--tls-key", certificate[1]]
     with veer(*flags, VEER_USER="ana", VEER_PASSWORD=PASSWORD) as started:
         yield started
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need(shutil.which("chromium"), "Chromium")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)

@@ -71,3 +71,10 @@ CREATE POLICY p ON t AS RESTRICTIVE FOR UPDATE TO a, PUBLIC USING (a IN (SELECT 
 ALTER POLICY p ON t USING (a)
 ALTER POLICY p ON t RENAME TO q
 DROP POLICY IF EXISTS p ON t
+CREATE EXTERNAL TABLE t (a int, "B c" numeric(9, 2)[]) STORED AS CSV LOCATION 'a.csv' OPTIONS ('delim' ';', skip 2, header = false)
+CREATE OR REPLACE FUNCTION s.f(int, b double precision DEFAULT 1) RETURNS TABLE (a int) STRICT LANGUAGE sql AS 'SELECT ''a'''
+CREATE TEMPORARY FUNCTION f() RETURNS SETOF text BEGIN ATOMIC SELECT 1; END
+DROP FUNCTION IF EXISTS f, g(), s.h(a int, text) CASCADE
+CREATE EXTENSION pg_trgm
+SHOW TABLES FROM s
+SELECT * FROM 'a.csv' x, read_csv('b.csv', columns = {'a b': 'int'}, trim_spaces => true)

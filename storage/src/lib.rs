@@ -23,7 +23,7 @@ mod types;
 pub use cache::ColumnCache;
 pub use file::FileVersion;
 pub use file_format::Layout;
-pub use lake::{Lake, Pattern};
+pub use lake::{Lake, Pattern, table_of};
 pub use lakes::{FIRST_SCHEMA, Lakes, Locations};
 pub use rest_catalog::CatalogOptions;
 pub use scan::{

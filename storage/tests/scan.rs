@@ -114,7 +114,7 @@ fn read_with_the_crate(path: &Path) -> Vec<Vec<Value>> {
 
 async fn open(folder: &Path) -> Result<Arc<Snapshot>> {
     // With no memory, each footer is read again whenever it is needed.
-    let io = Io::new(tokio::runtime::Handle::current(), std::time::Duration::ZERO, 0);
+    let io = Io::new(tokio::runtime::Handle::current(), std::time::Duration::ZERO, 0, std::env::temp_dir());
     let first = Location { address: folder.display().to_string(), ..Location::default() };
     Ok(Lakes::open(&Locations { first, ..Locations::default() }, io)?.first().table("t")?.unwrap().snapshot)
 }

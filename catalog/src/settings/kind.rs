@@ -198,6 +198,11 @@ pub fn fixed_size(name: &str, value: &str) -> Result<String> {
     checked.ok_or_else(|| invalid(name, value).with_hint("Give a size such as '10GB'."))
 }
 
+pub fn share(name: &str, value: &str) -> Result<String> {
+    let share = value.trim().parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.as_ref().map(f64::to_string).ok_or_else(|| invalid(name, value).with_hint("Give a number from 0 to 1."))
+}
+
 pub fn factor(name: &str, value: &str) -> Result<String> {
     let factor = value.trim().parse().ok().filter(|factor| (0.0..=1e9).contains(factor));
     factor.as_ref().map(f64::to_string).ok_or_else(|| invalid(name, value).with_hint("Give a number from 0 to 1e9."))

@@ -92,6 +92,12 @@ settings! {
         "The longest name that clients should use.";
     PasswordEncryption "password_encryption" = "scram-sha-256", Kind::Only("scram-sha-256", &["md5"]), QUIET,
         "How passwords are stored.";
+    SimilarityThreshold "pg_trgm.similarity_threshold" = "0.3", Kind::Custom(kind::share), QUIET,
+        "The least similarity for the operator %.";
+    StrictWordSimilarityThreshold "pg_trgm.strict_word_similarity_threshold" = "0.5", Kind::Custom(kind::share), QUIET,
+        "The least strict_word_similarity for the operators <<% and %>>.";
+    WordSimilarityThreshold "pg_trgm.word_similarity_threshold" = "0.6", Kind::Custom(kind::share), QUIET,
+        "The least word_similarity for the operators <% and %>.";
     Role "role" = "none", Kind::Text, QUIET,
         "The role whose rights the session has, in place of its user's.";
     RowSecurity "row_security" = "on", Kind::Bool, QUIET,

@@ -160,7 +160,14 @@ impl Visible {
             }
             "pg_table_is_visible" => entry()?.map(|entry| entry.is_on_path).cell(),
             "pg_type_is_visible" => TYPES.get(&oid).map(|_| true).cell(),
-            "pg_function_is_visible" => PROCEDURES.get(&oid).map(|_| true).cell(),
+            "pg_function_is_visible" if PROCEDURES.contains_key(&oid) => true.cell(),
+            "pg_function_is_visible" => {
+                self.about_user_function(function, oid)?.map(|schema| self.path().contains(&schema)).cell()
+            }
+            "pg_get_functiondef" => self.about_user_function(function, oid)?.cell(),
+            _ if function.starts_with("pg_get_function_") && !PROCEDURES.contains_key(&oid) => {
+                self.about_user_function(function, oid)?.cell()
+            }
             "pg_collation_is_visible" => self.name_of(Reg::Collation, oid).map(|_| true).cell(),
             "pg_relation_size" if args.len() > 1 && text(1) != "main" => entry()?.map(|_| 0).cell(),
             "pg_relation_size" | "pg_table_size" | "pg_total_relation_size" => entry()?.map(size).cell(),

@@ -11,4 +11,5 @@ mod roles;
 pub mod rows;
 mod state;
 mod stored_tables;
+mod user_functions;
 pub mod veer_schema;

@@ -66,6 +66,13 @@ pub fn support_oid(name: &str) -> u32 {
     if name == "-" { 0 } else { oids::of("function", name, "") }
 }
 
+pub fn oid_vector(oids: &[u32]) -> Value {
+    let mut vector = Array::list(oids.iter().map(|&oid| Value::int(oid)).collect());
+    vector.dimensions = vec![Dimension { length: oids.len(), lower_bound: 0 }];
+    vector.dimensions.retain(|dimension| dimension.length > 0);
+    vector.into()
+}
+
 impl Procedure {
     pub fn parameter_types(&self) -> impl Iterator<Item = String> {
         self.parameters.iter().filter_map(|&oid| type_name(oid, None))
@@ -84,9 +91,6 @@ impl Procedure {
     }
 
     pub fn row(&self, oid: u32) -> Row {
-        let mut types = Array::list(self.parameters.iter().map(|&oid| Value::int(oid)).collect());
-        types.dimensions = vec![Dimension { length: self.parameters.len(), lower_bound: 0 }];
-        types.dimensions.retain(|dimension| dimension.length > 0);
         row! {
             oid: oid, proname: self.name, pronamespace: CATALOG_SCHEMA, proowner: OWNER, prolang: INTERNAL_LANGUAGE,
             procost: 1f32, provariadic: self.parameters.last().copied().filter(|_| self.variadic).unwrap_or(0),
@@ -94,7 +98,7 @@ impl Procedure {
             // The weakest promise, since a function's properties depend on its arguments.
             proretset: self.kind == Kind::SetReturning, provolatile: "v", proparallel: "s",
             pronargs: self.parameters.len(), pronargdefaults: self.defaults.len(), prorettype: self.result,
-            proargtypes: Value::from(types), proargnames: (!self.names.is_empty()).then(|| self.names.to_vec()),
+            proargtypes: oid_vector(&self.parameters), proargnames: (!self.names.is_empty()).then(|| self.names.to_vec()),
             prosrc: self.name,
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use veer_exec::{LazyTable, MemoryTable};
+use veer_expr::functions::EXTENSIONS;
 use veer_expr::{COLLATIONS, Collation, Error, Field, Result, Value, bail};
 use veer_planner::Table;
 use veer_planner::parse::{self, Statement};
@@ -11,6 +12,7 @@ use veer_storage::definitions::Name;
 use super::facts::{SystemRelation, TYPE_FUNCTIONS, TYPES};
 use super::procedures::{PROCEDURES, support_oid};
 use super::rows::{Cell, Row, batch};
+use super::user_functions::SQL_LANGUAGE;
 use crate::oids::{self, CATALOG_SCHEMA, DATABASE, OWNER};
 use crate::row;
 use crate::source::{Definition, Entry, View};
@@ -127,7 +129,13 @@ impl Visible {
             }
             "pg_type" => TYPES.values().map(|ty| type_row(&ty.0)).collect(),
             "pg_operator" => super::operators::rows(),
-            "pg_proc" => PROCEDURES.iter().map(|(&oid, procedure)| procedure.row(oid)).collect(),
+            "pg_proc" => PROCEDURES.iter().map(|(&oid, procedure)| procedure.row(oid)).chain(self.user_function_rows()?).collect(),
+            "pg_extension" => Vec::from(EXTENSIONS.map(|(name, version, _)| {
+                row!(oid: oids::of("extension", "", name), extname: name, extowner: OWNER, extnamespace: CATALOG_SCHEMA, extversion: version)
+            })),
+            "pg_available_extensions" => Vec::from(EXTENSIONS.map(|(name, version, comment)| {
+                row!(name: name, default_version: version, installed_version: version, comment: comment)
+            })),
             "pg_description" => self.descriptions()?,
             "pg_database" => vec![row! {
                 oid: DATABASE, datname: &*self.env.database, datdba: OWNER, encoding: UTF8, datlocprovider: "c",
@@ -137,7 +145,7 @@ impl Visible {
                 .map(|(oid, name)| row!(oid: oid, spcname: name, spcowner: OWNER))
                 .into(),
             "pg_am" => vec![row!(oid: HEAP, amname: "heap", amtype: "t")],
-            "pg_language" => vec![row!(oid: 12, lanname: "internal", lanowner: OWNER)],
+            "pg_language" => vec![row!(oid: 12, lanname: "internal", lanowner: OWNER), row!(oid: SQL_LANGUAGE, lanname: "sql", lanowner: OWNER, lanpltrusted: true)],
             "pg_collation" => {
                 let collation = |Collation { oid, name, .. }| {
                     row! {

@@ -16,7 +16,7 @@ fn settings_of(role: &Role) -> Option<Vec<String>> {
 
 impl Visible {
     /// As it was last read, if the catalog cannot be read now.
-    pub(super) fn directory(&self) -> Directory {
+    pub(crate) fn directory(&self) -> Directory {
         self.current_directory().unwrap_or_else(|_| self.directory_of(self.engine.lakes().definitions.latest()))
     }
 

@@ -170,7 +170,9 @@ impl Reservation {
             let ceiling = pool.claim_ceiling(usage.reserved(), more);
             self.resize_within(bytes, if may_take_all { ceiling.max(pool.limit) } else { ceiling })
         };
-        if attempt(*holder == Holder::Session) || *holder != Holder::Session && more <= pool.limit && pool.wait_for(usage, more, attempt) {
+        if attempt(*holder == Holder::Session)
+            || *holder != Holder::Session && more <= pool.limit && pool.wait_for(usage, more, attempt)
+        {
             return Ok(());
         }
         let [more, own, used, limit] = [more, usage.reserved(), pool.used(), pool.limit].map(|it| ByteSize(it as u64));

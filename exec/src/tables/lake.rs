@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::HashMap;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use veer_expr::{AsOf, Attribute, Column, ColumnStatistics, Expr, Field, PathStep, Result};
+use veer_expr::{AsOf, Attribute, Column, ColumnStatistics, Expr, Field, PathStep, Result, Structure};
 use veer_planner::Table;
 use veer_storage::{FilePruning, Scan, ScanRequest, StoredTable, file_pruning};
 
@@ -65,6 +65,10 @@ impl Table for LakeTable {
     fn leaf(&self, column: usize, steps: &[PathStep]) -> Option<(usize, Field)> {
         let snapshot = &self.stored.snapshot;
         snapshot.leaf(column, steps).map(|leaf| (leaf, snapshot.field(leaf).clone()))
+    }
+
+    fn structure(&self, column: usize) -> Option<Arc<Structure>> {
+        self.stored.snapshot.structure(column)
     }
 
     fn numbered(self: Arc<Self>) -> Arc<dyn Table> {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use veer_expr::{Attribute, Column, ColumnStatistics, Expr, Field, Result, SqlType, Vector};
+use veer_expr::{Attribute, Column, ColumnStatistics, Expr, Field, Result, SqlType, Structure, Vector};
 use veer_planner::Table;
 use veer_storage::ScanRequest;
 
@@ -64,6 +64,10 @@ impl Table for NumberedTable {
 
     fn stored_bytes(&self) -> u64 {
         self.table.stored_bytes()
+    }
+
+    fn structure(&self, column: usize) -> Option<Arc<Structure>> {
+        self.table.structure(column)
     }
 
     fn numbered(self: Arc<Self>) -> Arc<dyn Table> {

@@ -4,10 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use veer_expr::Result;
+use veer_expr::{Result, StoredAs};
 use veer_planner::Table;
 use veer_storage::definitions::Definitions;
-use veer_storage::{Lake, Lakes, Pattern, StoredTable};
+use veer_storage::{Lake, Lakes, Pattern, StoredTable, Tables};
 
 use super::lake::LakeTable;
 
@@ -24,8 +24,8 @@ type SeenTables = HashMap<Key, Option<Arc<dyn Table>>>;
 enum Key {
     /// A schema and a name.
     Own(String, String),
-    /// A lake's address, a name, a pattern, and any format.
-    Matching(String, String, String, Option<String>),
+    /// A lake's address, a name, a pattern, and how it is read.
+    Matching(String, String, String, StoredAs),
 }
 
 impl Snapshots {
@@ -52,9 +52,14 @@ impl Snapshots {
         self.definitions.get_or_init(|| self.lakes.definitions.current()).as_ref().map_err(Clone::clone)
     }
 
-    /// One of a lake or a catalog.
-    pub fn table(&self, schema: &str, name: &str) -> Result<Option<Arc<dyn Table>>> {
-        let load = || self.lakes.tables(schema)?.map_or(Ok(None), |tables| tables.table(name));
+    /// One of the schema's `tables`.
+    pub fn table(
+        &self,
+        schema: &str,
+        name: &str,
+        tables: impl FnOnce() -> Result<Option<Arc<dyn Tables>>>,
+    ) -> Result<Option<Arc<dyn Table>>> {
+        let load = || tables()?.map_or(Ok(None), |tables| tables.table(name));
         self.once(Key::Own(schema.to_owned(), name.to_owned()), load)
     }
 
@@ -64,10 +69,10 @@ impl Snapshots {
         lake: &Lake,
         name: &str,
         pattern: &Pattern,
-        format: Option<&str>,
+        stored_as: &StoredAs,
     ) -> Result<Option<Arc<dyn Table>>> {
-        let key = Key::Matching(lake.unique_address(), name.to_owned(), pattern.to_string(), format.map(str::to_owned));
-        self.once(key, || lake.matching(name, pattern, format))
+        let key = Key::Matching(lake.unique_address(), name.to_owned(), pattern.to_string(), stored_as.clone());
+        self.once(key, || lake.matching(name, pattern, stored_as))
     }
 
     fn once(&self, key: Key, load: impl FnOnce() -> Result<Option<StoredTable>>) -> Result<Option<Arc<dyn Table>>> {

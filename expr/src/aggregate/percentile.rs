@@ -6,7 +6,7 @@ use super::extreme::{float_of_word, word_of_float};
 use super::selection::{Selection, words_of};
 use super::{Accumulator, AggregateFunction, AggregateProperties, Groups, Percentile, Statistic};
 use crate::parallel::SHARE_ROWS;
-use crate::{Array, BATCH_ROWS, Column, Data, Physical, Result, SortOrder, Value, Vector, bail};
+use crate::{Array, BATCH_ROWS, Column, Data, Numeric, Physical, Result, SortOrder, Value, Vector, bail};
 
 /// The result for one fraction or an array of them. `at` gives each of `count` values by its place in their order.
 pub fn percentiles(
@@ -37,6 +37,15 @@ fn interpolated(low: Value, high: Value, share: f64) -> Result<Value> {
         (Value::Float(low), Value::Float(high)) if share > 0.0 => Value::Float(low + share * (high - low)),
         (Value::Interval(low), Value::Interval(high)) if share > 0.0 => {
             Value::Interval(high.minus(low)?.times(share)?.plus(low)?)
+        }
+        // A time, or a decimal in units of its scale, which is cut short as in DuckDB.
+        (Value::Int(low), Value::Int(high)) if share > 0.0 => {
+            let step = (high as f64 - low as f64) * share;
+            let step = if share == 0.5 { low.midpoint(high) - low } else { step as i128 };
+            Value::Int(low + step)
+        }
+        (Value::Numeric(low), Value::Numeric(high)) if share > 0.0 && low != high => {
+            Value::Numeric(high.sub(&low)?.mul(&Numeric::parse(&share.to_string())?)?.add(&low)?)
         }
         (low, _) => low,
     })

@@ -58,6 +58,7 @@ pub fn register(functions: &mut Registry) {
         ("pg_get_function_arguments", "A function's parameters.", &[&[Oid]], Text),
         ("pg_get_function_identity_arguments", "A function's parameters, without defaults.", &[&[Oid]], Text),
         ("pg_get_function_result", "A function's result type.", &[&[Oid]], Text),
+        ("pg_get_functiondef", "The statement that makes a function in SQL.", &[&[Oid]], Text),
         ("pg_get_userbyid", "A role's name.", &[&[Oid]], Name),
         ("pg_get_viewdef", "A view's query, as it was written.", &[&[Oid], &[Oid, Bool], &[Oid, Int4], &[Text], &[Text, Bool]], Text),
         ("pg_has_role", "Whether a user has the rights of a role.", privilege, Bool),
@@ -89,7 +90,6 @@ pub fn register(functions: &mut Registry) {
         ("acldefault", "NULL, since only admins have privileges by default.", &[&[SqlType::Char, Oid]], texts.clone()),
         ("pg_get_constraintdef", NONE, pretty, Text),
         ("pg_get_function_sqlbody", NONE, &[&[Oid]], Text),
-        ("pg_get_functiondef", "NULL, since no function is written in SQL.", &[&[Oid]], Text),
         ("pg_get_indexdef", NONE, &[&[Oid], &[Oid, Int4, Bool]], Text),
         ("pg_get_partition_constraintdef", NONE, &[&[Oid]], Text),
         ("pg_get_partkeydef", NONE, &[&[Oid]], Text),
@@ -133,8 +133,12 @@ pub fn register(functions: &mut Registry) {
         Ok(constant_call(call, zero))
     });
 
+    let available = set_of::<SqlType, _>([], record(&[("name", Name), ("default_version", Text), ("comment", Text)]), |_, _| {
+        Ok(super::extensions::EXTENSIONS.map(|(name, version, comment)| Ok(Value::Record([name, version, comment].map(Value::text).into()))).into_iter())
+    });
+    functions.set_returning("pg_available_extensions", "The extensions, which are all installed.").overload(available);
+
     let no_rows = [
-        ("pg_available_extensions", vec![], record(&[("name", Name), ("default_version", Text), ("comment", Text)])),
         ("pg_partition_ancestors", vec![REGCLASS], record(&[("relid", REGCLASS)])),
         ("pg_partition_tree", vec![REGCLASS], record(&[("relid", REGCLASS), ("parentrelid", REGCLASS), ("isleaf", Bool), ("level", Int4)])),
     ];

@@ -18,6 +18,7 @@ mod date_kernels;
 mod datetime;
 mod decimal;
 mod division;
+mod extensions;
 mod extract;
 mod integers;
 mod json;
@@ -27,6 +28,7 @@ mod mathematics;
 pub(crate) mod numeric_kernels;
 mod ordered_set;
 mod overload;
+mod own;
 mod quotients;
 mod quoting;
 mod records;
@@ -52,10 +54,12 @@ use std::sync::LazyLock;
 
 pub use adapter::single_row;
 pub use arrays::{array_constructor, compare_any};
+pub use extensions::EXTENSIONS;
 pub use json::{
-    JsonKey, JsonPath, expands_json_array, json_array_counted, json_records, leaf_as, leaf_text, map_value,
+    JsonKey, JsonPath, expands_json_array, json_array_counted, json_as_array, json_records, leaf_as, leaf_text,
+    map_value,
 };
-pub use overload::Overload;
+pub use overload::{EXTENSION_FAMILY, OWN_FAMILY, Overload};
 pub use quotients::{dividend_size, exact_quotient, integer_offset};
 pub use quoting::{quote_identifier, quote_literal};
 pub use records::{record_constructor, record_field};
@@ -98,6 +102,8 @@ const FAMILIES: &[Family] = &[
     ("System", system::register),
     ("Catalog", catalog::register),
     ("Catalog", catalog_helpers::register),
+    (EXTENSION_FAMILY, extensions::register),
+    (OWN_FAMILY, own::register),
 ];
 
 pub fn registry() -> &'static Registry {
@@ -134,6 +140,7 @@ pub fn arrange(name: &str, positional: Vec<Expr>, named: &[(&str, Expr)]) -> Res
 pub fn aggregate(name: &str, args: Vec<Expr>, env: &Environment) -> Result<(AggregateFunction, Vec<Expr>)> {
     match registry().resolve(name, args, env)? {
         (Binder::Aggregate(bind), call) => Ok((bind(&call)?, call.args)),
+        (Binder::RewrittenAggregate(bind), call) => bind(&call),
         _ => Err(error!(WRONG_OBJECT_TYPE, "{name} is not an aggregate function")),
     }
 }

@@ -33,6 +33,15 @@ pub fn register(functions: &mut Registry) {
     }
 }
 
+/// A percentile of any type, whose rows need not arrive sorted.
+pub(super) fn unsorted_percentile(kind: Percentile) -> Overload {
+    let finish = move |mut all: Sorted, _: &Context| {
+        all.values.sort();
+        all.percentiles(kind)
+    };
+    fold(finish).computes(Statistic::Percentile(kind))
+}
+
 fn percentile(kind: Percentile) -> Overload {
     fold(move |sorted: Sorted, _: &Context| sorted.percentiles(kind)).computes(Statistic::Percentile(kind))
 }

@@ -4,7 +4,11 @@ use super::call::{Bind, Call};
 use super::scalar::{Adapted, Scalar};
 use super::signature::Param;
 use crate::aggregate::{AggregateFunction, Statistic};
-use crate::{SetFunction, SetSize};
+use crate::{Expr, SetFunction, SetSize};
+
+/// The families that PostgreSQL lacks, and those that it has only after CREATE EXTENSION.
+pub const OWN_FAMILY: &str = "Veer's own";
+pub const EXTENSION_FAMILY: &str = "Extensions";
 
 pub struct Overload {
     pub params: Vec<Param>,
@@ -24,6 +28,8 @@ pub struct Overload {
 pub(super) enum Binder {
     Scalar(Scalar),
     Aggregate(Bind<AggregateFunction>),
+    /// Also gives the arguments, which may be others than those of the call.
+    RewrittenAggregate(Bind<(AggregateFunction, Vec<Expr>)>),
     Set(Bind<SetFunction>),
 }
 
@@ -43,6 +49,11 @@ impl Overload {
 
     pub fn family(&self) -> &'static str {
         self.family
+    }
+
+    /// Any other is chosen only for a call that PostgreSQL would refuse.
+    pub(super) fn is_standard(&self) -> bool {
+        ![OWN_FAMILY, EXTENSION_FAMILY].contains(&self.family)
     }
 
     /// Binds in another way those calls of an aggregate for which `special` answers.

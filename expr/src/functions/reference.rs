@@ -7,7 +7,8 @@ const INTRODUCTION: &str = "\
 
 Each behaves as in PostgreSQL 18, unless [sql.md](sql.md) says otherwise. That page also has the window functions and
 the forms with a syntax of their own. A value after `=` is a default, and a named parameter can be given as
-`name => value`.
+`name => value`. PostgreSQL has those under [Extensions](#extensions) after CREATE EXTENSION. It lacks
+[Veer's own](#veers-own), which follow DuckDB.
 
 This page is generated: `SQL_TESTS_UPDATE=1 sql-tests/run function_reference`.
 ";

@@ -25,6 +25,13 @@ pub struct Entry {
     pub overloads: Vec<Overload>,
 }
 
+impl Entry {
+    /// Whether PostgreSQL has a function of this name, without any extension.
+    pub fn is_standard(&self) -> bool {
+        self.overloads.iter().any(Overload::is_standard)
+    }
+}
+
 /// Adds overloads to an entry.
 pub(super) struct Definition<'a> {
     entry: &'a mut Entry,

@@ -11,10 +11,21 @@ impl Registry {
     pub(super) fn choose(&self, name: &str, args: &[Expr]) -> Result<&Overload> {
         let types: Vec<SqlType> = args.iter().map(|arg| arg.ty().unmodified()).collect();
         let overloads = self.get(name).map_or(&[][..], |entry| &entry.overloads);
-        match candidates(overloads, &types, is_operator(name))[..] {
-            [only] => Ok(only),
-            ref others => Err(mismatch(name, &types, others.is_empty())),
+        let mut is_ambiguous = false;
+        for is_standard in [true, false] {
+            let tier = overloads.iter().filter(|overload| overload.is_standard() == is_standard);
+            match candidates(tier, &types, is_operator(name))[..] {
+                [only] => return Ok(only),
+                ref others => is_ambiguous |= !others.is_empty(),
+            }
         }
+        Err(mismatch(name, &types, !is_ambiguous))
+    }
+
+    /// If PostgreSQL has an overload for the call: how many of the arguments have just its parameters' types.
+    pub fn exact_matches(&self, name: &str, args: &[Expr]) -> Option<usize> {
+        let overload = self.choose(name, args).ok().filter(|overload| overload.is_standard())?;
+        Some((0..args.len()).filter(|&at| exact_type(overload, at) == Some(&args[at].ty().unmodified())).count())
     }
 
     pub(super) fn resolve<'a>(
@@ -134,8 +145,12 @@ fn keep_best(candidates: &mut Vec<&Overload>, score: impl Fn(&Overload) -> usize
 }
 
 /// The overloads that are left when every tie-breaker has been tried.
-fn candidates<'a>(overloads: &'a [Overload], types: &[SqlType], operator: bool) -> Vec<&'a Overload> {
-    let mut candidates: Vec<_> = overloads.iter().filter(|overload| accepts(overload, types)).collect();
+fn candidates<'a>(
+    overloads: impl Iterator<Item = &'a Overload>,
+    types: &[SqlType],
+    operator: bool,
+) -> Vec<&'a Overload> {
+    let mut candidates: Vec<_> = overloads.filter(|overload| accepts(overload, types)).collect();
     let (unknown, known): (Vec<usize>, Vec<usize>) = (0..types.len()).partition(|&at| types[at] == SqlType::Unknown);
     if let (true, &[_], &[typed]) = (operator, &unknown[..], &known[..])
         && let Some(&same) = candidates.iter().find(|each| (0..2).all(|at| exact_type(each, at) == Some(&types[typed])))

@@ -1,15 +1,15 @@
 //! Calls of aggregates and of `grouping()`.
 
-use veer_expr::aggregate::AggregateFunction;
+use veer_expr::aggregate::{AggregateFunction, Statistic};
 use veer_expr::cast::comparison_key;
 use veer_expr::functions::{self, Kind};
-use veer_expr::{Attribute, AttributeSet, Expr, Result, SqlType, bail};
+use veer_expr::{Attribute, AttributeSet, Expr, Result, SortOrder, SqlType, bail};
 
 use super::Analyzer;
 use super::calls::{Call, kind_of};
 use super::json::builder_for;
 use super::scope::Clause;
-use crate::plan::AggregateCall;
+use crate::plan::{AggregateCall, SortKey};
 
 /// The result is an `int4` with a bit for each.
 const MAX_GROUPING_ARGUMENTS: usize = 31;
@@ -27,7 +27,7 @@ impl<'a> Analyzer<'a> {
             }
             _ => {}
         }
-        let (mut args, mut order, filter) = self.in_clause(Clause::AggregateArgument, |this| {
+        let (mut args, mut order, mut filter) = self.in_clause(Clause::AggregateArgument, |this| {
             // The keys of WITHIN GROUP are operands.
             let order = if call.order.is_empty() {
                 this.sort_keys(call.within_group)?
@@ -50,7 +50,18 @@ impl<'a> Analyzer<'a> {
         for arg in args.iter_mut().filter(|arg| arg.has_effect() && !filter.is_volatile()) {
             *arg = self.once(Expr::case([(filter.clone(), arg.clone())], Expr::null(arg.ty().clone())));
         }
-        let (function, args) = self.aggregate_function(call, args)?;
+        let (mut function, args) = self.aggregate_function(call, args)?;
+        if call.ignores_nulls {
+            filter = self.without_nulls(name, filter, &args)?;
+        }
+        // `median` and its kin sort for themselves, but the executor does that better.
+        if matches!(function.properties.statistic, Some(Statistic::Percentile(_))) && call.within_group.is_empty() {
+            order.clear();
+            match call.distinct || args[1].is_volatile() {
+                true => function.properties.statistic = None,
+                false => order.push(SortKey { expr: args[1].clone(), order: SortOrder::default() }),
+            }
+        }
         let reached = self.reach(args.iter().chain(order.iter().map(|key| &key.expr)).chain([&filter]));
         if name == "sum"
             && !(call.distinct || args[0].is_volatile() || filter.is_volatile())

@@ -1,8 +1,8 @@
 //! Function calls: which kind each is, and the scalar and set-returning ones.
 
 use veer_expr::cast::{CastContext, coerce, context_needed};
-use veer_expr::functions::{self, Kind, registry};
-use veer_expr::{Attribute, Error, Evaluator, Expr, Field, Op, Result, SqlType, Value, bail, error};
+use veer_expr::functions::{self, EXTENSION_FAMILY, Entry, Kind, quote_identifier, registry};
+use veer_expr::{Attribute, Error, Evaluator, Expr, Field, Op, Reg, Result, SqlType, Value, bail, error};
 
 use super::deferred::Deferred;
 use super::names::nearest;
@@ -13,6 +13,7 @@ use crate::plan::{SetCall, WindowFunction};
 
 /// A call as it is written.
 pub struct Call<'a> {
+    pub schema: Option<&'a str>,
     pub name: &'a str,
     pub args: &'a [Argument],
     /// `f(*)`, which leaves `args` empty.
@@ -21,6 +22,7 @@ pub struct Call<'a> {
     pub order: &'a [OrderKey],
     pub within_group: &'a [OrderKey],
     pub filter: Option<&'a ast::Expr>,
+    pub ignores_nulls: bool,
     /// The JSON_ARRAYAGG or JSON_OBJECTAGG that it stands for.
     pub json_form: Option<&'a JsonForm>,
 }
@@ -32,12 +34,29 @@ impl Call<'_> {
             ("DISTINCT", self.distinct),
             ("ORDER BY", !self.order.is_empty()),
             ("FILTER", self.filter.is_some()),
+            ("IGNORE NULLS", self.ignores_nulls),
             ("WITHIN GROUP", !self.within_group.is_empty()),
         ];
         if let Some((words, _)) = written.into_iter().find(|(_, given)| *given) {
             bail!(WRONG_OBJECT_TYPE, "{words} specified, but {} is not an aggregate function", self.name);
         }
         Ok(())
+    }
+}
+
+pub struct Arguments<'a> {
+    pub positional: Vec<Expr>,
+    pub named: Vec<(&'a str, Expr)>,
+}
+
+impl Arguments<'_> {
+    /// In the order of a built-in function's parameters.
+    pub fn arranged(self, function: &str) -> Result<Vec<Expr>> {
+        if self.named.is_empty() {
+            Ok(self.positional)
+        } else {
+            functions::arrange(function, self.positional, &self.named)
+        }
     }
 }
 
@@ -55,11 +74,19 @@ pub fn kind_of(name: &str) -> Option<Kind> {
 }
 
 impl<'a> Analyzer<'a> {
-    fn function_name(&self, name: &'a Name) -> Result<&'a str> {
+    /// With its schema.
+    fn function_name(&self, name: &'a Name) -> Result<(Option<&'a str>, &'a str)> {
+        let is_of_extension =
+            |name| registry().get(name).is_some_and(|it| it.overloads[0].family() == EXTENSION_FAMILY);
         match self.split_name(name).at(name.position())? {
-            (None | Some("pg_catalog"), name) => Ok(name),
-            (Some("information_schema"), name) if name.starts_with("_pg_") => Ok(name),
-            (Some(schema @ ("public" | "information_schema")), name) => {
+            found @ (None | Some("pg_catalog"), _) => Ok(found),
+            (Some("information_schema"), name) if name.starts_with("_pg_") => Ok((Some("pg_catalog"), name)),
+            (schema, name) if !self.catalog.functions(schema, name)?.is_empty() => Ok((schema, name)),
+            (Some("public"), name) if is_of_extension(name) => Ok((Some("pg_catalog"), name)),
+            (Some(schema), name)
+                if self.env.host()?.oid_of(Reg::Namespace, &quote_identifier(schema)).is_ok()
+                    || schema == "pg_temp" =>
+            {
                 bail!(UNDEFINED_FUNCTION, "function {schema}.{name} does not exist")
             }
             (Some(schema), _) => bail!(INVALID_SCHEMA_NAME, "schema \"{schema}\" does not exist"),
@@ -67,8 +94,11 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn written_call(&self, function: &'a ast::Call) -> Result<Call<'a>> {
+        let (schema, name) = self.function_name(&function.name)?;
         Ok(Call {
-            name: self.function_name(&function.name)?,
+            schema,
+            name,
+            ignores_nulls: function.ignores_nulls,
             args: &function.args,
             star: function.star,
             distinct: function.distinct,
@@ -86,10 +116,17 @@ impl<'a> Analyzer<'a> {
             return self.window_call(&call, window);
         }
         let kind = kind_of(name);
-        if matches!(kind, Some(Kind::Aggregate | Kind::OrderedSet)) {
+        let is_aggregate = matches!(kind, Some(Kind::Aggregate | Kind::OrderedSet));
+        // A user's function hides an aggregate of another schema, or of Veer's own.
+        let is_reserved =
+            registry().get(name).is_some_and(Entry::is_standard) && is_aggregate || is_window_function(name);
+        let may_be_hidden = !is_reserved || call.schema.is_some_and(|schema| schema != "pg_catalog");
+        let is_hidden =
+            (is_aggregate || is_reserved) && may_be_hidden && !self.catalog.functions(call.schema, name)?.is_empty();
+        if is_aggregate && !is_hidden {
             return self.aggregate_call(&call);
         }
-        if is_window_function(name) {
+        if is_window_function(name) && !is_hidden {
             if call.within_group.is_empty() {
                 bail!(WRONG_OBJECT_TYPE, "window function {name} requires an OVER clause");
             }
@@ -98,7 +135,13 @@ impl<'a> Analyzer<'a> {
         if name == "grouping" {
             return self.grouping_call(&call, Some(function.name.position()));
         }
-        let args = self.arguments(&call)?;
+        let args = self.bound_arguments(call.args)?;
+        if let Some(value) = self.inlined_value(&call, &args)? {
+            return call.refuse_aggregate_syntax().map(|()| value);
+        } else if is_hidden {
+            return Err(unknown_function(name, &args.positional));
+        }
+        let args = args.arranged(name)?;
         let result = if kind == Some(Kind::SetReturning) {
             self.set_in_list(name, args)?
         } else {
@@ -109,10 +152,10 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn arguments(&mut self, call: &Call<'a>) -> Result<Vec<Expr>> {
-        self.arguments_of(call.name, call.args)
+        self.bound_arguments(call.args)?.arranged(call.name)
     }
 
-    pub fn arguments_of(&mut self, function: &str, written: &'a [Argument]) -> Result<Vec<Expr>> {
+    pub fn bound_arguments(&mut self, written: &'a [Argument]) -> Result<Arguments<'a>> {
         let mut args = Vec::new();
         let mut named = Vec::<(&str, Expr)>::new();
         for Argument { is_variadic, name, value } in written {
@@ -127,7 +170,7 @@ impl<'a> Analyzer<'a> {
                 None => args.push(self.expr(value)?),
             }
         }
-        if named.is_empty() { Ok(args) } else { functions::arrange(function, args, &named) }
+        Ok(Arguments { positional: args, named })
     }
 
     /// The arguments that a VARIADIC array stands for.
@@ -223,8 +266,8 @@ impl<'a> Analyzer<'a> {
 
 /// Functions of PostgreSQL that Veer lacks, most because it lacks their types.
 const MISSING_FUNCTIONS: &str = "\
-    daterange hashtext int4range int8range json_populate_record json_populate_recordset jsonb_populate_record \
-    jsonb_populate_recordset numrange phraseto_tsquery plainto_tsquery range_agg setseed timeofday \
+    daitch_mokotoff daterange hashtext int4range int8range json_populate_record json_populate_recordset jsonb_populate_record \
+    jsonb_populate_recordset numrange phraseto_tsquery plainto_tsquery range_agg set_limit setseed timeofday \
     to_ascii to_tsquery to_tsvector tsrange tstzrange txid_current websearch_to_tsquery xmlagg xpath";
 
 pub fn unknown_function(name: &str, args: &[Expr]) -> Error {
@@ -234,7 +277,10 @@ pub fn unknown_function(name: &str, args: &[Expr]) -> Error {
     let types: Vec<_> = args.iter().map(|arg| arg.ty().to_string()).collect();
     let known = registry().entries().filter(|entry| entry.kind != Kind::Internal).map(|entry| entry.name);
     let known = known.chain(["coalesce", "grouping"]).chain(WINDOW_FUNCTIONS.iter().map(|function| function.name()));
-    let hint = match nearest(name, known.filter(|known| *known != name).map(|known| (known, known))) {
+    // Short names lie close together, and one that exists is no slip.
+    let is_slip = name.len() > 3 && kind_of(name).is_none() && !is_window_function(name);
+    let alike = known.filter(|known| is_slip && known.as_bytes()[0] == name.as_bytes()[0]);
+    let hint = match nearest(name, alike.map(|known| (known, known))) {
         Some(known) => format!("Perhaps you meant to call the function \"{known}\"."),
         None => "No function matches the given name and argument types. You might need to add explicit type casts."
             .to_owned(),

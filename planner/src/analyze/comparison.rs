@@ -39,6 +39,10 @@ impl<'a> Analyzer<'a> {
         {
             return self.comparison(left, comparison, right);
         }
+        if let ("->>", [document, key]) = (symbol, args) {
+            let bound = vec![self.start_of_path(document)?, self.expr(key)?];
+            return self.function(symbol, bound);
+        }
         let bound = args.iter().map(|arg| self.expr(arg)).collect::<Result<Vec<_>>>()?;
         let result = self.function(symbol, bound.clone())?;
         Ok(if matches!(symbol, "+" | "-") { self.with_padded_operands(result, &bound) } else { result })

@@ -11,6 +11,7 @@ use crate::Plan;
 use crate::parse::ast::{self, BodyKind, SetOperation, SetOperator};
 use crate::plan::{Branch, JoinKind, Node, Recursive, SharedId};
 
+#[derive(Clone)]
 pub struct Cte<'a> {
     syntax: &'a ast::Cte,
     id: SharedId,
@@ -21,6 +22,7 @@ pub struct Cte<'a> {
     state: State,
 }
 
+#[derive(Clone)]
 enum State {
     /// WITH RECURSIVE lets a query read a later one, so each is analyzed when it is first needed.
     Waiting,
@@ -65,7 +67,21 @@ impl<'a> Analyzer<'a> {
     pub fn read_cte(&mut self, name: &str) -> Result<Option<Plan>> {
         let Some(index) = self.ctes.iter().rposition(|cte| cte.name() == name) else { return Ok(None) };
         self.complete(index)?;
+        let plan = self.read_completed(index)?;
+        if let State::Done { plan: definition, .. } = &self.ctes[index].state {
+            self.note_structures(plan.columns(), &definition.clone());
+        }
+        Ok(Some(plan))
+    }
+
+    /// `plan` with the WITH queries that it reads, so that it can run alone.
+    pub fn with_own_ctes(&self, plan: Plan) -> Plan {
+        place(self.ctes.clone(), plan)
+    }
+
+    fn read_completed(&mut self, index: usize) -> Result<Plan> {
         let cte = &mut self.ctes[index];
+        let name = cte.syntax.name.value.as_str();
         let scan = |id, columns: &[Attribute]| {
             Plan::new(Node::SharedScan {
                 id,
@@ -73,7 +89,7 @@ impl<'a> Analyzer<'a> {
                 columns: columns.iter().map(Attribute::fresh).enumerate().collect(),
             })
         };
-        Ok(Some(match &mut cte.state {
+        Ok(match &mut cte.state {
             State::Done { plan, .. } if plan.outer_references().is_empty() => scan(cte.id, plan.columns()),
             State::Done { plan, taken: taken @ false, .. } => {
                 *taken = true;
@@ -91,7 +107,7 @@ impl<'a> Analyzer<'a> {
                 return Err(error!(INVALID_RECURSION, "recursive reference to query \"{name}\" is not allowed here")
                     .with_hint("A recursive query has the form non-recursive-term UNION [ALL] recursive-term."));
             }
-        }))
+        })
     }
 
     pub fn cte_names(&self) -> impl Iterator<Item = &str> {
@@ -112,7 +128,7 @@ impl<'a> Analyzer<'a> {
         let Cte { syntax, recursive, levels, visible, .. } = self.ctes[index];
         let (levels, ctes) = (self.levels.split_off(levels), self.ctes.split_off(visible));
         let plan = match syntax.query.body.get() {
-            BodyKind::SetOperation(union) if recursive && union.operator == SetOperator::Union => {
+            BodyKind::SetOperation(union) if recursive && union.operator == SetOperator::Union && !union.by_name => {
                 let union = |this: &mut Self| this.recursive_union(index, union).map(Relation::from);
                 self.with_ctes(syntax.query.with.as_ref(), union).map(|relation| relation.plan)
             }

@@ -1,7 +1,7 @@
 //! Binds scalar expressions.
 
 use veer_expr::cast::{CastContext, Scales, cast, context_needed, number_literal, unify};
-use veer_expr::functions::{Kind, array_constructor, record_constructor, record_field};
+use veer_expr::functions::{Kind, array_constructor, record_constructor};
 use veer_expr::{Array, Comparison, Error, Expr, Numeric, Result, SqlType, Value, bail, error};
 
 use super::calls::kind_of;
@@ -36,7 +36,7 @@ impl<'a> Analyzer<'a> {
     }
 
     fn column_reference(&mut self, parts: &[Ident]) -> Result<Expr> {
-        let column = self.column(parts)?;
+        let column = self.column_or_field(parts)?;
         self.report_collation(inherited_collation(&column).weakened())?;
         Ok(column)
     }
@@ -45,6 +45,7 @@ impl<'a> Analyzer<'a> {
         match expr.get() {
             ExprKind::Column(name) => self.column_reference(name),
             ExprKind::Wildcard(name) => self.whole_row(name),
+            ExprKind::All => Err(Error::internal("ALL is no expression")),
             ExprKind::Literal(literal) => Self::literal(literal),
             ExprKind::Parameter(number) => {
                 let parameter = self.parameters.get(number - 1).cloned();
@@ -149,11 +150,15 @@ impl<'a> Analyzer<'a> {
     /// An item of a list, with its name; or the columns that `table.*` or `(record).*` stands for.
     pub fn expanded(&mut self, expr: &'a ast::Expr) -> Result<Vec<(String, Expr)>> {
         if let ExprKind::Wildcard(name) = expr.get() {
-            return self.expand(name);
+            return self.expand(name).or_else(|error| {
+                let nested = self.column_or_field(name).ok().filter(|it| self.has_fields(it)).ok_or(error)?;
+                self.all_fields(&nested)
+            });
         }
         let bound = self.expr(expr)?;
         match (expr.get(), bound.ty()) {
             (ExprKind::Expand(_), SqlType::Record(_)) => self.fields_of(&bound),
+            (ExprKind::Expand(_), _) if self.has_fields(&bound) => self.all_fields(&bound),
             (ExprKind::Expand(_), ty) => {
                 Err(error!(WRONG_OBJECT_TYPE, "type {ty} is not composite").at(expr.position()))
             }
@@ -258,15 +263,7 @@ impl<'a> Analyzer<'a> {
         let is_subscript = |accessor: &Accessor| !matches!(accessor, Accessor::Field(_));
         for run in accessors.chunk_by(|a, b| is_subscript(a) && is_subscript(b)) {
             value = match (&run[0], value.ty()) {
-                (Accessor::Field(name), SqlType::Record(fields)) => {
-                    let index = fields.iter().position(|field| field.name == name.value);
-                    let missing =
-                        || error!(UNDEFINED_COLUMN, "could not identify column \"{}\" in record data type", name.value);
-                    record_field(value.clone(), index.ok_or_else(missing).at(name.span.start)?, self.env)?
-                }
-                (Accessor::Field(_), ty) => {
-                    bail!(WRONG_OBJECT_TYPE, "column notation applied to type {ty}, which is not a composite type")
-                }
+                (Accessor::Field(name), _) => self.field(value, name)?,
                 (_, SqlType::Array(_)) => self.subscripted(value, run)?,
                 (_, SqlType::Jsonb) => {
                     run.iter().try_fold(value, |document, step| self.json_element(document, step))?

@@ -3,8 +3,8 @@
 use veer_expr::functions::Kind;
 use veer_expr::{Attribute, Derivation, Error, Expr, Field, Result, SqlType, bail, error};
 
-use super::calls::kind_of;
-use super::files::is_read_parquet;
+use super::calls::{Call, kind_of};
+use super::files::reads_files;
 use super::names::nearest;
 use super::query::named_columns;
 use super::scope::{Clause, Range, visible_columns};
@@ -26,19 +26,30 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn table_reference(&mut self, item: &'a FromItem) -> Result<Plan> {
+        self.aliased_source(item, item.alias.as_ref())
+    }
+
+    pub fn aliased_source(&mut self, item: &'a FromItem, alias: Option<&Alias>) -> Result<Plan> {
         let before = self.level().ranges.len();
-        let alias = item.alias.as_ref();
         let (plan, range) = match &item.source {
             Source::Table { name, version, sample } => {
                 let (plan, range) = self.table(name, version.as_ref(), alias).at(name.position())?;
                 (self.sampled(plan, sample.as_ref()).at(name.position())?, range)
             }
             Source::Functions { calls, with_ordinality } => match &calls[..] {
-                [only] if is_read_parquet(only) => {
-                    self.read_parquet(only, *with_ordinality, alias).at(only.name.position())?
+                [only] if reads_files(only) => {
+                    self.read_files(only, *with_ordinality, alias).at(only.name.position())?
+                }
+                [only]
+                    if let Some(rows) =
+                        self.inlined_rows(only, *with_ordinality, alias).at(only.name.position())? =>
+                {
+                    rows
                 }
                 _ => self.in_clause(Clause::FromFunction, |this| this.functions(calls, *with_ordinality, alias))?,
             },
+            Source::Pivot(pivot) => self.reshaped(before, |this| this.pivot(pivot)).at(item.span.start)?,
+            Source::Unpivot(unpivot) => self.reshaped(before, |this| this.unpivot(unpivot)).at(item.span.start)?,
             Source::Subquery { lateral, query } => {
                 let plan = self.hiding(if *lateral { 0 } else { before }, |this| this.inner_query(query))?;
                 (plan.clone(), Range::new(None, named_columns(&plan)))
@@ -58,9 +69,16 @@ impl<'a> Analyzer<'a> {
             }
         };
         let range = aliased(range, alias)?;
+        self.note_structures(plan.columns(), &plan);
         self.level().inputs.extend(plan.columns().iter().cloned());
         self.level().ranges.push(range);
         Ok(plan)
+    }
+
+    /// Runs `reshape` as a subquery, which cannot see the `earlier` items.
+    fn reshaped(&mut self, earlier: usize, reshape: impl FnOnce(&mut Self) -> Result<Plan>) -> Result<(Plan, Range)> {
+        let plan = self.hiding(earlier, |this| this.descend(|this| this.in_block(this.inner_scales, reshape)))?;
+        Ok((plan.clone(), Range::new(None, named_columns(&plan))))
     }
 
     fn table(&mut self, written: &Name, version: Option<&'a Version>, alias: Option<&Alias>) -> Result<(Plan, Range)> {
@@ -83,6 +101,9 @@ impl<'a> Analyzer<'a> {
             let known = tables.iter().map(String::as_str).chain(self.cte_names());
             return Err(match nearest(name, known.map(|known| (known, known))) {
                 Some(known) => error.with_hint(format!("Perhaps you meant to reference the table \"{known}\".")),
+                None if [".csv", ".json", ".parquet"].iter().any(|suffix| format!(".{name}").ends_with(suffix)) => {
+                    error.with_hint("A file is named in single quotes, as in FROM 'orders.csv'.")
+                }
                 None => error,
             });
         };
@@ -119,7 +140,7 @@ impl<'a> Analyzer<'a> {
             let at = written.name.position();
             let call = self.written_call(written)?;
             let defined = std::mem::take(&mut defined);
-            let (calls, _) = self.collating(|this| this.calls_in_from(call.name, call.args, defined)).at(at)?;
+            let (calls, _) = self.collating(|this| this.calls_in_from(&call, call.args, defined)).at(at)?;
             call.refuse_aggregate_syntax().at(at)?;
             args_read.extend(calls.iter().flat_map(|call| call.args.clone()));
             sets.extend(calls);
@@ -149,16 +170,21 @@ impl<'a> Analyzer<'a> {
     }
 
     /// Only `unnest` of several arrays gives more than one.
-    fn calls_in_from(&mut self, function: &str, args: &'a [Argument], defined: Vec<Field>) -> Result<Vec<SetCall>> {
+    fn calls_in_from(&mut self, call: &Call<'a>, args: &'a [Argument], defined: Vec<Field>) -> Result<Vec<SetCall>> {
+        let function = call.name;
         let is_unnest = function == "unnest" && defined.is_empty();
         if is_unnest && args.len() > 1 {
             let mut calls = Vec::new();
             for arg in args.chunks(1) {
-                calls.extend(self.collating(|this| this.calls_in_from(function, arg, Vec::new()))?.0);
+                calls.extend(self.collating(|this| this.calls_in_from(call, arg, Vec::new()))?.0);
             }
             return Ok(calls);
         }
-        let args = self.arguments_of(function, args)?;
+        let args = self.bound_arguments(args)?;
+        if let Some(value) = self.inlined_value(call, &args)? {
+            return Ok(vec![single_row(function, value, Derivation::None)]);
+        }
+        let args = args.arranged(function)?;
         if self.holds_set_call(&args) {
             bail!(FEATURE_NOT_SUPPORTED, "set-returning functions must appear at top level of FROM");
         }
@@ -182,7 +208,7 @@ fn single_row(name: &str, value: Expr, collation: Derivation) -> SetCall {
 }
 
 fn aliased(mut range: Range, alias: Option<&Alias>) -> Result<Range> {
-    let Some(Alias { name, columns }) = alias else { return Ok(range) };
+    let Some(Alias { name, columns, .. }) = alias else { return Ok(range) };
 
     if columns.len() > range.columns.len() {
         let problem = format!("has {} columns available but {} columns specified", range.columns.len(), columns.len());

@@ -24,9 +24,18 @@ pub struct Grouping {
     sets: Sets,
 }
 
+impl Grouping {
+    pub fn by(keys: Vec<Expr>) -> Grouping {
+        Grouping { keys, sets: Vec::new() }
+    }
+}
+
 impl<'a> Analyzer<'a> {
     pub fn group_by(&mut self, clause: Option<&'a GroupBy>, items: &[Item]) -> Result<Option<Grouping>> {
         let Some(GroupBy { distinct, elements }) = clause else { return Ok(None) };
+        if elements.is_empty() {
+            return self.group_by_all(items);
+        }
         let mut keys = Vec::new();
         let mut sets = vec![Vec::new()];
         for element in elements {
@@ -46,6 +55,22 @@ impl<'a> Analyzer<'a> {
             sets.clear();
         }
         Ok(Some(Grouping { keys, sets }))
+    }
+
+    /// The keys are the result columns that read FROM, but no aggregate or window.
+    fn group_by_all(&mut self, items: &[Item]) -> Result<Option<Grouping>> {
+        let (depth, mut keys) = (self.levels.len() - 1, Vec::new());
+        for Item { expr, .. } in items {
+            let reached = self.reach([expr]);
+            let has_window =
+                reached.iter().any(|column| matches!(self.deferred.get(column), Some(Deferred::Window { .. })));
+            let is_plain = !has_window && !self.holds_aggregate(&reached, depth);
+            if is_plain && !reached.is_disjoint(&self.levels[depth].inputs) && !keys.contains(expr) {
+                comparison_key(expr.clone(), self.env)?;
+                keys.push(expr.clone());
+            }
+        }
+        Ok((!keys.is_empty()).then(|| Grouping::by(keys)))
     }
 
     fn grouping_element(
@@ -182,7 +207,13 @@ impl<'a> Analyzer<'a> {
         Ok(())
     }
 
-    fn subquery_over_groups(&mut self, subquery: &Plan, groups: &Groups) -> Result<Plan> {
+    fn subquery_over_groups(&mut self, subquery: &Plan, groups: &mut Groups) -> Result<Plan> {
+        // The arguments of a user's function are computed before its query.
+        for column in subquery.outer_references().iter() {
+            if matches!(self.deferred.get(column), Some(Deferred::Computed(_))) {
+                self.deferred_over_groups(column, groups)?;
+            }
+        }
         let mut renamed = HashMap::default();
         for column in subquery.outer_references().intersection(&groups.ungrouped) {
             let Some(key) = groups.keys.get(&column.into()) else {

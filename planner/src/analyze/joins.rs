@@ -7,7 +7,7 @@ use super::scope::{Clause, Presence, Range, visible_columns};
 use super::{Analyzer, At, output};
 use crate::Plan;
 use crate::parse::ast::{self, FromItem, JoinConstraint};
-use crate::plan::JoinKind;
+use crate::plan::{JoinKind, Output};
 
 /// The sides whose rows are all kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,8 +21,12 @@ enum Kept {
 impl<'a> Analyzer<'a> {
     pub fn joined_tables(&mut self, first: &'a FromItem, joins: &'a [ast::Join]) -> Result<Plan> {
         let start = self.level().ranges.len();
-        let mut plan = self.table_reference(first)?;
-        for join in joins {
+        let may_be_asof = first.alias.as_ref().is_some_and(|alias| alias.may_be_asof);
+        let starts_asof = may_be_asof && (self.level().reads_asof || joins.iter().any(|join| join.is_asof));
+        self.has_asof_alias |= may_be_asof && !starts_asof;
+        let mut plan = self.aliased_source(first, first.alias.as_ref().filter(|_| !starts_asof))?;
+        for (number, join) in joins.iter().enumerate() {
+            let is_asof = join.is_asof || starts_asof && number == 0;
             let kept = match join.kind {
                 ast::JoinKind::Inner => Kept::Neither,
                 ast::JoinKind::Left => Kept::Left,
@@ -42,14 +46,17 @@ impl<'a> Analyzer<'a> {
                     .with_detail("The combining JOIN type must be INNER or LEFT for a LATERAL reference."));
             }
             plan = match &join.constraint {
-                JoinConstraint::Cross => self.join(kept, plan, right, Expr::boolean(true))?,
+                JoinConstraint::Cross => self.join(kept, is_asof, plan, right, Expr::boolean(true))?,
                 JoinConstraint::On(condition) => {
                     let bind = |this: &mut Self| this.condition(condition, "JOIN/ON");
                     let condition =
                         self.hiding(start, |this| this.in_clause(Clause::Plain("JOIN conditions"), bind))?;
-                    self.join(kept, plan, right, condition)?
+                    self.join(kept, is_asof, plan, right, condition)?
                 }
-                using => self.join_using(kept, plan, right, using, start, middle)?,
+                using => {
+                    let (condition, merged) = self.using_condition(kept, is_asof, using, start, middle)?;
+                    self.join(kept, is_asof, plan, right, condition)?.extend(merged)
+                }
             };
         }
         Ok(plan)
@@ -69,9 +76,20 @@ impl<'a> Analyzer<'a> {
         side.extend(mark.into_iter().collect())
     }
 
-    fn join(&mut self, kept: Kept, mut left: Plan, mut right: Plan, mut condition: Expr) -> Result<Plan> {
-        if kept == Kept::Right {
-            (left, right) = (right, left);
+    fn join(
+        &mut self,
+        kept: Kept,
+        is_asof: bool,
+        mut left: Plan,
+        mut right: Plan,
+        mut condition: Expr,
+    ) -> Result<Plan> {
+        match (kept, is_asof) {
+            (Kept::Neither, true) => return self.asof_join(JoinKind::Inner, &left, right, condition),
+            (Kept::Left, true) => return self.asof_join(JoinKind::Left, &left, right, condition),
+            (_, true) => return Err(Error::unsupported("ASOF with a RIGHT or FULL JOIN")),
+            (Kept::Right, false) => (left, right) = (right, left),
+            (_, false) => {}
         }
         // A subquery in the condition goes below the join, on a side that has all that it reads.
         let deferred: Vec<Expr> =
@@ -105,16 +123,15 @@ impl<'a> Analyzer<'a> {
         })
     }
 
-    /// The left side's ranges begin at `start`, and the right side's at `middle`.
-    fn join_using(
+    /// Also gives the merged columns that must be computed. The left side's ranges begin at `start`, and the right side's at `middle`.
+    fn using_condition(
         &mut self,
         kept: Kept,
-        left: Plan,
-        right: Plan,
+        is_asof: bool,
         using: &JoinConstraint,
         start: usize,
         middle: usize,
-    ) -> Result<Plan> {
+    ) -> Result<(Expr, Vec<Output>)> {
         let ranges = &self.level().ranges;
         let [mut left_columns, mut right_columns] =
             [&ranges[start..middle], &ranges[middle..]].map(|side| visible_columns(side).cloned().collect::<Vec<_>>());
@@ -129,6 +146,7 @@ impl<'a> Analyzer<'a> {
             }
         };
         let (mut conditions, mut merged, mut computed) = (Vec::new(), Vec::<(String, Attribute)>::new(), Vec::new());
+        let count = names.len();
         for (name, quoted, at) in names {
             let [name, right_name] =
                 [&left_columns, &right_columns].map(|side| self.spelling(&name, quoted, side.iter()).to_owned());
@@ -143,7 +161,8 @@ impl<'a> Analyzer<'a> {
             ];
             pair.iter().flat_map(Expr::attributes).try_for_each(|column| self.check_granted(column))?;
             let mut values = self.unified(pair.clone(), "JOIN/USING", self.inner_scales).at(at)?;
-            conditions.push(self.compare(pair[0].clone(), Comparison::Eq, pair[1].clone()).at(at)?);
+            let comparison = if is_asof && merged.len() + 1 == count { Comparison::Ge } else { Comparison::Eq };
+            conditions.push(self.compare(pair[0].clone(), comparison, pair[1].clone()).at(at)?);
             let value = match kept {
                 Kept::Both => Expr::coalesce(values),
                 Kept::Right => values.remove(1),
@@ -165,7 +184,7 @@ impl<'a> Analyzer<'a> {
             level.ranges.push(Range { qualified_only: true, ..Range::new(Some(alias.value.clone()), merged.clone()) });
         }
         level.ranges.push(Range::new(None, [merged, left_columns, right_columns].concat()));
-        Ok(self.join(kept, left, right, Expr::and(conditions))?.extend(computed))
+        Ok((Expr::and(conditions), computed))
     }
 }
 

@@ -4,9 +4,11 @@ use veer_expr::cast::{CastContext, cast, try_cast};
 use veer_expr::functions::array_constructor;
 use veer_expr::{Expr, Result, SqlType, Value};
 
-use super::Analyzer;
 use super::calls::Call;
-use crate::parse::ast::{CastKind, JsonAggregate, JsonForm, JsonFunction, JsonKind, JsonQuery, JsonWrapper, TypeName};
+use super::{Analyzer, At};
+use crate::parse::ast::{
+    self, CastKind, ExprKind, JsonAggregate, JsonForm, JsonFunction, JsonKind, JsonQuery, JsonWrapper, TypeName,
+};
 
 pub fn untyped(text: &str) -> Expr {
     Expr::literal(Value::text(text), SqlType::Unknown)
@@ -22,6 +24,18 @@ pub fn builder_for(form: &JsonForm, json_builder: &str, args: &[Expr]) -> String
 }
 
 impl<'a> Analyzer<'a> {
+    /// What lies before `->>`. Here alone, `->` also applies to text that holds JSON.
+    pub fn start_of_path(&mut self, written: &'a ast::Expr) -> Result<Expr> {
+        match written.get() {
+            ExprKind::Binary(document, arrow, key) if arrow.symbol == "->" => self.collating_apart(|this| {
+                let args = vec![this.descend(|this| this.start_of_path(document))?, this.expr(key)?];
+                let name = if args[0].ty().is_string() { "json_field_of_text" } else { "->" };
+                this.function(name, args).at(arrow.span.start)
+            }),
+            _ => self.expr(written),
+        }
+    }
+
     pub fn json_form(&mut self, form: &'a JsonForm) -> Result<Expr> {
         let returning = form.returning.as_ref();
         let result = match &form.kind {
@@ -133,6 +147,8 @@ fn aggregate_call<'a>(form: &'a JsonForm, aggregate: &'a JsonAggregate) -> Call<
         (true, true, true) => "json_object_agg_unique_strict",
     };
     Call {
+        schema: None,
+        ignores_nulls: false,
         name,
         args: &aggregate.args,
         star: false,

@@ -5,23 +5,30 @@
 //! Correlation is left as references to outer columns, for the optimizer to remove.
 
 mod aggregates;
+mod asof;
 mod calls;
 mod collation;
 mod comparison;
 mod ctes;
 mod deferred;
+mod describe;
 mod expression;
+mod fields;
 mod files;
 mod from;
 mod grouping;
 mod hints;
 mod hypothetical;
+mod ignore_nulls;
+mod inlining;
 mod insert;
 mod joins;
 mod json;
 mod json_table;
 mod limit;
 mod names;
+mod pivot;
+mod qualify;
 mod query;
 mod restrictions;
 mod sampling;
@@ -35,19 +42,25 @@ mod subqueries;
 mod tail;
 mod traversal;
 mod types;
+mod unpivot;
 mod versions;
 mod views;
+mod wildcards;
 mod windows;
+
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use veer_expr::cast::{CastContext, Scales, cast, number_literal};
 use veer_expr::{
-    Attribute, AttributeSet, Derivation, Environment, Error, Expr, Field, Op, Result, SqlState, SqlType, Value, bail,
-    with_stack,
+    Attribute, AttributeSet, Derivation, Environment, Error, Expr, Field, Op, Result, SqlState, SqlType, Structure,
+    Value, bail, with_stack,
 };
 
 use self::ctes::Cte;
 use self::deferred::Deferred;
+pub use self::files::stored_as;
+pub use self::inlining::{FunctionTypes, check_function};
 use self::scope::Level;
 use self::settings::SettingsUse;
 use crate::parse::Query;
@@ -229,6 +242,8 @@ struct Analyzer<'a> {
     catalog: &'a dyn Catalog,
     env: &'a Environment,
     parameters: &'a [Expr],
+    /// Within a function: its name, and those of its parameters.
+    function: Option<(&'a str, &'a [Option<&'a str>])>,
     /// The query blocks that are open, outermost first.
     levels: Vec<Level<'a>>,
     /// The WITH queries of the open blocks, outermost first.
@@ -247,6 +262,10 @@ struct Analyzer<'a> {
     /// The columns of the tables that were read under row security.
     secured: AttributeSet,
     origins: HashMap<Attribute, Origin>,
+    /// Of the nested columns among the items of FROM.
+    structures: HashMap<Attribute, Arc<Structure>>,
+    /// Whether this block has taken `asof` for an alias.
+    has_asof_alias: bool,
     /// The OIDs of the views that this query lies within.
     open_views: Vec<u32>,
     depth: usize,
@@ -301,6 +320,9 @@ impl<'a> Analyzer<'a> {
             forbidden: HashMap::default(),
             secured: AttributeSet::new(),
             origins: HashMap::default(),
+            structures: HashMap::default(),
+            has_asof_alias: false,
+            function: None,
             open_views: Vec::new(),
             depth: 0,
             blocks: 0,

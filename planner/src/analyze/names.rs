@@ -6,12 +6,16 @@ use crate::parse::ast::{self, Accessor, BodyKind, ExprKind, SelectItem};
 
 pub const UNNAMED: &str = "?column?";
 
-/// The candidate whose name is most like `name`, if any is close.
+/// The candidate that `name` is most likely a slip for: one edit from it, or two if it is long.
 pub fn nearest<'a, T>(name: &str, candidates: impl IntoIterator<Item = (&'a str, T)>) -> Option<T> {
-    let limit = (name.len() / 2).min(3);
-    let distances = candidates
-        .into_iter()
-        .map(|(known, item)| (strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase()), item));
+    let limit = match name.chars().count() {
+        0..2 => 0,
+        2..8 => 1,
+        _ => 2,
+    };
+    let others = candidates.into_iter().filter(|(known, _)| *known != name);
+    let distances =
+        others.map(|(known, item)| (strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase()), item));
     distances.filter(|(distance, _)| *distance <= limit).min_by_key(|(distance, _)| *distance).map(|(_, item)| item)
 }
 
@@ -52,6 +56,7 @@ fn figure(expr: &ast::Expr) -> Option<(&str, bool)> {
                 body = match body.get() {
                     BodyKind::SetOperation(operation) => &operation.left,
                     BodyKind::Parenthesized(query) => &query.body,
+                    BodyKind::Describe(_) | BodyKind::Summarize(_) => break None,
                     BodyKind::Values(_) => break strong("column1"),
                     BodyKind::Select(select) => {
                         break match select.items.first()? {

@@ -25,12 +25,14 @@ impl<'a> Analyzer<'a> {
     pub fn body(&mut self, body: &'a Body, tail: Tail<'a>, scales: Scales) -> Result<Relation> {
         self.descend(|this| {
             let relation = match body.get() {
-                BodyKind::Select(select) => return this.in_block(scales, |this| this.select(select, tail)),
+                BodyKind::Select(select) => return this.select_block(select, tail, scales),
                 // Parentheses don't keep ORDER BY from the columns of FROM.
                 BodyKind::Parenthesized(inner) if Tail::of(inner).is_empty() => {
                     return this.with_ctes(inner.with.as_ref(), |this| this.body(&inner.body, tail, scales));
                 }
                 BodyKind::Parenthesized(inner) => this.query(inner, scales)?,
+                BodyKind::Describe(inner) => this.describe(inner)?.into(),
+                BodyKind::Summarize(inner) => this.summarize(inner)?.into(),
                 BodyKind::Values(values) => this.in_block(scales, |this| this.values(values, None))?.into(),
                 BodyKind::SetOperation(operation) => this.set_operation(operation, scales)?.into(),
             };

@@ -116,6 +116,10 @@ pub struct Level<'a> {
     pub repeatable: Vec<(&'a ast::Expr, Expr, Derivation)>,
     /// Those that the select list has set so far, each absent if its name is computed.
     pub changed_settings: Vec<Option<String>>,
+    /// Within QUALIFY, the result columns.
+    pub aliases: Vec<(String, Expr)>,
+    /// A bare `asof` before a join is the keyword, since the block has failed with it for an alias.
+    pub reads_asof: bool,
 }
 
 impl<'a> Analyzer<'a> {
@@ -138,6 +142,8 @@ impl<'a> Analyzer<'a> {
             written_terms: HashMap::default(),
             repeatable: Vec::new(),
             changed_settings: Vec::new(),
+            aliases: Vec::new(),
+            reads_asof: false,
         });
         let result = self.collating_apart(body);
         self.levels.pop();
@@ -194,6 +200,8 @@ impl<'a> Analyzer<'a> {
             let found = single(&mut ranges.flat_map(|range| range.find(spelled)))?;
             if let Some((table, column)) = found {
                 return self.mention(depth, table.as_deref(), name, &column, at);
+            } else if let Some((_, item)) = self.levels[depth].aliases.iter().find(|(alias, _)| alias == name) {
+                return Ok(item.clone());
             }
         }
         if let [only @ Range { oid: Some(_), .. }] = &self.level().ranges[..]
@@ -287,17 +295,25 @@ impl<'a> Analyzer<'a> {
 
     /// `table.*`; or, without a qualifier, `*`.
     pub fn expand(&mut self, qualifier: &[Ident]) -> Result<Vec<(String, Expr)>> {
+        self.expand_but(qualifier, &AttributeSet::new())
+    }
+
+    /// The items of FROM that a wildcard stands for, and the depth of their block.
+    pub fn ranges_of(&mut self, qualifier: &[Ident]) -> Result<(usize, Vec<Range>)> {
+        if !qualifier.is_empty() {
+            return self.range(qualifier).map(|(depth, range)| (depth, vec![range.clone()]));
+        }
+        let visible = self.level().ranges.iter().filter(|range| !range.qualified_only).cloned().collect();
+        Ok((self.levels.len() - 1, visible))
+    }
+
+    pub fn expand_but(&mut self, qualifier: &[Ident], omitted: &AttributeSet) -> Result<Vec<(String, Expr)>> {
         let at = qualifier.first().map(|first| first.span.start);
-        let (depth, ranges) = match qualifier {
-            [] => (
-                self.levels.len() - 1,
-                self.level().ranges.iter().filter(|range| !range.qualified_only).cloned().collect(),
-            ),
-            _ => self.range(qualifier).map(|(depth, range)| (depth, vec![range.clone()]))?,
-        };
+        let (depth, ranges) = self.ranges_of(qualifier)?;
         let columns =
             ranges.iter().flat_map(|range| range.columns.iter().map(move |column| (range.name.as_deref(), column)));
         columns
+            .filter(|(_, (_, column))| !omitted.contains(column))
             .map(|(table, (name, column))| Ok((name.clone(), self.mention(depth, table, name, column, at)?)))
             .collect()
     }

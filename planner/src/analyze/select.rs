@@ -49,7 +49,7 @@ impl<'a> Analyzer<'a> {
         self.define_windows(&select.windows)?;
 
         self.level().clause = Clause::Select;
-        let items = self.select_list(select)?;
+        let mut items = self.select_list(select)?;
         if let Some(condition) = &select.condition {
             let condition = self.in_clause(Clause::Plain("WHERE"), |this| this.condition(condition, "WHERE"))?;
             plan = self.filter(plan, condition)?;
@@ -59,6 +59,7 @@ impl<'a> Analyzer<'a> {
             .as_ref()
             .map(|having| self.in_clause(Clause::Having, |this| this.condition(having, "HAVING")));
         let mut having = having.transpose()?;
+        let mut qualify = select.qualify.as_ref().map(|condition| self.qualify(condition, &mut items)).transpose()?;
         let order = self.order_by(tail.order, &items)?;
         let distinct = self.distinct(select.distinct.as_ref(), &items, &order, tail.order)?;
         let grouping = self.in_clause(Clause::GroupBy, |this| this.group_by(select.group_by.as_ref(), &items))?;
@@ -66,11 +67,14 @@ impl<'a> Analyzer<'a> {
         let mut selection = Selection { items, order, distinct };
         let level = self.level();
         if grouping.is_some() || having.is_some() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
-            plan =
-                self.aggregate(plan, grouping.unwrap_or_default(), selection.expressions_mut().chain(&mut having))?;
+            let later = selection.expressions_mut().chain(&mut having).chain(&mut qualify);
+            plan = self.aggregate(plan, grouping.unwrap_or_default(), later)?;
         }
         if let Some(having) = having {
             plan = self.filter(plan, having)?;
+        }
+        if let Some(condition) = qualify {
+            plan = self.qualified(plan, condition, &mut selection)?;
         }
         plan = self.with_partitioning_hints(plan, select, &selection.items)?;
         self.finish(plan, selection, tail)
@@ -100,6 +104,7 @@ impl<'a> Analyzer<'a> {
             SelectItem::Wildcard(star) if select.from.is_empty() => {
                 Err(error!(SYNTAX_ERROR, "SELECT * with no tables specified is not valid").at(star.start))
             }
+            SelectItem::EditedWildcard(wildcard) => self.edited_wildcard(wildcard).at(wildcard.span.start),
             SelectItem::Wildcard(_) => self.expand(&[]),
         }
     }
@@ -135,6 +140,11 @@ impl<'a> Analyzer<'a> {
 
     /// The keys are as written, so that they can be matched with result columns.
     pub fn order_by(&mut self, keys: &'a [OrderKey], items: &[Item]) -> Result<Vec<SortKey>> {
+        if let [all] = keys
+            && matches!(all.expr.get(), ExprKind::All)
+        {
+            return Ok(items.iter().map(|item| SortKey { expr: item.expr.clone(), order: sort_order(all) }).collect());
+        }
         let key = |key: &'a OrderKey| {
             let expr = self.item_or_expr(&key.expr, items, "ORDER BY")?;
             self.ordered(expr.clone()).at(key.expr.position())?;

@@ -6,7 +6,7 @@ use veer_expr::{Attribute, Comparison, Derivation, Expr, Result, SqlType, error}
 use super::collation::recollated;
 use super::select::numbered;
 use super::tail::Tail;
-use super::{Analyzer, At, Relation};
+use super::{Analyzer, At, Relation, output};
 use crate::Plan;
 use crate::parse::ast::{Body, BodyKind, SetOperation, SetOperator};
 use crate::plan::{JoinKind, WindowFunction};
@@ -23,15 +23,48 @@ impl Relation {
     }
 }
 
+/// Gives each the columns of all, with NULL for those that it lacks. Names match whatever their case.
+fn aligned_by_name(relations: &[Relation]) -> Result<Vec<Relation>> {
+    let (mut names, mut places, mut positions) = (Vec::new(), foldhash::HashMap::default(), Vec::new());
+    for relation in relations {
+        let mut own = foldhash::HashMap::default();
+        for (position, name) in relation.plan.columns().iter().map(Attribute::name).enumerate() {
+            let place = *places.entry(name.to_lowercase()).or_insert_with(|| {
+                names.push(name);
+                names.len() - 1
+            });
+            if own.insert(place, position).is_some() {
+                return Err(error!(
+                    DUPLICATE_COLUMN,
+                    "column \"{name}\" appears more than once in a query of UNION BY NAME"
+                ));
+            }
+        }
+        positions.push(own);
+    }
+    let aligned = |(relation, positions): (&Relation, foldhash::HashMap<usize, usize>)| {
+        let column = |(place, name): (usize, &&str)| match positions.get(&place) {
+            Some(&position) => {
+                (output(name, (&relation.plan.columns()[position]).into()), relation.untyped[position].clone())
+            }
+            None => (output(name, Expr::null(SqlType::Text)), Some(Expr::null(SqlType::Unknown))),
+        };
+        let (outputs, untyped) = names.iter().enumerate().map(column).unzip();
+        Relation { plan: relation.plan.project(outputs), untyped }
+    };
+    Ok(relations.iter().zip(positions).map(aligned).collect())
+}
+
 impl<'a> Analyzer<'a> {
     pub fn set_operation(&mut self, operation: &'a SetOperation, scales: Scales) -> Result<Plan> {
-        let &SetOperation { ref left, operator, all, ref right } = operation;
+        let &SetOperation { ref left, operator, all, by_name, ref right } = operation;
         // A chain of unions is one node. UNION takes in those of both kinds below it.
         let mut first = left;
         let mut operands = vec![right];
         while let BodyKind::SetOperation(inner) = first.get()
             && [operator, inner.operator] == [SetOperator::Union; 2]
             && (!all || inner.all)
+            && by_name == inner.by_name
         {
             operands.push(&inner.right);
             first = &inner.left;
@@ -41,8 +74,11 @@ impl<'a> Analyzer<'a> {
 
         let name = operator.keyword();
         let start = |operand: &Body| operand.span.start;
-        let relations =
+        let mut relations =
             operands.iter().map(|operand| self.body(operand, Tail::default(), scales)).collect::<Result<Vec<_>>>()?;
+        if by_name {
+            relations = aligned_by_name(&relations).at(start(right))?;
+        }
         let rows: Vec<_> = relations.iter().map(Relation::expressions).collect();
         if let Some(odd) = rows.iter().position(|row| row.len() != rows[0].len()) {
             return Err(

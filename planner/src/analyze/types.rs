@@ -14,9 +14,9 @@ const MAX_NUMERIC_PRECISION: i32 = 1000;
 /// PostgreSQL's types that Veer lacks.
 #[rustfmt::skip]
 const MISSING_TYPES: &[&str] = &[
-    "bit", "box", "cidr", "circle", "daterange", "inet", "int4range", "int8range", "jsonpath", "line", "lseg", "macaddr",
+    "anyarray", "anycompatible", "anyelement", "bit", "box", "cidr", "circle", "daterange", "inet", "int4range", "int8range", "jsonpath", "line", "lseg", "macaddr",
     "macaddr8", "money", "numrange", "path", "pg_lsn", "point", "polygon", "record", "regconfig", "regoper", "regoperator",
-    "tid", "timetz", "tsquery", "tsrange", "tstzrange", "tsvector", "varbit", "xid8", "xml",
+    "tid", "timetz", "trigger", "tsquery", "tsrange", "tstzrange", "tsvector", "varbit", "xid8", "xml",
 ];
 
 /// A type, with the modifiers that [`SqlType`] doesn't hold. Functions apply those after the cast.
@@ -31,22 +31,13 @@ struct Target {
 impl<'a> Analyzer<'a> {
     /// The type of a column in a definition list.
     pub fn column_type(&self, written: &TypeName) -> Result<SqlType> {
-        match self.target(written)? {
-            Target { ty, fields, numbers } if fields.is_none() && numbers.is_empty() => Ok(ty),
-            Target { ty, .. } => Err(Error::unsupported(format_args!("a column of type {ty} with these modifiers"))),
-        }
+        self.split_name(&written.name)?;
+        plain_type(written)
     }
 
     fn target(&self, written: &TypeName) -> Result<Target> {
-        let (schema, _) = self.split_name(&written.name)?;
-        let target = named_target(written, schema).at(written.name.position())?;
-        if !written.is_array {
-            return Ok(target);
-        }
-        if target.fields.is_some() || !target.numbers.is_empty() {
-            return Err(Error::unsupported(format_args!("an array of {} with these modifiers", target.ty)));
-        }
-        Ok(Target { ty: SqlType::array(target.ty), ..target })
+        self.split_name(&written.name)?;
+        target(written)
     }
 
     pub fn explicit_cast(&mut self, operand: &'a ast::Expr, written: &TypeName, kind: CastKind) -> Result<Expr> {
@@ -102,8 +93,38 @@ impl<'a> Analyzer<'a> {
     }
 }
 
+pub fn plain_type(written: &TypeName) -> Result<SqlType> {
+    match target(written)? {
+        Target { ty, fields, numbers } if fields.is_none() && numbers.is_empty() => Ok(ty),
+        Target { ty, .. } => Err(Error::unsupported(format_args!("a column of type {ty} with these modifiers"))),
+    }
+}
+
+/// As a function's parameters and results have it.
+pub fn unmodified_type(written: &TypeName) -> Result<SqlType> {
+    Ok(target(written)?.ty.unmodified())
+}
+
+fn target(written: &TypeName) -> Result<Target> {
+    let schema = written.name.iter().rev().nth(1).map(|schema| schema.value.as_str());
+    let target = named_target(written, schema).at(written.name.position())?;
+    if !written.is_array {
+        return Ok(target);
+    }
+    if target.fields.is_some() || !target.numbers.is_empty() {
+        return Err(Error::unsupported(format_args!("an array of {} with these modifiers", target.ty)));
+    }
+    Ok(Target { ty: SqlType::array(target.ty), ..target })
+}
+
 fn named_target(written: &TypeName, schema: Option<&str>) -> Result<Target> {
-    let name = written.name.last().value.as_str();
+    let name = match written.name.last().value.as_str() {
+        // As other engines call them.
+        "double" => "float8",
+        "string" => "text",
+        "datetime" => "timestamp",
+        name => name,
+    };
     let in_catalog = matches!(schema, None | Some("pg_catalog" | "information_schema"));
     let array = || name.strip_prefix('_').and_then(SqlType::from_catalog_name).map(SqlType::array);
     let Some(ty) =

@@ -133,6 +133,7 @@ impl Analyzer<'_> {
 
     pub fn absorb_findings(&mut self, inner: &Analyzer) {
         self.blocks = inner.blocks;
+        self.structures.extend(inner.structures.clone());
         self.lacks_presence |= inner.lacks_presence;
         self.pads_decimals |= inner.pads_decimals;
         self.settings.absorb(&inner.settings);

@@ -86,6 +86,9 @@ impl<'a> Analyzer<'a> {
             let (function, args, ty) = this.window_function(call, args)?;
             let (partition, order, frame) = this.collating_apart(|this| this.window(defined))?;
             let bound = WindowCall { function, args, filter: this.aggregate_filter(call)?, frame };
+            if call.ignores_nulls {
+                return this.ignoring_nulls(call.name, partition, order, bound);
+            }
             Ok(this.defer_one(call.name, ty, |_| Deferred::Window { partition, order, call: bound }))
         })
     }

@@ -41,3 +41,16 @@ pub fn parse_stored(text: &str, grammar: Grammar) -> Result<Query> {
     parser.expect_end()?;
     Ok(query)
 }
+
+/// What [`FunctionDefinition`] has printed.
+pub fn parse_function(text: &str) -> Result<FunctionDefinition> {
+    statements::functions::definition(&mut Parser::new(text)?)
+}
+
+/// A list such as `id bigint, name text`.
+pub(crate) fn parse_columns(text: &str) -> Result<Vec<(ast::Ident, ast::TypeName)>> {
+    let mut parser = Parser::new(text)?;
+    let columns = parser.list(Parser::typed_name)?;
+    parser.expect_end()?;
+    Ok(columns)
+}

@@ -21,6 +21,7 @@ pub(super) struct Summary {
     pub parameters: usize,
     pub joins: usize,
     pub tables: BTreeSet<(Option<String>, String)>,
+    pub has_varying_columns: bool,
     pub is_trivial: bool,
     pub has_only_literals: bool,
 }
@@ -43,6 +44,11 @@ impl Query {
     /// Whether `other` is this very query, and it has only literals and operators: neither time nor data can change its result.
     pub fn repeats(&self, other: &Query) -> bool {
         self.0.summary.has_only_literals && self.parameter_count() == 0 && Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Whether its columns follow from the data, as those of a PIVOT without a list of values do.
+    pub fn has_varying_columns(&self) -> bool {
+        self.0.summary.has_varying_columns
     }
 
     /// The names in its FROM clauses with their schemas, whatever they turn out to stand for.

@@ -29,7 +29,7 @@ pub fn choose_operators(plan: &Plan, options: &PlanOptions) -> Optimized {
             notices.push(notice);
         }
     }
-    Optimized { plan, notices }
+    Optimized { plan, notices, rules: Vec::new() }
 }
 
 pub(super) struct Planner {

@@ -27,14 +27,25 @@ pub fn check_mounts(options: &Options) -> Result<()> {
 }
 
 /// Refuses a catalog that is damaged or too new. A store that is down may come back, so that only gets a warning.
-pub async fn open_lakes(options: &Options, data: &Path, memory_limit: usize) -> Result<Lakes> {
+/// Without `data`, the lake is the working folder, and a path may lead anywhere.
+pub async fn open_lakes(
+    options: &Options,
+    data: Option<&Path>,
+    memory_limit: usize,
+    spill_dir: &Path,
+) -> Result<Lakes> {
+    let (has_no_bounds, data) = (data.is_none(), data.unwrap_or(Path::new(".")));
     let location = |address: &str| Location {
         address: address.to_owned(),
         options: options.store.clone(),
         takes_newest_metadata: options.newest_metadata,
     };
     let (first, definitions) = (location(&data.to_string_lossy()), options.catalog.as_deref().map(location));
-    if !options.store.is_empty() && !is_url(&first.address) && !options.catalog.as_deref().is_some_and(is_url) {
+    if !options.store.is_empty()
+        && !has_no_bounds
+        && !is_url(&first.address)
+        && !options.catalog.as_deref().is_some_and(is_url)
+    {
         let error = error!(INVALID_PARAMETER_VALUE, "data and catalog are folders, so they take no store options");
         return Err(error.with_hint("A mount takes its own, under [mounts.NAME.store]."));
     }
@@ -43,13 +54,19 @@ pub async fn open_lakes(options: &Options, data: &Path, memory_limit: usize) -> 
     };
     let mounts = options.mounts.clone().into_iter().map(mounted).collect();
 
-    let io = Io::new(Handle::current(), Duration::from_secs(options.refresh_interval.into()), memory_limit);
+    let io = Io::new(
+        Handle::current(),
+        Duration::from_secs(options.refresh_interval.into()),
+        memory_limit,
+        spill_dir.into(),
+    );
     if let Some(folder) = options.cache_dir.as_deref().filter(|folder| !folder.as_os_str().is_empty()) {
         io.open_disk_cache(folder, options.cache_size.as_u64()).await?;
     }
-    let lakes = Lakes::open(&Locations { first, mounts, iceberg_catalogs: options.iceberg.clone(), definitions }, io)?;
+    let locations = Locations { first, mounts, iceberg_catalogs: options.iceberg.clone(), definitions, has_no_bounds };
+    let lakes = tokio::task::block_in_place(|| Lakes::open(&locations, io))?;
     // A catalog that fails is logged.
-    tokio::task::block_in_place(|| lakes.schemas());
+    tokio::task::block_in_place(|| lakes.mounted_schemas());
     match tokio::task::block_in_place(|| lakes.definitions.current()) {
         Err(error) if error.state == SqlState::IO_ERROR => tracing::warn!("{}", error.message.escape_debug()),
         outcome => drop(outcome?),

@@ -26,6 +26,12 @@ pub struct Sources {
     config: Option<PathBuf>,
 }
 
+impl Sources {
+    pub fn flags() -> Vec<clap::Arg> {
+        Sources::augment_args(Command::default()).get_arguments().cloned().collect()
+    }
+}
+
 pub struct Merged {
     pub options: Options,
     pub settings: Settings,

@@ -10,12 +10,15 @@ use veer_storage::CatalogOptions;
 #[derive(clap::Args, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Options {
-    /// The folder of tables, or an s3://, gs:// or az:// URL
+    /// The folder of tables, one file, or an s3://, gs:// or az:// URL
     #[arg(long, value_name = "DIR|URL")]
     pub data: Option<PathBuf>,
     /// An address and a port. Any but a loopback address needs users
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:5433")]
     pub listen: String,
+    /// An address and a port for the console in the browser, on the same terms [default: none]
+    #[arg(long, value_name = "ADDRESS")]
+    pub console: Option<String>,
     /// Threads that run queries [default: one per CPU]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
@@ -110,6 +113,10 @@ impl Options {
     /// An empty value turns off what a lower layer has turned on.
     pub fn http(&self) -> Option<&str> {
         self.http.as_deref().filter(|address| !address.is_empty())
+    }
+
+    pub fn console(&self) -> Option<&str> {
+        self.console.as_deref().filter(|address| !address.is_empty())
     }
 
     pub fn spark(&self) -> Option<&str> {

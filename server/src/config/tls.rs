@@ -14,6 +14,7 @@ use veer_expr::{Error, Result, error};
 
 pub struct Tls {
     pub acceptor: TlsAcceptor,
+    pub console_acceptor: TlsAcceptor,
     /// What a login is bound to. A signature that names no hash of its own, such as Ed25519's, gives none.
     pub certificate_hash: Option<Vec<u8>>,
 }
@@ -33,8 +34,11 @@ pub fn load(certificate: &Path, key: &Path) -> Result<Tls> {
     let builder = builder.with_safe_default_protocol_versions().map_err(Error::internal)?.with_no_client_auth();
     let certificate_hash = certificate_hash(&chain[0]);
     let mut config = builder.with_single_cert(chain, private).map_err(|cause| unusable(key, &cause))?;
-    config.alpn_protocols = vec![b"postgresql".to_vec()];
-    Ok(Tls { acceptor: Arc::new(config).into(), certificate_hash })
+    let [acceptor, console_acceptor] = ["postgresql", "http/1.1"].map(|protocol| {
+        config.alpn_protocols = vec![protocol.into()];
+        Arc::new(config.clone()).into()
+    });
+    Ok(Tls { acceptor, console_acceptor, certificate_hash })
 }
 
 /// By the hash of its signature, or by SHA-256 in place of MD5 and SHA-1 (RFC 5929).

@@ -1,19 +1,15 @@
 //! Encryption and the exchange of passwords, before a session starts.
 
-use std::sync::Arc;
-
 use bytes::BytesMut;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use veer_catalog::Directory;
-use veer_expr::{Error, Result, bail, error};
-use veer_storage::definitions::Definitions;
+use veer_expr::{Result, bail};
 
 use super::wire::{Input, Output, lost};
-use crate::accounts::Challenge;
 use crate::activity::Peer;
-use crate::blocking::blocking;
 use crate::config::Access;
+use crate::login;
 use crate::scram::{Channel, Exchange, Verifier};
 use crate::state::Server;
 
@@ -46,26 +42,6 @@ pub async fn negotiate(mut socket: TcpStream, access: &Access) -> Result<(Input,
     }
 }
 
-/// The catalog that a login goes by. One that is down keeps out only its own roles.
-async fn stored_roles(server: &Server, name: &str) -> Result<Arc<Definitions>> {
-    let log = server.engine.lakes().definitions.clone();
-    let known = log.latest();
-    let may_do_without =
-        server.accounts.is_configured(name) || server.accounts.is_open(&known) && known.role(name).is_none();
-    if may_do_without && log.is_remote() {
-        return Ok(known);
-    }
-    log.refresh();
-    match blocking(move || log.current()).await {
-        Err(_) if may_do_without => Ok(known),
-        Err(cause) => {
-            tracing::error!("could not read the roles for a login: {}", cause.message.escape_debug());
-            Err(Error::new(cause.state, "could not read the catalog of roles"))
-        }
-        current => current,
-    }
-}
-
 /// `access` is that which the connection was encrypted with.
 pub async fn log_in(
     input: &mut Input,
@@ -75,29 +51,11 @@ pub async fn log_in(
     access: &Access,
     server: &Server,
 ) -> Result<Directory> {
-    let stored = stored_roles(server, name).await?;
-    let login = match server.accounts.challenge(name, &stored) {
-        Challenge::None(login) => login,
-        // An unknown user goes through the same exchange as a known one, and fails as a wrong password does.
-        Challenge::Password(login, verifier) => {
-            let hash = access.tls.as_ref().filter(|_| peer.encrypted).and_then(|tls| tls.certificate_hash.as_deref());
-            let accepted = exchange(input, output, &verifier, hash).await?.zip(login);
-            let delay = server.accounts.count_attempt(peer.address.ip(), name);
-            if accepted.is_some() {
-                server.accounts.forgive(peer.address.ip(), name);
-            }
-            if !delay.is_zero() {
-                tokio::time::sleep(delay).await;
-            }
-            let (signature, login) = accepted
-                .ok_or_else(|| error!(INVALID_PASSWORD, "password authentication failed for user \"{name}\""))?;
-            request(output, 12, signature.as_bytes());
-            login
-        }
-    };
-    let directory = Directory { users: server.accounts.access().users.clone(), stored, login };
-    if directory.role(name).is_some_and(|role| !role.can_log_in) {
-        bail!(INVALID_AUTHORIZATION_SPECIFICATION, "role \"{name}\" is not permitted to log in");
+    let hash = access.tls.as_ref().filter(|_| peer.encrypted).and_then(|tls| tls.certificate_hash.as_deref());
+    let proving = login::log_in(server, name, peer.address.ip(), |verifier| exchange(input, output, verifier, hash));
+    let (directory, signature) = proving.await?;
+    if let Some(signature) = signature {
+        request(output, 12, signature.as_bytes());
     }
     Ok(directory)
 }
@@ -110,7 +68,7 @@ fn request(output: &mut Output, code: u32, data: &[u8]) {
 async fn exchange(
     input: &mut Input,
     output: &mut Output,
-    verifier: &Verifier,
+    verifier: Verifier,
     certificate_hash: Option<&[u8]>,
 ) -> Result<Option<String>> {
     let offered = certificate_hash.map(|_| BOUND_MECHANISM).into_iter().chain([MECHANISM, b"", b""]);
@@ -124,7 +82,7 @@ async fn exchange(
         (MECHANISM, None) => Channel::Unbindable,
         _ => bail!(PROTOCOL_VIOLATION, "client selected an invalid SASL authentication mechanism"),
     };
-    let exchange = Exchange::start(verifier, first, channel)?;
+    let exchange = Exchange::start(&verifier, first, channel)?;
     request(output, 11, exchange.challenge.as_bytes());
     output.flush().await?;
     exchange.finish(&input.password_message().await?)

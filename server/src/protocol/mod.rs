@@ -182,12 +182,12 @@ impl<'a> Connection<'a> {
             }
             self.reported = Some(settings.clone());
         }
-        let (status, state) = match session.block() {
-            Block::None | Block::Implicit => (TransactionStatus::Idle, "idle"),
-            Block::Explicit => (TransactionStatus::Transaction, "idle in transaction"),
-            Block::Failed => (TransactionStatus::Error, "idle in transaction (aborted)"),
+        let status = match session.block() {
+            Block::None | Block::Implicit => TransactionStatus::Idle,
+            Block::Explicit => TransactionStatus::Transaction,
+            Block::Failed => TransactionStatus::Error,
         };
-        session.registration.live.rest(state, settings.get(Setting::ApplicationName));
+        session.registration.live.rest(session.block().idle_state(), settings.get(Setting::ApplicationName));
         output.put(ReadyForQuery::new(status));
         output.flush().await?;
         output.shrink();

@@ -70,10 +70,7 @@ pub async fn start(
 }
 
 fn settings(startup: &Startup, directory: &Directory, server: &Server) -> Result<Settings> {
-    let mut settings = server.sessions.settings.clone();
-    for (name, value) in directory.settings() {
-        settings.configure(name, value)?;
-    }
+    let mut settings = crate::login::default_settings(server, directory)?;
     let set = if directory.is_admin(&directory.login.name) { Settings::configure } else { Settings::set };
     let mut words = split_options(startup.parameters.get("options").map_or("", String::as_str)).into_iter();
     while let Some(word) = words.next() {

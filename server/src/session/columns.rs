@@ -36,3 +36,8 @@ impl From<Vec<Field>> for Columns {
         Columns { fields, origins: Vec::new() }
     }
 }
+
+/// Whether values of the type are set flush right, and can be charted.
+pub fn is_number(ty: &SqlType) -> bool {
+    ty.is_integer() || matches!(ty.unmodified(), SqlType::Numeric | SqlType::Float4 | SqlType::Float8)
+}

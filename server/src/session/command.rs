@@ -135,6 +135,7 @@ impl Session {
                 self.portals.clear();
                 "CLOSE CURSOR ALL"
             }
+            Statement::CreateExtension(_) => "CREATE EXTENSION",
             // No session listens.
             Statement::Unlisten => "UNLISTEN",
             Statement::Refused(error) => return Err(error),

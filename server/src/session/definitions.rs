@@ -11,7 +11,9 @@ impl Session {
     pub(super) async fn define(&mut self, mut define: Define) -> Result<&'static str> {
         let tag = define.tag();
         self.check_writable(tag)?;
-        if self.transaction().is_explicit() {
+        if self.define_temporary(&define).await? {
+            return Ok(tag);
+        } else if self.transaction().is_explicit() {
             let error = error!(ACTIVE_SQL_TRANSACTION, "{tag} cannot run inside a transaction block");
             return Err(error.with_hint("A stored definition takes effect at once. Run it with autocommit on."));
         }

@@ -31,7 +31,7 @@ impl Session {
         let (Planned { plan, usage, columns, .. }, engine) = (planned, self.engine.clone());
         let (keeper, live) = (engine.keeper("a cursor", &usage), self.registration.live.clone());
         let start = move || {
-            live.query.planned(&plan, &usage);
+            live.query.planned(&plan, &usage, Vec::new());
             // Copies, so that a few kept rows don't hold on to whole pages of a file.
             engine.execute(&plan, &usage, |batch| Ok(compact_copy(&batch)))
         };

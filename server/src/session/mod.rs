@@ -8,6 +8,7 @@ mod definitions;
 mod engine_choice;
 mod explain;
 mod fetch;
+mod functions;
 mod identity;
 mod portal;
 mod prepared;
@@ -21,7 +22,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use columns::{CHANGED_RESULT, Columns};
+pub use columns::{CHANGED_RESULT, Columns, is_number};
 pub use portal::{Portal, PortalState};
 pub use prepared::Prepared;
 pub use query::{CopyOut, Parameters};
@@ -34,6 +35,7 @@ use veer_exec::{Engine, Tenant, Usage};
 use veer_expr::format::parse_zone;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Ctype, Environment, Error, Field, Result, SqlType, bail, error};
+use veer_planner::RunningPlan;
 use veer_planner::parse::{ExplainOptions, Statement};
 
 use crate::accounts::Accounts;
@@ -87,6 +89,10 @@ fn text_columns(names: &[&str]) -> Option<Columns> {
 }
 
 impl Bound {
+    pub fn plan(&self) -> Option<&RunningPlan> {
+        if let Bound::Query(planned) | Bound::Explain(planned, _) = self { Some(&planned.plan) } else { None }
+    }
+
     /// Absent if it gives no rows.
     pub fn columns(&self) -> Option<Columns> {
         match self {

@@ -94,7 +94,7 @@ impl Session {
         let (options, demand, remote) =
             (self.settings().plan_options(), self.settings().remote_demand(), self.engine.remote());
         let usage = self.usage();
-        let (mut planned, notices) = blocking(move || {
+        let (mut planned, notices, rules) = blocking(move || {
             let (env, parameters) = (catalog.environment(), veer_planner::Parameters::Bound(&types, &values));
             let analyzed = analyze_for(&query, targets.as_deref(), &catalog, &env, parameters)?;
             // Even a query that names no table must meet the caps that another server has stored.
@@ -102,16 +102,16 @@ impl Session {
             let (columns, Analyzed { plan: analyzed, notices, .. }) = (Columns::of(&analyzed), analyzed);
             veer_exec::start_samples(&analyzed);
             let chosen = engine_choice::choose(&analyzed, options, &env, demand, remote.as_deref())?;
-            let Chosen { optimized: Optimized { plan, notices: later }, options, reason: engine } = chosen;
+            let Chosen { optimized: Optimized { plan, notices: later, rules }, options, reason: engine } = chosen;
             let plan = RunningPlan::new(&plan);
             let planned =
                 Planned { analyzed, options, plan, usage, columns, env, planning_time: started.elapsed(), engine };
-            Ok((planned, [notices, later].concat()))
+            Ok((planned, [notices, later].concat(), rules))
         })
         .await?;
         // Planning has read the catalog, which may have new caps.
         planned.usage = self.usage();
-        self.registration.live.query.planned(&planned.plan, &planned.usage);
+        self.registration.live.query.planned(&planned.plan, &planned.usage, rules);
         notices.into_iter().for_each(|notice| self.warn(Error::new(SqlState::WARNING, notice)));
         Ok(planned)
     }

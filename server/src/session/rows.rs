@@ -61,14 +61,14 @@ impl Chunk {
         Chunk { bytes: self.bytes.split_to(end), rows }
     }
 
-    /// The fields of rows in the text format. NULL is empty.
-    pub fn texts(&self) -> impl Iterator<Item = Vec<String>> {
-        let mut rest = self.bytes.clone();
+    /// The fields of rows in the text format.
+    pub fn texts(&self) -> impl Iterator<Item = Vec<Option<&str>>> {
+        let mut rest = &self.bytes[..];
         (0..self.rows).map(move |_| {
             rest.advance(5);
             let fields = (0..rest.get_u16()).map(|_| {
-                let length = rest.get_i32().max(0) as usize;
-                String::from_utf8_lossy(&rest.split_to(length)).into_owned()
+                let length = usize::try_from(rest.get_i32()).ok()?;
+                rest.split_off(..length).map(|text| str::from_utf8(text).expect("the text format is UTF-8"))
             });
             fields.collect()
         })

@@ -53,7 +53,7 @@ fn replace(all: &mut BTreeMap<String, Temporary>, table: TemporaryTable) {
 }
 
 /// Also removes the views that depend on it, and gives their names.
-fn remove(all: &mut BTreeMap<String, Temporary>, name: &str) -> Vec<String> {
+pub(super) fn remove(all: &mut BTreeMap<String, Temporary>, name: &str) -> Vec<String> {
     let (mut gone, mut views) = (Vec::from_iter(all.remove(name).map(|it| it.oid)), Vec::new());
     while let Some(oid) = gone.pop() {
         let depends =
@@ -67,7 +67,7 @@ fn remove(all: &mut BTreeMap<String, Temporary>, name: &str) -> Vec<String> {
 }
 
 impl Session {
-    fn temporaries(&mut self) -> &mut BTreeMap<String, Temporary> {
+    pub(super) fn temporaries(&mut self) -> &mut BTreeMap<String, Temporary> {
         Arc::make_mut(&mut self.transaction().scope.temporary)
     }
 

@@ -137,3 +137,14 @@ impl Transaction {
         position.ok_or_else(|| error!(INVALID_SAVEPOINT_SPECIFICATION, "savepoint \"{name}\" does not exist"))
     }
 }
+
+impl Block {
+    /// As `pg_stat_activity` words it.
+    pub fn idle_state(self) -> &'static str {
+        match self {
+            Block::None | Block::Implicit => "idle",
+            Block::Explicit => "idle in transaction",
+            Block::Failed => "idle in transaction (aborted)",
+        }
+    }
+}

@@ -98,10 +98,117 @@ fn query_prints_a_table() {
     assert!(refusal(&mut query("SELECT 1 / 0")).contains("division by zero (SQLSTATE 22012"));
 }
 
+/// What `veer query` prints and complains of, in a folder with a few files.
+fn query(arguments: &[&str]) -> (String, String) {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in
+        [("a.csv", "id,note\n1,x\n2,\n"), ("a.sql", "\u{feff}SELECT 1 AS n;\r\nSELECT\tnote, idd FROM a")]
+    {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let input = std::fs::File::open(folder.path().join("a.sql")).unwrap();
+    let output = veer().current_dir(&folder).arg("query").args(arguments).stdin(input).output().unwrap();
+    assert_eq!(output.status.success(), output.stderr.is_empty());
+    (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn query_has_several_formats() {
+    let sql = r#"SELECT 1.50 AS n, 'NaN'::float8 AS f, true AS b, E'"a|b",\n<c>' AS t, '' AS e, NULL AS z, ARRAY[1] AS l, '{"k": 1}'::jsonb AS j"#;
+    for (format, text) in [
+        ("csv", "n,f,b,t,e,z,l,j\n1.50,NaN,t,\"\"\"a|b\"\",\n<c>\",\"\",,{1},\"{\"\"k\"\": 1}\"\n"),
+        (
+            "json",
+            concat!(
+                "[\n",
+                r#"{"n": 1.50, "f": "NaN", "b": true, "t": "\"a|b\",\n<c>", "e": "", "z": null, "l": [1], "j": {"k": 1}}"#,
+                "\n]\n"
+            ),
+        ),
+        (
+            "markdown",
+            concat!(
+                "| n | f | b | t | e | z | l | j |\n|--:|--:|---|---|---|---|---|---|\n",
+                r#"| 1.50 | NaN | t | "a\|b",\\n\<c\> |  |  | {1} | {"k": 1} |"#,
+                "\n"
+            ),
+        ),
+    ] {
+        assert_eq!(query(&["--format", format, sql]).0, text);
+    }
+}
+
+#[test]
+fn query_reads_a_file_or_its_input_and_points_at_a_fault() {
+    for arguments in [&["--format=csv", "-f", "a.sql"][..], &["--format=csv"]] {
+        let (printed, complaint) = query(arguments);
+        assert_eq!(printed, "n\n1\n");
+        assert!(
+            complaint.contains("\nLINE 2: SELECT note, idd FROM a\n                     ^\nPerhaps"),
+            "{complaint}"
+        );
+    }
+}
+
+#[test]
+fn query_takes_any_path_unless_it_is_given_a_lake() {
+    let outside = sql_tests().join("queries/data/dept.parquet");
+    let sql = format!("SELECT count(*) FROM '{}', a", outside.display());
+    assert_eq!(query(&["--format=csv", &sql]).0, "count\n10\n");
+    assert!(query(&["--data", ".", &sql]).1.contains("42501"));
+    assert_eq!(query(&["--format=csv", "--data", "a.csv", "SHOW TABLES"]).0, "name\na\n");
+    let parts = sql_tests().join("text/data/sales/customers");
+    assert_eq!(
+        query(&["--format=csv", "--data", parts.to_str().unwrap(), "SELECT city FROM customers"]).0,
+        "city\nOslo\n"
+    );
+}
+
+#[test]
+fn help_and_completions_have_each_commands_own_flags() {
+    let printed = |arguments: &[&str]| String::from_utf8(veer().args(arguments).output().unwrap().stdout).unwrap();
+    for (command, own, foreign) in
+        [("query", "--data", "--listen"), ("serve", "--console", "--format"), ("health", "--http", "--data")]
+    {
+        let help = printed(&[command, "--help"]);
+        assert!(help.contains(own) && !help.contains(foreign), "{help}");
+    }
+    assert!(printed(&["completions", "fish"]).contains("markdown"));
+    assert_eq!(
+        printed(&["--set", "timezone=Asia/Tokyo", "--listen", "x", "query", "--format=csv", "SHOW timezone"]),
+        "TimeZone\nAsia/Tokyo\n"
+    );
+}
+
+#[test]
+fn the_start_up_line_names_a_user_who_exists() {
+    let data = sql_tests().join("queries/data");
+    let server = Server::start(
+        veer().envs([("VEER_USER", "ana b"), ("VEER_PASSWORD", "x")]).args(["serve", "--data"]).arg(data),
+    );
+    assert!(server.log.contains("-U 'ana b' veer"), "{}", server.log);
+}
+
+#[test]
+fn a_hint_never_misleads() {
+    for (sql, hint) in [
+        ("SELECT lenght('a')", Some("\"length\"")),
+        ("SELECT mean(1)", None),
+        ("SELECT lag('a', 'b'::text) OVER ()", None),
+        ("SELECT nte FROM a", Some("\"a.note\"")),
+        ("SELECT date FROM a", None),
+        ("WITH early AS (TABLE late), late AS (SELECT 1) TABLE early", None),
+    ] {
+        let complaint = query(&[sql]).1;
+        assert!(hint.map_or(!complaint.contains("Perhaps"), |hint| complaint.contains(hint)), "{complaint}");
+    }
+}
+
 #[test]
 fn the_demo_serves_tpch() {
     let folder = tempfile::tempdir().unwrap();
     let server = Server::start(veer().env("TMPDIR", folder.path()).args(["demo", "--scale", "0.01"]));
+    assert!(server.log.contains("the console is at http://127.0.0.1:"), "{}", server.log);
     let mut client = server.connect();
     let sql = "SELECT count(*) FROM lineitem JOIN orders ON l_orderkey = o_orderkey";
     assert_eq!(client.answer(sql), "60175");

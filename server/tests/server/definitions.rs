@@ -39,7 +39,8 @@ fn statements_and_their_errors() {
         ("CREATE VIEW nowhere.v AS SELECT 1", "3F000"),
         ("CREATE VIEW veer.v AS SELECT 1", "42501"),
         ("CREATE VIEW v AS SELECT 1 a, 2 a", "42701"),
-        ("CREATE EXTERNAL TABLE e STORED AS CSV LOCATION 't'", "0A000"),
+        ("CREATE EXTERNAL TABLE e STORED AS CSV LOCATION 't'", "42809"),
+        ("CREATE EXTERNAL TABLE e STORED AS ORC LOCATION 't'", "0A000"),
         ("CREATE EXTERNAL TABLE e STORED AS PARQUET LOCATION '/etc'", "42501"),
         ("CREATE EXTERNAL TABLE e STORED AS PARQUET LOCATION ''", "22023"),
         ("CREATE OR REPLACE VIEW s.v AS SELECT 7::bigint AS m", "42P16 cannot change name"),
@@ -127,8 +128,8 @@ fn a_view_of_the_first_format_can_be_replaced() {
         let last = fs::read_dir(catalog.path()).unwrap().map(|file| file.unwrap().path()).max().unwrap();
         serde_json::from_slice::<serde_json::Value>(&fs::read(last).unwrap()).unwrap()["format"].clone()
     };
-    assert_eq!(format_after("COMMENT ON VIEW reports.total IS 'Old'"), 4);
-    assert_eq!(format_after("CREATE OR REPLACE VIEW reports.total AS SELECT sum(x) n, date '1/2/2024' FROM t"), 4);
+    assert_eq!(format_after("COMMENT ON VIEW reports.total IS 'Old'"), 5);
+    assert_eq!(format_after("CREATE OR REPLACE VIEW reports.total AS SELECT sum(x) n, date '1/2/2024' FROM t"), 5);
     let sql = "SET DateStyle = DMY; SELECT *, obj_description('reports.total'::regclass) FROM reports.total";
     assert_eq!(with_catalog(lake.path(), catalog.path()).connect().answer(sql), "3 2024-01-02 Old");
 }
@@ -239,4 +240,35 @@ fn a_newer_or_unwritable_catalog_is_refused() {
     assert_eq!(fs::read_dir(lake.path().join("_veer")).unwrap().count(), 1);
     let output = veer().args(["query", "SELECT 1", "--data"]).arg(lake.path()).output().unwrap();
     assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("has format 99"));
+}
+
+#[test]
+fn the_fifth_format_stays_readable() {
+    let server = with_catalog(&sql_tests().join("text/data"), &sql_tests().join("lakes/catalog_format_5"));
+    assert_eq!(server.connect().answer("SELECT twice(n), label, x FROM bare ORDER BY 1"), "2 x NULL|4 y 5");
+    assert_eq!(server.connect().answer("TABLE best"), "4");
+}
+
+#[test]
+fn a_function_is_shared_and_is_held_by_its_views() {
+    let lake = lake();
+    let (first, second) = (Server::serve(lake.path()), Server::serve(lake.path()));
+    let mut clients = [first.connect(), second.connect()];
+    for (number, (sql, answer)) in [
+        ("CREATE FUNCTION total() RETURNS numeric LANGUAGE sql AS 'SELECT sum(x) FROM t'", ""),
+        ("CREATE VIEW v AS SELECT total() + 1 AS n; TABLE v", "4"),
+        ("CREATE TEMPORARY TABLE t AS SELECT 50 AS x; SELECT total(), n FROM v", "3 4"),
+        ("CREATE OR REPLACE FUNCTION total() RETURNS numeric LANGUAGE sql RETURN 7", ""),
+        ("TABLE v", "8"),
+        ("CREATE OR REPLACE FUNCTION total() RETURNS numeric LANGUAGE sql RETURN (TABLE v); TABLE v", "42P17"),
+        ("DROP FUNCTION total", "2BP01"),
+        ("DROP FUNCTION total() CASCADE", "00000 drop cascades to view public.v"),
+        ("SELECT total()", "42883"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let found = clients[number % 2].answer(sql);
+        assert!(found.starts_with(answer) && found.is_empty() == answer.is_empty(), "{sql}: {found}");
+    }
 }

@@ -187,3 +187,36 @@ fn the_first_stored_admin_closes_an_open_server_for_good() {
         assert!(!boss.answer(sql).contains("SCRAM-SHA-256$"), "{sql}");
     }
 }
+
+#[test]
+fn a_function_has_its_callers_rights_and_its_makers_meaning() {
+    let mut team = team("queries");
+    team.define("CREATE FUNCTION payroll() RETURNS numeric LANGUAGE sql RETURN (SELECT sum(salary) FROM emp)");
+    team.define("CREATE FUNCTION is_open(n int) RETURNS bool LANGUAGE sql RETURN n < (SELECT count(*) FROM dept)");
+    team.define("GRANT SELECT ON dept TO bob; GRANT SELECT (id) ON emp TO bob");
+    team.define("ALTER TABLE emp ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON emp USING (is_open(id))");
+    let mut bob = team.server.log_in("bob");
+    assert_fails(&mut bob, "SELECT payroll()", "42501");
+    assert_fails(&mut bob, "CREATE OR REPLACE FUNCTION is_open(n int) RETURNS bool LANGUAGE sql RETURN true", "42501");
+    assert_fails(&mut bob, "DROP FUNCTION payroll", "42501");
+    bob.answer("CREATE TEMPORARY FUNCTION is_open(n int) RETURNS bool LANGUAGE sql RETURN true");
+    bob.answer("CREATE TEMPORARY TABLE dept AS SELECT generate_series(1, 100)");
+    assert_eq!(bob.answer("SELECT count(id) FROM emp"), "4");
+    assert_fails(&mut team.admin, "DROP FUNCTION is_open", "2BP01");
+}
+
+#[test]
+fn a_folder_is_no_way_around_the_rights_of_its_tables() {
+    let mut team = team("text");
+    team.define("GRANT USAGE ON SCHEMA sales TO bob; GRANT SELECT ON sales.orders TO bob");
+    let [mut bob, mut unlisted] = ["bob", "unlisted"].map(|user| team.server.log_in(user));
+    assert_eq!(bob.answer("SELECT count(*) FROM sales.orders"), "2");
+    for from in ["sales.customers", "sales", "'sales/customers'", "read_json('sales/*/*.jsonl')", "'clean.csv'"] {
+        assert_fails(&mut bob, &format!("SELECT count(*) FROM {from}"), "42501");
+    }
+    team.define("ALTER TABLE sales.orders ENABLE ROW LEVEL SECURITY");
+    assert_eq!(unlisted.answer("SELECT count(*) FROM sales.orders"), "0");
+    for from in ["sales", "'sales/orders'", "read_csv('sales/*/*/*.csv')", "read_csv('**/part-0.csv')"] {
+        assert_fails(&mut unlisted, &format!("SELECT count(*) FROM {from}"), "42501");
+    }
+}

@@ -21,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
     let lacks_public = public().is_none();
     let tests: [(&str, Test, bool); _] = [
         ("s3/lakes_with_faults", lakes_with_faults, lacks_s3),
+        ("s3/text_files", text_files, lacks_s3),
         ("s3/requests_and_the_cache", requests_and_the_cache, lacks_s3),
         ("s3/more_footers_than_fit", more_footers_than_fit, lacks_s3),
         ("s3/changes", changes, lacks_s3),
@@ -99,6 +100,17 @@ fn lakes_with_faults() -> Result<(), Failed> {
     }
     assert!(s3.faults.injected.load(Relaxed) >= 10);
     Ok(())
+}
+
+fn text_files() -> Result<(), Failed> {
+    let s3 = S3::start();
+    s3.upload(&sql_tests().join("text/data"), "some/prefix");
+    let rows: String = (1..=1_000_000).map(|n| format!("{n},\"a\nb\"\n")).collect();
+    s3.put(vec![("large/t.csv".to_owned(), format!("n,lines\n{rows}").into_bytes())]);
+    let answer = Server::start(&mut s3.veer("large")).connect().answer("SELECT sum(n), count(DISTINCT lines) FROM t");
+    assert_eq!(answer, "500000500000 1");
+    let server = Server::start(&mut s3.veer("some/prefix"));
+    crate::cases::run(&sql_tests().join("text/veer_text.slt"), &mut server.connect(), &CONFIGURATIONS[0])
 }
 
 fn requests_and_the_cache() -> Result<(), Failed> {

@@ -57,13 +57,19 @@ pub fn check(query: &Query, variant: &Variant, arena: &mut Arena) -> Result<Outc
         outcome(Answer::to(&format!("{settings} {sql}"), &mut arena.veer[server].0), query, "Veer")
     };
     let plain = on_veer(0, &plainly, &query.sql)?;
-    let others = [("by default", 0, String::new()), ("with the settings", variant.server, variant.settings.join(" "))];
+    let mut others = vec![
+        ("by default", 0, String::new(), &query.sql),
+        ("with the settings", variant.server, variant.settings.join(" "), &query.sql),
+    ];
+    if query.standard != query.sql && !query.can_fail {
+        others.push(("in standard SQL", 0, String::new(), &query.standard));
+    }
     let timed_out = |outcome: &Outcome| outcome.as_ref().is_err_and(|error| error.starts_with(TIMED_OUT));
     if timed_out(&plain) {
         return Ok(Err(format!("{TIMED_OUT} without rules")));
     }
-    for (how, server, settings) in others {
-        let other = on_veer(server, &settings, &query.sql)?;
+    for (how, server, settings, sql) in others {
+        let other = on_veer(server, &settings, sql)?;
         if timed_out(&other) {
             return Ok(Err(format!("{TIMED_OUT} {how}")));
         }
@@ -84,7 +90,7 @@ pub fn check(query: &Query, variant: &Variant, arena: &mut Arena) -> Result<Outc
     }
     // PostgreSQL moves conditions that can fail, so only rows are compared.
     if let Some(client) = arena.postgres.as_mut().filter(|_| plain.is_ok()) {
-        let wanted = outcome(Answer::to(&query.sql, client), query, "PostgreSQL")?;
+        let wanted = outcome(Answer::to(&query.standard, client), query, "PostgreSQL")?;
         if wanted.is_ok() && wanted != plain {
             return Err(Fault { kind: "other rows".into(), details: brief(&plain, &wanted, "in PostgreSQL") });
         }

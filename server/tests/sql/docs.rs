@@ -56,7 +56,8 @@ pub fn sql_examples() -> Result<(), Failed> {
         writer.close()?;
     }
     let (server, mut failures) = (Server::serve(lake.path()), Vec::new());
-    for (name, path) in crate::files("../docs/*.md").into_iter().filter(|(name, _)| !name.ends_with("rules.md")) {
+    let is_run_elsewhere = |name: &str| name.ends_with("rules.md") || name.ends_with("tutorial.md");
+    for (name, path) in crate::files("../docs/*.md").into_iter().filter(|(name, _)| !is_run_elsewhere(name)) {
         for sql in blocks(&std::fs::read_to_string(path)?, "sql") {
             let error = Answer::to(sql, &mut server.connect()).error;
             failures.extend(error.map(|(state, message)| format!("{name}: {state} {message}\n{sql}")));

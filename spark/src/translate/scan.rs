@@ -49,6 +49,9 @@ impl Translator<'_> {
 
     fn memory_table(&mut self, scan: &Scan, columns: &[Attribute]) -> Translated<Relation> {
         let table = veer_exec::scannable(&scan.table);
+        if table.files().is_some() {
+            return Err(Obstacle(format!("the table {}, which is CSV or JSON", scan.table.name())));
+        }
         let rows = table.rows_at_hand();
         let rows = rows.filter(|rows| rows.rows * columns.len().max(1) <= MOST_SENT_VALUES);
         let rows =

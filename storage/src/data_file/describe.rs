@@ -9,18 +9,24 @@ use veer_expr::Result;
 
 use super::file::{DataFile, SharedSchemas};
 use super::footer::{FileSource, Footer};
+use crate::file_format::text::TextOptions;
 use crate::store::{Store, threads};
 
 const LEAST_FILES_PER_THREAD: usize = 4;
 
 /// Those of `objects` that hold rows, in the order of their paths. Those of `known` serve if they are unchanged. Blocks.
-pub fn describe(store: &Arc<Store>, objects: &[&ObjectMeta], known: &[Arc<DataFile>]) -> Result<Vec<Arc<DataFile>>> {
-    let describer = Describer { store, schemas: SharedSchemas::of(known) };
+pub fn describe(
+    store: &Arc<Store>,
+    objects: &[&ObjectMeta],
+    text: Option<&Arc<TextOptions>>,
+    known: &[Arc<DataFile>],
+) -> Result<Vec<Arc<DataFile>>> {
+    let describer = Describer { store, text, schemas: SharedSchemas::of(known) };
     let known: HashMap<_, _> = known.iter().map(|file| (&file.object.location, file)).collect();
     let (mut files, mut new) = (Vec::new(), Vec::new());
     for &object in objects {
         match known.get(&object.location) {
-            Some(&file) if file.object == *object => files.push(file.clone()),
+            Some(&file) if file.object == *object && file.text.is_some() == text.is_some() => files.push(file.clone()),
             _ => new.push(object),
         }
     }
@@ -32,12 +38,13 @@ pub fn describe(store: &Arc<Store>, objects: &[&ObjectMeta], known: &[Arc<DataFi
 
 struct Describer<'a> {
     store: &'a Arc<Store>,
+    text: Option<&'a Arc<TextOptions>>,
     schemas: SharedSchemas,
 }
 
 impl Describer<'_> {
     fn source(&self, object: &ObjectMeta) -> FileSource {
-        FileSource { store: self.store.clone(), object: object.clone(), declared: None }
+        FileSource { store: self.store.clone(), object: object.clone(), declared: None, text: self.text.cloned() }
     }
 
     fn file(&self, object: &ObjectMeta, footer: Option<Footer>) -> Option<Arc<DataFile>> {
@@ -52,6 +59,7 @@ impl Describer<'_> {
 
     fn read(&self, objects: &[&ObjectMeta]) -> Result<Vec<Option<Arc<DataFile>>>> {
         let read = |object: &&ObjectMeta| Ok(self.file(object, self.source(object).read_footer()?));
-        threads::map(objects, self.store.concurrent_reads(), LEAST_FILES_PER_THREAD, read).into_iter().collect()
+        let least = if self.text.is_some() { 1 } else { LEAST_FILES_PER_THREAD };
+        threads::map(objects, self.store.concurrent_reads(), least, read).into_iter().collect()
     }
 }

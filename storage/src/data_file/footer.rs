@@ -9,6 +9,7 @@ use object_store::ObjectMeta;
 use veer_expr::{ColumnStatistics, Error, Result};
 
 use crate::file::{Cached, OpenFile, Piece, cached_range, fetch_range, guarded};
+use crate::file_format::text::{self, Plain, TextOptions};
 use crate::file_format::{self, FileReader, HEAD_BYTES, Opened, PARQUET};
 use crate::store::Store;
 use crate::types::declared::DeclaredField;
@@ -33,6 +34,8 @@ pub struct FileSource {
     pub object: ObjectMeta,
     /// Absent in a plain folder, where a file speaks for itself.
     pub declared: Option<Arc<[DeclaredField]>>,
+    /// Present for CSV and JSON.
+    pub text: Option<Arc<TextOptions>>,
 }
 
 /// The end of a file of this size, which is likely to hold its footer.
@@ -58,6 +61,9 @@ impl FileSource {
     pub fn read_footer(&self) -> Result<Option<Footer>> {
         let file = OpenFile::open(&self.store, &self.object, Arc::default())?;
         file.wait_for_writer();
+        if let Some(options) = &self.text {
+            return self.survey(Plain::Open(file.into()), options).map(Some);
+        }
         match self.open(&file)? {
             Some(Opened::Reader(reader)) => self.footer(reader).map(Some),
             Some(Opened::Needs(_)) => Err(Error::internal("a local file lacks some of its bytes")),
@@ -67,7 +73,19 @@ impl FileSource {
 
     /// The same from a bucket, mostly in one request, or in none if `tail` holds it. Any thread may wait for it.
     pub async fn fetch_footer(&self, tail: Option<Piece>) -> Result<Option<Footer>> {
-        self.store.io.run(self.clone().fetch(tail)).await
+        let (source, io) = (self.clone(), &self.store.io);
+        let Some(options) = self.text.clone() else { return io.run(source.fetch(tail)).await };
+        let stored = Plain::InBucket(self.store.clone(), self.object.clone());
+        io.compute(move || source.survey(stored, &options).map(Some)).await
+    }
+
+    /// Blocks.
+    fn survey(&self, stored: Plain, options: &Arc<TextOptions>) -> Result<Footer> {
+        let reader = guarded(&self.object, || {
+            text::check_may_hold_rows(self.object.location.as_ref())?;
+            text::open(self.name(), stored, options, &self.store.io)
+        });
+        self.footer(reader?)
     }
 
     async fn fetch(self, tail: Option<Piece>) -> Result<Option<Footer>> {

@@ -140,7 +140,7 @@ impl LazyFile {
     }
 
     fn source(&self, object: ObjectMeta) -> FileSource {
-        FileSource { store: self.named.store.clone(), object, declared: Some(self.set.declared.clone()) }
+        FileSource { store: self.named.store.clone(), object, declared: Some(self.set.declared.clone()), text: None }
     }
 
     fn data_file(&self, footer: Option<Footer>, source: FileSource) -> Result<DataFile> {

@@ -27,7 +27,7 @@ use crate::store::{Io, Location, Place, Settings, Store};
 
 /// The default folder, in the first lake.
 pub const FOLDER: &str = "_veer";
-/// Format 2 added a view's binding, 3 its options, 4 its grammar and the format of an external table, and 5 roles and rights.
+/// Format 2 added a view's binding, 3 its options, 4 its grammar and the format of an external table, and 5 roles, rights, functions and the options of an external table.
 const FORMAT: u64 = 5;
 const LAST_FORMAT_OF_0_1: u64 = 2;
 const CONCURRENT_READS: usize = 64;

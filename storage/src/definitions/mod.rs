@@ -8,4 +8,4 @@ mod state;
 pub use log::{DefinitionLog, FOLDER};
 pub use objects::{Binding, Condition, Entry, Grant, Input, Name, Object, Policy, RowSecurity};
 pub use roles::{Membership, PUBLIC, Role};
-pub use state::Definitions;
+pub use state::{Definitions, function_key, function_of};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Name {
     pub schema: String,
-    /// Absent for the schema itself.
+    /// Absent for the schema itself. A function's is its name, a NUL and its parameters' types, which no relation can have.
     pub relation: Option<String>,
 }
 
@@ -45,11 +45,18 @@ pub enum Object {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         has_first_grammar: bool,
     },
+    Function {
+        /// What follows its name in CREATE FUNCTION.
+        definition: String,
+        search_path: String,
+    },
     ExternalTable {
         location: String,
-        /// The name of a table format with a log. Absent for plain files.
+        /// In lower case. Absent for Parquet.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         format: Option<String>,
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        options: BTreeMap<String, String>,
     },
 }
 

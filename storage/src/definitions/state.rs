@@ -38,6 +38,16 @@ impl Name {
     }
 }
 
+/// What stands for a function in the place of a relation's name.
+pub fn function_key(name: &str, parameters: &[String]) -> String {
+    format!("{name}\0{}", parameters.join(", "))
+}
+
+/// The name and the parameters' types, if it is a [`function_key`].
+pub fn function_of(key: &str) -> Option<(&str, &str)> {
+    key.split_once('\0')
+}
+
 fn reads(entry: &Entry) -> &[Name] {
     if let Some(Object::View { reads, .. }) = &entry.object { reads } else { &[] }
 }
@@ -55,7 +65,16 @@ impl Definitions {
         self.entries.iter().map(|(name, entry)| (name, &**entry))
     }
 
-    /// The entries for the relations of a schema.
+    /// The overloads of a function, by their keys.
+    pub fn overloads<'a>(&'a self, schema: &'a str, name: &'a str) -> impl Iterator<Item = (&'a String, &'a Object)> {
+        let entries = self.entries.range(Name::of_relation(schema, &function_key(name, &[]))..);
+        let keyed = entries.map_while(move |(own, entry)| {
+            Some((own.relation.as_ref().filter(|_| own.schema == schema)?, entry.object.as_ref()?))
+        });
+        keyed.take_while(move |(key, _)| function_of(key).is_some_and(|(own, _)| own == name))
+    }
+
+    /// The entries for the relations and functions of a schema.
     pub fn within<'a>(&'a self, schema: &'a str) -> impl Iterator<Item = (&'a String, &'a Entry)> {
         let entries = self.entries.range(Name::of_schema(schema)..).take_while(move |(name, _)| name.schema == schema);
         entries.filter_map(|(name, entry)| Some((name.relation.as_ref()?, &**entry)))
@@ -68,7 +87,7 @@ impl Definitions {
 
     pub fn schemas(&self) -> impl Iterator<Item = &String> {
         let first_from = |start: Name| self.entries.range(start..).next().map(|(name, _)| &name.schema);
-        // No name has a NUL, so that sorts between a schema and the next.
+        // No schema's name has a NUL, so that sorts between a schema and the next.
         let next = move |schema: &&String| first_from(Name::of_schema(&format!("{schema}\0")));
         std::iter::successors(first_from(Name::of_schema("")), next).filter(|schema| self.has_schema(schema))
     }

@@ -65,7 +65,10 @@ pub fn check_is_document(name: &str, head: &[u8]) -> Result<()> {
     let is_numbered = name.starts_with(|first: char| first.is_ascii_digit()) && suffix(name) != "txt";
     let is_named_as_part = name.starts_with("part-") || is_numbered;
     if is_named_as_part || ROW_SUFFIXES.contains(&suffix(&name.to_lowercase())) || looks_like_rows(text) {
-        return refused(Error::unsupported("reading rows from a text file"));
+        let error = Error::unsupported("reading rows from a text file beside another format, or without its suffix,");
+        return Err(
+            error.with_hint("Read it by read_csv or read_json. If it holds no rows, start its name with \"_\".")
+        );
     }
     Ok(())
 }

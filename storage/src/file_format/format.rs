@@ -1,17 +1,18 @@
 //! What a file format must provide.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use veer_expr::{Buffer, Column, ColumnStatistics, Error, Result, SqlType, Value, Vector};
+use veer_expr::{Buffer, Column, ColumnStatistics, Error, Result, SqlType, Structure, Value, Vector};
 
 use super::layout::Layout;
 use super::rows::{Decoded, Rows};
 use super::size::ColumnSize;
 use crate::file::OpenFile;
 use crate::types::declared::DeclaredField;
-use crate::types::structure::{LeafPath, Structure};
+use crate::types::structure::LeafPath;
 
 pub trait FileFormat: Sync {
     /// In lower case, without the dot.
@@ -73,6 +74,11 @@ pub trait FileReader: Send + Sync {
 
     /// With `file`, that of a large column is found from the headers of its pages.
     fn size(&self, group: usize, column: usize, file: Option<&Arc<OpenFile>>) -> Arc<ColumnSize>;
+
+    /// For as long as this is held, the decoders of the row group share what they all need. Also gives the bytes of that.
+    fn shared_work(&self, _group: usize) -> Option<(Arc<dyn Any + Send + Sync>, usize)> {
+        None
+    }
 
     /// It gives values of the type `ty`, to which the column's own widens. Reads nothing yet.
     fn decoder(&self, group: usize, column: usize, ty: &SqlType, file: Arc<OpenFile>)

@@ -7,6 +7,7 @@ mod layout;
 mod parquet;
 mod rows;
 mod size;
+pub mod text;
 
 pub use foreign::HEAD_BYTES;
 pub use format::{ColumnDecoder, FileFormat, FileReader, FileSchema, Lookup, Opened, Page};

@@ -1,21 +1,25 @@
 //! A folder or a bucket of tables.
 
+mod formats;
+mod names;
 mod parts;
 mod pattern;
 mod selection;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::HashMap;
+use formats::Wanted;
+pub use names::table_of;
+use names::{SUFFIX, is_table_name};
 use parking_lot::Mutex;
 pub use pattern::Pattern;
-use selection::{Listed, SUFFIX, Selection};
+use selection::{Listed, Selection};
 use veer_expr::functions::quote_identifier;
-use veer_expr::{Result, bail};
+use veer_expr::{Result, StoredAs, bail};
 
-use crate::definitions;
 use crate::file::Reach;
 use crate::refreshed::{Loaded, Refreshed};
 use crate::snapshot::Snapshot;
@@ -40,10 +44,22 @@ struct Known {
     /// Those of all lakes, in any of which a table's log may name files.
     stores: Arc<[Arc<Store>]>,
     takes_newest_metadata: bool,
+    extent: Extent,
+    /// The folders that are schemas of their own, by name.
+    inner: Arc<Refreshed<Arc<BTreeMap<String, Lake>>>>,
     names: Arc<Refreshed<Arc<BTreeSet<String>>>>,
     tables: Mutex<HashMap<String, Files>>,
     /// With the time of their last use.
     patterns: Mutex<HashMap<String, (Instant, Files)>>,
+}
+
+/// The part of a store that a lake is.
+#[derive(Clone, PartialEq)]
+pub enum Extent {
+    All,
+    Folder(String),
+    /// One at the top.
+    File(String),
 }
 
 type Files = Arc<Refreshed<Version>>;
@@ -67,17 +83,69 @@ pub fn open_store(location: &Location, first: &Location, io: &Arc<Io>) -> Result
 }
 
 impl Lake {
-    /// `store` is that of `location`, and one of `stores`.
-    pub(crate) fn new(schema: &str, location: &Location, store: &Arc<Store>, stores: &Arc<[Arc<Store>]>) -> Lake {
+    /// `store` is one of `stores`.
+    pub(crate) fn new(
+        schema: &str,
+        takes_newest_metadata: bool,
+        store: &Arc<Store>,
+        extent: Extent,
+        stores: &Arc<[Arc<Store>]>,
+    ) -> Lake {
         Lake(Arc::new(Known {
             schema: schema.to_owned(),
             store: store.clone(),
             stores: stores.clone(),
-            takes_newest_metadata: location.takes_newest_metadata,
+            takes_newest_metadata,
+            extent,
+            inner: Arc::default(),
             names: Arc::default(),
             tables: Mutex::default(),
             patterns: Mutex::default(),
         }))
+    }
+
+    pub(crate) fn allows(&self, pattern: &Pattern) -> bool {
+        !matches!(&self.0.extent, Extent::File(only) if pattern.to_string() != *only)
+    }
+
+    /// The name of the table that all of it may be.
+    fn own_table(&self) -> Option<&str> {
+        self.address().rsplit('/').next().map(table_of).filter(|_| self.0.extent == Extent::All)
+    }
+
+    /// Whether all of it is this table.
+    pub(crate) fn is_one_table(&self, name: &str) -> bool {
+        self.own_table() == Some(name) && self.0.store.names_in("", |_| true).map_or(true, |it| it.are_one_table())
+    }
+
+    /// The folders at its top that hold tables of their own.
+    pub(crate) fn schemas(&self) -> Result<Arc<BTreeMap<String, Lake>>> {
+        /// Each takes a request or a system call.
+        const CHEAP_FOLDERS: usize = 32;
+        const MOST_REMOTE_FOLDERS: usize = 256;
+        let lake = self.clone();
+        self.0.inner.get(&self.0.store.freshness, move |previous| {
+            let Known { store, stores, takes_newest_metadata, extent, .. } = &*lake.0;
+            let is_candidate = |name: &str| *extent == Extent::All && is_table_name(name) && !name.contains(['=', '.']);
+            let mut folders = store.names_in("", is_candidate)?.folders;
+            if store.bucket().is_some() {
+                folders.truncate(MOST_REMOTE_FOLDERS);
+            }
+            let mut schemas = BTreeMap::new();
+            for (name, _) in folders.iter().zip(store.glance_at(&folders)?).filter(|(_, names)| names.are_a_schema()) {
+                let new = || Lake::new(name, *takes_newest_metadata, store, Extent::Folder(name.clone()), stores);
+                schemas
+                    .insert(name.clone(), previous.as_ref().and_then(|it| it.get(name).cloned()).unwrap_or_else(new));
+            }
+            Ok(Loaded {
+                value: Arc::new(schemas),
+                is_costly: store.bucket().is_some() || folders.len() > CHEAP_FOLDERS,
+            })
+        })
+    }
+
+    fn folder(&self) -> &str {
+        if let Extent::Folder(folder) = &self.0.extent { folder } else { "" }
     }
 
     /// An absolute path or a URL.
@@ -94,24 +162,26 @@ impl Lake {
         self.0.store.own_server()
     }
 
-    /// The files that match, as a table called `name`. With a `format`, the pattern is the location of a table with a log.
-    pub fn matching(&self, name: &str, pattern: &Pattern, format: Option<&str>) -> Result<Option<StoredTable>> {
+    /// The files that match, as a table called `name`. For a format with a log, the pattern is its table's location.
+    pub fn matching(&self, name: &str, pattern: &Pattern, stored_as: &StoredAs) -> Result<Option<StoredTable>> {
+        let wanted = Wanted::new(stored_as)?;
         let known = {
             let mut patterns = self.0.patterns.lock();
             if patterns.len() > MOST_PATTERNS {
                 let oldest = patterns.values().map(|(used, _)| *used).min();
                 patterns.retain(|_, (used, _)| Some(*used) != oldest);
             }
-            let key = format!("{name}\0{pattern}\0{format:?}");
+            let key = format!("{name}\0{pattern}\0{stored_as:?}");
             let entry = patterns.entry(key).or_insert((Instant::now(), Arc::default()));
             entry.0 = Instant::now();
             entry.1.clone()
         };
-        let format = format.map(table_format::log_format).transpose()?;
         let (lake, name, pattern) = (self.clone(), name.to_owned(), pattern.clone());
-        let attempt = move |previous: Option<&Version>| match format {
-            None => lake.load_folder(&name, &Selection::Pattern(pattern.clone()), previous),
-            Some(format) => {
+        let attempt = move |previous: Option<&Version>| match &wanted {
+            Wanted::Files(files) => {
+                lake.load_folder(&name, &Selection::Pattern(pattern.clone(), files.clone()), previous)
+            }
+            Wanted::Log(format) => {
                 let written = quote_identifier(&name).into_owned();
                 let open = || format.open(&lake.place(&name, written, &pattern.to_string(), Links::Report));
                 Ok(Version { listed: None, table: Some(refreshed(previous)?.map_or_else(open, Ok)?) })
@@ -157,16 +227,33 @@ impl Lake {
         if let Some(table) = refreshed(previous)? {
             return Ok(Version { listed: None, table: Some(table) });
         }
-        let (store, suffixed) = (&self.0.store, format!("{name}{SUFFIX}"));
+        let Known { store, extent, .. } = &*self.0;
+        if let Extent::File(only) = extent {
+            return self.load_folder(name, &Selection::Path(only.clone()), previous);
+        }
+        let path = if let Extent::Folder(folder) = extent { format!("{folder}/{name}") } else { name.to_owned() };
+        let suffixed = format!("{path}{SUFFIX}");
+        let written = format!("{}.{}", quote_identifier(&self.0.schema), quote_identifier(name));
         // The folder `name.parquet` is the table `name`, and not also the table `name.parquet`.
-        let folders = if name.ends_with(SUFFIX) { &[&suffixed[..]][..] } else { &[name, &suffixed] };
+        let folders = if name.ends_with(SUFFIX) { &[&suffixed[..]][..] } else { &[&path[..], &suffixed] };
         let Some((folder, format)) = table_format::find_log(store, folders)? else {
-            return self.load_folder(name, &Selection::Table(name.to_owned()), previous);
+            let version = self.load_folder(name, &Selection::Table(path.clone()), previous)?;
+            let is_absent = version.table.is_none() && self.own_table() == Some(name);
+            return match is_absent.then(|| store.names_in("", |_| true)).transpose()? {
+                Some(names) if names.has_delta_log() => {
+                    let table =
+                        table_format::log_format("delta")?.open(&self.place(name, written, "", Links::Follow))?;
+                    Ok(Version { listed: None, table: Some(table) })
+                }
+                Some(names) if names.are_one_table() => {
+                    self.load_folder(name, &Selection::Path(String::new()), previous)
+                }
+                _ => Ok(version),
+            };
         };
         for other in folders.iter().filter(|other| **other != folder) {
             selection::check_holds_nothing(store, other, name)?;
         }
-        let written = format!("{}.{}", quote_identifier(&self.0.schema), quote_identifier(name));
         Ok(Version { listed: None, table: Some(format.open(&self.place(name, written, folder, Links::Follow))?) })
     }
 
@@ -190,8 +277,8 @@ impl Lake {
             before
         } else {
             (!files.is_empty()).then(|| StoredTable {
+                format: files[0].text.as_ref().map_or("parquet", |options| options.syntax.name()),
                 snapshot: Snapshot::of_folder(name, store, files, selection.own_folders()).into(),
-                format: "parquet",
                 location: format!("{}/{}", store.address(), selection.location(&listed)).into(),
                 version: None,
                 log: None,
@@ -211,17 +298,21 @@ impl Tables for Lake {
     fn table_names(&self) -> Result<Arc<BTreeSet<String>>> {
         let lake = self.clone();
         self.0.names.get(&self.0.store.freshness, move |_| {
-            let (files, folders) = lake.0.store.top_names()?;
-            let files = files.iter().filter_map(|name| name.strip_suffix(SUFFIX));
-            let names = files.chain(folders.iter().map(|name| table_of(name)));
-            let names: BTreeSet<_> = names.filter(|name| is_table_name(name)).map(str::to_owned).collect();
-            lake.0.tables.lock().retain(|name, _| names.contains(name));
+            let is_wanted = |name: &str| !matches!(&lake.0.extent, Extent::File(only) if name != only);
+            let listed = lake.0.store.names_in(lake.folder(), is_wanted)?;
+            let mut names: BTreeSet<_> = listed.tables().map(str::to_owned).collect();
+            lake.0.tables.lock().retain(|name, _| names.contains(name) || lake.own_table() == Some(name));
+            if let Extent::File(only) = &lake.0.extent {
+                names.insert(table_of(only).to_owned());
+            } else if let Some(own) = lake.own_table().filter(|_| listed.are_one_table()) {
+                names = BTreeSet::from([own.to_owned()]);
+            }
             Ok(Loaded { value: Arc::new(names), is_costly: lake.0.store.bucket().is_some() })
         })
     }
 
     fn table(&self, name: &str) -> Result<Option<StoredTable>> {
-        if !is_table_name(name) {
+        if !is_table_name(name) || matches!(&self.0.extent, Extent::File(only) if name != table_of(only)) {
             return Ok(None);
         }
         let known = self.0.tables.lock().entry(name.to_owned()).or_default().clone();
@@ -240,19 +331,9 @@ impl Tables for Lake {
 
     fn refresh_table(&self, name: &str) {
         self.0.names.outdate();
+        self.0.inner.outdate();
+        self.0.inner.latest().iter().flat_map(|inner| inner.values()).for_each(|inner| inner.refresh_table(name));
         self.0.tables.lock().get(name).iter().for_each(|known| known.outdate());
         self.0.patterns.lock().values().for_each(|(_, known)| known.outdate());
     }
-}
-
-/// The table that a file or a folder at the top of a lake stands for.
-fn table_of(name: &str) -> &str {
-    name.strip_suffix(SUFFIX).unwrap_or(name)
-}
-
-/// Names come from SQL, so this also keeps a query inside the lake.
-fn is_table_name(name: &str) -> bool {
-    const LONGEST_FILE_NAME: usize = 255;
-    let is_plain = !name.starts_with('.') && !name.contains(|c: char| c == '/' || c.is_ascii_control());
-    is_plain && (1..=LONGEST_FILE_NAME - SUFFIX.len()).contains(&name.len()) && name != definitions::FOLDER
 }

@@ -41,7 +41,7 @@ pub fn check_related(files: &[Arc<DataFile>]) -> Result<()> {
 
 fn not_one_table(kind: &str, first: &str, other: &str) -> Error {
     error!(AMBIGUOUS_ALIAS, "the {kind} \"{first}\" and \"{other}\" share too few columns to be one table")
-        .with_hint(format!("Read one by read_parquet('{other}'), or name it with CREATE EXTERNAL TABLE."))
+        .with_hint(format!("Read one by FROM '{other}'. The folder a/b is also the table a.b."))
 }
 
 /// Some columns, and the first file that has them.

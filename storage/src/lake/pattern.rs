@@ -5,6 +5,7 @@ use std::fmt;
 use glob::MatchOptions;
 use veer_expr::{Result, bail, error};
 
+use crate::file_format::text::named_table;
 use crate::store::{Links, Listing, Store};
 use crate::table_format;
 
@@ -55,6 +56,11 @@ impl Pattern {
 
     pub(super) fn has_wildcard(&self) -> bool {
         self.glob.is_some()
+    }
+
+    /// As `*.csv` does, and not `*`.
+    pub(super) fn matches_by_suffix(&self) -> bool {
+        self.glob.as_ref().is_some_and(|glob| named_table(glob.as_str()).is_some())
     }
 
     fn rest<'a>(&self, path: &'a str) -> &'a str {

@@ -1,5 +1,6 @@
 //! The memory that a morsel needs, and how many rows its batches may have.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use veer_expr::{BATCH_BYTES, BATCH_ROWS};
@@ -13,6 +14,8 @@ use crate::snapshot::Source;
 pub struct Footprint {
     /// For the columns that are read from the file.
     sizes: Vec<Arc<ColumnSize>>,
+    /// What they share, and its bytes.
+    pub shared: Option<(Arc<dyn Any + Send + Sync>, usize)>,
     row_bytes: usize,
     batch_bytes: usize,
     /// Each column's pages are dropped before the next is read, and decompressed again for each batch.
@@ -35,7 +38,8 @@ impl Footprint {
                 _ => {}
             }
         }
-        Footprint { sizes, row_bytes, batch_bytes: BATCH_BYTES, reads_in_turn: false }
+        let shared = file.and_then(|file| file.footer.reader.shared_work(part.group));
+        Footprint { sizes, shared, row_bytes, batch_bytes: BATCH_BYTES, reads_in_turn: false }
     }
 
     /// The pages that are held at once, and a batch.
@@ -43,12 +47,16 @@ impl Footprint {
         let buffers = self.sizes.iter().map(|size| size.buffers);
         let buffers =
             if self.reads_in_turn { buffers.max().unwrap_or(0) } else { buffers.fold(0, usize::saturating_add) };
+        let buffers = buffers.saturating_add(self.shared.as_ref().map_or(0, |(_, bytes)| *bytes));
         buffers.saturating_add(self.row_bytes.saturating_mul(BATCH_ROWS).min(self.batch_bytes))
     }
 
     /// Trades time for memory, if it needs more than `bytes` for the pages of many columns.
     pub fn confine(&mut self, bytes: usize) {
-        if self.bytes() > bytes && self.sizes.iter().all(|size| size.buffers < self.bytes() / 4) {
+        if self.bytes() > bytes
+            && self.shared.is_none()
+            && self.sizes.iter().all(|size| size.buffers < self.bytes() / 4)
+        {
             (self.reads_in_turn, self.batch_bytes) = (true, BATCH_BYTES.max(bytes / 4));
         }
     }

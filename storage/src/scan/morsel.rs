@@ -63,6 +63,7 @@ impl Morsel {
         }
         if self.file.is_some() {
             self.readers.fill_with(|| None);
+            self.footprint.shared = None;
             self.filter.forget_dictionaries();
         }
     }

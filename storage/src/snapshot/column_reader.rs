@@ -75,5 +75,5 @@ impl ColumnReader {
 }
 
 fn in_column(name: &str, cause: &Error) -> Error {
-    Error::new(cause.state, format!("column \"{name}\": {cause}"))
+    crate::error::in_context(&format!("column \"{name}\""), cause)
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Once, OnceLock, Weak};
 
 use parking_lot::Mutex;
-use veer_expr::{Column, ColumnStatistics, Field, PathStep};
+use veer_expr::{Column, ColumnStatistics, Field, PathStep, Structure};
 
 use super::entry::FileEntry;
 use super::file::Source;
@@ -134,6 +134,15 @@ impl Snapshot {
     /// The number by which a leaf of a nested column is read as a column, if it can be.
     pub fn leaf(&self, column: usize, steps: &[PathStep]) -> Option<usize> {
         Some(self.columns.len() + self.leaves.number(&LeafPath { column, steps: steps.to_vec() })?)
+    }
+
+    pub fn structure(&self, column: usize) -> Option<Arc<Structure>> {
+        self.leaves.structures.get(&column).cloned()
+    }
+
+    /// Whether its files are CSV or JSON.
+    pub fn is_text(&self) -> bool {
+        matches!(self.loaded_entries().next(), Some(FileEntry::Open(file)) if file.data.text.is_some())
     }
 
     /// Exact if [`Snapshot::has_exact_rows`].

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use object_store::path::Path;
 use veer_expr::modifier::MAX_NAME_BYTES;
-use veer_expr::{Error, Field, Result, SqlType, Value, Vector, error};
+use veer_expr::{Error, Field, Result, SqlType, Structure, Value, Vector, error};
 
 use super::file::{Source, TableFile, add_leaf_sources};
 use super::partition::{infer_type, parse, partition_values};
 use crate::data_file::DataFile;
 use crate::file_format::FileSchema;
 use crate::types::leaves::Leaves;
-use crate::types::structure::Structure;
+use crate::types::structure::merged;
 use crate::types::widen::{common_type, fits_double, widen};
 
 fn folder(file: &DataFile) -> &str {
@@ -43,7 +43,11 @@ impl Columns {
 
     fn widen(&mut self, position: usize, ty: &SqlType, file: &DataFile) {
         let own = &mut self.fields[position].ty;
-        if let Some(common) = common_type(own, ty).filter(|common| common != own) {
+        // The cells of CSV and JSON can always be read as they are written.
+        let is_nested = |ty: &SqlType| matches!(ty, SqlType::Jsonb | SqlType::Array(_));
+        let as_written =
+            file.text.as_ref().map(|_| if is_nested(own) || is_nested(ty) { SqlType::Jsonb } else { SqlType::Text });
+        if let Some(common) = common_type(own, ty).or(as_written).filter(|common| common != own) {
             *own = common;
             self.typed_by[position] = file.object.location.clone();
         }
@@ -85,10 +89,14 @@ pub fn union_by_name(files: Vec<Arc<DataFile>>, own_folders: usize) -> (Vec<Fiel
     make_names_usable(&mut columns.fields);
 
     let leaves = Leaves::new(&columns.fields, |position| structure(position, &runs, &sources));
+    let is_text = files.iter().any(|file| file.text.is_some());
+    let leaves = if is_text { leaves.unreadable() } else { leaves };
     let mut table_files = Vec::with_capacity(files.len());
     for (run, sources) in runs.iter().zip(&mut sources) {
         for (number, (column, &position)) in run.files[0].schema.columns.iter().zip(&*run.positions).enumerate() {
+            let is_as_written = is_text && matches!(columns.fields[position].ty, SqlType::Text | SqlType::Jsonb);
             sources[position] = match (&column.fault, &column.ty) {
+                (_, ty) if is_as_written && *ty != SqlType::Unknown => Source::Stored(number),
                 (Some(fault), _) => Source::Unreadable(fault.clone()),
                 (_, SqlType::Unknown) => Source::Constant(Value::Null),
                 (_, ty) if common_type(ty, &columns.fields[position].ty).is_some() => Source::Stored(number),
@@ -115,7 +123,7 @@ fn structure(position: usize, runs: &[Run], partitions: &[Vec<Source>]) -> Struc
     });
     let mut stored = stored.peekable();
     let first = stored.peek().map_or(Structure::Opaque, |&first| first.clone());
-    stored.fold(first, Structure::merged)
+    stored.fold(first, merged)
 }
 
 /// Shortens and numbers the names that a query could not write, or could not tell from an earlier one.

@@ -21,7 +21,7 @@ use veer_expr::{Error, Result, bail, error};
 
 use super::http::{CheckingConnector, Refusal};
 use super::io::Io;
-use super::listing::{Listing, PAGE_KEYS, Unreadable, Walk};
+use super::listing::{Listing, Names, PAGE_KEYS, Unreadable, Walk};
 use super::listing_page::{PageFault, escaped_key, key};
 use super::options::Settings;
 
@@ -191,11 +191,12 @@ impl Bucket {
         Ok(files)
     }
 
-    pub async fn top_names(&self) -> Result<(Vec<String>, Vec<String>)> {
-        let top = self.objects.list_with_delimiter(None).await.map_err(|cause| self.failure(&cause))?;
-        let name = |path: &Path| escaped_key(path).is_none().then(|| path.to_string());
-        let files = top.objects.iter().filter_map(|object| name(&object.location)).collect();
-        Ok((files, top.common_prefixes.iter().filter_map(name).collect()))
+    pub async fn names_in(&self, folder: &str) -> Result<Names> {
+        let folder = Path::parse(folder).map_err(|cause| self.failure(&cause.into()))?;
+        let listed = self.objects.list_with_delimiter(Some(&folder)).await.map_err(|cause| self.failure(&cause))?;
+        let name = |path: &Path| path.filename().filter(|_| escaped_key(path).is_none()).map(str::to_owned);
+        let files = listed.objects.iter().filter_map(|object| name(&object.location)).collect();
+        Ok(Names { files, folders: listed.common_prefixes.iter().filter_map(name).collect() })
     }
 
     /// The first files below `path`, by their paths from there. `..` leads out of the prefix.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use object_store::ObjectMeta;
 use veer_expr::{Result, error};
 
-use super::listing::{Listing, PAGE_KEYS, Walk};
+use super::listing::{Listing, Names, PAGE_KEYS, Walk};
 use super::walk::{self, if_present, object};
 
 pub struct Folder {
@@ -23,20 +23,23 @@ impl Folder {
         Ok(Folder { root, address })
     }
 
-    pub fn top_names(&self) -> Result<(Vec<String>, Vec<String>)> {
-        let failed = |cause| error!(IO_ERROR, "could not list the folder \"{}\": {cause}", self.address);
+    pub fn names_in(&self, folder: &str, is_wanted: impl Fn(&str) -> bool, most: usize) -> Result<Names> {
+        let failed = |cause| {
+            let path = format!("{}/{folder}", self.address);
+            error!(IO_ERROR, "could not list the folder \"{}\": {cause}", path.trim_end_matches('/'))
+        };
         let (mut files, mut folders) = (Vec::new(), Vec::new());
-        for entry in fs::read_dir(&self.root).map_err(failed)? {
+        for entry in fs::read_dir(self.root.join(folder)).map_err(failed)?.take(most) {
             let entry = entry.map_err(failed)?;
-            let Ok(name) = entry.file_name().into_string() else { continue };
+            let Some(name) = entry.file_name().into_string().ok().filter(|name| is_wanted(name)) else { continue };
             // A broken link may stand for either. A query on its table says what is wrong.
-            if entry.path().is_file() {
+            if entry.file_type().is_ok_and(|kind| kind.is_file()) || entry.path().is_file() {
                 files.push(name);
             } else if entry.path().is_dir() || entry.path().is_symlink() {
                 folders.push(name);
             }
         }
-        Ok((files, folders))
+        Ok(Names { files, folders })
     }
 
     /// One that cannot be entered still shows that it is there, by an empty name.

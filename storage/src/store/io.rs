@@ -1,6 +1,6 @@
 //! What all of a server's stores share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -35,13 +35,14 @@ pub struct Io {
     pub(crate) samples: Holder,
     pub tables: Arc<KnownTables>,
     pub(crate) disk_cache: OnceLock<DiskCache>,
+    spill_dir: PathBuf,
     /// Ranges of files that were asked of object stores, and their bytes.
     pub fetches: AtomicU64,
     pub fetched_bytes: AtomicU64,
 }
 
 impl Io {
-    pub fn new(runtime: Handle, refresh_interval: Duration, memory_limit: usize) -> Arc<Io> {
+    pub fn new(runtime: Handle, refresh_interval: Duration, memory_limit: usize, spill_dir: PathBuf) -> Arc<Io> {
         Arc::new(Io {
             runtime,
             refresh_interval,
@@ -51,9 +52,14 @@ impl Io {
             samples: Holder::new(LEAST_SAMPLE_BYTES.max(memory_limit / SAMPLE_SHARE)),
             tables: KnownTables::new(LEAST_TABLE_BYTES.max(memory_limit / TABLE_SHARE)).into(),
             disk_cache: OnceLock::new(),
+            spill_dir,
             fetches: AtomicU64::new(0),
             fetched_bytes: AtomicU64::new(0),
         })
+    }
+
+    pub(crate) fn spill_dir(&self) -> &Path {
+        &self.spill_dir
     }
 
     pub async fn open_disk_cache(&self, folder: &Path, capacity: u64) -> Result<()> {

@@ -18,6 +18,23 @@ pub enum Links {
     Report,
 }
 
+/// What lies directly in a folder.
+#[derive(Default)]
+pub struct Names {
+    pub files: Vec<String>,
+    pub folders: Vec<String>,
+}
+
+impl Names {
+    /// From those of the files below it, in order.
+    pub fn of_paths(paths: &[String]) -> Names {
+        let files = paths.iter().filter(|path| !path.contains('/')).cloned().collect();
+        let mut folders: Vec<_> = paths.iter().filter_map(|path| Some(path.split_once('/')?.0.to_owned())).collect();
+        folders.dedup();
+        Names { files, folders }
+    }
+}
+
 /// What lies at a path, or below it.
 #[derive(Default, PartialEq)]
 pub struct Listing {

@@ -25,7 +25,7 @@ use futures::future::{try_join, try_join_all};
 pub use holder::HeldKey;
 pub use io::Io;
 pub use known_tables::{Forget, KnownTables};
-pub use listing::{Links, Listing, Walk};
+pub use listing::{Links, Listing, Names, Walk};
 use object_store::ObjectMeta;
 use object_store::path::Path;
 pub use options::{Location, Settings};
@@ -100,12 +100,26 @@ impl Store {
         }
     }
 
-    /// The names of the files and of the folders at the top. Blocks.
-    pub fn top_names(&self) -> Result<(Vec<String>, Vec<String>)> {
-        match &self.place {
-            Place::Folder(folder) => folder.top_names(),
-            Place::Bucket(bucket) => self.io.runtime.block_on(bucket.top_names()),
-        }
+    /// Blocks.
+    pub fn names_in(&self, folder: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Names> {
+        let mut names = match &self.place {
+            Place::Folder(local) => return local.names_in(folder, is_wanted, usize::MAX),
+            Place::Bucket(bucket) => self.io.runtime.block_on(bucket.names_in(folder))?,
+        };
+        names.files.retain(|name| is_wanted(name));
+        names.folders.retain(|name| is_wanted(name));
+        Ok(names)
+    }
+
+    /// Some of what lies directly in each folder, at the cost of one request. Blocks.
+    pub fn glance_at(&self, folders: &[String]) -> Result<Vec<Names>> {
+        const GLANCED_ENTRIES: usize = 200;
+        let Place::Folder(local) = &self.place else {
+            let walk = Walk { links: Links::Follow, is_wanted: |_| true };
+            return Ok(self.list(&[], walk, folders)?.1.iter().map(|paths| Names::of_paths(paths)).collect());
+        };
+        let names = |folder: &String| local.names_in(folder, |_| true, GLANCED_ENTRIES).unwrap_or_default();
+        Ok(folders.iter().map(names).collect())
     }
 
     /// A listing for each of `paths`, in no order within, and in the same round trip the names of the first files in

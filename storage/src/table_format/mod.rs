@@ -23,8 +23,8 @@ use veer_expr::{Error, Result};
 
 use crate::data_file::DataFile;
 use crate::store::{Links, Listing, Store, Walk};
-use format::{LogFormat, Records, TableFormat, refusal};
-pub use format::{TablePlace, file_name};
+pub use format::{LogFormat, TablePlace, file_name};
+use format::{Records, TableFormat, refusal};
 pub use stored::{Commit, CommitDetail, StoredTable};
 
 /// The first that a folder shows signs of counts.

@@ -87,6 +87,9 @@ pub fn widen(vector: Vector, from: &SqlType, to: &SqlType) -> Result<Vector> {
 pub fn widen_statistics<'a>(known: &'a ColumnStatistics, from: &SqlType, to: &SqlType) -> Cow<'a, ColumnStatistics> {
     if from == to {
         return Cow::Borrowed(known);
+    } else if !widens_to(from, to) {
+        // The cells of a text file are then read anew.
+        return Cow::Owned(ColumnStatistics::default());
     }
     let widened = |bound: &Value| Some(widen(Vector::from_values(from.physical(), [bound]), from, to).ok()?.get(0));
     let range = known.range.as_ref().and_then(|(low, high)| widened(low).zip(widened(high)));

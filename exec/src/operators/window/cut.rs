@@ -100,7 +100,7 @@ fn opens(window: &WindowSpec, all: &Batch, first: Opens) -> Vec<Opens> {
 /// Sorts and cuts each bucket on its own, as if it began within a peer group. What it really opens is found afterwards.
 pub(super) fn cut_buckets(window: &WindowSpec, buckets: &Buckets, store: &Arc<Store>) -> Result<Vec<Chunk>> {
     let filled = (0..buckets.len()).filter(|&number| buckets.rows(number) > 0);
-    let cut = parallel::map(filled, |number| {
+    let cut: Vec<Result<_>> = parallel::map(filled, |number| {
         let (all, order) = buckets.sorted(number);
         let all = flattened(&all.select(&order.into()));
         let (opens, mut lengths) = (opens(window, &all, Opens::Nothing), Vec::new());

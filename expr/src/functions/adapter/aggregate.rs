@@ -6,7 +6,7 @@ use super::{Arg, Call, Context, Inputs, Output, Results};
 use crate::aggregate::{Accumulator, AggregateFunction, AggregateProperties, Groups};
 use crate::functions::overload::Binder;
 use crate::functions::{Overload, Param};
-use crate::{Column, Interval, Numeric, Physical, Result, Value, Vector};
+use crate::{Column, Expr, Interval, Numeric, Physical, Result, Value, Vector};
 
 /// The state of one group, which starts as its `Default`.
 pub trait Fold: Default + Send + 'static {
@@ -62,6 +62,16 @@ pub fn aggregate_overload<P: Into<Param>>(
     Overload::new(params.into_iter().map(Into::into).collect(), result.into(), Binder::Aggregate(Box::new(bind)))
 }
 
+/// An overload that stands for an aggregate of other arguments.
+pub fn aggregate_rewrite<P: Into<Param>>(
+    params: impl IntoIterator<Item = P>,
+    result: impl Into<Param>,
+    bind: impl Fn(&Call) -> Result<(AggregateFunction, Vec<Expr>)> + Send + Sync + 'static,
+) -> Overload {
+    let params = params.into_iter().map(Into::into).collect();
+    Overload::new(params, result.into(), Binder::RewrittenAggregate(Box::new(bind)))
+}
+
 type Finish<S> = Arc<dyn Fn(S, &Context, &mut Results) -> Result<()> + Send + Sync>;
 
 struct States<S> {
@@ -77,7 +87,7 @@ impl<S: Fold> States<S> {
         let state = &mut self.states[group];
         let before = state.buffer_bytes();
         edit(state)?;
-        self.retained += state.buffer_bytes() - before;
+        self.retained = self.retained + state.buffer_bytes() - before;
         Ok(())
     }
 }

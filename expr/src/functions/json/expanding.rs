@@ -2,9 +2,9 @@
 
 use super::{Node, both};
 use crate::format::parse_text;
-use crate::functions::adapter::{Call, set_function, set_of};
+use crate::functions::adapter::{Call, Context, rowwise, set_function, set_of};
 use crate::functions::{Registry, arrays};
-use crate::{Array, Environment, Field, Result, SetFunction, SqlType, Value, bail, with_stack};
+use crate::{Array, Environment, Expr, Field, Result, SetFunction, SqlType, Value, bail, with_stack};
 
 pub fn register(functions: &mut Registry) {
     let record = |fields: &[(&str, SqlType)]| {
@@ -84,6 +84,12 @@ pub fn json_records(name: &str, columns: Vec<Field>, env: &Environment) -> SetFu
         let object = if args[0].is_null() { Node::Text("{}") } else { expected(Node::of(&args[0]), "object")? };
         Ok(std::iter::once(typed(object, &context.ty, &context.env)))
     })
+}
+
+/// A list within a struct, as the array of type `ty` that it was made of.
+pub fn json_as_array(list: Expr, ty: SqlType) -> Result<Expr> {
+    let convert = |context: &Context, of: Node| typed(of, &context.ty, &context.env).map(Some);
+    rowwise(convert).bind(Call { name: "json_as_array", args: vec![list], ty, env: &Environment::default() })
 }
 
 fn typed(of: Node, ty: &SqlType, env: &Environment) -> Result<Value> {

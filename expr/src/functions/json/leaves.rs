@@ -45,7 +45,7 @@ fn step(expr: &Expr) -> Option<(Vec<JsonKey<'_>>, bool)> {
     let steps =
         steps.iter().map(Expr::as_literal).collect::<Option<Vec<_>>>().filter(|_| *document.ty() == SqlType::Jsonb)?;
     let (keys, is_path) = match &*function.name {
-        "->" | "->>" => (steps, false),
+        "->" | "->>" | "json_field" => (steps, false),
         "jsonb_extract_path" | "jsonb_extract_path_text" => (steps, true),
         "#>" | "#>>" => (steps[0].as_array()?.elements.iter().collect(), true),
         _ => return None,

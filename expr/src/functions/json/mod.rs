@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use super::adapter::{Rest, rowwise};
 use super::{Kind, Param, Registry};
 use crate::{Array, Json, Result, SqlType, Value, bail};
-pub use expanding::json_records;
+pub use expanding::{json_as_array, json_records};
 pub use leaves::{JsonKey, JsonPath, expands_json_array, json_array_counted, leaf_as, leaf_text, map_value};
 pub use node::Node;
 
@@ -61,6 +61,10 @@ pub fn register(functions: &mut Registry) {
             .overload(at_path.shortcut_with(unparsed::members).takes(with(texts())).returns(ty.clone()));
         functions.more("#>>").overload(rowwise(path_text).shortcut_with(unparsed::member_texts).takes(with(texts())));
     }
+    let field = |of: Node, key: &str| of.member(key).filter(|member| member.kind() != "null").map(Node::to_value);
+    functions
+        .define("json_field", Kind::Internal, "Like `->`, but NULL for a member that is null, as a struct's field is.")
+        .overload(rowwise(field).linear().takes([SqlType::Jsonb, SqlType::Text]).returns(SqlType::Jsonb));
     for (ty, name) in both!("extract_path") {
         let extract = rowwise(|of: Node, path: Rest| of.at_path(&path.values()).map(Node::to_value));
         functions

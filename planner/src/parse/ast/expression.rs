@@ -11,6 +11,8 @@ pub enum ExprKind {
     Column(Name),
     /// `table.*`
     Wildcard(Name),
+    /// The one key of ORDER BY ALL.
+    All,
     Literal(Literal),
     /// Counted from 1.
     Parameter(usize),
@@ -239,6 +241,7 @@ pub struct Call {
     pub order: Vec<OrderKey>,
     pub within_group: Vec<OrderKey>,
     pub filter: Option<Expr>,
+    pub ignores_nulls: bool,
     pub over: Option<Over>,
 }
 
@@ -252,6 +255,7 @@ impl Call {
             order: Vec::new(),
             within_group: Vec::new(),
             filter: None,
+            ignores_nulls: false,
             over: None,
         }
     }

@@ -6,9 +6,11 @@
 mod expression;
 mod json;
 mod node;
+mod pivot;
 mod query;
 
 pub use expression::*;
 pub use json::*;
 pub use node::*;
+pub use pivot::*;
 pub use query::*;

@@ -3,6 +3,7 @@
 use super::expression::{Call, Expr, OrderKey, TypeName, Window};
 use super::json::JsonRows;
 use super::node::{Ident, Name, Node, Span};
+use super::pivot::{Pivot, Unpivot};
 
 pub type Query = Node<Clauses>;
 
@@ -64,6 +65,8 @@ pub enum BodyKind {
     Values(Vec<Node<Vec<Expr>>>),
     SetOperation(SetOperation),
     Parenthesized(Query),
+    Describe(Query),
+    Summarize(Query),
 }
 
 #[derive(PartialEq)]
@@ -71,6 +74,7 @@ pub struct SetOperation {
     pub left: Body,
     pub operator: SetOperator,
     pub all: bool,
+    pub by_name: bool,
     pub right: Body,
 }
 
@@ -102,6 +106,7 @@ pub struct Select {
     pub group_by: Option<GroupBy>,
     pub having: Option<Expr>,
     pub windows: Vec<NamedWindow>,
+    pub qualify: Option<Expr>,
 }
 
 impl Select {
@@ -116,6 +121,7 @@ impl Select {
             group_by: None,
             having: None,
             windows: Vec::new(),
+            qualify: None,
         }
     }
 }
@@ -144,12 +150,23 @@ pub enum Distinct {
 #[derive(PartialEq)]
 pub enum SelectItem {
     Wildcard(Span),
+    EditedWildcard(Node<EditedWildcard>),
     Expr(Expr, Option<Ident>),
+}
+
+/// `*` or `table.*`, with EXCLUDE, REPLACE or RENAME.
+#[derive(PartialEq)]
+pub struct EditedWildcard {
+    pub table: Option<Name>,
+    pub excluded: Vec<Name>,
+    pub replaced: Vec<(Expr, Ident)>,
+    pub renamed: Vec<(Name, Ident)>,
 }
 
 #[derive(PartialEq)]
 pub struct GroupBy {
     pub distinct: bool,
+    /// Empty for ALL.
     pub elements: Vec<Node<GroupingElement>>,
 }
 
@@ -196,6 +213,8 @@ pub enum Source {
         document: Expr,
         rows: JsonRows,
     },
+    Pivot(Pivot),
+    Unpivot(Unpivot),
     /// Each join has all that comes before it for its left side.
     Joined {
         first: FromItem,
@@ -208,6 +227,8 @@ pub struct Alias {
     pub name: Ident,
     /// Only those of functions have types.
     pub columns: Vec<(Ident, Option<TypeName>)>,
+    /// It is a bare `asof` before a join. That is an alias to PostgreSQL, and so to Veer unless the query then fails.
+    pub may_be_asof: bool,
 }
 
 /// What follows AS OF.
@@ -226,6 +247,7 @@ pub struct Sample {
 
 #[derive(PartialEq)]
 pub struct Join {
+    pub is_asof: bool,
     pub kind: JoinKind,
     pub right: FromItem,
     pub constraint: JoinConstraint,

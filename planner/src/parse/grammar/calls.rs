@@ -5,6 +5,7 @@ use veer_expr::{Error, Result};
 
 use crate::parse::ast::{Argument, Call, CastKind, Expr, ExprKind, Ident, Literal, Name, Over, Precedence, Span};
 use crate::parse::parser::Parser;
+use crate::parse::print::quoted;
 
 impl Parser<'_> {
     /// A call of the function that some special syntax stands for.
@@ -36,13 +37,38 @@ impl Parser<'_> {
             if !call.star && !this.at(&Token::RParen) {
                 call.distinct = this.eat_any(&["distinct", "all"]) == Some("distinct");
                 call.args = this.list(Self::argument)?;
+                call.ignores_nulls = this.null_treatment();
                 call.order = this.order_by()?;
+                call.ignores_nulls |= this.null_treatment();
             }
             Ok(call)
         })
     }
 
+    /// Whether it says to ignore them.
+    fn null_treatment(&mut self) -> bool {
+        self.eat_any(&["ignore nulls", "respect nulls"]) == Some("ignore nulls")
+    }
+
+    /// DuckDB's `{'id': 'bigint'}`, as the list of columns `'"id" bigint'`.
+    fn column_types(&mut self) -> Result<Expr> {
+        let start = self.span();
+        self.expect_token(&Token::LBrace)?;
+        let columns = self.list(|this| {
+            let name = this.value()?;
+            this.expect_token(&Token::Colon)?;
+            Ok(format!("{} {}", quoted(&name), this.string()?))
+        })?;
+        self.expect_token(&Token::RBrace)?;
+        Ok(Expr::string(&columns.join(", "), start))
+    }
+
     fn argument(&mut self) -> Result<Argument> {
+        if *self.peek(2) == Token::LBrace && matches!(self.word(0), "columns" | "types") {
+            let name = Some(self.label()?);
+            self.advance();
+            return Ok(Argument { is_variadic: false, name, value: self.column_types()? });
+        }
         let is_variadic = self.eat("variadic");
         let mut name = None;
         if matches!(self.peek(1), Token::RArrow | Token::Assignment) && self.at_type_or_function_name() {
@@ -62,6 +88,7 @@ impl Parser<'_> {
             })?;
         }
         call.filter = self.filter()?;
+        call.ignores_nulls |= self.null_treatment();
         call.over = self.after("over", |this| match this.peek(0) {
             Token::LParen => this.window().map(Over::Window),
             _ => this.identifier().map(Over::Named),

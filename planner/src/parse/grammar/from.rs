@@ -7,8 +7,8 @@ use sqlparser::tokenizer::Token;
 use veer_expr::{Error, Result, with_stack};
 
 use crate::parse::ast::{
-    Alias, Aliased, Call, ExprKind, FromItem, Ident, Join, JoinConstraint, JoinKind, Name, Sample, Source, TypeName,
-    Version,
+    Alias, Aliased, Call, Expr, ExprKind, FromItem, Ident, Join, JoinConstraint, JoinKind, Name, Sample, Source,
+    TypeName, Version,
 };
 use crate::parse::parser::{Parser, too_deep};
 
@@ -18,7 +18,9 @@ impl Parser<'_> {
     pub fn joined_tables(&mut self) -> Result<FromItem> {
         let first = self.table_reference()?;
         let mut joins = Vec::new();
-        while matches!(self.word(0), "join" | "cross" | "natural" | "inner" | "left" | "right" | "full") {
+        while matches!(self.word(0), "join" | "cross" | "natural" | "inner" | "left" | "right" | "full")
+            || self.at_asof_join()
+        {
             joins.push(self.join()?);
         }
         if joins.is_empty() {
@@ -35,18 +37,20 @@ impl Parser<'_> {
         if self.eat("cross") {
             self.expect("join")?;
             return Ok(Join {
+                is_asof: false,
                 kind: JoinKind::Inner,
                 right: self.table_reference()?,
                 constraint: JoinConstraint::Cross,
             });
         }
+        let is_asof = self.eat("asof");
         let is_natural = self.eat("natural");
         let outer = self.eat_meaning(&[("left", JoinKind::Left), ("right", JoinKind::Right), ("full", JoinKind::Full)]);
         self.eat(if outer.is_some() { "outer" } else { "inner" });
         self.expect("join")?;
         let kind = outer.unwrap_or(JoinKind::Inner);
         if is_natural {
-            return Ok(Join { kind, right: self.table_reference()?, constraint: JoinConstraint::Natural });
+            return Ok(Join { is_asof, kind, right: self.table_reference()?, constraint: JoinConstraint::Natural });
         }
         let right = with_stack(|| self.joined_tables())?;
         let constraint = if self.eat("using") {
@@ -56,10 +60,25 @@ impl Parser<'_> {
             self.expect("on")?;
             JoinConstraint::On(self.expression()?)
         };
-        Ok(Join { kind, right, constraint })
+        Ok(Join { is_asof, kind, right, constraint })
     }
 
-    fn table_reference(&mut self) -> Result<FromItem> {
+    pub fn table_reference(&mut self) -> Result<FromItem> {
+        let mut item = self.plain_table_reference()?;
+        while let Some(keyword) = self.eat_any(&["pivot", "unpivot"]) {
+            self.summary.joins += 1;
+            if self.summary.joins > MAX_JOINS {
+                return Err(too_deep());
+            }
+            let start = item.span;
+            let source = if keyword == "pivot" { self.pivot_clause(item)? } else { self.unpivot_clause(item)? };
+            let alias = self.alias()?;
+            item = self.node(start, Aliased { source, alias });
+        }
+        Ok(item)
+    }
+
+    fn plain_table_reference(&mut self) -> Result<FromItem> {
         let start = self.span();
         let lateral = self.eat("lateral");
         let item = if self.at(&Token::LParen) {
@@ -78,6 +97,9 @@ impl Parser<'_> {
             self.functions(calls)?
         } else if let Some(call) = self.table_function()? {
             self.functions(vec![call])?
+        } else if matches!(self.peek(0), Token::EscapedStringLiteral(_)) {
+            let path = Expr::string(&self.string()?, start);
+            self.functions(vec![Call::new(Name(vec![Ident::implied("read_table", start)]), vec![path])])?
         } else if lateral {
             return Err(self.unexpected());
         } else {
@@ -165,6 +187,7 @@ impl Parser<'_> {
     /// What follows the calls.
     fn functions(&mut self, calls: Vec<Call>) -> Result<Aliased> {
         let with_ordinality = self.eat("with ordinality");
+        let may_be_asof = self.at_asof_join();
         let name = if self.at_call_of("as") {
             self.advance();
             let function = calls[0].name.last();
@@ -176,18 +199,23 @@ impl Parser<'_> {
         if let Some(name) = name {
             let has_types = !matches!(self.peek(2), Token::Comma | Token::RParen);
             let column = if has_types { Self::column_definition } else { Self::column_alias };
-            alias = Some(Alias { name, columns: self.optional_list(column)? });
+            alias = Some(Alias { name, columns: self.optional_list(column)?, may_be_asof });
         }
         Ok(Aliased { source: Source::Functions { calls, with_ordinality }, alias })
     }
 
     fn alias(&mut self) -> Result<Option<Alias>> {
+        let may_be_asof = self.at_asof_join();
         let Some(name) = self.alias_name()? else { return Ok(None) };
-        Ok(Some(Alias { name, columns: self.optional_list(Self::column_alias)? }))
+        Ok(Some(Alias { name, columns: self.optional_list(Self::column_alias)?, may_be_asof }))
     }
 
     fn alias_name(&mut self) -> Result<Option<Ident>> {
-        if self.eat("as") || self.at_identifier() { self.identifier().map(Some) } else { Ok(None) }
+        if self.eat("as") || self.at_identifier() && !self.at_own_clause() {
+            self.identifier().map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     fn column_alias(&mut self) -> Result<(Ident, Option<TypeName>)> {

@@ -4,8 +4,8 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 use veer_expr::Result;
 
 use crate::parse::ast::{
-    Body, BodyKind, Clauses, Cte, Expr, Literal, Node, Query, SetOperation, SetOperator, Span, Traversal,
-    TraversalKind, With,
+    Body, BodyKind, Clauses, Cte, Expr, Literal, Node, Query, Select, SelectItem, SetOperation, SetOperator, Span,
+    Traversal, TraversalKind, With,
 };
 use crate::parse::parser::{Parser, read_only};
 use crate::parse::tokens::{span_of, word};
@@ -37,7 +37,7 @@ impl Parser<'_> {
         match self.word(distance) {
             "select" | "with" | "table" => true,
             "values" => *self.peek(distance + 1) == Token::LParen,
-            _ => false,
+            _ => self.has_own_query(distance),
         }
     }
 
@@ -74,7 +74,10 @@ impl Parser<'_> {
 
     fn clauses_after(&mut self, first: Body) -> Result<Clauses> {
         let mut clauses = Clauses::from(self.unions(first)?);
-        clauses.order = self.order_by()?;
+        clauses.order = match self.has_words(0, "order by all") {
+            true => vec![self.order_by_all()?],
+            false => self.order_by()?,
+        };
         self.row_lock()?;
         clauses.offset = self.after("offset", Self::offset)?;
         self.limit(&mut clauses)?;
@@ -122,9 +125,10 @@ impl Parser<'_> {
         let mut left = self.intersections(first)?;
         while let Some(operator) = self.eat_meaning(&[("union", SetOperator::Union), ("except", SetOperator::Except)]) {
             let all = self.eat_any(&["all", "distinct"]) == Some("all");
+            let by_name = operator == SetOperator::Union && self.eat("by name");
             let next = self.set_operand()?;
             let right = self.intersections(next)?;
-            left = self.node(left.span, BodyKind::SetOperation(SetOperation { left, operator, all, right }));
+            left = self.node(left.span, BodyKind::SetOperation(SetOperation { left, operator, all, by_name, right }));
         }
         Ok(left)
     }
@@ -134,7 +138,8 @@ impl Parser<'_> {
         while self.eat("intersect") {
             let all = self.eat_any(&["all", "distinct"]) == Some("all");
             let right = self.set_operand()?;
-            left = self.node(left.span, BodyKind::SetOperation(SetOperation { left, operator, all, right }));
+            left = self
+                .node(left.span, BodyKind::SetOperation(SetOperation { left, operator, all, by_name: false, right }));
         }
         Ok(left)
     }
@@ -149,12 +154,33 @@ impl Parser<'_> {
                 let table = self.relation()?;
                 self.select_from(start, table, Vec::new())
             }
+            "from" if !self.is_nested() => {
+                let from = self.list_after("from", Self::joined_tables)?;
+                let condition = self.after("where", Self::expression)?;
+                BodyKind::Select(
+                    Select { condition, ..Select::new(start, vec![SelectItem::Wildcard(start)], from) }.into(),
+                )
+            }
+            "pivot" | "unpivot" => self.pivot_statement()?,
+            "describe" | "desc" => BodyKind::Describe(self.examined()?),
+            "summarize" => BodyKind::Summarize(self.examined()?),
             command @ ("insert" | "update" | "delete" | "merge") => {
                 return Err(self.here(read_only(&command.to_uppercase())));
             }
             _ => BodyKind::Parenthesized(self.parenthesized(Self::query)?),
         };
         Ok(self.node(start, kind))
+    }
+
+    /// The query or the table after DESCRIBE or SUMMARIZE.
+    fn examined(&mut self) -> Result<Query> {
+        self.advance();
+        if self.at_query_in_any_parentheses() || self.at_own_statement() && !self.ends_select_item(1) {
+            return self.descend(Self::query);
+        }
+        let (start, table) = (self.span(), self.table_reference()?);
+        let select = Select::new(start, vec![SelectItem::Wildcard(start)], vec![table]);
+        Ok(self.node(start, Clauses::from(self.node(start, BodyKind::Select(select.into())))))
     }
 
     pub fn values_row(&mut self) -> Result<Node<Vec<Expr>>> {
@@ -217,6 +243,9 @@ fn is_plain(token: &TokenWithSpan) -> bool {
         _ if end - start > TRIVIAL_TOKEN_LENGTH => false,
         Token::LParen => false,
         Token::CustomBinaryOperator(symbol) => !symbol.contains(['^', '~']),
-        other => !matches!(word(other), "from" | "table" | "similar"),
+        other => !matches!(
+            word(other),
+            "from" | "table" | "similar" | "describe" | "desc" | "summarize" | "pivot" | "unpivot"
+        ),
     }
 }

@@ -24,7 +24,7 @@ impl Parser<'_> {
         let is_empty = distinct.is_none() && self.ends_select_item(0);
         let items = if is_empty { Vec::new() } else { self.list(Self::select_item)? };
         self.target_table()?;
-        Ok(Select {
+        let mut select = Select {
             keyword,
             hints,
             distinct,
@@ -34,7 +34,12 @@ impl Parser<'_> {
             group_by: self.after("group", Self::group_by)?,
             having: self.after("having", Self::expression)?,
             windows: self.list_after("window", Self::named_window)?,
-        })
+            qualify: self.after("qualify", Self::expression)?,
+        };
+        if select.windows.is_empty() {
+            select.windows = self.list_after("window", Self::named_window)?;
+        }
+        Ok(select)
     }
 
     /// `SELECT columns FROM table`, where no columns mean all.
@@ -60,24 +65,30 @@ impl Parser<'_> {
         })
     }
 
-    fn ends_select_item(&self, distance: usize) -> bool {
+    pub fn ends_select_item(&self, distance: usize) -> bool {
         matches!(self.peek(distance), Token::Comma | Token::RParen | Token::SemiColon | Token::EOF)
             || AFTER_SELECT_LIST.contains(&self.word(distance))
     }
 
     fn at_bare_label(&self) -> bool {
-        matches!(self.peek(0), Token::Word(_)) && keywords::is_bare_label(self.word(0))
+        let starts_qualify = self.word(0) == "qualify" && !self.ends_select_item(1) && !self.follows_table(1);
+        matches!(self.peek(0), Token::Word(_)) && keywords::is_bare_label(self.word(0)) && !starts_qualify
             || self.grammar == Grammar::First && self.at_identifier()
     }
 
-    fn select_item(&mut self) -> Result<SelectItem> {
+    pub fn select_item(&mut self) -> Result<SelectItem> {
         let start = self.span();
         if self.eat_token(&Token::Mul) {
-            return Ok(SelectItem::Wildcard(start));
+            return self.wildcard(start, None);
         }
         // In `SELECT 1 and, 2`, the word is a label and no operator.
         let expr =
             self.expression_until(Precedence::Lowest, |this| this.at_bare_label() && this.ends_select_item(1))?;
+        if let ExprKind::Wildcard(table) = expr.get()
+            && self.at_wildcard_edit()
+        {
+            return self.wildcard(start, Some(Name(table.to_vec())));
+        }
         let alias = if self.eat("as") || self.at_bare_label() { Some(self.label()?) } else { None };
         Ok(SelectItem::Expr(expr, alias))
     }
@@ -108,6 +119,14 @@ impl Parser<'_> {
 
     fn group_by(&mut self) -> Result<GroupBy> {
         self.expect("by")?;
+        let is_last = self.ends_select_item(1) && *self.peek(1) != Token::Comma;
+        let precedes_qualify = self.word(1) == "qualify"
+            && (self.is_identifier(2)
+                || matches!(self.word(2), "not" | "case")
+                || matches!(self.peek(2), Token::LParen | Token::Number(..)));
+        if (is_last || precedes_qualify) && self.eat("all") {
+            return Ok(GroupBy { distinct: false, elements: Vec::new() });
+        }
         let distinct = self.eat_any(&["all", "distinct"]) == Some("distinct");
         Ok(GroupBy { distinct, elements: self.list(Self::grouping_element)? })
     }

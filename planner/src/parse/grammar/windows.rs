@@ -2,7 +2,7 @@
 
 use veer_expr::{Result, error};
 
-use crate::parse::ast::{Frame, FrameBound, FrameExclusion, FrameUnits, Node, OrderKey, Window};
+use crate::parse::ast::{Expr, ExprKind, Frame, FrameBound, FrameExclusion, FrameUnits, Node, OrderKey, Window};
 use crate::parse::parser::Parser;
 
 impl Parser<'_> {
@@ -11,8 +11,19 @@ impl Parser<'_> {
         self.list_after("order by", Self::order_key)
     }
 
+    pub fn order_by_all(&mut self) -> Result<OrderKey> {
+        self.expect("order by")?;
+        let all = Node::new(ExprKind::All, self.span());
+        self.expect("all")?;
+        self.direction(all)
+    }
+
     pub fn order_key(&mut self) -> Result<OrderKey> {
         let expr = self.expression()?;
+        self.direction(expr)
+    }
+
+    fn direction(&mut self, expr: Expr) -> Result<OrderKey> {
         let keyword = self.span();
         let descending = match self.after("using", Self::operator)?.map(|operator| operator.symbol).as_deref() {
             None => self.eat_any(&["asc", "desc"]) == Some("desc"),

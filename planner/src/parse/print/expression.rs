@@ -42,6 +42,7 @@ impl Display for ExprKind {
         match self {
             ExprKind::Column(name) => name.fmt(f),
             ExprKind::Wildcard(name) => write!(f, "{name}.*"),
+            ExprKind::All => f.write_str("ALL"),
             ExprKind::Literal(literal) => literal.fmt(f),
             ExprKind::Parameter(number) => write!(f, "${number}"),
             ExprKind::Prefix(Operator { symbol, .. }, right) => match Precedence::of(symbol) {
@@ -155,7 +156,8 @@ impl Display for TypeName {
 impl Display for Call {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}({}{}", self.name, when(self.star, "*"), when(self.distinct, "DISTINCT "))?;
-        write!(f, "{}{})", commas(&self.args), clause(" ORDER BY ", &self.order, ""))?;
+        write!(f, "{}{}", commas(&self.args), clause(" ORDER BY ", &self.order, ""))?;
+        write!(f, "{})", when(self.ignores_nulls, " IGNORE NULLS"))?;
         clause(" WITHIN GROUP (ORDER BY ", &self.within_group, ")").fmt(f)?;
         clause(" FILTER (WHERE ", self.filter.as_slice(), ")").fmt(f)?;
         match &self.over {

@@ -3,6 +3,7 @@
 mod expression;
 mod json;
 mod pieces;
+mod pivot;
 mod query;
 
 pub use pieces::{clause, commas, optional, quoted, string, when};

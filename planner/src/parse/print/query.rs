@@ -4,9 +4,9 @@ use std::fmt::{self, Display, Formatter, from_fn};
 
 use super::pieces::{clause, commas, optional, when};
 use crate::parse::ast::{
-    Alias, Aliased, BodyKind, Clauses, Cte, Distinct, FromItem, GroupingElement, Hint, HintArgument, Join,
-    JoinConstraint, JoinKind, NamedWindow, Sample, Select, SelectItem, SetOperation, Source, Traversal, TraversalKind,
-    Version,
+    Alias, Aliased, BodyKind, Clauses, Cte, Distinct, EditedWildcard, FromItem, GroupingElement, Hint, HintArgument,
+    Join, JoinConstraint, JoinKind, NamedWindow, Sample, Select, SelectItem, SetOperation, Source, Traversal,
+    TraversalKind, Version,
 };
 
 impl Display for Clauses {
@@ -49,10 +49,12 @@ impl Display for BodyKind {
             BodyKind::Values(rows) => {
                 write!(f, "VALUES {}", commas(rows.iter().map(|row| clause("(", row.get(), ")"))))
             }
-            BodyKind::SetOperation(SetOperation { left, operator, all, right }) => {
-                write!(f, "{left} {}{} {right}", operator.keyword(), when(*all, " ALL"))
+            BodyKind::SetOperation(SetOperation { left, operator, all, by_name, right }) => {
+                write!(f, "{left} {}{}{} {right}", operator.keyword(), when(*all, " ALL"), when(*by_name, " BY NAME"))
             }
             BodyKind::Parenthesized(query) => write!(f, "({query})"),
+            BodyKind::Describe(query) => write!(f, "DESCRIBE {query}"),
+            BodyKind::Summarize(query) => write!(f, "SUMMARIZE {query}"),
         }
     }
 }
@@ -70,9 +72,12 @@ impl Display for Select {
         optional(" WHERE ", self.condition.as_ref()).fmt(f)?;
         if let Some(group_by) = &self.group_by {
             write!(f, " GROUP BY {}{}", when(group_by.distinct, "DISTINCT "), commas(&group_by.elements))?;
+            f.write_str(when(group_by.elements.is_empty(), "ALL"))?;
         }
         optional(" HAVING ", self.having.as_ref()).fmt(f)?;
-        clause(" WINDOW ", &self.windows, "").fmt(f)
+        clause(" WINDOW ", &self.windows, "").fmt(f)?;
+        // A lone name in parentheses would be an alias's column.
+        self.qualify.iter().try_for_each(|condition| write!(f, " QUALIFY (({condition}))"))
     }
 }
 
@@ -95,8 +100,18 @@ impl Display for SelectItem {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             SelectItem::Wildcard(_) => f.write_str("*"),
+            SelectItem::EditedWildcard(wildcard) => wildcard.fmt(f),
             SelectItem::Expr(expr, alias) => write!(f, "{expr}{}", optional(" AS ", alias.as_ref())),
         }
+    }
+}
+
+impl Display for EditedWildcard {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let replaced: Vec<_> = self.replaced.iter().map(|(expr, name)| format!("{expr} AS {name}")).collect();
+        let renamed: Vec<_> = self.renamed.iter().map(|(old, new)| format!("{old} AS {new}")).collect();
+        write!(f, "{}*{}", clause("", self.table.as_slice(), "."), clause(" EXCLUDE (", &self.excluded, ")"))?;
+        write!(f, "{}{}", clause(" REPLACE (", &replaced, ")"), clause(" RENAME (", &renamed, ")"))
     }
 }
 
@@ -118,7 +133,7 @@ impl Display for NamedWindow {
     }
 }
 
-fn join_side(item: &FromItem) -> impl Display {
+pub fn join_side(item: &FromItem) -> impl Display {
     from_fn(move |f| match item.get() {
         Aliased { source: Source::Joined { .. }, alias: None } => write!(f, "({item})"),
         _ => item.fmt(f),
@@ -136,8 +151,11 @@ impl Display for Version {
 
 impl Display for Aliased {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let alias = optional(" AS ", self.alias.as_ref());
+        let may_be_asof = self.alias.as_ref().is_some_and(|alias| alias.may_be_asof);
+        let alias = optional(if may_be_asof { " " } else { " AS " }, self.alias.as_ref());
         match &self.source {
+            Source::Pivot(pivot) => write!(f, "{pivot}{alias}"),
+            Source::Unpivot(unpivot) => write!(f, "{unpivot}{alias}"),
             Source::Table { name, version, sample } => {
                 write!(f, "{name}{}{alias}{}", optional(" ", version.as_ref()), optional(" ", sample.as_ref()))
             }
@@ -185,6 +203,7 @@ impl Display for Join {
             JoinKind::Right => "RIGHT JOIN",
             JoinKind::Full => "FULL JOIN",
         };
+        f.write_str(when(self.is_asof, "ASOF "))?;
         match &self.constraint {
             JoinConstraint::Cross => write!(f, "CROSS JOIN {right}"),
             JoinConstraint::Natural => write!(f, "NATURAL {kind} {right}"),

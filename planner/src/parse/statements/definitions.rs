@@ -1,9 +1,11 @@
 //! The statements that change stored definitions, and REFRESH.
 
-use sqlparser::tokenizer::Token;
+use std::collections::BTreeMap;
+
 use veer_expr::{Error, Result, bail};
 
 use super::Statement;
+use super::functions::FunctionDefinition;
 use super::grants::{MembershipChange, PrivilegeChange};
 use super::names::TableName;
 use super::policies::PolicyChange;
@@ -11,6 +13,7 @@ use super::roles::RoleChange;
 use super::view::{ViewDefinition, view_definition};
 use crate::parse::parser::Parser;
 use crate::parse::print::{commas, optional, quoted, string, when};
+use crate::parse::tree::Query;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Define {
@@ -34,6 +37,20 @@ pub enum Define {
         /// In lower case. Absent for Parquet.
         format: Option<String>,
         location: String,
+        /// Its list of columns is the option `columns`.
+        options: BTreeMap<String, String>,
+    },
+    CreateFunction {
+        /// Its schema is `pg_temp` for a temporary one.
+        name: TableName,
+        replace: bool,
+        definition: FunctionDefinition,
+    },
+    DropFunctions {
+        /// Each with a column of each parameter's type, if those are given.
+        functions: Vec<(TableName, Option<Query>)>,
+        if_exists: bool,
+        cascade: bool,
     },
     /// What [`Statement::Drop`] becomes when it names something stored.
     DropRelations {
@@ -66,6 +83,8 @@ impl Define {
             Define::DropSchemas { .. } => "DROP SCHEMA",
             Define::CreateView { .. } => "CREATE VIEW",
             Define::CreateExternalTable { .. } => "CREATE TABLE",
+            Define::CreateFunction { .. } => "CREATE FUNCTION",
+            Define::DropFunctions { .. } => "DROP FUNCTION",
             Define::DropRelations { is_view: true, .. } => "DROP VIEW",
             Define::DropRelations { .. } => "DROP TABLE",
             Define::Comment { .. } => "COMMENT",
@@ -86,7 +105,6 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
         "drop schema",
         "create view",
         "create or replace view",
-        "create external table",
         "drop external table",
         "comment on",
         "refresh",
@@ -116,7 +134,6 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
             let names = parser.list(Parser::table_name)?;
             Define::DropRelations { names, is_view: false, if_exists, cascade: parser.cascade() }
         }
-        "create external table" => external_table(parser)?,
         "comment on" => comment(parser)?,
         _ => {
             let name = parser.table_name()?;
@@ -128,24 +145,6 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
 
 fn refuse(parser: &mut Parser, clauses: &[&'static str], within: &str) -> Result<()> {
     parser.eat_any(clauses).map_or(Ok(()), |it| Err(Error::unsupported(format!("{within} {}", it.to_uppercase()))))
-}
-
-fn external_table(parser: &mut Parser) -> Result<Define> {
-    let if_not_exists = parser.eat("if not exists");
-    let name = parser.table_name()?;
-    if parser.at(&Token::LParen) {
-        let hint = "Its columns are those of its files. A view can rename and cast them.";
-        return Err(Error::unsupported("a column list for an external table").with_hint(hint));
-    }
-    let clauses = ["partitioned by", "options", "with"];
-    refuse(parser, &clauses, "an external table with")?;
-    parser.expect("stored as")?;
-    let format = Some(parser.label()?.value.to_lowercase()).filter(|format| format != "parquet");
-    refuse(parser, &clauses, "an external table with")?;
-    parser.expect("location")?;
-    let location = parser.string()?;
-    refuse(parser, &clauses, "an external table with")?;
-    Ok(Define::CreateExternalTable { name, if_not_exists, format, location })
 }
 
 fn comment(parser: &mut Parser) -> Result<Define> {
@@ -186,11 +185,6 @@ fn print_definition(define: &Define) -> Option<String> {
         Define::CreateView { name, replace, definition } => {
             format!("CREATE {}VIEW {name}{definition}", when(*replace, "OR REPLACE "))
         }
-        Define::CreateExternalTable { name, if_not_exists, format, location } => {
-            let condition = when(*if_not_exists, "IF NOT EXISTS ");
-            let format = quoted(format.as_deref().unwrap_or("parquet"));
-            format!("CREATE EXTERNAL TABLE {condition}{name} STORED AS {format} LOCATION {}", string(location))
-        }
         Define::DropRelations { names, is_view, if_exists, cascade } => {
             let kind = if *is_view { "VIEW" } else { "EXTERNAL TABLE" };
             format!("DROP {kind} {}{}{}", when(*if_exists, "IF EXISTS "), commas(names), when(*cascade, " CASCADE"))
@@ -203,6 +197,6 @@ fn print_definition(define: &Define) -> Option<String> {
             };
             format!("COMMENT ON {target} IS {}", text.as_deref().map_or("NULL".to_owned(), string))
         }
-        Define::Role(_) | Define::Membership(_) | Define::Privileges(_) | Define::Policy(_) => return None,
+        _ => return None,
     })
 }

@@ -58,7 +58,7 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
         return Err(Error::unsupported("EXPLAIN ANALYZE of a logical plan"));
     }
     options.summary = summary.unwrap_or(options.analyze);
-    if !parser.at_query_in_any_parentheses() {
+    if !parser.at_query_in_any_parentheses() && !parser.at_own_statement() {
         return Err(refusal(parser));
     }
     Ok(Some(Statement::Explain { options, query: parser.whole_query()? }))

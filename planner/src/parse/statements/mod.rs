@@ -4,6 +4,9 @@ mod copy;
 mod cursors;
 mod definitions;
 mod explain;
+mod extensions;
+mod external_tables;
+pub(super) mod functions;
 mod grants;
 mod names;
 mod policies;
@@ -21,6 +24,8 @@ pub use copy::{CopyFormat, CopyOptions};
 pub use cursors::{CursorOptions, Direction};
 pub use definitions::{Commented, Define};
 pub use explain::{ExplainForm, ExplainOptions};
+pub use functions::FunctionDefinition;
+pub(crate) use functions::{Parameter, Returned};
 pub use grants::{MemberOption, MembershipChange, Objects, Privilege, PrivilegeChange};
 pub use names::TableName;
 pub use policies::{PolicyAction, PolicyChange, PolicyClauses, SecuritySwitch};
@@ -114,6 +119,11 @@ statements! {
         Define(Define),
         /// No name means everything.
         Refresh(Option<TableName>),
+    }
+    external_tables {}
+    functions {}
+    extensions {
+        CreateExtension(&'static str),
     }
     grants {}
     roles {}

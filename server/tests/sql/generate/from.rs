@@ -30,6 +30,19 @@ impl Generator {
                 18.. if may_be_lateral && self.has_room(depth) => {
                     self.derived("LATERAL ", &scope.with(&from.columns).nested(), depth)
                 }
+                15 if may_be_lateral && !commas && !of_type(&from.columns, Type::Int).is_empty() => {
+                    let (name, key) =
+                        (self.choices.pick(&SMALL_TABLES), self.choices.pick(&of_type(&from.columns, Type::Int)));
+                    let right = self.plain_table(name);
+                    let (operator, order) = self.choices.pick(&[(">=", "DESC"), (">", "DESC"), ("<", "ASC")]);
+                    let (alias, table) = (&right.aliases[0], &right.sql);
+                    let on = format!("{key} {operator} {alias}.id");
+                    let nearest =
+                        format!("(SELECT * FROM {table} WHERE {on} ORDER BY {alias}.id {order} LIMIT 1) {alias}");
+                    from.sql += &format!("⟦ ASOF{kind} {table} ON {on}¦{kind} LATERAL {nearest} ON true⟧");
+                    from.add(right);
+                    continue;
+                }
                 16 if self.theme == Theme::Large && !commas && from.sql.starts_with(LARGE_TABLE) => {
                     let right = self.table(LARGE_TABLE);
                     let key = self.choices.pick(&["id", "k", "v"]);
@@ -103,14 +116,18 @@ impl Generator {
     }
 
     fn table(&mut self, name: &str) -> From {
+        let from = self.plain_table(name);
+        if self.choices.chance(12) { self.with_leaf(name, from) } else { from }
+    }
+
+    fn plain_table(&mut self, name: &str) -> From {
         self.tables += 1;
         let alias = self.alias();
         let readable = COLUMNS.iter().filter(|column| self.palette.contains(&column.ty));
         let columns =
             readable.map(|column| Column { sql: format!("{alias}.{}", column.name), ty: column.ty }).collect();
         let identity = vec![format!("{alias}.id")];
-        let from = From { sql: format!("{name} {alias}"), aliases: vec![alias], columns, identity, ..From::default() };
-        if self.choices.chance(12) { self.with_leaf(name, from) } else { from }
+        From { sql: format!("{name} {alias}"), aliases: vec![alias], columns, identity, ..From::default() }
     }
 
     /// The table with one more column, which is a leaf of its nested one.

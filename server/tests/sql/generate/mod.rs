@@ -1,4 +1,4 @@
-//! Random tables, and random queries over them that PostgreSQL accepts too.
+//! Random tables, and random queries over them, each also in a spelling that PostgreSQL accepts.
 //!
 //! Each query has one right answer: whatever picks rows by position orders them fully, and floats are added only where
 //! the sum is exact. Every decision is one of its [`Choices`], so a failing query shrinks with those numbers.
@@ -11,6 +11,7 @@ mod from;
 mod grouping;
 pub mod layout;
 mod nested;
+mod own_syntax;
 mod select;
 pub mod settings;
 pub mod tables;
@@ -18,6 +19,7 @@ mod types;
 mod window;
 
 pub use choices::Choices;
+use own_syntax::spelled;
 use types::{COLUMN_TYPES, Type};
 
 /// Without rules, a FROM list is a cross product.
@@ -26,6 +28,8 @@ const MAX_DEPTH: usize = 3;
 
 pub struct Query {
     pub sql: String,
+    /// The same without the syntax and the functions that only Veer has.
+    pub standard: String,
     /// The blocks within it. If one can run alone, an error in it is the query's own.
     pub parts: Vec<String>,
     pub is_ordered: bool,
@@ -56,13 +60,19 @@ fn with_theme(theme: Theme, mut choices: Choices) -> Query {
     if generator.choices.chance(8) {
         (sql, types) = (generator.cut_anywhere(&sql), vec![Type::Int]);
     }
-    let parts = generator.parts.iter().filter(|part| **part != sql).map(|part| format!("{with}{part}")).collect();
+    let parts = generator
+        .parts
+        .iter()
+        .filter(|part| **part != sql)
+        .map(|part| spelled(&format!("{with}{part}"), true))
+        .collect();
     let is_ordered = generator.choices.chance(20);
     if is_ordered {
         sql = generator.ordered(&format!("SELECT * FROM ({sql}) sorted"), types.len());
     }
     Query {
-        sql: with + &sql,
+        sql: spelled(&format!("{with}{sql}"), true),
+        standard: spelled(&(with + &sql), false),
         parts,
         is_ordered,
         can_fail: theme == Theme::Fallible,

@@ -10,7 +10,11 @@ use serde_json::Value;
 use super::types::Type;
 
 /// Paths into it, and into an `item` of its `items`.
-pub const LEAVES: [(Type, &str); 17] = [
+pub const LEAVES: [(Type, &str); 21] = [
+    (Type::Int, "⟦doc.m.x¦(doc -> 'm' ->> 'x')::int⟧"),
+    (Type::Int, "⟦(item ).k¦(item ->> 'k')::int⟧"),
+    (Type::Text, "⟦doc.c.s¦doc -> 'c' ->> 's'⟧"),
+    (Type::Date, "⟦(doc).c.dt¦(doc -> 'c' ->> 'dt')::date⟧"),
     (Type::Int, "(doc ->> 'a')::int"),
     (Type::Int, "(doc #>> '{b,1}')::int"),
     (Type::Int, "(doc -> 'b' ->> -1)::int"),

@@ -42,6 +42,7 @@ impl Generator {
             sql = format!("({sql}) {} ({})", self.choices.pick(&SET_OPERATIONS), self.query(types, scope, depth - 1));
         }
         sql = match self.choices.below(25) {
+            17 | 18 if scope.outer.is_empty() => self.in_own_syntax(&sql, types.len()),
             19..=22 => self.ordered(&sql, types.len()),
             23 => format!("{sql} ORDER BY 1{} FETCH FIRST 2 ROWS WITH TIES", self.direction()),
             24 => format!("SELECT DISTINCT ON (c0) * FROM ({sql}) firsts ORDER BY {}", self.full_order(types.len())),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
-use veer_expr::{ColumnStatistics, Error, Result, SqlType, Value};
+use veer_expr::{ColumnStatistics, Error, Result, SqlType, Structure, Value};
 
 use super::columns::{Content, StoredColumn, stored_columns};
 use super::flat::FlatReader;
@@ -24,7 +24,7 @@ use crate::file_format::format::{
 use crate::file_format::rows::{Decoded, Rows};
 use crate::file_format::size::ColumnSize;
 use crate::types::declared::DeclaredField;
-use crate::types::structure::{LeafPath, Structure};
+use crate::types::structure::LeafPath;
 use crate::types::widen::widen;
 
 pub struct ParquetReader {

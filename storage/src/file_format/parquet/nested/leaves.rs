@@ -2,12 +2,11 @@
 
 use parquet::basic::Repetition as Kind;
 use parquet::schema::types::Type;
-use veer_expr::{PathStep, SqlType};
+use veer_expr::{PathStep, SqlType, Structure};
 
 use super::shape::{Member, Shape};
 use crate::file_format::parquet::leaf::Leaf;
 use crate::file_format::parquet::list::Repetition;
-use crate::types::structure::Structure;
 
 pub struct NestedLeaf {
     pub steps: Vec<PathStep>,
@@ -49,7 +48,6 @@ impl LeafFinder<'_> {
     /// Adds the leaves of `shape`, which lies at `steps`.
     pub fn visit(&mut self, shape: &Shape, steps: &[PathStep]) -> Structure {
         let then = |step: PathStep| [steps, &[step]].concat();
-        let repeats = steps.iter().any(PathStep::repeats);
         match shape {
             Shape::Leaf(leaf, position) => self.scalar(leaf, *position, &leaf.ty, steps),
             Shape::Widened(leaf, position, ty) => self.scalar(leaf, *position, ty, steps),
@@ -62,11 +60,11 @@ impl LeafFinder<'_> {
                 Member::Stored(_, field) => (&**name, self.visit(field, &then(PathStep::Field((&**name).into())))),
                 Member::Absent(_) => (&**name, Structure::Opaque),
             })),
-            Shape::List(element, first) if !repeats => {
+            Shape::List(element, first) => {
                 self.add(&self.stored[*first], *first, then(PathStep::Entries));
                 Structure::List(self.visit(element, &then(PathStep::Elements)).into())
             }
-            Shape::Map(key, value) if !repeats => {
+            Shape::Map(key, value) => {
                 let (Shape::Leaf(Leaf { ty, .. }, first) | Shape::Widened(_, first, ty)) = &**key else {
                     return Structure::Opaque;
                 };
@@ -89,7 +87,11 @@ impl LeafFinder<'_> {
         structure
     }
 
+    /// Only those below at most one list or map can be read on their own.
     fn add(&mut self, leaf: &Leaf, position: usize, steps: Vec<PathStep>) {
+        if steps.iter().filter(|step| step.repeats()).count() > 1 {
+            return;
+        }
         let has_values = steps.last() != Some(&PathStep::Entries);
         let repetition = self.levels[position].map(|level| Repetition { level, has_values });
         self.found.push(NestedLeaf { steps, position, leaf: leaf.in_document(), repetition });

@@ -18,14 +18,13 @@ use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels,
 use parquet::basic::{LogicalType, Type as PhysicalType};
 use parquet::errors::Result as ParquetResult;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
-use veer_expr::{Error, Result, SqlType};
+use veer_expr::{Error, Result, SqlType, Structure};
 
 use super::annotation::Annotation;
 use super::leaf::Conventions;
 use super::list::Repetition;
 use crate::error::corrupt;
 use crate::types::declared::DeclaredType;
-use crate::types::structure::Structure;
 pub(super) use chunks::Chunks;
 pub use leaves::NestedLeaf;
 use leaves::{LeafFinder, repeated_levels};

@@ -1,59 +1,37 @@
 //! The command line.
 
+mod arguments;
+mod formats;
+mod query;
+mod report;
+mod table;
+
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::parser::ValueSource;
-use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, FromArgMatches};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 use veer_catalog::{Directory, Login};
 use veer_exec::{Engine, EngineOptions, RemoteEngine};
 use veer_expr::{Error, Result, bail, error};
 
+use self::arguments::{Arguments, Command};
 use crate::accounts::Accounts;
 use crate::activity::Sessions;
 use crate::config::{self, Config, Options, Sources};
-use crate::server::Signals;
+use crate::server::{Listeners, Signals};
 use crate::session::Session;
-use crate::{demo, http, log, print, server, trim};
+use crate::{demo, http, log, server, trim};
 
 const SPARE_BLOCKING_THREADS: usize = 1024;
-
-/// A SQL server for lakes of Parquet, Delta and Iceberg that speaks PostgreSQL's protocol.
-#[derive(Parser)]
-#[command(name = "veer", version)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    sources: Sources,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Serve a folder of Parquet files
-    Serve,
-    /// Generate a small TPC-H lake in a temporary folder, and serve it
-    Demo {
-        /// The TPC-H scale factor: 1 is six million line items
-        #[arg(long, value_name = "FACTOR", default_value_t = 0.1)]
-        scale: f64,
-    },
-    /// Run SQL without a client, and print the result
-    Query {
-        #[arg(allow_hyphen_values = true)]
-        sql: String,
-    },
-    /// Read a password, and print its verifier for the configuration file
-    HashPassword,
-    /// Exit with 0 if the server at the address of --http is alive
-    Health,
-}
+/// Where `veer demo` has its console unless it is told otherwise: on any free port.
+const DEMO_CONSOLE: &str = "127.0.0.1:0";
 
 pub fn run() -> ExitCode {
-    let outcome = std::panic::catch_unwind(|| execute(&Arguments::command().args(config::flags()).get_matches()));
+    let outcome = std::panic::catch_unwind(|| execute(&arguments::accepted().get_matches()));
     log::finish();
     let Err(error) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) else {
         return ExitCode::SUCCESS;
@@ -64,12 +42,20 @@ pub fn run() -> ExitCode {
 }
 
 fn execute(matches: &ArgMatches) -> Result<()> {
-    let Arguments { command, sources } = Arguments::from_arg_matches(matches).map_err(Error::internal)?;
+    let Arguments { mut command } = Arguments::from_arg_matches(matches).map_err(Error::internal)?;
+    let sources = Sources::from_arg_matches(matches).map_err(Error::internal)?;
     if matches!(command, Command::Demo { .. }) && matches.value_source("data") == Some(ValueSource::CommandLine) {
         bail!(INVALID_PARAMETER_VALUE, "demo makes its own data: use serve with --data");
     }
-    if matches!(command, Command::HashPassword) {
-        return config::hash_password().map(|verifier| println!("{verifier}"));
+    match &mut command {
+        Command::HashPassword => return config::hash_password().map(|verifier| println!("{verifier}")),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut arguments::documented(), "veer", &mut script);
+            return query::print(&script).map(drop);
+        }
+        Command::Query { sql: sql @ None, file, .. } => *sql = Some(query::read(file.as_deref())?),
+        _ => {}
     }
     let config = Config::load(matches, sources)?;
     log::start(&config.options.log, config.options.log_format)?;
@@ -120,8 +106,8 @@ async fn dispatch(command: Command, config: Config, remote: Option<Arc<dyn Remot
     let data =
         || options.data.as_deref().ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "no data folder: give --data DIR"));
     let mut io = None;
-    let open = async |folder: &Path| -> Result<Engine> {
-        let lakes = config::open_lakes(options, folder, memory_limit).await?;
+    let open = async |folder: Option<&Path>| -> Result<Engine> {
+        let lakes = config::open_lakes(options, folder, memory_limit, &config.spill_dir).await?;
         io = Some(lakes.io.clone());
         let engine =
             Engine::new(lakes, EngineOptions { threads, memory_limit, spill_dir: config.spill_dir.clone(), remote });
@@ -136,40 +122,44 @@ async fn dispatch(command: Command, config: Config, remote: Option<Arc<dyn Remot
     };
     match command {
         Command::Serve => {
-            let engine = open(data()?).await?;
-            let listener = server::bind(&options.listen, &config.access, Some(&engine)).await?;
+            let engine = open(Some(data()?)).await?;
+            let listeners = Listeners::bind(&config, options.console(), Some(&engine)).await?;
             let stop = Signals::listen()?;
-            let http = http::bind(options.http()).await?;
-            server::announce(&engine, &listener).await?;
-            server::serve(listener, http, engine, config, stop).await;
+            server::announce(&engine, &listeners, &config.access).await?;
+            server::serve(listeners, engine, config, stop).await;
         }
         Command::Demo { scale } => {
-            let listener = server::bind(&options.listen, &config.access, None).await?;
+            let console = if options.console.is_none() { Some(DEMO_CONSOLE) } else { options.console() };
+            let listeners = Listeners::bind(&config, console, None).await?;
             let folder = tempfile::Builder::new().prefix("veer-demo-").tempdir();
             let folder = folder.map_err(|cause| error!(IO_ERROR, "could not create a temporary folder: {cause}"))?;
             let mut stop = Signals::listen()?;
-            let http = http::bind(options.http()).await?;
             tokio::select! {
                 generated = demo::generate(folder.path(), scale) => generated?,
                 _ = stop.next(None) => return Ok(()),
             }
-            let engine = open(folder.path()).await?;
-            let psql = server::announce(&engine, &listener).await?;
+            let engine = open(Some(folder.path())).await?;
+            let psql = server::announce(&engine, &listeners, &config.access).await?;
+            if let Some(link) = listeners.console_link(&config.access) {
+                println!("\nIn a browser, open the console:\n\n    {link}");
+            }
             println!("\nIn another terminal, connect:\n\n    {psql}\n\nand try:\n\n{}\n", demo::EXAMPLE_QUERY);
-            server::serve(listener, http, engine, config, stop).await;
+            server::serve(listeners, engine, config, stop).await;
         }
         Command::Health => {
             let address = options.http().ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "health needs --http"))?;
             http::check_health(address).await?;
         }
-        Command::HashPassword => unreachable!("it needs no configuration, and has been handled"),
-        Command::Query { sql } => {
-            let engine = open(data()?).await?;
+        Command::HashPassword | Command::Completions { .. } => {
+            unreachable!("they need no configuration, and have been handled")
+        }
+        Command::Query { sql, format, .. } => {
+            let engine = open(options.data.as_deref()).await?;
             let sessions = Sessions::new(Accounts::new(config.access, config.read_access, true), &config.settings);
             let admin =
                 Directory { users: Default::default(), stored: Arc::default(), login: Login::anonymous("veer") };
             let session = Session::new(engine, config.settings, sessions.register(&admin, "veer", None, 0)?);
-            print::run(session, &sql).await?;
+            query::run(session, &sql.unwrap_or_default(), format).await?;
         }
     }
     if let Some(io) = io {
