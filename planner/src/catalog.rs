@@ -10,7 +10,7 @@ use crate::plan::Plan;
 use crate::table::Table;
 
 /// One query's view of the tables and views: asking twice gives the same snapshot.
-pub trait Catalog {
+pub trait Catalog: Send + Sync {
     /// A name without a schema is looked up along the search path.
     fn relation(&self, schema: Option<&str>, name: &str) -> Result<Option<Found>>;
 

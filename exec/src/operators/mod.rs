@@ -32,7 +32,7 @@ async fn open(plan: RunningPlan, mut context: Context) -> Result<Flow> {
         Operator::Scan { scan, runtime_filters, .. } => {
             let key_filters = context.key_filters(runtime_filters).await?;
             let request = request(plan, &plan.columns, key_filters, context);
-            scannable(&scan.table).scan(request, &context.reservation("a scan", &plan)).await
+            scannable(&scan.table).scan(request, &context.reservation("a scan", plan)).await
         }
         Operator::Barrier { barrier, runtime_filters } => barrier::open(plan, barrier, runtime_filters, context).await,
         Operator::Values { rows } => Ok(Flow::of_batch(values(rows, &plan.columns)?, &plan.metrics).ordered()),

@@ -154,7 +154,7 @@ impl MemoryPool {
     /// Whether it is the largest waiting query, and wouldn't fit even if all that don't wait had ended.
     fn must_give_up(&self, usage: &Arc<Usage>, more: usize) -> bool {
         let mut waiting = self.waiting.lock().clone();
-        waiting.sort_by_key(|usage| Arc::as_ptr(usage));
+        waiting.sort_by_key(Arc::as_ptr);
         waiting.dedup_by_key(|usage| Arc::as_ptr(usage));
         let room = self.limit.saturating_sub(self.kept.load(Relaxed) + more);
         let stuck: usize = waiting.iter().map(|usage| usage.reserved()).sum();

@@ -16,9 +16,12 @@ const CREDIT_NANOS: u64 = 1_000_000_000;
 const DELAY_SHARE: u64 = 4;
 const LONGEST_DELAY_NANOS: u64 = 32_000_000;
 
+/// By the time at which a task is due, then by arrival.
+type Queue<T> = BTreeMap<(u64, u64), T>;
+
 pub struct Ready<T> {
-    /// None is empty. Each is by the time at which a task is due, then by arrival.
-    users: Vec<(Arc<Tenant>, BTreeMap<(u64, u64), T>)>,
+    /// None is empty.
+    users: Vec<(Arc<Tenant>, Queue<T>)>,
     arrivals: u64,
     began: Instant,
     /// The most time that any user had when they went first.

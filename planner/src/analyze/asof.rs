@@ -13,7 +13,10 @@ impl<'a> Analyzer<'a> {
     /// In `trades ASOF JOIN …`, PostgreSQL takes `asof` for an alias. It is the keyword if the block fails for that.
     pub fn select_block(&mut self, select: &'a ast::Select, tail: Tail<'a>, scales: Scales) -> Result<Relation> {
         let (outer, ctes, notices) = (std::mem::take(&mut self.has_asof_alias), self.ctes.len(), self.notices.len());
-        let result = self.in_block(scales, |this| this.select(select, tail));
+        let result = self.in_block(scales, |this| {
+            this.level().reads_asof = has_own_syntax(select, tail);
+            this.select(select, tail)
+        });
         let has_alias = std::mem::replace(&mut self.has_asof_alias, outer);
         match result {
             Err(error) if has_alias && matches!(error.state, SqlState::UNDEFINED_TABLE | SqlState::DUPLICATE_ALIAS) => {
@@ -66,4 +69,13 @@ impl<'a> Analyzer<'a> {
         let first = self.filter(right, condition)?.sort(nearest).limit(1);
         Ok(left.join(kind, &first, Expr::boolean(true)))
     }
+}
+
+/// Whether PostgreSQL would refuse the block, however ASOF is read.
+fn has_own_syntax(select: &ast::Select, tail: Tail) -> bool {
+    let is_all = |key: &ast::OrderKey| matches!(key.expr.get(), ast::ExprKind::All);
+    select.qualify.is_some()
+        || select.items.iter().any(|item| matches!(item, ast::SelectItem::EditedWildcard(_)))
+        || select.group_by.as_ref().is_some_and(|group_by| group_by.elements.is_empty())
+        || tail.order.iter().any(is_all)
 }

@@ -278,10 +278,13 @@ pub fn unknown_function(name: &str, args: &[Expr]) -> Error {
     let known = registry().entries().filter(|entry| entry.kind != Kind::Internal).map(|entry| entry.name);
     let known = known.chain(["coalesce", "grouping"]).chain(WINDOW_FUNCTIONS.iter().map(|function| function.name()));
     // Short names lie close together, and one that exists is no slip.
-    let is_slip = name.len() > 3 && kind_of(name).is_none() && !is_window_function(name);
+    let is_slip = name.len() > 4 && kind_of(name).is_none() && !is_window_function(name);
     let alike = known.filter(|known| is_slip && known.as_bytes()[0] == name.as_bytes()[0]);
     let hint = match nearest(name, alike.map(|known| (known, known))) {
         Some(known) => format!("Perhaps you meant to call the function \"{known}\"."),
+        None if kind_of(name).is_none() && !is_window_function(name) => {
+            "No built-in function has this name. The table pg_proc lists all functions.".to_owned()
+        }
         None => "No function matches the given name and argument types. You might need to add explicit type casts."
             .to_owned(),
     };

@@ -1,11 +1,12 @@
 //! Binds scalar expressions.
 
 use veer_expr::cast::{CastContext, Scales, cast, context_needed, number_literal, unify};
-use veer_expr::functions::{Kind, array_constructor, record_constructor};
+use veer_expr::functions::{Kind, array_constructor, record_constructor, registry};
 use veer_expr::{Array, Comparison, Error, Expr, Numeric, Result, SqlType, Value, bail, error};
 
 use super::calls::kind_of;
 use super::collation::inherited_collation;
+use super::deferred::Deferred;
 use super::names::column_name;
 use super::scope::Clause;
 use super::{Analyzer, At};
@@ -14,7 +15,9 @@ use crate::parse::ast::{self, Accessor, CaseArm, Connective, ExprKind, Ident, Li
 impl<'a> Analyzer<'a> {
     pub fn expr(&mut self, expr: &'a ast::Expr) -> Result<Expr> {
         // The select list, GROUP BY and ORDER BY are matched by their bound forms, and a deferred part binds to a new column.
-        let repeatable = matches!(self.level().clause, Clause::Select | Clause::GroupBy) && is_deferred(expr);
+        let may_be_inlined = matches!(expr.get(), ExprKind::Call(call) if kind_of(&call.name.last().value).is_none());
+        let repeatable =
+            matches!(self.level().clause, Clause::Select | Clause::GroupBy) && (is_deferred(expr) || may_be_inlined);
         if repeatable
             && let Some((_, bound, collation)) = self.level().repeatable.iter().find(|it| it.0 == expr).cloned()
         {
@@ -29,7 +32,8 @@ impl<'a> Analyzer<'a> {
         let collation = operands.of_result(bound.ty());
         self.report_collation(collation).map_err(positioned)?;
         self.settings.note_type(bound.ty());
-        if repeatable {
+        let is_subquery = |column| matches!(self.deferred.get(column), Some(Deferred::Join { .. }));
+        if repeatable && (is_deferred(expr) || bound.attributes().iter().any(is_subquery)) {
             self.level().repeatable.push((expr, bound.clone(), collation));
         }
         Ok(bound)
@@ -263,6 +267,16 @@ impl<'a> Analyzer<'a> {
         let is_subscript = |accessor: &Accessor| !matches!(accessor, Accessor::Field(_));
         for run in accessors.chunk_by(|a, b| is_subscript(a) && is_subscript(b)) {
             value = match (&run[0], value.ty()) {
+                // To PostgreSQL, this is a call.
+                (Accessor::Field(name), SqlType::Json | SqlType::Jsonb)
+                    if !self.has_fields(&value)
+                        && registry()
+                            .get(&name.value)
+                            .is_some_and(|it| it.kind == Kind::Scalar && it.is_standard())
+                        && let Ok(result) = self.function(&name.value, vec![value.clone()]) =>
+                {
+                    result
+                }
                 (Accessor::Field(name), _) => self.field(value, name)?,
                 (_, SqlType::Array(_)) => self.subscripted(value, run)?,
                 (_, SqlType::Jsonb) => {

@@ -14,7 +14,7 @@ use super::names::nearest;
 use super::{Analyzer, At};
 use crate::Plan;
 use crate::parse::ast::Ident;
-use crate::plan::{Branch, Node, SetCall};
+use crate::plan::{AggregateCall, Branch, Node, SetCall, WindowCall, WindowFunction};
 
 impl Analyzer<'_> {
     /// A name that PostgreSQL would not find may be a function's parameter, or a column and its fields.
@@ -119,6 +119,10 @@ impl Analyzer<'_> {
         let whole = match (self.structures.get(column), self.deferred.get(column)) {
             (Some(known), _) => known.clone(),
             (_, Some(Deferred::Set(call))) => self.structure_of_items(call, inputs)?,
+            (_, Some(Deferred::Window { call, .. })) => self.structure_of(picked_by_window(call)?, inputs)?,
+            _ if let Some((_, call)) = self.levels.iter().flat_map(|it| &it.aggregates).find(|it| it.0 == *column) => {
+                self.structure_of(picked_by_aggregate(call)?, inputs)?
+            }
             _ => with_stack(|| self.traced(column, inputs.iter().rfind(|input| input.column_set().contains(column))?))?,
         };
         let part = keys.iter().try_fold(&*whole, |structure, key| match (structure, key) {
@@ -148,7 +152,13 @@ impl Analyzer<'_> {
         match plan.node() {
             Node::Scan(scan) => scan.table.structure(scan.columns.iter().find(|(_, own)| own == column)?.0),
             Node::Project { outputs, .. } => made(outputs),
-            Node::Aggregate(aggregate) => made(&aggregate.keys),
+            Node::Aggregate(aggregate) => match aggregate.calls.iter().find(|(own, _)| own == column) {
+                Some((_, call)) => self.structure_of(picked_by_aggregate(call)?, &inputs),
+                None => made(&aggregate.keys),
+            },
+            Node::Window(window) if let Some((_, call)) = window.calls.iter().find(|(own, _)| own == column) => {
+                self.structure_of(picked_by_window(call)?, &inputs)
+            }
             Node::Barrier(barrier) => of_branch(&barrier.definition, &barrier.columns),
             Node::Union { columns, branches } => {
                 let first = of_branch(branches.first()?, columns)?;
@@ -160,6 +170,20 @@ impl Analyzer<'_> {
             _ => self.structure_of(&column.into(), &inputs),
         }
     }
+}
+
+/// The argument one of whose values is the result.
+fn picked_by_aggregate(call: &AggregateCall) -> Option<&Expr> {
+    let picks = matches!(&*call.function.name, "first" | "last" | "any_value" | "at_greatest" | "at_least");
+    call.args.first().filter(|_| picks)
+}
+
+fn picked_by_window(call: &WindowCall) -> Option<&Expr> {
+    use WindowFunction::*;
+    let picks = matches!(call.function, FirstValue | LastValue | NthValue)
+        || matches!(call.function, Lag | Lead)
+            && call.args.get(2).is_none_or(|default| default.attributes().is_empty());
+    call.args.first().filter(|_| picks)
 }
 
 /// That which a column of this structure would have.

@@ -82,6 +82,8 @@ impl<'a> Analyzer<'a> {
                     None if results.len() > 1 => format!("{name}_{expr}"),
                     None => name.clone(),
                 };
+                // As with the columns of a file, an unquoted name finds it.
+                self.capitalized.insert(name.clone());
                 outputs.push((name, result.substitute(|column| copies.get(column).cloned())));
             }
         }
@@ -114,14 +116,7 @@ impl<'a> Analyzer<'a> {
 
     fn listed_cells(&mut self, keys: &[Expr], listed: &'a [Labelled]) -> Result<Vec<Cell>> {
         let cell = |Labelled { expr, label }: &'a Labelled| {
-            let mut values = Vec::new();
-            for written in parts(expr) {
-                values.push(match written.get() {
-                    // As DuckDB reads it.
-                    ExprKind::Column(name) if name.len() == 1 => super::json::untyped(&name.last().value),
-                    _ => self.row_independent(written, "PIVOT")?,
-                });
-            }
+            let values = parts(expr).iter().map(|it| self.row_independent(it, "PIVOT")).collect::<Result<Vec<_>>>()?;
             if values.len() != keys.len() {
                 return Err(error!(SYNTAX_ERROR, "each value of PIVOT must have one part for each of its keys")
                     .at(expr.position()));

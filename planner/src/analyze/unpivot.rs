@@ -9,7 +9,7 @@ use super::pivot::parts;
 use super::scope::Clause;
 use super::{Analyzer, output};
 use crate::Plan;
-use crate::parse::ast::{SelectItem, Unpivot};
+use crate::parse::ast::{self, ExprKind, SelectItem, Unpivot};
 use crate::plan::{Node, Output, ProjectSet};
 
 impl<'a> Analyzer<'a> {
@@ -55,8 +55,11 @@ impl<'a> Analyzer<'a> {
             SelectItem::Expr(written, label) => {
                 let values = parts(written).iter().map(|part| self.expr(part)).collect::<Result<Vec<_>>>()?;
                 // A column keeps the capitals that it has in its file.
-                let name = |(part, value): (_, &Expr)| match (column_name(part), value.attributes()) {
+                let name = |(part, value): (&ast::Expr, &Expr)| match (column_name(part), value.attributes()) {
                     (name, [column]) if column.name().eq_ignore_ascii_case(&name) => column.name().to_owned(),
+                    (_, [column]) if !matches!(part.get(), ExprKind::Column(_) | ExprKind::Access(..)) => {
+                        column.name().to_owned()
+                    }
                     (name, _) => name,
                 };
                 let names: Vec<_> = parts(written).iter().zip(&values).map(name).collect();

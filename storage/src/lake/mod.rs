@@ -105,7 +105,7 @@ impl Lake {
     }
 
     pub(crate) fn allows(&self, pattern: &Pattern) -> bool {
-        !matches!(&self.0.extent, Extent::File(only) if pattern.to_string() != *only)
+        !matches!(&self.0.extent, Extent::File(only) if pattern.has_wildcard() || pattern.to_string() != *only)
     }
 
     /// The name of the table that all of it may be.

@@ -1,5 +1,7 @@
 //! Which tables and schemas the names in a folder stand for.
 
+use foldhash::HashSet;
+
 use crate::definitions;
 use crate::file_format::{is_named_as_document, text};
 use crate::store::Names;
@@ -21,8 +23,13 @@ pub fn is_table_name(name: &str) -> bool {
 
 impl Names {
     pub(super) fn tables(&self) -> impl Iterator<Item = &str> {
-        let files = self.files.iter().filter(|name| table_of(name) != *name);
-        files.chain(&self.folders).map(|name| table_of(name)).filter(|name| is_table_name(name))
+        let all = self.files.iter().filter(|name| table_of(name) != *name).chain(&self.folders);
+        let is_text = |name: &&String| text::named_table(name).is_some();
+        let others: HashSet<_> = all.clone().filter(|it| !is_text(it)).map(|it| table_of(it).to_lowercase()).collect();
+        // An unquoted name finds `Orders.parquet`, and `orders.csv` must not take its place.
+        all.filter(move |name| !is_text(name) || !others.contains(&table_of(name).to_lowercase()))
+            .map(|name| table_of(name))
+            .filter(|name| is_table_name(name))
     }
 
     pub(super) fn has_delta_log(&self) -> bool {
@@ -31,9 +38,11 @@ impl Names {
 
     /// Whether they are the parts or partitions of one table.
     pub(super) fn are_one_table(&self) -> bool {
+        // `data_2024.parquet` is no part, unless the numbers start at 0.
+        let counts_data = self.files.iter().any(|name| name.starts_with("data_0") || name.starts_with("data-0"));
+        let starts = &["part-", "part_", "part.", "data_", "data-"][..if counts_data { 5 } else { 3 }];
         let is_part = |name: &String| {
-            let number =
-                ["part-", "part_", "part.", "data_", "data-"].iter().find_map(|start| name.strip_prefix(start));
+            let number = starts.iter().find_map(|start| name.strip_prefix(start));
             number.is_some_and(|number| number.starts_with(|first: char| first.is_ascii_digit()))
         };
         let files = self.files.iter().filter(|name| !is_hidden(name) && !is_named_as_document(name));

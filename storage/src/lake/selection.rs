@@ -73,6 +73,11 @@ impl Selection {
             // A file that is named by itself is read whatever table it belongs to.
             return kind.describe_one(store, file, known);
         }
+        // Brackets may be part of a file's name.
+        let literal = pattern.filter(|_| is_union).map(Pattern::to_string);
+        if let Some(file) = literal.and_then(|path| listing.below.iter().find(|it| it.location.as_ref() == path)) {
+            return kind.describe_one(store, file, known);
+        }
         let mut objects: Vec<_> =
             listing.below.iter().filter(|it| may_have_rows(it) && is_selected(it.location.as_ref())).collect();
         let has_any = !objects.is_empty();
@@ -109,9 +114,11 @@ fn list_path(store: &Arc<Store>, path: String) -> Result<Listed> {
 /// `name.csv` and its kin, each a file or a folder.
 fn list_text(store: &Arc<Store>, path: &str) -> Result<Option<Listed>> {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let is_it = |own: &str| own != name && !own.ends_with(SUFFIX) && table_of(own) == name;
-    let Ok(Names { mut files, folders }) = store.names_in(folder, is_it) else { return Ok(None) };
+    let is_alike = |own: &str| own != name && table_of(own).eq_ignore_ascii_case(name);
+    let alike = store.names_in(folder, is_alike).ok().filter(|names| names.tables().any(|own| own == name));
+    let Some(Names { mut files, folders }) = alike else { return Ok(None) };
     files.extend(folders);
+    files.retain(|own| !own.ends_with(SUFFIX) && table_of(own) == name);
     files.sort();
     match &files[..] {
         [] => Ok(None),

@@ -22,8 +22,7 @@ pub fn members(context: &Context, args: &[Column], _: usize) -> Option<Column> {
 
 /// `->>` or `#>>` with constant keys.
 pub fn member_texts(context: &Context, args: &[Column], _: usize) -> Option<Column> {
-    if let Some(texts) =
-        encoded_members(args, Physical::Bytes, |json| Some(Value::text(&*Node::Tree(&json).to_text()?)))
+    if let Some(texts) = encoded_members(args, Physical::Bytes, |json| Some(Value::text(&Node::Tree(&json).to_text()?)))
     {
         return Some(texts);
     }

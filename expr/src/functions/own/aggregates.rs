@@ -92,6 +92,8 @@ fn percentile(call: &Call, fraction: Expr, kind: Percentile) -> Result<(Aggregat
     let (name, ty) = match value.ty() {
         ty if kind == Percentile::Discrete => ("quantile_among", ty),
         Int2 | Int4 | Int8 => ("quantile_between", &Float8),
+        // Such as a sum of integers, whose half must not be cut off.
+        Decimal { scale: 0, .. } => ("quantile_between", &Numeric),
         Date => ("quantile_between", &Timestamp),
         ty @ (Float4 | Float8 | Decimal { .. } | Numeric | Time | Timestamp | Timestamptz | Interval) => {
             ("quantile_between", ty)

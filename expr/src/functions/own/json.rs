@@ -5,15 +5,16 @@ use crate::cast::{CastContext, cast};
 use crate::functions::adapter::{Call, rewrite};
 use crate::functions::overload::Binder;
 use crate::functions::{Kind, Overload, Registry, call, set_returning};
-use crate::{Error, Expr, Result, SqlType, Value};
+use crate::{Array, Error, Expr, Op, Result, SqlType, Value};
 
 pub fn register(functions: &mut Registry) {
     let description = "The same, of text that holds JSON. A constant key may be a path, such as `'$.items[0].sku'`.";
-    for (name, kind, result) in [("json_field_of_text", Kind::Internal, Json), ("->>", Kind::Scalar, Text)] {
-        functions
-            .define(name, kind, description)
-            .overload(rewrite([Text, Text], result.clone(), of_text))
-            .overload(rewrite([Text, Int4], result, of_text));
+    for (name, kind) in [("json_field_of_text", Kind::Internal), ("->>", Kind::Scalar)] {
+        functions.define(name, kind, description).overload(rewrite([Text, Text], Text, of_text)).overload(rewrite(
+            [Text, Int4],
+            Text,
+            of_text,
+        ));
     }
     let at_path = rewrite([Text, SqlType::array(Text)], Text, of_text);
     functions.scalar("#>>", "The same, of text that holds JSON.").overload(at_path);
@@ -27,20 +28,31 @@ pub fn register(functions: &mut Registry) {
 }
 
 fn of_text(it: &Call) -> Result<Expr> {
-    let operator = if it.name == "json_field_of_text" { "->" } else { it.name };
-    let mut document = cast(it.args[0].clone(), &Json, CastContext::Explicit, it.env)?;
-    let path = it.literal(1).and_then(Value::as_text).and_then(|key| key.strip_prefix('$'));
-    let mut steps = match path.filter(|path| path.starts_with(['.', '['])) {
-        Some(path) => {
-            steps(path).ok_or_else(|| Error::unsupported(format_args!("the path ${path} after {operator}")))?
-        }
-        None => vec![it.args[1].clone()],
+    let is_inner = it.name == "json_field_of_text";
+    let operator = if is_inner { "->" } else { it.name };
+    let mut document = match (it.args[0].op(), it.args[0].args()) {
+        (Op::Cast(_), [json]) if *json.ty() == Json => json.clone(),
+        _ => cast(it.args[0].clone(), &Json, CastContext::Explicit, it.env)?,
     };
-    let last = steps.pop().expect("a path has a step");
-    for step in steps {
-        document = call("->", vec![document, step], it.env)?;
-    }
-    call(operator, vec![document, last], it.env)
+    let key = it.literal(1).and_then(Value::as_text).unwrap_or_default();
+    let member = if key == "$" || key.starts_with('/') {
+        let keys = key.split('/').skip(1).map(|key| Value::text(&key.replace("~1", "/").replace("~0", "~")));
+        let path = Expr::literal(Array::list(keys.collect()).into(), SqlType::array(Text));
+        call(if is_inner { "#>" } else { "#>>" }, vec![document, path], it.env)?
+    } else {
+        let mut steps = match key.strip_prefix('$').filter(|path| path.starts_with(['.', '['])) {
+            Some(path) => {
+                steps(path).ok_or_else(|| Error::unsupported(format_args!("the path {key} after {operator}")))?
+            }
+            None => vec![it.args[1].clone()],
+        };
+        let last = steps.pop().expect("a path has a step");
+        for step in steps {
+            document = call("->", vec![document, step], it.env)?;
+        }
+        call(operator, vec![document, last], it.env)?
+    };
+    cast(member, &Text, CastContext::Explicit, it.env)
 }
 
 /// Of a path that has only keys and indexes.

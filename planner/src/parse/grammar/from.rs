@@ -192,6 +192,9 @@ impl Parser<'_> {
             self.advance();
             let function = calls[0].name.last();
             Some(Ident::implied(&function.value, function.span))
+        } else if may_be_asof && calls[0].name.last().value.starts_with("read_") {
+            // PostgreSQL reads no files in FROM.
+            None
         } else {
             self.alias_name()?
         };

@@ -77,6 +77,6 @@ impl Parser<'_> {
 
     /// Whether one starts here, where only a query could.
     pub fn at_own_statement(&self) -> bool {
-        matches!(self.word(0), "describe" | "desc" | "summarize" | "pivot" | "unpivot" | "from")
+        matches!(self.word(0), "describe" | "desc" | "summarize" | "pivot" | "unpivot")
     }
 }

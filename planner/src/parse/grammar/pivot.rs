@@ -4,8 +4,8 @@ use sqlparser::tokenizer::Token;
 use veer_expr::Result;
 
 use crate::parse::ast::{
-    Aliased, BodyKind, Call, Expr, ExprKind, FromItem, Ident, Labelled, Name, Pivot, PivotKey, Precedence, Select,
-    SelectItem, Source, Unpivot,
+    Aliased, BodyKind, Call, Expr, ExprKind, FromItem, Ident, Labelled, Literal, Name, Pivot, PivotKey, Precedence,
+    Select, SelectItem, Source, Unpivot,
 };
 use crate::parse::parser::Parser;
 
@@ -72,9 +72,23 @@ impl Parser<'_> {
 
     fn pivot_key(&mut self) -> Result<PivotKey> {
         let key = self.above(Precedence::Membership)?;
-        let values = self.after("in", |this| this.parenthesized_list(Self::labelled))?.unwrap_or_default();
+        let values = self.after("in", |this| this.parenthesized_list(Self::pivot_value))?.unwrap_or_default();
         self.summary.has_varying_columns |= values.is_empty();
         Ok(PivotKey { key, values })
+    }
+
+    /// A bare name is a string, with its capitals.
+    fn pivot_value(&mut self) -> Result<Labelled> {
+        let Labelled { expr, label } = self.labelled()?;
+        let value = |part: Expr| match part.get() {
+            ExprKind::Column(name) if name.len() == 1 => Expr::string(&self.as_written(name.last()), part.span),
+            _ => part,
+        };
+        Ok(Labelled { expr: each_part(expr, value), label })
+    }
+
+    fn as_written(&self, name: &Ident) -> String {
+        if name.is_quoted { name.value.clone() } else { self.written(name.span) }
     }
 
     fn labelled(&mut self) -> Result<Labelled> {
@@ -96,6 +110,26 @@ impl Parser<'_> {
             self.advance();
             return self.parenthesized(Self::select_item);
         }
-        self.labelled().map(|Labelled { expr, label }| SelectItem::Expr(expr, label))
+        let Labelled { expr, label } = self.labelled()?;
+        // A constant names a column, and a label becomes a value.
+        let column = |part: Expr| match part.get() {
+            ExprKind::Literal(Literal::String(name) | Literal::Number(name)) => {
+                Expr::new(ExprKind::Column(Name(vec![Ident::implied(name, part.span)])), part.span)
+            }
+            _ => part,
+        };
+        let label = label.map(|label| Ident::implied(&self.as_written(&label), label.span));
+        Ok(SelectItem::Expr(each_part(expr, column), label))
+    }
+}
+
+/// Changes the fields of a row, or else the one expression.
+fn each_part(expr: Expr, change: impl Fn(Expr) -> Expr) -> Expr {
+    let span = expr.span;
+    match expr.into_inner() {
+        ExprKind::Row { fields, has_keyword: false } => {
+            Expr::new(ExprKind::Row { fields: fields.into_iter().map(change).collect(), has_keyword: false }, span)
+        }
+        kind => change(Expr::new(kind, span)),
     }
 }

@@ -35,7 +35,7 @@ impl Parser<'_> {
 
     fn has_query_keyword(&self, distance: usize) -> bool {
         match self.word(distance) {
-            "select" | "with" | "table" => true,
+            "select" | "with" | "table" | "from" => true,
             "values" => *self.peek(distance + 1) == Token::LParen,
             _ => self.has_own_query(distance),
         }
@@ -147,19 +147,12 @@ impl Parser<'_> {
     fn set_operand(&mut self) -> Result<Body> {
         let start = self.span();
         let kind = match self.word(0) {
-            "select" => BodyKind::Select(self.select()?.into()),
+            "select" | "from" => BodyKind::Select(self.select()?.into()),
             "values" => BodyKind::Values(self.list_after("values", Self::values_row)?),
             "table" => {
                 self.advance();
                 let table = self.relation()?;
                 self.select_from(start, table, Vec::new())
-            }
-            "from" if !self.is_nested() => {
-                let from = self.list_after("from", Self::joined_tables)?;
-                let condition = self.after("where", Self::expression)?;
-                BodyKind::Select(
-                    Select { condition, ..Select::new(start, vec![SelectItem::Wildcard(start)], from) }.into(),
-                )
             }
             "pivot" | "unpivot" => self.pivot_statement()?,
             "describe" | "desc" => BodyKind::Describe(self.examined()?),

@@ -18,18 +18,21 @@ const AFTER_SELECT_LIST: &[&str] = &[
 impl Parser<'_> {
     pub fn select(&mut self) -> Result<Select> {
         let keyword = self.span();
-        self.expect("select")?;
-        let hints = self.hints(keyword)?;
-        let distinct = self.distinct()?;
-        let is_empty = distinct.is_none() && self.ends_select_item(0);
-        let items = if is_empty { Vec::new() } else { self.list(Self::select_item)? };
-        self.target_table()?;
+        let first = self.list_after("from", Self::joined_tables)?;
+        let (mut hints, mut distinct, mut items) = (Vec::new(), None, vec![SelectItem::Wildcard(keyword)]);
+        if first.is_empty() || self.word(0) == "select" {
+            self.expect("select")?;
+            (hints, distinct) = (self.hints(keyword)?, self.distinct()?);
+            let is_empty = distinct.is_none() && self.ends_select_item(0);
+            items = if is_empty { Vec::new() } else { self.list(Self::select_item)? };
+            self.target_table()?;
+        }
         let mut select = Select {
             keyword,
             hints,
             distinct,
             items,
-            from: self.list_after("from", Self::joined_tables)?,
+            from: if first.is_empty() { self.list_after("from", Self::joined_tables)? } else { first },
             condition: self.after("where", Self::expression)?,
             group_by: self.after("group", Self::group_by)?,
             having: self.after("having", Self::expression)?,

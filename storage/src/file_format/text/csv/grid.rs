@@ -26,8 +26,10 @@ impl Grid {
             let first = rows.len() * self.width;
             let fields = &spans[first..];
             let is_blank = |span: &Span| records.get(*span).trim_ascii().is_empty();
-            let is_header = || !self.header.is_empty() && fields.iter().map(|it| records.get(*it)).eq(&self.header);
-            if fields.iter().all(is_blank) || is_header() {
+            let is_header = || self.header.len() > 1 && fields.iter().map(|it| records.get(*it)).eq(&self.header);
+            // A writer quotes a row's only value if it is empty, so that the line is not blank.
+            let is_quoted = || self.width == 1 && Some(text[start]) == self.dialect.quote;
+            if fields.iter().all(is_blank) && !is_quoted() || is_header() {
                 spans.truncate(first);
                 continue;
             }

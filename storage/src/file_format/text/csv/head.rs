@@ -56,7 +56,15 @@ fn usual_width(rows: &[Row]) -> (usize, usize) {
 
 fn find_dialect(text: &[u8], usual_delimiter: u8, options: &TextOptions) -> Dialect {
     let TextOptions { quote, escape, comment, .. } = *options;
-    let with = |delimiter| Dialect { delimiter, quote, escape, comment, trims: options.trim == Some(true) };
+    let may_escape =
+        escape.is_none() && quote.is_some_and(|quote| memchr::memmem::find(text, &[b'\\', quote]).is_some());
+    let with = |delimiter| {
+        let plain = Dialect { delimiter, quote, escape, comment, trims: options.trim == Some(true) };
+        // As Spark and MySQL write quotes.
+        let escaped = Dialect { escape: Some(b'\\'), ..plain };
+        let fitting_rows = |dialect| usual_width(&sample(text, dialect)).1;
+        if may_escape && fitting_rows(escaped) > fitting_rows(plain) { escaped } else { plain }
+    };
     // A delimiter must part the rows from some header on, and not only the values.
     let fit = |&delimiter: &u8| {
         let rows = sample(text, with(delimiter));
@@ -107,34 +115,60 @@ fn has_header(rows: &[Row], options: &TextOptions) -> bool {
         let pairs = || first.cells.iter().zip(&options.columns);
         let misfits =
             pairs().filter(|(_, field)| !field.ty.is_string()).map(|(cell, _)| is_name(cell)).collect::<Vec<_>>();
-        let is_named = pairs().any(|(cell, field)| cell.trim_ascii().eq_ignore_ascii_case(field.name.as_bytes()));
+        let named = pairs().filter(|(cell, field)| cell.trim_ascii().eq_ignore_ascii_case(field.name.as_bytes()));
+        let has_value = pairs().any(|(cell, field)| !field.ty.is_string() && is_typed(cell, options));
+        let is_named = named.count() * 2 > if has_value { first.cells.len() } else { 0 };
         return is_named || !misfits.is_empty() && !misfits.contains(&false);
     }
-    let years: Vec<i32> = first.cells.iter().filter_map(|cell| std::str::from_utf8(cell).ok()?.parse().ok()).collect();
-    let steps: Vec<_> = years.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    let names_years = years.iter().all(|year| (1800..2200).contains(year))
-        && steps.first().is_some_and(|step| (1..=10).contains(&step.abs()) && steps.iter().all(|own| own == step));
     let differs = |column: usize| evidence(rows.iter().filter_map(|row| row.cells.get(column)), options).is_text();
     is_all_text(first, options)
-        || names_years
+        || names_years(first, rest)
+        || numbers_columns(first)
         || typed_columns(rest, first.cells.len(), options).into_iter().any(differs)
+}
+
+fn integers(row: &Row) -> Vec<i32> {
+    row.cells.iter().filter_map(|cell| std::str::from_utf8(cell).ok()?.parse().ok()).collect()
+}
+
+fn names_years(first: &Row, rest: &[Row]) -> bool {
+    let are_years = |numbers: &[i32]| numbers.len() > 1 && numbers.iter().all(|year| (1800..2200).contains(year));
+    let years = integers(first);
+    let is_even = || years.windows(2).all(|pair| pair[1] - pair[0] == years[1] - years[0]);
+    are_years(&years)
+        && (1..=10).contains(&(years[1] - years[0]).abs())
+        && is_even()
+        && !rest.iter().all(|row| are_years(&integers(row)))
+}
+
+/// As pandas names columns that have no names, after that of its index.
+fn numbers_columns(first: &Row) -> bool {
+    first.cells[0].is_empty() && integers(first).into_iter().eq(0..first.cells.len() as i32 - 1)
 }
 
 /// How many of the first rows are a title or notes. They are left out only above a clear header.
 fn title_rows(text: &[u8], rows: &[Row], width: usize, options: &TextOptions) -> usize {
-    let is_note = |row: &Row| {
-        let is_followed_by_blank =
-            rows.iter().any(|next| next.start > row.end) && !rows.iter().any(|it| it.start == row.end);
-        let is_short =
-            row.cells.len() != width && (is_followed_by_blank || text[row.start] == b'#' || row.filled() <= 2);
-        // The column of pandas's index has no name.
-        let is_sparse = row.filled() <= width / 2 && (width > 2 || !row.cells[0].is_empty());
-        is_short || is_sparse
+    // Rows may end with delimiters that part nothing.
+    let extent = |row: &Row| row.cells.iter().rposition(|cell| !cell.trim_ascii().is_empty()).map_or(0, |it| it + 1);
+    let used = rows.iter().filter(|row| row.cells.len() == width).map(extent).max().unwrap_or(width);
+    let is_followed_by_blank =
+        |row: &Row| rows.iter().any(|next| next.start > row.end) && !rows.iter().any(|it| it.start == row.end);
+    let is_short = |row: &Row| {
+        !(used..=width).contains(&row.cells.len())
+            && (is_followed_by_blank(row) || text[row.start] == b'#' || row.filled() <= 2)
     };
-    let notes = rows.iter().take(MOST_TITLE_ROWS).take_while(|row| is_note(row)).count();
-    let is_clear =
-        rows.get(notes).is_some_and(|header| header.cells.len() == width && has_header(&rows[notes..], options));
-    if is_clear && width > 1 { notes } else { 0 }
+    // The column of pandas's index has no name.
+    let is_sparse =
+        |row: &Row| options.header_rows.is_none() && row.filled() <= used / 2 && (used > 2 || !row.cells[0].is_empty());
+    let count = rows.iter().take(MOST_TITLE_ROWS).take_while(|row| is_short(row) || is_sparse(row)).count();
+    let (notes, [header, below @ ..]) = rows.split_at(count) else { return 0 };
+    // Above nothing but text, a row with few names may as well be the header.
+    let is_surely_note =
+        |row: &Row| is_short(row) || is_followed_by_blank(row) || row.filled() == 1 && is_title(text, row);
+    let is_clear = (used..=width).contains(&header.cells.len())
+        && has_header(&rows[count..], options)
+        && (notes.last().is_some_and(is_surely_note) || !typed_columns(below, width, options).is_empty());
+    if is_clear && width > 1 { count } else { 0 }
 }
 
 /// `text` is the start of the file, and all of it if `is_whole`.

@@ -183,7 +183,11 @@ impl<'a> Records<'a> {
         }
         let end = at - 1;
         let spaces = text[opening..end].iter().rev().take_while(|&&byte| byte == b' ').count();
-        if text[end - spaces - 1] != quote {
+        // The library takes a lone quote for the closing one, and what follows for more of the value.
+        let quotes = |text: &[u8]| memchr::memchr_iter(quote, text).count();
+        let has_lone_quote =
+            escape.is_none() && quotes(&text[opening..end]) != 2 + 2 * quotes(&self.unescaped[start..]);
+        if has_lone_quote || text[end - spaces - 1] != quote {
             let error = error!(BAD_COPY_FILE_FORMAT, "a quoted field goes on after its closing quote");
             let hint = r"Give the option escape => '\' if a backslash comes before such quotes, or quote => '' if quotes are text.";
             return Err(Fault::new(opening, error.with_hint(hint)));
