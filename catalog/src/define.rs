@@ -1,27 +1,22 @@
-//! Checks and makes the changes to stored definitions. The calls block.
+//! Checks and makes the changes to stored definitions, in a copy of them. The calls block.
 
 use std::collections::BTreeSet;
 
 use veer_expr::{Error, Field, Result, bail, error};
-use veer_planner::parse::{Commented, Define, TableName, read_only};
+use veer_planner::parse::{Commented, Define, RelationKind, TableName};
 use veer_planner::{Body, Catalog};
-use veer_storage::definitions::{Definitions, Entry, Input, Name, Object, function_of};
+use veer_storage::definitions::{Definitions, Entry, Name, Object, function_of};
 use veer_storage::table_of;
 
 use crate::lookup::check_not_empty;
 use crate::notices::{Notices, notice, skip};
 use crate::source::{Listed, View};
-use crate::stored::{mounted_names, stored_view};
+use crate::stored::{kind_of, mounted_names, stored_view};
 use crate::temporary::Content;
-use crate::views::NewView;
 use crate::visible::Visible;
 
-fn no_schema(schema: &str) -> Error {
+pub(crate) fn no_schema(schema: &str) -> Error {
     error!(INVALID_SCHEMA_NAME, "schema \"{schema}\" does not exist")
-}
-
-fn kind(is_view: bool) -> &'static str {
-    if is_view { "view" } else { "table" }
 }
 
 fn described(all: &Definitions, name: &Name) -> String {
@@ -30,7 +25,7 @@ fn described(all: &Definitions, name: &Name) -> String {
             format!("function {}.{function}({parameters})", name.schema)
         }
         Some(relation) => {
-            format!("{} {}.{relation}", kind(matches!(all.object(name), Some(Object::View { .. }))), name.schema)
+            format!("{} {}.{relation}", kind_of(all.object(name)), name.schema)
         }
         None => format!("schema {}", name.schema),
     }
@@ -43,35 +38,31 @@ fn still_needed(needed: &str, dependent: &str) -> Error {
 }
 
 impl Visible {
-    /// Also gives the session's temporary views that read what has been dropped.
-    pub fn define(&self, define: &Define) -> Result<(Notices, Vec<String>)> {
-        let rights = self.rights();
-        rights.failure.clone().map_or(Ok(()), Err)?;
-        if !rights.is_admin && !matches!(define, Define::Role(_) | Define::Membership(_) | Define::Privileges(_)) {
-            let denied = error!(INSUFFICIENT_PRIVILEGE, "permission denied for {}", define.tag());
-            return Err(denied.with_detail("Only admins may change stored definitions."));
-        }
-        let log = &self.engine.lakes().definitions;
-        let (before, notices) = (log.current()?, self.apply(define)?);
-        let after = log.latest();
-        let is_dropped = |input: &Input| {
-            let name = Name::of_relation(&input.schema, &input.name);
-            before.object(&name).is_some() && after.object(&name).is_none()
-        };
-        let orphans = self
-            .temporary
-            .iter()
-            .filter(|(_, it)| matches!(&it.content, Content::View(view, _) if view.inputs().iter().any(is_dropped)));
-        Ok((notices, orphans.map(|(name, _)| name.clone()).collect()))
+    /// The session's temporary views that read what `after` no longer has.
+    pub(crate) fn orphans(&self, before: &Definitions, after: &Definitions) -> Vec<String> {
+        let is_dropped = |name: Name| before.object(&name).is_some() && after.object(&name).is_none();
+        let is_orphan =
+            |view: &View| view.inputs().iter().any(|it| is_dropped(Name::of_relation(&it.schema, &it.name)));
+        let orphans =
+            self.temporary.iter().filter(|(_, it)| matches!(&it.content, Content::View(view, _) if is_orphan(view)));
+        orphans.map(|(name, _)| name.clone()).collect()
     }
 
-    fn apply(&self, define: &Define) -> Result<Notices> {
+    pub(crate) fn apply(&self, all: &mut Definitions, define: &Define) -> Result<Notices> {
+        self.check_may_define(define)?;
         match define {
-            Define::CreateSchema { name, if_not_exists } => self.create_schema(name, *if_not_exists),
-            Define::DropSchemas { names, if_exists, cascade } => self.drop_schemas(names, *if_exists, *cascade),
+            Define::CreateSchema { name, if_not_exists } => self.create_schema(all, name, *if_not_exists),
+            Define::DropSchemas { names, if_exists, cascade } => self.drop_schemas(all, names, *if_exists, *cascade),
+            Define::RenameSchema { name, to } => self.rename_schema(all, name, to).map(|()| Notices::new()),
             Define::CreateView { name, replace, definition } => {
-                self.create_view(name, self.new_view(definition)?, *replace)
+                self.check_may_create(all, name, define.tag())?;
+                let new = self.new_view(definition)?;
+                self.create(all, name, self.view_object(new.view)?, replace.then_some(&new.fields), false)
             }
+            Define::AlterRelation { name, kind, if_exists, alteration } => match self.find_to_drop(name)? {
+                Some(found) => self.alter_relation(all, found, *kind, alteration).map(|()| Notices::new()),
+                None => skip(*if_exists, name.missing("relation")),
+            },
             Define::CreateExternalTable { name, if_not_exists, format, location, options } => {
                 check_not_empty(location)?;
                 let table = Object::ExternalTable {
@@ -84,20 +75,22 @@ impl Visible {
                     let stored_as = veer_planner::stored_as(format.as_deref().or(Some("parquet")), options.clone())?;
                     self.stored.files(&name.name, location, &stored_as, &|_, _| true)?;
                 }
-                self.create(name, table, None, *if_not_exists)
+                self.create(all, name, table, None, *if_not_exists)
             }
-            Define::CreateFunction { name, replace, definition } => self.create_function(name, *replace, definition),
+            Define::CreateFunction { name, replace, definition } => {
+                self.create_function(all, name, *replace, definition)
+            }
             Define::DropFunctions { functions, if_exists, cascade } => {
-                self.drop_functions(functions, *if_exists, *cascade)
+                self.drop_functions(all, functions, *if_exists, *cascade)
             }
-            Define::DropRelations { names, is_view, if_exists, cascade } => {
-                self.drop_relations(names, *is_view, *if_exists, *cascade, define.tag())
+            Define::DropRelations { names, kind, if_exists, cascade } => {
+                self.drop_relations(all, names, *kind, *if_exists, *cascade)
             }
-            Define::Comment { target, text } => self.comment(target, text.as_ref()).map(|()| Vec::new()),
-            Define::Role(change) => self.change_role(change),
-            Define::Membership(change) => self.change_membership(change),
-            Define::Privileges(change) => self.change_privileges(change),
-            Define::Policy(change) => self.change_policy(change),
+            Define::Comment { target, text } => self.comment(all, target, text.as_ref()).map(|()| Vec::new()),
+            Define::Role(change) => self.change_role(all, change),
+            Define::Membership(change) => self.change_membership(all, change),
+            Define::Privileges(change) => self.change_privileges(all, change),
+            Define::Policy(change) => self.change_policy(all, change),
         }
     }
 
@@ -111,15 +104,15 @@ impl Visible {
         lakes.definitions.refresh();
         lakes.refresh_table(&table.name);
         match self.find(table)?.ok_or_else(|| table.missing("relation"))? {
-            (_, Listed { is_view: true, .. }) => lakes.refresh(),
+            (_, Listed { kind: RelationKind::View, .. }) => lakes.refresh(),
             (_, Listed { name, .. }) => lakes.refresh_table(&name),
         }
         Ok(())
     }
 
-    /// Whether one of the names stands for a stored view or an external table.
+    /// Whether one of the names stands for a stored definition.
     pub fn names_a_definition(&self, names: &[TableName]) -> Result<bool> {
-        let all = self.engine.lakes().definitions.current()?;
+        let all = self.stored.definitions()?;
         let found = names.iter().map(|name| self.find_to_drop(name)).collect::<Result<Vec<_>>>()?;
         Ok(found
             .iter()
@@ -175,15 +168,22 @@ impl Visible {
     }
 
     /// Nothing is dropped under another spelling than its own.
-    fn find_to_drop(&self, table: &TableName) -> Result<Option<(String, Listed)>> {
+    pub(crate) fn find_to_drop(&self, table: &TableName) -> Result<Option<(String, Listed)>> {
         Ok(self.find(table)?.filter(|(_, listed)| listed.name == table.name))
     }
 
-    pub(crate) fn change<T>(&self, edit: impl FnMut(&mut Definitions) -> Result<T>) -> Result<T> {
-        self.engine.lakes().definitions.change(edit)
+    /// Another session may have put another table in the place of the one that was found, or an admin's view in that of one's own.
+    pub(crate) fn check_unreplaced(&self, all: &Definitions, name: &Name) -> Result<()> {
+        let identity = |all: &Definitions| {
+            all.get(name).map(|it| (it.owner.clone(), it.object.as_ref().and_then(Object::home).cloned()))
+        };
+        if identity(all) != identity(self.stored.definitions()?) {
+            bail!(SERIALIZATION_FAILURE, "{} has been replaced", described(all, name));
+        }
+        Ok(())
     }
 
-    fn is_lake(&self, schema: &str) -> bool {
+    pub(crate) fn is_lake(&self, schema: &str) -> bool {
         self.engine.lakes().tables(schema).is_ok_and(|tables| tables.is_some())
     }
 
@@ -193,7 +193,7 @@ impl Visible {
     }
 
     /// A lake that is no longer mounted leaves a schema behind while views remain in it.
-    fn has_schema(&self, all: &Definitions, schema: &str) -> bool {
+    pub(crate) fn has_schema(&self, all: &Definitions, schema: &str) -> bool {
         self.is_lake(schema) || all.has_schema(schema)
     }
 
@@ -206,36 +206,35 @@ impl Visible {
         Ok(())
     }
 
-    fn create_schema(&self, schema: &str, if_not_exists: bool) -> Result<Notices> {
+    pub(crate) fn create_schema(&self, all: &mut Definitions, schema: &str, if_not_exists: bool) -> Result<Notices> {
         if schema.starts_with("pg_") {
             let error = error!(RESERVED_NAME, "unacceptable schema name \"{schema}\"");
             return Err(error.with_detail("The prefix \"pg_\" is reserved for system schemas."));
         }
-        self.change(|all| {
-            if self.is_mounted(schema) || all.has_schema(schema) || self.is_built_in(schema) {
-                return skip(if_not_exists, error!(DUPLICATE_SCHEMA, "schema \"{schema}\" already exists"));
-            }
-            all.edit(&Name::of_schema(schema), |entry| {
-                *entry = Entry { object: Some(Object::Schema), ..Entry::default() }
-            });
-            Ok(Vec::new())
-        })
+        if self.is_mounted(schema) || all.has_schema(schema) || self.is_built_in(schema) {
+            return skip(if_not_exists, error!(DUPLICATE_SCHEMA, "schema \"{schema}\" already exists"));
+        }
+        all.edit(&Name::of_schema(schema), |entry| *entry = Entry { object: Some(Object::Schema), ..Entry::default() });
+        Ok(Vec::new())
     }
 
-    fn drop_schemas(&self, schemas: &[String], if_exists: bool, cascade: bool) -> Result<Notices> {
+    fn drop_schemas(
+        &self,
+        all: &mut Definitions,
+        schemas: &[String],
+        if_exists: bool,
+        cascade: bool,
+    ) -> Result<Notices> {
         for schema in schemas {
             self.check_not_built_in(schema)?;
             if self.is_mounted(schema) || self.is_lake(schema) && !self.stored.definitions()?.has_schema(schema) {
                 bail!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop schema {schema} because a lake is mounted there");
             }
         }
-        self.change(|all| {
-            let (found, missing): (Vec<_>, Vec<_>) = schemas.iter().partition(|schema| self.has_schema(all, schema));
-            let skipped =
-                missing.iter().map(|schema| skip(if_exists, no_schema(schema))).collect::<Result<Vec<_>>>()?;
-            let found: Vec<_> = found.iter().map(|schema| Name::of_schema(schema)).collect();
-            Ok([skipped.concat(), self.remove(all, &found, cascade)?].concat())
-        })
+        let (found, missing): (Vec<_>, Vec<_>) = schemas.iter().partition(|schema| self.has_schema(all, schema));
+        let skipped = missing.iter().map(|schema| skip(if_exists, no_schema(schema))).collect::<Result<Vec<_>>>()?;
+        let found: Vec<_> = found.iter().map(|schema| Name::of_schema(schema)).collect();
+        Ok([skipped.concat(), self.remove(all, &found, cascade)?].concat())
     }
 
     pub(crate) fn check_reads_nothing_temporary(&self, view: &View) -> Result<()> {
@@ -246,18 +245,17 @@ impl Visible {
         Ok(())
     }
 
-    fn create_view(&self, name: &TableName, new: NewView, replace: bool) -> Result<Notices> {
-        self.check_reads_nothing_temporary(&new.view)?;
-        let all = self.engine.lakes().definitions.current()?;
-        let inputs = new.view.inputs().iter().map(|input| Name::of_relation(&input.schema, &input.name));
+    pub(crate) fn view_object(&self, view: View) -> Result<Object> {
+        self.check_reads_nothing_temporary(&view)?;
+        let all = self.stored.definitions()?;
+        let inputs = view.inputs().iter().map(|input| Name::of_relation(&input.schema, &input.name));
         let reads = inputs.filter(|name| all.object(name).is_some()).collect();
-        let View { text: query, columns, search_path, binding, options, .. } = new.view;
-        let view = Object::View { query, columns, search_path, reads, binding, options, has_first_grammar: false };
-        self.create(name, view, replace.then_some(&new.fields), false)
+        let View { text: query, columns, search_path, binding, options, .. } = view;
+        Ok(Object::View { query, columns, search_path, reads, binding, options, has_first_grammar: false })
     }
 
     /// The session's temporary views that read it.
-    fn temporary_readers<'a>(&'a self, read: &'a Name) -> impl Iterator<Item = &'a String> {
+    pub(crate) fn temporary_readers<'a>(&'a self, read: &'a Name) -> impl Iterator<Item = &'a String> {
         let reads = |view: &View| read.relation.as_ref().is_some_and(|name| view.input(&read.schema, name).is_some());
         let readers =
             self.temporary.iter().filter(move |(_, it)| matches!(&it.content, Content::View(view, _) if reads(view)));
@@ -308,37 +306,38 @@ impl Visible {
     }
 
     /// With `replacing`, a view of that name may give way to one with these columns.
-    fn create(
+    pub(crate) fn create(
         &self,
+        all: &mut Definitions,
         table: &TableName,
         new: Object,
         replacing: Option<&[Field]>,
         if_not_exists: bool,
     ) -> Result<Notices> {
-        self.change(|all| {
-            let schema = self.schema_to_create_in(all, table)?;
-            if let Object::View { reads, .. } = &new
-                && let Some(gone) = reads.iter().find(|name| all.object(name).is_none())
-            {
-                bail!(UNDEFINED_TABLE, "relation \"{}\" does not exist", gone.relation.as_deref().unwrap_or_default());
+        let schema = self.schema_to_create_in(all, table)?;
+        if let Some(Object::View { reads, .. }) = new.view()
+            && let Some(gone) = reads.iter().find(|name| all.object(name).is_none())
+        {
+            bail!(UNDEFINED_TABLE, "relation \"{}\" does not exist", gone.relation.as_deref().unwrap_or_default());
+        }
+        let name = Name::of_relation(&schema, &table.name);
+        let mounted = mounted_names(self.engine.lakes(), all, &schema)?;
+        let is_in_lake = mounted.iter().any(|known| *known == table.name || known.to_lowercase() == table.name)
+            && (if_not_exists || !self.is_located_in(&new, &schema, &table.name));
+        let owner = self.new_owner(all, &name)?;
+        match (all.object(&name), replacing) {
+            // One that takes the place of a lake's table keeps its rights and policies.
+            (None, _) if !is_in_lake && mounted.contains(&table.name) => {}
+            (None, _) if !is_in_lake => all.edit(&name, |entry| *entry = Entry { owner, ..Entry::default() }),
+            (Some(Object::View { .. }), Some(fields)) => {
+                self.check_owns(all, &name)?;
+                self.check_replacement(&schema, stored_view(all, &name)?.into(), fields)?
             }
-            let name = Name::of_relation(&schema, &table.name);
-            let mounted = mounted_names(self.engine.lakes(), all, &schema)?;
-            let is_in_lake = mounted.iter().any(|known| *known == table.name || known.to_lowercase() == table.name)
-                && (if_not_exists || !self.is_located_in(&new, &schema, &table.name));
-            match (all.object(&name), replacing) {
-                // One that takes the place of a lake's table keeps its rights and policies.
-                (None, _) if !is_in_lake && mounted.contains(&table.name) => {}
-                (None, _) if !is_in_lake => all.remove(&name),
-                (Some(old), Some(fields)) => {
-                    self.check_replacement(&schema, stored_view(&table.name, old)?.into(), fields)?
-                }
-                (None, Some(_)) => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a view", table.name),
-                _ => return skip(if_not_exists, error!(DUPLICATE_TABLE, "relation \"{}\" already exists", table.name)),
-            }
-            all.edit(&name, |entry| entry.object = Some(new.clone()));
-            Ok(Vec::new())
-        })
+            (_, Some(_)) => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a view", table.name),
+            _ => return skip(if_not_exists, error!(DUPLICATE_TABLE, "relation \"{}\" already exists", table.name)),
+        }
+        all.edit(&name, |entry| entry.object = Some(new));
+        Ok(Vec::new())
     }
 
     /// Whether it is an external table of another format than Parquet within that table of a lake, whose place it may then take. That is how
@@ -353,38 +352,40 @@ impl Visible {
 
     fn drop_relations(
         &self,
+        all: &mut Definitions,
         tables: &[TableName],
-        is_view: bool,
+        kind: RelationKind,
         if_exists: bool,
         cascade: bool,
-        command: &str,
     ) -> Result<Notices> {
         let found = tables.iter().map(|table| self.find_to_drop(table)).collect::<Result<Vec<_>>>()?;
-        self.change(|all| {
-            let (mut names, mut notices) = (Vec::new(), Vec::new());
-            for (table, found) in tables.iter().zip(&found) {
-                found.iter().try_for_each(|(schema, _)| self.check_not_built_in(schema))?;
-                let name = found.as_ref().map(|(schema, listed)| Name::of_relation(schema, &listed.name));
-                match (found, name.filter(|name| all.object(name).is_some())) {
-                    (Some((_, listed)), _) if listed.is_view != is_view => {
-                        bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a {}", table.name, kind(is_view))
-                    }
-                    (_, Some(name)) => names.push(name),
-                    (Some((schema, _)), None) if !is_view && self.is_lake(schema) => return Err(read_only(command)),
-                    _ => notices.extend(skip(if_exists, table.missing(kind(is_view)))?),
+        let (mut names, mut notices) = (Vec::new(), Vec::new());
+        for (table, found) in tables.iter().zip(&found) {
+            found.iter().try_for_each(|(schema, _)| self.check_not_built_in(schema))?;
+            let name = found.as_ref().map(|(schema, listed)| Name::of_relation(schema, &listed.name));
+            match (found, name.filter(|name| all.object(name).is_some())) {
+                (Some((_, listed)), _) if listed.kind != kind => return Err(kind.mismatch(&table.name)),
+                (_, Some(name)) => {
+                    self.check_owns(all, &name)?;
+                    self.check_unreplaced(all, &name)?;
+                    names.push(name);
                 }
+                (Some((schema, _)), None) if kind == RelationKind::Table && self.is_lake(schema) => {
+                    return Err(self.refusal_for_lake_table(kind.drop_tag()));
+                }
+                _ => notices.extend(skip(if_exists, table.missing(kind))?),
             }
-            Ok([notices, self.remove(all, &names, cascade)?].concat())
-        })
+        }
+        Ok([notices, self.remove(all, &names, cascade)?].concat())
     }
 
-    fn comment(&self, target: &Commented, text: Option<&String>) -> Result<()> {
+    fn comment(&self, all: &mut Definitions, target: &Commented, text: Option<&String>) -> Result<()> {
         let find = |table| self.find(table)?.ok_or_else(|| table.missing("relation"));
         let (name, column) = match target {
             Commented::Schema(schema) => (Name::of_schema(schema), None),
-            Commented::Relation { name, is_view } => match find(name)? {
-                (schema, listed) if listed.is_view == *is_view => (Name::of_relation(&schema, &listed.name), None),
-                _ => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a {}", name.name, kind(*is_view)),
+            Commented::Relation { name, kind } => match find(name)? {
+                (schema, listed) if listed.kind == *kind => (Name::of_relation(&schema, &listed.name), None),
+                _ => return Err(kind.mismatch(&name.name)),
             },
             Commented::Column(table, column) => {
                 let (schema, listed) = find(table)?;
@@ -392,14 +393,13 @@ impl Visible {
             }
         };
         self.check_not_built_in(&name.schema)?;
-        self.change(|all| {
-            self.check_still_there(all, &name)?;
-            all.edit(&name, |entry| match (&column, text) {
-                (None, _) => entry.comment = text.cloned(),
-                (Some(column), Some(text)) => drop(entry.column_comments.insert(column.clone(), text.clone())),
-                (Some(column), None) => drop(entry.column_comments.remove(column)),
-            });
-            Ok(())
-        })
+        self.check_still_there(all, &name)?;
+        self.check_owns(all, &name)?;
+        all.edit(&name, |entry| match (&column, text) {
+            (None, _) => entry.comment = text.cloned(),
+            (Some(column), Some(text)) => drop(entry.column_comments.insert(column.clone(), text.clone())),
+            (Some(column), None) => drop(entry.column_comments.remove(column)),
+        });
+        Ok(())
     }
 }

@@ -90,7 +90,7 @@ impl Visible {
     }
 
     fn overloads(&self, schema: Option<&str>, name: &str) -> Result<Vec<Kept>> {
-        let (schemas, mut all) = (self.searched(schema), self.engine.lakes().definitions.latest());
+        let (schemas, mut all) = (self.searched(schema), self.stored.known_definitions());
         // A built-in function must not wait for the catalog, nor fail with it.
         let is_built_in = registry().get(name).is_some() || name == "coalesce" || schema == Some("pg_catalog");
         if !is_built_in || schemas.iter().any(|schema| all.overloads(schema, name).next().is_some()) {
@@ -108,13 +108,23 @@ impl Visible {
     }
 
     pub(crate) fn callable(&self, schema: Option<&str>, name: &str) -> Result<Vec<Function>> {
-        Ok(self.overloads(schema, name)?.into_iter().map(|kept| self.as_callable(kept)).collect())
+        let found = self.overloads(schema, name)?;
+        self.inputs.iter().for_each(|inputs| found.iter().for_each(|kept| inputs.add(kept.definition.to_string())));
+        Ok(found.into_iter().map(|kept| self.as_callable(kept)).collect())
     }
 
     fn as_callable(&self, Kept { schema, key, oid, definition, search_path }: Kept) -> Function {
         let view = search_path.map(|search_path| {
             let (text, query) = (String::new(), definition.query().clone());
-            Arc::new(View { text, query, columns: Vec::new(), search_path, binding: None, options: Vec::new() })
+            Arc::new(View {
+                text,
+                query,
+                columns: Vec::new(),
+                search_path,
+                binding: None,
+                options: Vec::new(),
+                owner: None,
+            })
         });
         Function { schema, key, oid, definition, catalog: Box::new(Visible { view, ..self.outermost() }) }
     }
@@ -130,20 +140,19 @@ impl Visible {
 
     pub(crate) fn create_function(
         &self,
+        all: &mut Definitions,
         name: &TableName,
         may_replace: bool,
         definition: &FunctionDefinition,
     ) -> Result<Notices> {
         let key = self.new_function(&name.name, definition, false)?;
         let object = Object::Function { definition: definition.to_string(), search_path: self.lasting_path() };
-        self.change(|all| {
-            let place = Name::of_relation(&self.schema_to_create_in(all, name)?, &key);
-            if let Some(old) = all.object(&place) {
-                check_replacement(&stored(&place.schema, &key, old)?.definition, definition, may_replace, &name.name)?;
-            }
-            all.edit(&place, |entry| entry.object = Some(object.clone()));
-            Ok(Notices::new())
-        })
+        let place = Name::of_relation(&self.schema_to_create_in(all, name)?, &key);
+        if let Some(old) = all.object(&place) {
+            check_replacement(&stored(&place.schema, &key, old)?.definition, definition, may_replace, &name.name)?;
+        }
+        all.edit(&place, |entry| entry.object = Some(object.clone()));
+        Ok(Notices::new())
     }
 
     /// The schema and the key of the one that DROP FUNCTION means. `types` has a column for each parameter.
@@ -166,6 +175,7 @@ impl Visible {
 
     pub(crate) fn drop_functions(
         &self,
+        all: &mut Definitions,
         functions: &[(TableName, Option<Query>)],
         if_exists: bool,
         cascade: bool,
@@ -179,6 +189,6 @@ impl Visible {
                 Err(missing) => notices.extend(skip(if_exists, missing)?),
             }
         }
-        Ok([notices, self.change(|all| self.remove(all, &names, cascade))?].concat())
+        Ok([notices, self.remove(all, &names, cascade)?].concat())
     }
 }

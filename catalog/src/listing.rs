@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use veer_expr::{Field, Result};
+use veer_expr::{Field, Result, TableShape};
+use veer_planner::parse::RelationKind;
 use veer_planner::{Body, Catalog, Table};
 
 use crate::source::{Entry, Listing, Schema};
@@ -50,9 +51,18 @@ impl Visible {
 
     /// That of a stored or temporary table, if the user may know how many rows it has.
     pub(crate) fn table_of(&self, entry: &Entry) -> Option<Arc<dyn Table>> {
-        let is_stored = !entry.listed.is_view && SystemRelation::named(&entry.schema, &entry.listed.name).is_none();
+        let is_stored = entry.listed.kind != RelationKind::View
+            && SystemRelation::named(&entry.schema, &entry.listed.name).is_none();
         let is_stored = is_stored && self.outermost().has_all_rows(&entry.schema, &entry.listed.name);
         if let Body::Table(table) = is_stored.then(|| self.body_of(entry))?? { Some(table) } else { None }
+    }
+
+    /// That of a temporary or a Delta table.
+    pub(crate) fn shape_of(&self, entry: &Entry) -> Option<Arc<TableShape>> {
+        if self.is_temporary_schema(&entry.schema) {
+            return Some(self.temporary.get(&entry.listed.name)?.table()?.shape.clone());
+        }
+        veer_exec::scannable(&self.table_of(entry)?).stored()?.shape().map(Arc::new)
     }
 
     pub(crate) fn columns_of(&self, entry: &Entry) -> Vec<Field> {

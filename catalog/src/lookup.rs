@@ -6,11 +6,13 @@ use std::time::Duration;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 use veer_exec::Usage;
-use veer_expr::{AsOf, Error, Result, StoredAs, Value, bail, interrupt};
-use veer_planner::parse::Query;
+use veer_expr::{AsOf, Error, Result, StoredAs, Value, bail, error, interrupt};
+use veer_planner::parse::{Query, RelationKind};
 use veer_planner::plan::withheld;
 use veer_planner::{Body, Catalog, Found, Function, Origin, Plan, RunningPlan, Table, optimize};
+use veer_storage::definitions::Name;
 
+use crate::materialized::is_populated;
 use crate::oids::{self, CATALOG_SCHEMA};
 use crate::source::{Definition, Listed, Schema};
 use crate::system::facts::{RELATIONS, SystemRelation};
@@ -35,7 +37,10 @@ impl Visible {
     }
 
     pub fn list(&self, schema: &str) -> Result<Vec<Listed>> {
-        let listed = |name: &str, is_view| Listed { name: name.to_owned(), is_view, ..Listed::default() };
+        let listed = |name: &str, is_view| {
+            let kind = if is_view { RelationKind::View } else { RelationKind::Table };
+            Listed { name: name.to_owned(), kind, ..Listed::default() }
+        };
         Ok(match schema {
             "veer" => veer_schema::VIEWS.iter().map(|name| listed(name, true)).collect(),
             "pg_catalog" | "information_schema" => {
@@ -70,7 +75,9 @@ impl Visible {
     }
 
     fn may_see(&self, schema: &str, name: &str) -> bool {
-        self.may_open(schema, name) || self.rights().sees_all_names
+        self.may_open(schema, name)
+            || self.rights().sees_all_names
+            || self.may_use(schema) && self.rights().has_any_grant(&Name::of_relation(schema, name))
     }
 
     pub(crate) fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>> {
@@ -89,8 +96,18 @@ impl Visible {
     /// The default search path starts with a schema of the user's name, and must not wait for a catalog that is down.
     fn is_absent_user_schema(&self, schema: &str) -> Result<bool> {
         let is_users = self.users.iter().map(|user| &*user.name).chain([&*self.env.user]).any(|name| name == schema)
-            || self.engine.lakes().definitions.latest().role(schema).is_some();
+            || self.stored.known_definitions().role(schema).is_some();
         Ok(is_users && !block_in_place(|| self.stored.knows_schema(schema))?)
+    }
+
+    fn has_others_rights(&self) -> bool {
+        self.unlimited || self.definer.is_some()
+    }
+
+    /// For a table that a query is about to read.
+    fn checked(&self, table: Arc<dyn Table>) -> Result<Arc<dyn Table>> {
+        self.inputs.iter().for_each(|inputs| inputs.add_table(&table));
+        self.check_foreign_files(&table).map(|()| table)
     }
 
     pub(crate) fn schema_oid(&self, schema: &str) -> u32 {
@@ -114,26 +131,40 @@ impl Visible {
 }
 
 impl Catalog for Visible {
-    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Option<Found>> {
+    fn relation(&self, schema: Option<&str>, written: &str) -> Result<Option<Found>> {
         let is_qualified = schema.is_some();
-        for schema in self.searched(schema).into_iter().filter(|schema| self.is_in_reach(schema, name)) {
+        for schema in self.searched(schema).into_iter().filter(|schema| self.is_in_reach(schema, written)) {
+            let name = self.current_name(&schema, written);
             if !self.may_open(&schema, name) && !self.is_absent_user_schema(&schema)? {
                 self.refuse(&schema, name, is_qualified)?;
             }
             self.check_holds_no_secured_rows(&schema, name)?;
             let opened = match self.open(&schema, name) {
-                Err(cause) if self.is_hidden(&schema, name) => return Err(hidden_cause(cause)),
+                Err(cause) if self.is_hidden(&schema, written) => return Err(hidden_cause(cause)),
                 opened => opened?,
             };
             let body = match opened {
                 // What a view read is gone, and nothing further along the path may stand in for it.
-                None if self.known_columns(&schema, name).is_some() => break,
+                None if self.known_columns(&schema, written).is_some() => break,
                 None => continue,
-                Some(Definition::Table(table)) => self.check_foreign_files(&table).map(|()| Body::Table(table))?,
-                Some(Definition::View(view)) => Body::View(self.opened(&schema, view)?),
+                Some(Definition::Table(table)) if !self.describes && !is_populated(&table) => {
+                    let error = error!(
+                        OBJECT_NOT_IN_PREREQUISITE_STATE,
+                        "materialized view \"{written}\" has not been populated"
+                    );
+                    return Err(error.with_hint("Use the REFRESH MATERIALIZED VIEW command."));
+                }
+                Some(Definition::Table(table)) => Body::Table(self.checked(table)?),
+                Some(Definition::View(view)) => {
+                    self.inputs
+                        .iter()
+                        .for_each(|it| it.add((&view.text, &view.columns, view.binding.as_ref().map(|it| it.made))));
+                    Body::View(self.opened(&schema, view)?)
+                }
             };
             let (oid, restriction) = (self.relation_oid(&schema, name), self.restriction(&schema, name)?);
-            return Ok(Some(Found { oid, schema, name: name.to_owned(), body, restriction }));
+            self.inputs.iter().filter(|_| restriction.is_some()).for_each(|inputs| inputs.add_unknown());
+            return Ok(Some(Found { oid, schema, name: written.to_owned(), body, restriction }));
         }
         Ok(None)
     }
@@ -144,24 +175,25 @@ impl Catalog for Visible {
         let may_read = |schema: &str, table: Option<&str>| self.may_read_files(schema, table);
         match block_in_place(|| self.stored.files(name, path, stored_as, &may_read)) {
             Err(cause) if self.are_files_hidden(path) => Err(hidden_cause(cause)),
-            table => table,
+            table => table.inspect(|table| self.inputs.iter().for_each(|inputs| inputs.add_table(table))),
         }
     }
 
     fn table_as_of(&self, table: &dyn Table, as_of: &AsOf) -> Result<Arc<dyn Table>> {
-        let earlier = block_in_place(|| table.as_of(as_of))?;
-        self.check_foreign_files(&earlier).map(|()| earlier)
+        self.checked(block_in_place(|| table.as_of(as_of))?)
     }
 
     fn is_hidden(&self, schema: &str, name: &str) -> bool {
-        self.unlimited && !self.is_built_in(schema) && !self.outermost().may_read(schema, name)
+        self.has_others_rights()
+            && !self.is_built_in(schema)
+            && !self.outermost().may_read(schema, self.current_name(schema, name))
     }
 
     fn are_files_hidden(&self, path: &str) -> bool {
         let reader = self.outermost();
         let may_read = |schema: &str, table: Option<&str>| reader.may_read_files(schema, table);
-        self.unlimited
-            && !self.rights().is_unlimited()
+        self.has_others_rights()
+            && !reader.rights().is_unlimited()
             && block_in_place(|| self.engine.lakes().locate(path, may_read).is_err())
     }
 
@@ -170,7 +202,8 @@ impl Catalog for Visible {
     }
 
     fn refuses_null(&self, Origin { relation, column }: Origin) -> bool {
-        self.temporary.values().any(|it| it.oid == relation && it.refuses_null(column as usize - 1))
+        let shape = self.listing().ok().and_then(|listing| self.shape_of(listing.entry(relation)?));
+        shape.is_some_and(|shape| shape.columns.get(column as usize - 1).is_some_and(|column| column.is_required))
     }
 
     fn functions(&self, schema: Option<&str>, name: &str) -> Result<Vec<Function>> {
@@ -220,6 +253,8 @@ impl Catalog for Visible {
         for schema in self.searched(schema).into_iter().filter(|schema| self.may_use(schema)) {
             let listed = self.list(&schema)?.into_iter().map(|listed| listed.name);
             names.extend(listed.filter(|name| self.is_in_reach(&schema, name)));
+            let inputs = self.view.iter().flat_map(|view| view.inputs());
+            names.extend(inputs.filter(|it| it.schema == schema && it.renamed.is_some()).map(|it| it.name.clone()));
         }
         Ok(names)
     }

@@ -15,6 +15,9 @@ use crate::visible::Visible;
 impl Visible {
     /// By the same version of the catalog as all else that the statement sees.
     pub fn rights(&self) -> &Rights {
+        if let Some(definer) = &self.definer {
+            return definer;
+        }
         self.rights.get_or_init(|| {
             let (user, session_user) = (&*self.env.user, &*self.env.session_user);
             let directory = match self.fixed_admin().map_or_else(|| self.current_directory(), Ok) {
@@ -124,11 +127,7 @@ impl Visible {
                 bail!(INSUFFICIENT_PRIVILEGE, "permission denied for schema {schema}");
             }
         } else if let Some(listed) = block_in_place(|| self.stored.find(schema, name))? {
-            bail!(
-                INSUFFICIENT_PRIVILEGE,
-                "permission denied for {} {name}",
-                if listed.is_view { "view" } else { "table" }
-            );
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for {} {name}", listed.kind);
         }
         Ok(())
     }

@@ -5,12 +5,19 @@ use std::sync::Arc;
 
 use veer_expr::{Result, StoredAs};
 use veer_planner::Table;
-use veer_planner::parse::Query;
+use veer_planner::parse::{Query, RelationKind};
+use veer_storage::TableDraft;
 use veer_storage::definitions::{Binding, Definitions};
 
 /// One snapshot: asking twice gives the same. The calls may block.
 pub trait Source: Send + Sync {
     fn definitions(&self) -> Result<&Arc<Definitions>>;
+
+    /// The same without waiting, and so perhaps as they were.
+    fn known_definitions(&self) -> Arc<Definitions>;
+
+    /// If the transaction has made or changed the table that lies there.
+    fn draft(&self, location: &str) -> Option<TableDraft>;
 
     /// The same snapshot, except that the tables which it opens first are let go with it.
     fn fork(&self) -> Arc<dyn Source>;
@@ -44,7 +51,7 @@ pub struct Schema {
 #[derive(Clone, Default)]
 pub struct Listed {
     pub name: String,
-    pub is_view: bool,
+    pub kind: RelationKind,
     /// A view's, each as `name=value`.
     pub options: Vec<String>,
     pub comment: Option<String>,
@@ -70,6 +77,8 @@ pub struct View {
     pub binding: Option<Binding>,
     /// Each is `name=value`.
     pub options: Vec<String>,
+    /// That of a stored view, unless it is an admin's.
+    pub owner: Option<String>,
 }
 
 /// Every schema and relation that a user sees.

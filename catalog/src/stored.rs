@@ -3,39 +3,61 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use veer_exec::Snapshots;
+use veer_exec::{LakeTable, Snapshots};
 use veer_expr::{Result, StoredAs, bail, error};
 use veer_planner::Table;
-use veer_planner::parse::{Grammar, parse_stored};
+use veer_planner::parse::{Grammar, RelationKind, parse_stored};
 use veer_storage::definitions::{Definitions, Entry, Name, Object, function_of};
-use veer_storage::{FIRST_SCHEMA, Lakes, Tables};
+use veer_storage::{FIRST_SCHEMA, Lakes, TableDraft, Tables};
 
 use crate::source::{Definition, Listed, MayRead, Schema, Source, View};
 
-pub fn stored_view(name: &str, object: &Object) -> Result<View> {
-    let Object::View { query: text, columns, search_path, binding, options, has_first_grammar, .. } = object.clone()
-    else {
-        bail!(WRONG_OBJECT_TYPE, "\"{name}\" is not a view");
+pub fn kind_of(object: Option<&Object>) -> RelationKind {
+    match object {
+        Some(Object::View { .. }) => RelationKind::View,
+        Some(Object::Table { view: Some(_), .. }) => RelationKind::MaterializedView,
+        _ => RelationKind::Table,
+    }
+}
+
+/// A view, or the one that is materialized.
+pub fn stored_view(all: &Definitions, object: &Name) -> Result<View> {
+    let (name, owner) =
+        (object.relation.as_deref().unwrap_or_default(), all.get(object).and_then(|it| it.owner.clone()));
+    let view = all.object(object).and_then(Object::view).cloned();
+    let Some(Object::View { query: text, columns, search_path, binding, options, has_first_grammar, .. }) = view else {
+        return Err(RelationKind::View.mismatch(name));
     };
     let grammar = if has_first_grammar { Grammar::First } else { Grammar::Current };
     let Ok(query) = parse_stored(&text, grammar) else {
         bail!(DATA_CORRUPTED, "the stored text of view \"{name}\" is not a query");
     };
-    Ok(View { text, query, columns, search_path, binding, options })
+    Ok(View { text, query, columns, search_path, binding, options, owner })
 }
 
 fn listed(name: &str, entry: &Entry) -> Listed {
-    let (is_view, options) = match &entry.object {
-        Some(Object::View { options, .. }) => (true, options.clone()),
-        _ => (false, Vec::new()),
-    };
+    let options = if let Some(Object::View { options, .. }) = &entry.object { options.clone() } else { Vec::new() };
     let column_comments = entry.column_comments.clone().into_iter().collect();
-    Listed { name: name.to_owned(), is_view, options, comment: entry.comment.clone(), column_comments }
+    Listed {
+        name: name.to_owned(),
+        kind: kind_of(entry.object.as_ref()),
+        options,
+        comment: entry.comment.clone(),
+        column_comments,
+    }
 }
 
 impl Source for Snapshots {
     fn definitions(&self) -> Result<&Arc<Definitions>> {
         Snapshots::definitions(self)
+    }
+
+    fn known_definitions(&self) -> Arc<Definitions> {
+        Snapshots::known_definitions(self)
+    }
+
+    fn draft(&self, location: &str) -> Option<TableDraft> {
+        Snapshots::draft(self, location).cloned()
     }
 
     fn fork(&self) -> Arc<dyn Source> {
@@ -73,9 +95,18 @@ impl Source for Snapshots {
     }
 
     fn open(&self, schema: &str, name: &str) -> Result<Option<Definition>> {
-        let all = self.definitions()?;
-        Ok(match all.object(&Name::of_relation(schema, name)) {
-            Some(view @ Object::View { .. }) => Some(Definition::View(stored_view(name, view)?.into())),
+        let (all, object) = (self.definitions()?, Name::of_relation(schema, name));
+        Ok(match all.object(&object) {
+            Some(Object::View { .. }) => Some(Definition::View(stored_view(all, &object)?.into())),
+            Some(Object::Table { home, .. }) => {
+                match self.lakes.location_of(home).and_then(|it| Snapshots::draft(self, &it)) {
+                    Some(draft) => Some(Definition::Table(LakeTable::shared(draft.table()))),
+                    None => {
+                        let (lake, folder) = self.lakes.place_of(home)?;
+                        self.matching(lake, name, &folder, &StoredAs::format("delta"))?.map(Definition::Table)
+                    }
+                }
+            }
             Some(Object::ExternalTable { location, format, options }) => {
                 let stored_as = veer_planner::stored_as(format.as_deref().or(Some("parquet")), options.clone())?;
                 Some(Definition::Table(self.files(name, location, &stored_as, &|_, _| true)?))

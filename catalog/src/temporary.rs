@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use veer_exec::{Keeper, KeptRows, RowCollector};
-use veer_expr::{Batch, Field, Result, bail};
-use veer_planner::parse::{FunctionDefinition, OnCommit};
+use roaring::RoaringTreemap;
+use veer_exec::{Keeper, KeptRows};
+use veer_expr::{Batch, Column, Result, TableShape, Value, bail, interrupt};
+use veer_planner::Table;
+use veer_planner::parse::{FunctionDefinition, OnCommit, RelationKind};
 
 use crate::oids::FIRST_TEMPORARY;
 use crate::source::{Definition, Listed, View};
@@ -30,8 +32,8 @@ pub enum Content {
 
 pub struct TemporaryTable {
     pub name: String,
-    pub fields: Vec<Field>,
-    pub not_null: Vec<bool>,
+    pub shape: Arc<TableShape>,
+    pub(crate) counters: BTreeMap<String, i64>,
     pub on_commit: OnCommit,
     /// Each is over twice the size of the next, so that many small inserts copy a row only a few times.
     pieces: Mutex<Vec<KeptRows>>,
@@ -52,98 +54,112 @@ impl Temporary {
         let listed = Listed { name: name.to_owned(), ..Listed::default() };
         match &self.content {
             Content::Table(_) => Some(listed),
-            Content::View(view, _) => Some(Listed { is_view: true, options: view.options.clone(), ..listed }),
+            Content::View(view, _) => {
+                Some(Listed { kind: RelationKind::View, options: view.options.clone(), ..listed })
+            }
             Content::Function(_) => None,
         }
-    }
-
-    pub(crate) fn refuses_null(&self, column: usize) -> bool {
-        self.table().is_some_and(|table| table.not_null[column])
     }
 
     pub(crate) fn definition(&self) -> Result<Definition> {
         Ok(match &self.content {
             Content::View(view, _) => Definition::View(view.clone()),
             Content::Function(_) => bail!(WRONG_OBJECT_TYPE, "a function is not a relation"),
-            Content::Table(table) => {
-                let mut pieces = table.pieces.lock();
-                if pieces.len() != 1 {
-                    *pieces = vec![table.merged(&pieces)?];
-                }
-                Definition::Table(pieces[0].table())
-            }
+            Content::Table(table) => Definition::Table(table.table()?),
         })
     }
 }
 
 impl TemporaryTable {
-    pub fn new(
-        name: String,
-        fields: Vec<Field>,
-        not_null: Vec<bool>,
-        on_commit: OnCommit,
-        keeper: Keeper,
-    ) -> TemporaryTable {
-        TemporaryTable { name, fields, not_null, on_commit, pieces: Mutex::default(), keeper }
+    pub fn new(name: String, shape: TableShape, on_commit: OnCommit, keeper: Keeper) -> TemporaryTable {
+        TemporaryTable {
+            name,
+            shape: shape.into(),
+            counters: BTreeMap::new(),
+            on_commit,
+            pieces: Mutex::default(),
+            keeper,
+        }
+    }
+
+    pub fn table(&self) -> Result<Arc<dyn Table>> {
+        let mut pieces = self.pieces.lock();
+        if pieces.len() != 1 {
+            *pieces = vec![self.merged(&pieces)?];
+        }
+        Ok(pieces[0].table())
+    }
+
+    fn with_pieces(&self, pieces: Vec<KeptRows>, keeper: Keeper) -> TemporaryTable {
+        let (name, shape, counters) = (self.name.clone(), self.shape.clone(), self.counters.clone());
+        TemporaryTable { name, shape, counters, on_commit: self.on_commit, pieces: pieces.into(), keeper }
+    }
+
+    fn copy(&self) -> TemporaryTable {
+        self.with_pieces(self.pieces.lock().clone(), self.keeper.clone())
     }
 
     pub fn emptied(&self) -> TemporaryTable {
         self.with_pieces(Vec::new(), self.keeper.clone())
     }
 
-    fn with_pieces(&self, pieces: Vec<KeptRows>, keeper: Keeper) -> TemporaryTable {
-        let TemporaryTable { name, fields, not_null, on_commit, .. } = self;
-        let empty = TemporaryTable::new(name.clone(), fields.clone(), not_null.clone(), *on_commit, keeper);
-        TemporaryTable { pieces: pieces.into(), ..empty }
+    pub fn renamed(&self, name: String) -> TemporaryTable {
+        TemporaryTable { name, ..self.copy() }
     }
 
-    /// `keeper` has the caps of the statement that adds the rows.
-    pub fn collector(&self, keeper: Keeper) -> Collector {
-        let rows = keeper.collector(&self.name, &self.fields);
-        Collector { table: self.with_pieces(self.pieces.lock().clone(), keeper), rows }
+    pub(crate) fn with_counter(&self, name: &str, value: i64) -> TemporaryTable {
+        let mut table = self.copy();
+        table.counters.insert(name.to_owned(), value);
+        table
     }
 
     fn merged(&self, pieces: &[KeptRows]) -> Result<KeptRows> {
-        let mut rows = self.keeper.collector(&self.name, &self.fields);
+        let mut rows = self.keeper.collector(&self.name, &self.shape.fields());
         pieces.iter().try_for_each(|piece| rows.add_kept(piece))?;
         Ok(rows.finish())
     }
-}
 
-/// Gathers the rows that one statement adds to a table.
-pub struct Collector {
-    table: TemporaryTable,
-    rows: RowCollector,
-}
-
-impl Collector {
-    pub fn rows(&self) -> usize {
-        self.rows.rows
-    }
-
-    pub fn add(&mut self, batch: &Batch) -> Result<()> {
-        let TemporaryTable { name: table, fields, not_null, .. } = &self.table;
-        for ((column, Field { name, .. }), _) in batch.columns.iter().zip(fields).zip(not_null).filter(|it| *it.1) {
-            if column.flatten().valid.is_some_and(|valid| valid.contains(&false)) {
-                bail!(
-                    NOT_NULL_VIOLATION,
-                    "null value in column \"{name}\" of relation \"{table}\" violates not-null constraint"
-                );
-            }
+    /// With each batch of its rows as `edit` gives it.
+    fn rewritten(self, mut edit: impl FnMut(Batch) -> Batch) -> Result<TemporaryTable> {
+        let mut rows = self.keeper.collector(&self.name, &self.shape.fields());
+        for batch in std::mem::take(&mut *self.pieces.lock()).into_iter().flat_map(KeptRows::into_batches) {
+            interrupt::point();
+            rows.add(&edit(batch?))?;
         }
-        self.rows.add(batch)
+        Ok(TemporaryTable { pieces: vec![rows.finish()].into(), ..self })
     }
 
-    /// The table with these rows too.
-    pub fn finish(self) -> Result<TemporaryTable> {
-        let Collector { table, rows } = self;
-        let mut pieces = [&table.pieces.lock()[..], &[rows.finish()]].concat();
+    /// Here and below, `keeper` has the caps of the statement that changes it.
+    pub(crate) fn with_shape(&self, shape: TableShape, keeper: Keeper) -> Result<TemporaryTable> {
+        let added: Vec<_> =
+            shape.columns[self.shape.columns.len()..].iter().map(|column| column.ty.physical()).collect();
+        let table = TemporaryTable { shape: shape.into(), keeper, ..self.copy() };
+        if added.is_empty() {
+            return Ok(table);
+        }
+        table.rewritten(|mut batch| {
+            batch.columns.extend(added.iter().map(|&physical| Column::constant(&Value::Null, physical, batch.rows)));
+            batch
+        })
+    }
+
+    /// `removed` are positions in its [table](TemporaryTable::table).
+    pub fn with_rows(&self, removed: &RoaringTreemap, added: KeptRows, keeper: Keeper) -> Result<TemporaryTable> {
+        let (mut table, mut end) = (TemporaryTable { keeper, ..self.copy() }, 0);
+        if !removed.is_empty() {
+            table = table.rewritten(|batch| {
+                let (start, rows) = (end, 0..batch.rows as u32);
+                end += batch.rows as u64;
+                batch.retain(rows.filter(|&row| !removed.contains(start + u64::from(row))).collect())
+            })?;
+        }
+        let mut pieces = [&table.pieces.lock()[..], &[added]].concat();
         while let [.., before, last] = &pieces[..]
             && before.rows <= 2 * last.rows
         {
             let pair = pieces.split_off(pieces.len() - 2);
             pieces.push(table.merged(&pair)?);
         }
-        Ok(table.with_pieces(pieces, table.keeper.clone()))
+        Ok(TemporaryTable { pieces: pieces.into(), ..table })
     }
 }

@@ -13,6 +13,7 @@ use veer_planner::parse::{ViewDefinition, is_security_barrier};
 use veer_planner::{Parameters, analyze};
 use veer_storage::definitions::{Binding, Input};
 
+use crate::access::Rights;
 use crate::columns::renamed;
 use crate::settings::{Setting, Settings};
 use crate::source::View;
@@ -20,7 +21,7 @@ use crate::visible::Visible;
 
 const BOUND_SETTINGS: [Setting; 4] = [Setting::TimeZone, Setting::DateStyle, Setting::IntervalStyle, Setting::AnsiMode];
 
-fn bound_settings(settings: &Settings) -> BTreeMap<String, String> {
+pub(crate) fn bound_settings(settings: &Settings) -> BTreeMap<String, String> {
     BOUND_SETTINGS.map(|setting| (setting.definition().name.to_owned(), settings.get(setting).to_owned())).into()
 }
 
@@ -86,6 +87,7 @@ impl Visible {
             search_path: self.lasting_path(),
             binding: Some(Binding { settings, made: self.env.now.0, inputs }),
             options: options.clone(),
+            owner: None,
         };
         Ok(NewView { view, fields, relations: analyzed.relations })
     }
@@ -94,6 +96,7 @@ impl Visible {
         let inputs = inputs.into_iter().map(|veer_planner::Input { schema, name, columns }| Input {
             schema: self.actual_schema(&schema),
             name,
+            renamed: None,
             columns: columns.iter().map(|column| column.name().to_owned()).collect(),
         });
         BTreeSet::from_iter(inputs).into_iter().collect()
@@ -138,7 +141,9 @@ impl Visible {
             let binding = self.late_bindings.get(&view).or_else(|| self.bind_late(&view));
             view = Arc::new(View { binding, ..View::clone(&view) });
         }
-        Visible { unlimited: !self.is_built_in(schema), ..self.clone() }.within(view)
+        let definer = view.owner.as_ref().map(|owner| self.current_directory().map(|it| Rights::of(owner, &it).into()));
+        let unlimited = !self.is_built_in(schema) && definer.is_none();
+        Visible { unlimited, definer: definer.transpose()?, ..self.clone() }.within(view)
     }
 
     /// The view, which reads with these rights.
@@ -174,6 +179,11 @@ impl Visible {
             host: Some(Arc::new(self.clone())),
             ..self.env.clone()
         })
+    }
+
+    /// Of a relation that a view's text names.
+    pub(crate) fn current_name<'a>(&'a self, schema: &str, written: &'a str) -> &'a str {
+        self.view.as_ref().and_then(|view| view.input(schema, written)).map_or(written, Input::current_name)
     }
 
     /// Within a view, no later relation may take the place of one that it reads.

@@ -8,6 +8,7 @@ use veer_expr::{Environment, Result};
 
 use crate::access::Rights;
 use crate::activity::Activity;
+use crate::inputs::Inputs;
 use crate::late_bindings::LateBindings;
 use crate::settings::{SettingChanges, Settings};
 use crate::source::{Listing, Source, View};
@@ -24,6 +25,10 @@ pub struct Visible {
     pub(crate) view: Option<Arc<View>>,
     /// Within a stored view, which reads with the rights of the admin who made it.
     pub(crate) unlimited: bool,
+    /// Within a stored view that has another owner, the rights that it reads with.
+    pub(crate) definer: Option<Arc<Rights>>,
+    /// Notes what is read, for the refresh of a materialized view.
+    pub(crate) inputs: Option<Arc<Inputs>>,
     /// Whether a view is being analyzed only for its columns.
     pub(crate) describes: bool,
 }
@@ -59,14 +64,23 @@ impl std::ops::Deref for Visible {
 impl Visible {
     pub fn new(statement: Statement) -> Visible {
         let (statement, listing, rights) = (Arc::new(statement), Arc::default(), Arc::default());
-        let visible = Visible { statement, listing, rights, view: None, unlimited: false, describes: false };
+        let visible = Visible {
+            statement,
+            listing,
+            rights,
+            view: None,
+            unlimited: false,
+            definer: None,
+            inputs: None,
+            describes: false,
+        };
         visible.distrust_known_rights();
         visible
     }
 
     /// As the statement sees it, outside any view.
     pub(crate) fn outermost(&self) -> Visible {
-        Visible { view: None, unlimited: false, ..self.clone() }
+        Visible { view: None, unlimited: false, definer: None, ..self.clone() }
     }
 
     /// For a look at one of many tables, which must not all stay in memory until the statement ends.

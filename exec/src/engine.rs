@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use veer_expr::{Batch, Result};
 use veer_planner::RunningPlan;
-use veer_storage::Lakes;
+use veer_storage::{Lakes, RowGroups};
 
 use crate::operators::Context;
 use crate::prefetch;
@@ -15,6 +15,7 @@ use crate::remote_engine::RemoteEngine;
 use crate::results::{Delivery, Outbox, Output, PausedQueries, Results};
 use crate::runtime::{Admission, Holder, MemoryPool, MemoryUse, Owner, Pool, Reservation, Tenant, Usage, Workers};
 use crate::tables::{Keeper, Snapshots};
+use crate::writing::{FileSink, Prepare};
 
 pub struct EngineOptions {
     pub threads: usize,
@@ -116,6 +117,32 @@ impl Engine {
             flow.drain(&context, &Arc::default(), sink).await.map(drop)
         });
         Results { outbox, query: Some(query), account }
+    }
+
+    /// Runs the plan into files. `prepare` runs on the workers, for each batch. Dropping the future cancels the query.
+    pub async fn write(
+        &self,
+        plan: &RunningPlan,
+        usage: &Arc<Usage>,
+        prepare: Prepare,
+        files: Arc<dyn RowGroups>,
+    ) -> Result<()> {
+        let account = self.pool.account(usage.clone());
+        let outbox = Outbox::<Batch>::new(&self.session_memory("a query's results", usage), &account, &self.admission);
+        let context = Context::new(Workers::new(account.clone(), self.memory.clone()));
+        let (plan, limit) = (plan.clone(), self.memory.limit);
+        let (admission, usage, ending) = (self.admission.clone(), usage.clone(), Ending(outbox.clone()));
+        let query = account.spawn(async move {
+            let _ending = ending;
+            let _turn = admission.admit(&usage, plan.expected_memory() / limit as f64).await;
+            let _held_for_the_scans = prefetch::start_scans(&plan, &context).await;
+            let flow = context.open(&plan).await?;
+            // Each worker takes whole runs of the sorted rows, and so whole partitions.
+            let flow = if files.partition_columns().is_empty() { flow } else { flow.unordered() };
+            let sink = || FileSink::new(&prepare, &files, context.reservation("writing files", &plan));
+            flow.drain(&context, &Arc::default(), sink).await.map(drop)
+        });
+        Results { outbox, query: Some(query), account }.next().await.map(drop)
     }
 }
 

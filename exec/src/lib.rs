@@ -14,6 +14,7 @@ mod results;
 mod rows;
 mod runtime;
 mod tables;
+mod writing;
 
 pub use engine::{Engine, EngineOptions};
 pub use prefetch::start_samples;
@@ -23,6 +24,7 @@ pub use results::{Output, Results};
 pub use rows::compact_copy;
 pub use runtime::{Caps, MemoryUse, Tenant, Usage, Wait};
 pub use tables::{
-    Keeper, KeptBatch, KeptRows, LazyTable, MemoryTable, RemoteRows, RemoteTable, RowCollector, Scannable, Snapshots,
-    scannable,
+    Keeper, KeptBatch, KeptRows, LakeTable, LazyTable, MemoryTable, RemoteRows, RemoteTable, RowCollector, Scannable,
+    Snapshots, TableDrafts, scannable,
 };
+pub use writing::Prepare;

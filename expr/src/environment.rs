@@ -41,12 +41,21 @@ pub trait Host: Debug + Send + Sync {
 
     /// Computes one of the catalog functions.
     fn call(&self, function: &str, args: &[Value]) -> Result<Value>;
+
+    /// Says that a result depends on when it is computed.
+    fn note_clock(&self);
 }
 
 impl Environment {
     /// The one in which quoted literals are read.
     pub fn for_literals(&self) -> &Environment {
         self.origin.as_deref().unwrap_or(self)
+    }
+
+    /// For a function that reads one of its times.
+    pub fn timed(&self) -> &Environment {
+        self.host.iter().for_each(|host| host.note_clock());
+        self
     }
 
     pub fn host(&self) -> Result<&dyn Host> {

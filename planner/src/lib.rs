@@ -4,6 +4,7 @@
 
 mod analyze;
 mod catalog;
+mod duplicates;
 mod estimate;
 pub mod optimizer;
 mod options;
@@ -14,9 +15,11 @@ mod print;
 mod table;
 
 pub use analyze::{
-    Analyzed, FunctionTypes, Parameters, analyze, analyze_for, awaits_parameters, check_function, stored_as,
+    Analyzed, CHANGE_COLUMNS, FunctionTypes, Parameters, Purpose, Target, analyze, analyze_for, awaits_parameters,
+    check_function, lasting_default, stored_as,
 };
 pub use catalog::{Body, Catalog, Found, Function, Input, Origin, Policy, Restriction, View};
+pub use duplicates::duplicates;
 pub use estimate::Estimator;
 pub use optimizer::rule_names;
 pub use options::PlanOptions;

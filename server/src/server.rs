@@ -11,10 +11,11 @@ use tokio::sync::watch;
 use veer_exec::Engine;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Error, Result, error};
-use veer_storage::Tables;
+use veer_storage::{RETENTION, Tables};
 
 use crate::accounts::Accounts;
 use crate::activity::Sessions;
+use crate::blocking::blocking;
 use crate::config::{Access, Config};
 use crate::state::Server;
 use crate::{console, http, protocol};
@@ -155,6 +156,18 @@ async fn drain(sessions: &Sessions) {
     }
 }
 
+/// Frees the files of the tables that were dropped long ago.
+async fn sweep(engine: Engine) {
+    const INTERVAL: Duration = Duration::from_secs(3600);
+    while engine.lakes().has_writable() {
+        let own = engine.clone();
+        if let Err(cause) = blocking(move || own.lakes().sweep(RETENTION)).await {
+            tracing::warn!(reason = cause.message, "could not free the files of dropped tables");
+        }
+        tokio::time::sleep(INTERVAL).await;
+    }
+}
+
 pub async fn serve(listeners: Listeners, engine: Engine, config: Config, mut signals: Signals) {
     let Config { settings, access, read_access, options, .. } = config;
     let [delay, grace] =
@@ -169,6 +182,7 @@ pub async fn serve(listeners: Listeners, engine: Engine, config: Config, mut sig
     if let Some(listener) = console {
         tokio::spawn(console::serve(listener, options.console.unwrap_or_default(), server.clone()));
     }
+    tokio::spawn(sweep(server.engine.clone()));
     let stopping = watch::Sender::new(false);
     let accept = async {
         loop {

@@ -8,7 +8,7 @@ use veer_expr::{Result, error};
 use crate::definitions::{self, DefinitionLog};
 use crate::file::below;
 use crate::file_format::by_name;
-use crate::lake::{Extent, Lake, Pattern, open_store, table_of};
+use crate::lake::{Extent, Lake, Pattern, TABLES_FOLDER, open_store, table_of};
 use crate::rest_catalog::{CatalogOptions, RestCatalog};
 use crate::store::{Io, Location, Store};
 use crate::tables::Tables;
@@ -30,7 +30,7 @@ pub struct Locations {
 }
 
 pub struct Lakes {
-    by_schema: BTreeMap<String, Lake>,
+    pub(crate) by_schema: BTreeMap<String, Lake>,
     catalogs: Vec<RestCatalog>,
     pub definitions: DefinitionLog,
     pub io: Arc<Io>,
@@ -59,8 +59,9 @@ impl Lakes {
         let has_remote = !catalogs.is_empty() || stores.iter().any(|store| store.bucket().is_some());
 
         let address = format!("{}/{}", stores[0].address(), definitions::FOLDER);
-        let definitions =
-            DefinitionLog::open(definitions.as_ref().unwrap_or(&Location { address, ..first.clone() }), &io)?;
+        let location = definitions.clone().unwrap_or(Location { address, ..first.clone() });
+        let stores = by_schema.iter().map(|(schema, lake)| (schema.clone(), lake.store().clone())).collect();
+        let definitions = DefinitionLog::open(&location, stores, &io)?;
         Ok(Lakes { by_schema, catalogs, definitions, io, has_remote, unbounded: has_no_bounds.then(|| first.clone()) })
     }
 
@@ -179,7 +180,11 @@ impl Lakes {
             let pattern = Pattern::new(within)?;
             // The catalog holds the verifiers of passwords.
             let is_catalog = below(self.definitions.address(), &format!("{}/{pattern}", lake.address())).is_some();
-            if is_catalog || !lake.allows(&pattern) || !may_read(schema, pattern.table()) {
+            // Veer's own tables belong to any schema.
+            let holds_own_tables = pattern.to_string().split('/').any(|name| name == TABLES_FOLDER);
+            let is_readable =
+                if holds_own_tables { may_read(TABLES_FOLDER, None) } else { may_read(schema, pattern.table()) };
+            if is_catalog || !lake.allows(&pattern) || !is_readable {
                 continue;
             }
             if holders.clone().any(|(_, other, _)| other.own_server() != lake.own_server()) {

@@ -92,26 +92,31 @@ fn named(privilege: &Privilege, valid: &[&'static str], kind: &str) -> Result<Ve
 }
 
 impl Visible {
-    pub(crate) fn change_privileges(&self, change: &PrivilegeChange) -> Result<Notices> {
+    pub(crate) fn change_privileges(&self, all: &mut Definitions, change: &PrivilegeChange) -> Result<Notices> {
         let mut targets = Vec::new();
         for object in self.granted_objects(change)? {
             self.check_not_built_in(&object.schema)?;
             targets.push((self.items(&object, &change.privileges)?, object));
         }
-        self.change(|all| {
-            let grantees = change.grantees.iter().map(|role| self.grantee(all, role)).collect::<Result<Vec<_>>>()?;
-            if change.grant_option && !change.is_revoke && grantees.iter().any(|grantee| grantee == PUBLIC) {
-                bail!(INVALID_GRANT_OPERATION, "grant options can only be granted to roles");
-            }
-            let mut notices = Notices::new();
-            for (items, object) in &targets {
-                self.check_still_there(all, object)?;
-                let mut grants = grants_of(all, object).to_vec();
-                notices.extend(self.apply_items(&mut grants, object, items, &grantees, change)?);
-                all.edit(object, |entry| entry.grants = Some(grants));
-            }
-            Ok(notices)
-        })
+        let grantees = change.grantees.iter().map(|role| self.grantee(all, role)).collect::<Result<Vec<_>>>()?;
+        if change.grant_option && !change.is_revoke && grantees.iter().any(|grantee| grantee == PUBLIC) {
+            bail!(INVALID_GRANT_OPERATION, "grant options can only be granted to roles");
+        }
+        let mut notices = Notices::new();
+        for (items, object) in &targets {
+            self.check_still_there(all, object)?;
+            let mut grants = grants_of(all, object).to_vec();
+            notices.extend(self.apply_items(
+                &mut grants,
+                self.rights().owns(all, object),
+                object,
+                items,
+                &grantees,
+                change,
+            )?);
+            all.edit(object, |entry| entry.grants = Some(grants));
+        }
+        Ok(notices)
     }
 
     fn granted_objects(&self, change: &PrivilegeChange) -> Result<Vec<Name>> {
@@ -175,6 +180,7 @@ impl Visible {
     fn apply_items(
         &self,
         grants: &mut Vec<Grant>,
+        is_owner: bool,
         object: &Name,
         items: &[Item],
         grantees: &[String],
@@ -185,7 +191,7 @@ impl Visible {
         for item in items {
             let source = grants.iter().find(|grant| item.is_allowed_by(grant) && rights.has_role(&grant.grantee));
             let grantor = match source {
-                _ if rights.is_admin => None,
+                _ if is_owner => None,
                 Some(source) => Some(source.grantee.clone()),
                 None => continue,
             };

@@ -93,35 +93,31 @@ pub fn add(
 }
 
 impl Visible {
-    pub(crate) fn change_membership(&self, change: &MembershipChange) -> Result<Notices> {
-        self.change(|all| {
-            let mut notices = Notices::new();
-            for role in &change.roles {
-                self.grantee(all, &RoleName::Named(role.clone()))?;
-                let grantor = self.grantor_of(all, role, change)?;
-                let is_it = |membership: &Membership| membership.role == *role && membership.grantor == grantor;
-                for member in &change.members {
-                    let member = self.changeable_role(all, member)?;
-                    let is_member = all.role(&member).is_some_and(|member| member.member_of.iter().any(is_it));
-                    if change.is_revoke && !is_member {
-                        notices.push(error!(
-                            WARNING,
-                            "role \"{member}\" has not been granted membership in role \"{role}\""
-                        ));
-                    } else if change.is_revoke && change.options.is_empty() {
-                        edit_role(all, &member, |member| member.member_of.retain(|it| !is_it(it)));
-                    } else {
-                        add(all, role, &member, grantor.clone(), &change.options)?;
-                    }
-                }
-                let takes_away = change.is_revoke || change.options.contains(&(MemberOption::Admin, false));
-                if takes_away && remove_abandoned(all, role) && !change.cascade {
-                    let error = error!(DEPENDENT_OBJECTS_STILL_EXIST, "dependent privileges exist");
-                    return Err(error.with_hint("Use CASCADE to revoke them too."));
+    pub(crate) fn change_membership(&self, all: &mut Definitions, change: &MembershipChange) -> Result<Notices> {
+        let mut notices = Notices::new();
+        for role in &change.roles {
+            self.grantee(all, &RoleName::Named(role.clone()))?;
+            let grantor = self.grantor_of(all, role, change)?;
+            let is_it = |membership: &Membership| membership.role == *role && membership.grantor == grantor;
+            for member in &change.members {
+                let member = self.changeable_role(all, member)?;
+                let is_member = all.role(&member).is_some_and(|member| member.member_of.iter().any(is_it));
+                if change.is_revoke && !is_member {
+                    notices
+                        .push(error!(WARNING, "role \"{member}\" has not been granted membership in role \"{role}\""));
+                } else if change.is_revoke && change.options.is_empty() {
+                    edit_role(all, &member, |member| member.member_of.retain(|it| !is_it(it)));
+                } else {
+                    add(all, role, &member, grantor.clone(), &change.options)?;
                 }
             }
-            Ok(notices)
-        })
+            let takes_away = change.is_revoke || change.options.contains(&(MemberOption::Admin, false));
+            if takes_away && remove_abandoned(all, role) && !change.cascade {
+                let error = error!(DEPENDENT_OBJECTS_STILL_EXIST, "dependent privileges exist");
+                return Err(error.with_hint("Use CASCADE to revoke them too."));
+            }
+        }
+        Ok(notices)
     }
 
     /// The role by whose ADMIN option the user acts. None for an admin.

@@ -3,6 +3,7 @@
 mod directory;
 mod grants;
 mod memberships;
+mod owners;
 mod policies;
 mod rights;
 mod role_edits;

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use veer_expr::{Result, bail, error};
 use veer_planner::parse::{
-    Grammar, PolicyAction, PolicyChange, PolicyClauses, SecuritySwitch, TableName, ViewDefinition, parse_stored,
+    Grammar, PolicyAction, PolicyChange, PolicyClauses, RelationKind, SecuritySwitch, TableName, ViewDefinition,
+    parse_stored,
 };
-use veer_storage::definitions::{Condition, Name, PUBLIC, Policy, RowSecurity};
+use veer_storage::definitions::{Condition, Definitions, Name, PUBLIC, Policy, RowSecurity};
 
 use crate::notices::{Notices, skip};
 use crate::settings::Setting;
@@ -34,10 +35,16 @@ fn check_clauses(policy: &Policy) -> Result<()> {
 }
 
 impl Visible {
-    pub(crate) fn change_policy(&self, PolicyChange { table, action }: &PolicyChange) -> Result<Notices> {
+    pub(crate) fn change_policy(
+        &self,
+        all: &mut Definitions,
+        PolicyChange { table, action }: &PolicyChange,
+    ) -> Result<Notices> {
         let takes_away = matches!(action, PolicyAction::Drop { .. } | PolicyAction::Switch { .. });
         let object = match (self.find(table)?, self.remembered(table)?) {
-            (Some((_, listed)), _) if listed.is_view => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a table", table.name),
+            (Some((_, listed)), _) if listed.kind != RelationKind::Table => {
+                bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a table", table.name)
+            }
             (Some((schema, listed)), _) => Name::of_relation(&schema, &listed.name),
             (None, Some(remembered)) if takes_away => remembered,
             (None, _) => {
@@ -65,45 +72,43 @@ impl Visible {
             }
             Ok(())
         };
-        self.change(|all| {
-            self.check_still_there(all, &object)?;
-            let roles = clauses.roles.iter().map(|role| self.grantee(all, role)).collect::<Result<Vec<_>>>()?;
-            let roles = if roles.iter().any(|role| role == PUBLIC) { vec![PUBLIC.to_owned()] } else { roles };
-            let (using, with_check) = (using.clone(), with_check.clone());
-            all.edit(&object, |entry| {
-                let security = &mut entry.row_security;
-                match action {
-                    PolicyAction::Switch { switches, .. } => {
-                        for switch in switches {
-                            match *switch {
-                                SecuritySwitch::Enable(is_on) => security.is_enabled = is_on,
-                                SecuritySwitch::Force(is_on) => security.is_forced = is_on,
-                            }
-                        }
-                    }
-                    PolicyAction::Create { name, is_permissive, command, .. } => {
-                        let roles = if roles.is_empty() { vec![PUBLIC.to_owned()] } else { roles };
-                        let (is_permissive, command) = (*is_permissive, (*command).to_owned());
-                        add(security, name, Policy { is_permissive, command, roles, using, with_check })?;
-                    }
-                    PolicyAction::Alter { name, .. } => {
-                        let old = security.policies.remove(name).ok_or_else(|| missing(name))?;
-                        let roles = if roles.is_empty() { old.roles } else { roles };
-                        let (using, with_check) = (using.or(old.using), with_check.or(old.with_check));
-                        add(security, name, Policy { roles, using, with_check, ..old })?;
-                    }
-                    PolicyAction::Rename { name, to } => {
-                        let policy = security.policies.remove(name).ok_or_else(|| missing(name))?;
-                        add(security, to, policy)?;
-                    }
-                    PolicyAction::Drop { name, if_exists } => {
-                        if security.policies.remove(name).is_none() {
-                            return skip(*if_exists, missing(name));
+        self.check_still_there(all, &object)?;
+        let roles = clauses.roles.iter().map(|role| self.grantee(all, role)).collect::<Result<Vec<_>>>()?;
+        let roles = if roles.iter().any(|role| role == PUBLIC) { vec![PUBLIC.to_owned()] } else { roles };
+        let (using, with_check) = (using.clone(), with_check.clone());
+        all.edit(&object, |entry| {
+            let security = &mut entry.row_security;
+            match action {
+                PolicyAction::Switch { switches, .. } => {
+                    for switch in switches {
+                        match *switch {
+                            SecuritySwitch::Enable(is_on) => security.is_enabled = is_on,
+                            SecuritySwitch::Force(is_on) => security.is_forced = is_on,
                         }
                     }
                 }
-                Ok(Notices::new())
-            })
+                PolicyAction::Create { name, is_permissive, command, .. } => {
+                    let roles = if roles.is_empty() { vec![PUBLIC.to_owned()] } else { roles };
+                    let (is_permissive, command) = (*is_permissive, (*command).to_owned());
+                    add(security, name, Policy { is_permissive, command, roles, using, with_check })?;
+                }
+                PolicyAction::Alter { name, .. } => {
+                    let old = security.policies.remove(name).ok_or_else(|| missing(name))?;
+                    let roles = if roles.is_empty() { old.roles } else { roles };
+                    let (using, with_check) = (using.or(old.using), with_check.or(old.with_check));
+                    add(security, name, Policy { roles, using, with_check, ..old })?;
+                }
+                PolicyAction::Rename { name, to } => {
+                    let policy = security.policies.remove(name).ok_or_else(|| missing(name))?;
+                    add(security, to, policy)?;
+                }
+                PolicyAction::Drop { name, if_exists } => {
+                    if security.policies.remove(name).is_none() {
+                        return skip(*if_exists, missing(name));
+                    }
+                }
+            }
+            Ok(Notices::new())
         })
     }
 
@@ -126,7 +131,8 @@ impl Visible {
                 matches!(command.as_str(), "all" | "select") && roles.iter().any(|role| self.rights().has_role(role));
             let Some(Condition { text, search_path, binding }) = using.clone().filter(|_| applies) else { continue };
             let ViewDefinition { columns, options, query, text } = definition(schema, table, &text)?;
-            let view = Arc::new(View { text, query, columns, search_path, binding: Some(binding), options });
+            let view =
+                Arc::new(View { text, query, columns, search_path, binding: Some(binding), options, owner: None });
             policies.push(veer_planner::Policy { is_permissive: *is_permissive, view: self.outermost().within(view)? });
         }
         Ok(Some(policies))

@@ -66,6 +66,21 @@ impl Rights {
         grants_of(&self.all, object).iter().filter(move |it| it.privilege == privilege && self.has_role(&it.grantee))
     }
 
+    pub fn owns(&self, all: &Definitions, object: &Name) -> bool {
+        self.is_admin
+            || all.get(object).and_then(|entry| entry.owner.as_ref()).is_some_and(|owner| self.has_role(owner))
+    }
+
+    /// Whether it has a privilege other than SELECT on a relation. No `column` means any.
+    pub fn holds(&self, relation: &Name, privilege: &str, column: Option<&str>) -> bool {
+        let covers = |grant: &Grant| grant.column.is_none() || column.is_none() || grant.column.as_deref() == column;
+        self.owns(&self.all, relation) || self.grants(relation, privilege).any(covers)
+    }
+
+    pub fn has_any_grant(&self, relation: &Name) -> bool {
+        grants_of(&self.all, relation).iter().any(|grant| self.has_role(&grant.grantee))
+    }
+
     pub fn may_use(&self, schema: &str) -> bool {
         self.reads_all
             || self.listed.iter().any(|grant| grant.schema == schema)
@@ -86,6 +101,7 @@ impl Rights {
     pub fn readable(&self, schema: &str, relation: &str, is_only_spelling: impl FnOnce() -> bool) -> Readable {
         let listed = || self.listed.iter().filter(|grant| grant.schema == schema).filter_map(|it| it.relation.as_ref());
         if self.reads_all_of(schema)
+            || self.owns(&self.all, &Name::of_relation(schema, relation))
             || listed().any(|own| own == relation)
             || listed().any(|own| own.eq_ignore_ascii_case(relation)) && is_only_spelling()
         {
@@ -107,7 +123,8 @@ impl Rights {
         self.all.secured().filter(|_| !self.bypasses_policies).filter_map(move |name| {
             let own =
                 name.relation.as_deref().filter(|own| name.schema == schema && own.eq_ignore_ascii_case(table))?;
-            Some((own, &self.all.get(name)?.row_security))
+            let security = &self.all.get(name)?.row_security;
+            (security.is_forced || !self.owns(&self.all, name)).then_some((own, security))
         })
     }
 }

@@ -12,10 +12,15 @@ use crate::notices::{Notices, skip};
 use crate::settings::Setting;
 use crate::visible::Visible;
 
-/// The objects with a privilege or a policy that names the role.
+/// The objects that the role owns, and those with a privilege or a policy that names it.
 fn objects_naming(all: &Definitions, role: &str) -> Vec<Name> {
     let names_it = |entry: &Entry| {
-        entry.grants.iter().flatten().any(|grant| grant.grantee == role || grant.grantor.as_deref() == Some(role))
+        entry.owner.as_deref() == Some(role)
+            || entry
+                .grants
+                .iter()
+                .flatten()
+                .any(|grant| grant.grantee == role || grant.grantor.as_deref() == Some(role))
             || entry.row_security.policies.values().any(|policy| policy.roles.iter().any(|own| own == role))
     };
     all.entries().filter(|(_, entry)| names_it(entry)).map(|(name, _)| name.clone()).collect()
@@ -58,55 +63,56 @@ impl Visible {
         Ok(())
     }
 
-    pub(crate) fn change_role(&self, change: &RoleChange) -> Result<Notices> {
+    pub(crate) fn change_role(&self, all: &mut Definitions, change: &RoleChange) -> Result<Notices> {
         self.check_may_change(change)?;
-        self.change(|all| {
-            let (had_admin, mut notices) = (all.has_admin_with_password(), Notices::new());
-            match change {
-                RoleChange::Create { name, options } => {
-                    self.check_name_is_free(all, name)?;
-                    all.set_role(name, Some(Role::fresh()));
-                    self.apply_options(all, name, options)?;
+        let (had_admin, mut notices) = (all.has_admin_with_password(), Notices::new());
+        match change {
+            RoleChange::Create { name, options } => {
+                self.check_name_is_free(all, name)?;
+                all.set_role(name, Some(Role::fresh()));
+                self.apply_options(all, name, options)?;
+            }
+            RoleChange::Alter { role, options } => {
+                let name = self.changeable_role(all, role)?;
+                self.apply_options(all, &name, options)?;
+            }
+            RoleChange::Rename { from, to } => self.rename_role(all, from, to)?,
+            RoleChange::Set { role, name, value } => {
+                let role = role.as_ref().map_or(Ok(PUBLIC.to_owned()), |role| self.changeable_role(all, role))?;
+                let setting = name.as_ref().map(|name| self.role_setting(name, value.as_deref())).transpose()?;
+                let is_admin = self.rights().is_admin;
+                edit_role(all, &role, |role| match setting {
+                    Some((name, Some(value))) => drop(role.settings.insert(name, value)),
+                    Some((name, None)) => drop(role.settings.remove(&name)),
+                    None => {
+                        role.settings.retain(|name, _| !is_admin && Setting::named(name).is_none_or(Setting::is_cap))
+                    }
+                });
+            }
+            RoleChange::Drop { names, if_exists } => {
+                for name in names {
+                    notices.extend(self.drop_role(all, name, *if_exists)?);
                 }
-                RoleChange::Alter { role, options } => {
+            }
+            RoleChange::DropOwned(roles) => {
+                for role in roles {
                     let name = self.changeable_role(all, role)?;
-                    self.apply_options(all, &name, options)?;
-                }
-                RoleChange::Rename { from, to } => self.rename_role(all, from, to)?,
-                RoleChange::Set { role, name, value } => {
-                    let role = role.as_ref().map_or(Ok(PUBLIC.to_owned()), |role| self.changeable_role(all, role))?;
-                    let setting = name.as_ref().map(|name| self.role_setting(name, value.as_deref())).transpose()?;
-                    let is_admin = self.rights().is_admin;
-                    edit_role(all, &role, |role| match setting {
-                        Some((name, Some(value))) => drop(role.settings.insert(name, value)),
-                        Some((name, None)) => drop(role.settings.remove(&name)),
-                        None => role
-                            .settings
-                            .retain(|name, _| !is_admin && Setting::named(name).is_none_or(Setting::is_cap)),
-                    });
-                }
-                RoleChange::Drop { names, if_exists } => {
-                    for name in names {
-                        notices.extend(self.drop_role(all, name, *if_exists)?);
-                    }
-                }
-                RoleChange::DropOwned(roles) => {
-                    for role in roles {
-                        let name = self.changeable_role(all, role)?;
-                        memberships::remove_all(all, |membership| membership.grantor.as_ref() == Some(&name));
-                        for object in objects_naming(all, &name) {
-                            all.edit(&object, |entry| forget_role(entry, &name));
-                        }
+                    memberships::remove_all(all, |membership| membership.grantor.as_ref() == Some(&name));
+                    let owned = all.entries().filter(|(_, entry)| entry.owner.as_ref() == Some(&name));
+                    let owned: Vec<_> = owned.map(|(object, _)| object.clone()).collect();
+                    notices.extend(self.remove(all, &owned, false)?);
+                    for object in objects_naming(all, &name) {
+                        all.edit(&object, |entry| forget_role(entry, &name));
                     }
                 }
             }
-            // The server would else be open to anyone again, or to no one.
-            if had_admin && !all.has_admin_with_password() && !self.users.iter().any(|user| user.is_admin) {
-                let error = error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "that would leave no admin who can log in");
-                return Err(error.with_hint("First give another role SUPERUSER, LOGIN and a password."));
-            }
-            Ok(notices)
-        })
+        }
+        // The server would else be open to anyone again, or to no one.
+        if had_admin && !all.has_admin_with_password() && !self.users.iter().any(|user| user.is_admin) {
+            let error = error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "that would leave no admin who can log in");
+            return Err(error.with_hint("First give another role SUPERUSER, LOGIN and a password."));
+        }
+        Ok(notices)
     }
 
     /// Anyone may change their own password, and those of their own defaults that cap nothing and that no policy can rely on.
@@ -215,11 +221,11 @@ impl Visible {
         all.set_role(from, None);
         memberships::rename_role(all, from, to);
         for object in objects_naming(all, from) {
-            all.edit(&object, |Entry { grants, row_security, .. }| {
+            all.edit(&object, |Entry { owner, grants, row_security, .. }| {
                 let of_grants =
                     grants.iter_mut().flatten().flat_map(|it| it.grantor.iter_mut().chain([&mut it.grantee]));
                 let of_policies = row_security.policies.values_mut().flat_map(|policy| &mut policy.roles);
-                for name in of_grants.chain(of_policies).filter(|name| *name == from) {
+                for name in of_grants.chain(of_policies).chain(owner).filter(|name| *name == from) {
                     to.clone_into(name);
                 }
             });
@@ -253,7 +259,7 @@ impl Visible {
                 "role \"{name}\" cannot be dropped because some objects depend on it"
             )
             .with_detail(format!("privileges for {object}"))
-            .with_hint("DROP OWNED BY takes all of a role's privileges."));
+            .with_hint("DROP OWNED BY drops what a role owns, and takes all its privileges."));
         }
         all.set_role(name, None);
         memberships::remove_all(all, |membership| membership.role == name);

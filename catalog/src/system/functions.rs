@@ -3,7 +3,10 @@
 use veer_expr::format::{parse_reg, split_names};
 use veer_expr::functions::{Kind, quote_identifier};
 use veer_expr::{COLLATIONS, Collation, Error, Host, Reg, Result, SqlState, Value, bail, error};
+use veer_planner::parse::RelationKind;
+use veer_storage::definitions::Name;
 
+use super::constraints::default_text;
 use super::facts::{TYPES, keywords, type_name, type_named};
 use super::procedures::PROCEDURES;
 use super::rows::Cell;
@@ -11,10 +14,16 @@ use crate::activity::Signal;
 use crate::oids;
 use crate::settings::{Setting, SettingChange, Settings};
 use crate::source::{Definition, Entry};
+use crate::stored::stored_view;
 use crate::visible::{Statement, Visible};
 
 impl Host for Visible {
+    fn note_clock(&self) {
+        self.note_unknown_input();
+    }
+
     fn oid_of(&self, kind: Reg, text: &str) -> Result<u32> {
+        self.note_unknown_input();
         let (name, parameters) =
             text.split_once('(').filter(|_| matches!(kind, Reg::Procedure | Reg::Type)).unwrap_or((text, ""));
         let element = if kind == Reg::Type { name.trim_end_matches("[]") } else { name };
@@ -75,6 +84,7 @@ impl Host for Visible {
     }
 
     fn name_of(&self, kind: Reg, oid: u32) -> Option<String> {
+        self.note_unknown_input();
         let quoted = |name: &str| quote_identifier(name).into_owned();
         match kind {
             Reg::Class => self.listing().ok()?.entry(oid).map(|entry| match entry.is_on_path {
@@ -98,6 +108,7 @@ impl Host for Visible {
     }
 
     fn call(&self, function: &str, args: &[Value]) -> Result<Value> {
+        self.note_unknown_input();
         match self.changes.applied_to(&self.settings)? {
             Some(settings) => self.with_settings(settings).compute(function, args),
             None => self.compute(function, args),
@@ -106,6 +117,10 @@ impl Host for Visible {
 }
 
 impl Visible {
+    fn note_unknown_input(&self) {
+        self.inputs.iter().for_each(|inputs| inputs.add_unknown());
+    }
+
     fn with_settings(&self, settings: Settings) -> Visible {
         // The listing knows which relations are on the path.
         let keeps_path = settings.get(Setting::SearchPath) == self.settings.get(Setting::SearchPath);
@@ -177,12 +192,11 @@ impl Visible {
             }
             "pg_get_viewdef" => {
                 let oid = if number(0).is_some() { oid } else { self.oid_of(Reg::Class, text(0))? };
-                let view = self.listing()?.entry(oid).filter(|entry| entry.listed.is_view);
-                match view.map(|entry| self.outermost().open(&entry.schema, &entry.listed.name)).transpose()?.flatten()
-                {
-                    Some(Definition::View(view)) => format!(" {};", view.text).cell(),
-                    _ => Value::Null,
-                }
+                self.listing()?.entry(oid).map(|entry| self.view_text(entry)).transpose()?.flatten().cell()
+            }
+            "_pg_column_default" => {
+                let (shape, column) = (entry()?.and_then(|it| self.passing().shape_of(it)), number(1).unwrap_or(0) - 1);
+                shape.as_ref().and_then(|shape| default_text(shape, column.try_into().ok()?)).cell()
             }
             "pg_get_function_arguments" => PROCEDURES.get(&oid).map(|it| it.arguments(true)).cell(),
             "pg_get_function_identity_arguments" => PROCEDURES.get(&oid).map(|it| it.arguments(false)).cell(),
@@ -232,6 +246,19 @@ impl Visible {
                 _ => return Err(Error::internal(format_args!("{function} is not a catalog function"))),
             },
         })
+    }
+
+    fn view_text(&self, Entry { schema, listed, .. }: &Entry) -> Result<Option<String>> {
+        let view = match listed.kind {
+            RelationKind::View if let Some(Definition::View(view)) = self.outermost().open(schema, &listed.name)? => {
+                view
+            }
+            RelationKind::MaterializedView if self.outermost().may_open(schema, &listed.name) => {
+                stored_view(&self.directory().stored, &Name::of_relation(schema, &listed.name))?.into()
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(format!(" {};", view.text)))
     }
 
     fn check_is_admin(&self, function: &str) -> Result<()> {

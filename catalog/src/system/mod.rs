@@ -1,6 +1,7 @@
 //! The relations and functions of `pg_catalog`, `information_schema` and `veer`.
 
 mod acl;
+mod constraints;
 pub mod facts;
 mod functions;
 mod operators;

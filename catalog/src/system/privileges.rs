@@ -72,7 +72,11 @@ impl Visible {
             "has_schema_privilege" => self.given_schema(&args[0])?.and_then(|schema| {
                 let may_use = self.is_built_in(schema) || rights.may_use(schema);
                 any(&|it| {
-                    may_use && it.is_among(&["usage"]) || it.is_granted(rights, &Name::of_schema(schema), |_| true)
+                    let may_create =
+                        rights.is_admin && !self.is_built_in(schema) && self.engine.lakes().can_keep_tables_of(schema);
+                    may_create
+                        || may_use && it.is_among(&["usage"])
+                        || it.is_granted(rights, &Name::of_schema(schema), |_| true)
                 })
             }),
             _ => {
@@ -113,7 +117,7 @@ impl Visible {
         asked: &Asked,
     ) -> bool {
         if self.is_temporary_schema(schema) {
-            return asked.is_among(&["select", "insert", "truncate"]);
+            return asked.is_among(&["select", "insert", "update", "delete", "truncate", "maintain"]);
         }
         let covers = |grant: &Grant| match (part, &grant.column) {
             (_, None) | (Part::AnyColumn, _) => true,
@@ -122,7 +126,9 @@ impl Visible {
         };
         let reads_whole =
             || self.is_built_in(schema) || matches!(self.readable_by(rights, schema, &listed.name), Readable::Whole);
+        let may_write = self.engine.lakes().has_writable() && !self.is_built_in(schema);
         asked.is_among(&["select"]) && reads_whole()
+            || may_write && rights.owns(&self.directory().stored, &Name::of_relation(schema, &listed.name))
             || asked.is_granted(rights, &Name::of_relation(schema, &listed.name), covers)
     }
 

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use veer_exec::{LazyTable, MemoryTable};
 use veer_expr::functions::EXTENSIONS;
-use veer_expr::{COLLATIONS, Collation, Error, Field, Result, Value, bail};
+use veer_expr::{COLLATIONS, Collation, Error, Field, Fill, Result, Value, bail};
 use veer_planner::Table;
-use veer_planner::parse::{self, Statement};
+use veer_planner::parse::{self, RelationKind, Statement};
 use veer_storage::definitions::Name;
 
 use super::facts::{SystemRelation, TYPE_FUNCTIONS, TYPES};
 use super::procedures::{PROCEDURES, support_oid};
 use super::rows::{Cell, Row, batch};
 use super::user_functions::SQL_LANGUAGE;
+use crate::materialized::is_populated;
 use crate::oids::{self, CATALOG_SCHEMA, DATABASE, OWNER};
 use crate::row;
 use crate::source::{Definition, Entry, View};
@@ -24,6 +25,7 @@ const PAGE_BYTES: u64 = 8192;
 /// Far too many, so that a join streams `pg_attribute` past the other side. The other's keys then choose the tables whose
 /// footers are read, and the columns keep their order, which ADBC takes for granted.
 const ASSUMED_COLUMNS: u64 = 1600;
+const ASSUMED_KEYS: u64 = 2;
 
 impl Visible {
     pub(crate) fn system_relation(&self, relation: &'static SystemRelation) -> Result<Definition> {
@@ -39,6 +41,15 @@ impl Visible {
                 |_, entry| row!(attrelid: entry.oid),
                 Visible::attributes,
             )?),
+            "pg_attrdef" => {
+                Arc::new(all.lazy(relation, ASSUMED_KEYS, |_, it| row!(adrelid: it.oid), Visible::default_rows)?)
+            }
+            "pg_constraint" => {
+                Arc::new(all.lazy(relation, ASSUMED_KEYS, |_, it| row!(conrelid: it.oid), Visible::constraint_rows)?)
+            }
+            "pg_index" => {
+                Arc::new(all.lazy(relation, ASSUMED_KEYS, |_, it| row!(indrelid: it.oid), Visible::index_rows)?)
+            }
             name => {
                 let rows = batch(&fields, &all.rows_of(name)?, |_| true);
                 Arc::new(MemoryTable::new(name, fields, rows))
@@ -76,41 +87,49 @@ impl Visible {
     }
 
     fn class(&self, entry: &Entry) -> Row {
-        let (is_view, is_temporary) = (entry.listed.is_view, self.is_temporary_schema(&entry.schema));
+        let (is_view, is_temporary) =
+            (entry.listed.kind == RelationKind::View, self.is_temporary_schema(&entry.schema));
         let (options, name) = (&entry.listed.options, Name::of_relation(&entry.schema, &entry.listed.name));
         let stored = self.directory().stored;
         let security = stored.get(&name).map(|stored| &stored.row_security);
+        let owner =
+            if is_temporary { Some(&*self.env.user) } else { stored.get(&name).and_then(|it| it.owner.as_deref()) };
         row! {
             relacl: self.acl(&name, None), relrowsecurity: security.is_some_and(|security| security.is_enabled),
             relforcerowsecurity: security.is_some_and(|security| security.is_forced),
             reloptions: (!options.is_empty()).then(|| options.clone()),
             oid: entry.oid, relname: &entry.listed.name, relnamespace: entry.schema_oid,
-            relowner: if is_temporary { oids::of_role(&self.env.user) } else { OWNER },
+            relowner: owner.map_or(OWNER, oids::of_role),
             relam: if is_view { 0 } else { HEAP }, relpersistence: if is_temporary { "t" } else { "p" },
-            relkind: if is_view { "v" } else { "r" }, relispopulated: true, relreplident: if is_view { "n" } else { "d" },
+            relkind: ["r", "v", "m"][entry.listed.kind as usize], relreplident: if is_view { "n" } else { "d" },
         }
     }
 
     fn class_details(&self, entry: &Entry) -> Vec<Row> {
         let table = self.table_of(entry);
         let pages = table.as_ref().map_or(0, |table| table.stored_bytes().div_ceil(PAGE_BYTES).min(i32::MAX as u64));
-        let rows = table.map_or(-1.0, |table| table.rows() as f32);
-        vec![row!(relpages: pages, reltuples: rows, relnatts: self.columns_of(entry).len())]
+        let (is_populated, rows) =
+            (table.as_ref().is_none_or(is_populated), table.map_or(-1.0, |table| table.rows() as f32));
+        vec![
+            row!(relpages: pages, reltuples: rows, relnatts: self.columns_of(entry).len(), relispopulated: is_populated),
+        ]
     }
 
     fn attributes(&self, entry: &Entry) -> Vec<Row> {
-        let temporary = self.temporary.get(&entry.listed.name).filter(|temporary| temporary.oid == entry.oid);
+        let shape = self.shape_of(entry).unwrap_or_default();
         let object = Name::of_relation(&entry.schema, &entry.listed.name);
         let granted = self.granted_columns(&entry.schema, &entry.listed.name);
         let attribute = |(index, Field { name, ty }): (usize, Field)| {
             let listed =
                 TYPES.get(&ty.oid()).filter(|_| granted.as_ref().is_none_or(|granted| granted.contains(&name)))?;
+            let fill = shape.columns.get(index).map(|column| &column.fill);
             Some(row! {
                 attacl: self.acl(&object, Some(&name)),
                 attname: name, atttypid: ty.oid(), attnum: index + 1, atttypmod: ty.modifier(), attlen: ty.catalog_length(),
                 attndims: i16::from(ty.element().is_some()), attbyval: listed.get("typbyval") == "t",
                 attalign: listed.get("typalign"), attstorage: listed.get("typstorage"), attislocal: true,
-                attnotnull: temporary.is_some_and(|temporary| temporary.refuses_null(index)),
+                attnotnull: shape.columns.get(index).is_some_and(|column| column.is_required),
+                atthasdef: matches!(fill, Some(Fill::Expression(_))), attidentity: if fill == Some(&Fill::Serial) { "d" } else { "" },
                 attcollation: listed.number("typcollation"), attstattarget: Value::Null,
             })
         };
@@ -161,6 +180,7 @@ impl Visible {
             "pg_roles" | "pg_authid" => self.role_rows(),
             "pg_auth_members" => self.membership_rows(),
             "pg_db_role_setting" => self.role_setting_rows(),
+            "pg_rewrite" | "pg_depend" => self.rule_rows(relation == "pg_depend")?,
             "pg_policy" => self.policy_rows()?,
             "table_privileges" | "role_table_grants" => self.privilege_rows(false)?,
             "column_privileges" | "role_column_grants" => self.privilege_rows(true)?,
@@ -226,7 +246,15 @@ fn view(relation: &SystemRelation) -> Result<Option<View>> {
     match parse::parse(&text)?.pop() {
         Some(Statement::Query(query)) => {
             let search_path = "pg_catalog".into();
-            Ok(Some(View { text, query, columns: Vec::new(), search_path, binding: None, options: Vec::new() }))
+            Ok(Some(View {
+                text,
+                query,
+                columns: Vec::new(),
+                search_path,
+                binding: None,
+                options: Vec::new(),
+                owner: None,
+            }))
         }
         _ => Err(Error::internal("a system view is not a query")),
     }

@@ -6,6 +6,7 @@ use veer_exec::{LazyTable, MemoryTable};
 use veer_expr::SqlType::{self, Int4, Int8, Jsonb, Text, Timestamptz};
 use veer_expr::format::parse_json;
 use veer_expr::{Result, Value, temporal};
+use veer_planner::parse::RelationKind;
 use veer_planner::{Body, Catalog, Table};
 use veer_storage::{Commit, CommitDetail, FileDetail, FileSummary, StoredTable};
 
@@ -119,7 +120,11 @@ impl Visible {
     /// A filter on the names keeps other tables from being loaded.
     pub(super) fn table_view(&self, view: &'static TableView) -> Result<Arc<dyn Table>> {
         let fields = fields(NAMES.into_iter().chain((view.columns)()));
-        let tables = self.listing()?.entries.iter().filter(|it| !it.listed.is_view && !self.is_built_in(&it.schema));
+        let tables = self
+            .listing()?
+            .entries
+            .iter()
+            .filter(|it| it.listed.kind != RelationKind::View && !self.is_built_in(&it.schema));
         let tables = tables.filter(|it| self.outermost().may_read(&it.schema, &it.listed.name));
         let names: Vec<_> = tables.map(|entry| (entry.schema.clone(), entry.listed.name.clone())).collect();
         let outline: Vec<_> =
@@ -128,7 +133,7 @@ impl Visible {
         let rows = batch(&fields, &outline, |column| column < NAMES.len());
         let table = MemoryTable::new(view.name, fields.clone(), rows);
 
-        let catalog = self.outermost();
+        let catalog = Visible { describes: true, ..self.outermost() };
         let complete = Arc::new(move |entries: &[u32], columns: &[usize]| {
             let is_read = |name: &str| columns.iter().any(|&column| fields[column].name == name);
             let mut rows = Vec::new();

@@ -10,6 +10,11 @@ SELECT nspname AS schemaname, relname AS viewname, pg_get_userbyid(relowner) AS 
   pg_get_viewdef(c.oid) AS definition
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'v';
 
+-- pg_catalog.pg_matviews
+SELECT nspname AS schemaname, relname AS matviewname, pg_get_userbyid(relowner) AS matviewowner, relhasindex AS hasindexes,
+  relispopulated AS ispopulated, pg_get_viewdef(c.oid) AS definition
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'm';
+
 -- pg_catalog.pg_user
 SELECT rolname AS usename, oid AS usesysid, rolcreatedb AS usecreatedb, rolsuper AS usesuper, rolreplication AS userepl,
   rolbypassrls AS usebypassrls, rolpassword AS passwd, rolvaliduntil AS valuntil, rolconfig AS useconfig
@@ -53,8 +58,9 @@ FROM pg_namespace WHERE has_schema_privilege(oid, 'USAGE, CREATE');
 -- information_schema.tables
 SELECT current_database() AS table_catalog, nspname AS table_schema, relname AS table_name,
   CASE WHEN relpersistence = 't' THEN 'LOCAL TEMPORARY' WHEN relkind = 'v' THEN 'VIEW' ELSE 'BASE TABLE' END AS table_type,
-  CASE WHEN relpersistence = 't' AND relkind = 'r' THEN 'YES' ELSE 'NO' END AS is_insertable_into, 'NO' AS is_typed
-FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE has_any_column_privilege(c.oid, 'SELECT, INSERT, UPDATE');
+  CASE WHEN relkind = 'r' AND has_table_privilege(c.oid, 'INSERT') THEN 'YES' ELSE 'NO' END AS is_insertable_into, 'NO' AS is_typed
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind <> 'm' AND has_any_column_privilege(c.oid, 'SELECT, INSERT, UPDATE');
 
 -- information_schema.views
 SELECT current_database() AS table_catalog, schemaname AS table_schema, viewname AS table_name,
@@ -64,7 +70,8 @@ FROM pg_views WHERE definition IS NOT NULL;
 
 -- information_schema.columns
 SELECT current_database() AS table_catalog, nspname AS table_schema, relname AS table_name, attname AS column_name,
-  attnum AS ordinal_position, CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END AS is_nullable,
+  attnum AS ordinal_position, CASE WHEN atthasdef THEN _pg_column_default(attrelid, attnum) END AS column_default,
+  CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END AS is_nullable,
   t.data_type AS data_type, _pg_char_max_length(atttypid, atttypmod) AS character_maximum_length,
   _pg_char_octet_length(atttypid, atttypmod) AS character_octet_length,
   _pg_numeric_precision(atttypid, atttypmod) AS numeric_precision,
@@ -72,10 +79,27 @@ SELECT current_database() AS table_catalog, nspname AS table_schema, relname AS 
   _pg_numeric_scale(atttypid, atttypmod) AS numeric_scale,
   _pg_datetime_precision(atttypid, atttypmod) AS datetime_precision,
   current_database() AS udt_catalog, 'pg_catalog' AS udt_schema, typname AS udt_name, attnum::text AS dtd_identifier,
-  'NO' AS is_self_referencing, 'NO' AS is_identity, 'NO' AS identity_cycle, 'NEVER' AS is_generated, 'NO' AS is_updatable
+  'NO' AS is_self_referencing, CASE WHEN attidentity = 'd' THEN 'YES' ELSE 'NO' END AS is_identity,
+  'NO' AS identity_cycle, 'NEVER' AS is_generated, 'NO' AS is_updatable
 FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
   JOIN (SELECT oid, typname, CASE typcategory WHEN 'A' THEN 'ARRAY' ELSE format_type(oid, NULL) END FROM pg_type)
-    t (oid, typname, data_type) ON t.oid = atttypid;
+    t (oid, typname, data_type) ON t.oid = atttypid
+WHERE relkind <> 'm';
+
+-- information_schema.table_constraints
+SELECT current_database() AS constraint_catalog, nspname AS constraint_schema, conname AS constraint_name,
+  current_database() AS table_catalog, nspname AS table_schema, relname AS table_name,
+  CASE contype WHEN 'p' THEN 'PRIMARY KEY' ELSE 'UNIQUE' END AS constraint_type, 'NO' AS is_deferrable,
+  'NO' AS initially_deferred, 'YES' AS enforced, CASE contype WHEN 'u' THEN 'YES' END AS nulls_distinct
+FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace;
+
+-- information_schema.key_column_usage
+SELECT current_database() AS constraint_catalog, nspname AS constraint_schema, conname AS constraint_name,
+  current_database() AS table_catalog, nspname AS table_schema, relname AS table_name, attname AS column_name,
+  k.place AS ordinal_position
+FROM pg_constraint CROSS JOIN unnest(conkey) WITH ORDINALITY k (number, place)
+  JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
+  JOIN pg_attribute ON attrelid = conrelid AND attnum = k.number;
 
 -- information_schema.character_sets
 SELECT 'UTF8' AS character_set_name, 'UCS' AS character_repertoire, 'UTF8' AS form_of_use,

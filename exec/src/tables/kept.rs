@@ -73,6 +73,13 @@ pub struct KeptRows {
 }
 
 impl KeptRows {
+    /// In their order.
+    pub fn into_batches(self) -> impl Iterator<Item = Result<Batch>> + Send {
+        let KeptRows { spilled, rest, .. } = self;
+        let latest = ranges(rest.batch().rows, BATCH_ROWS).map(move |rows| Ok(rest.batch().slice(rows)));
+        (0..spilled.len()).map(move |piece| spilled[piece].load()).chain(latest)
+    }
+
     pub fn table(&self) -> Arc<dyn Table> {
         if self.spilled.is_empty() { self.rest.clone() } else { Arc::new(SpilledTable::new(&self.spilled, &self.rest)) }
     }

@@ -13,8 +13,9 @@ mod snapshots;
 mod spilled;
 
 pub use kept::{Keeper, KeptBatch, KeptRows, RowCollector};
+pub use lake::LakeTable;
 pub use lazy::LazyTable;
 pub use memory::MemoryTable;
 pub use remote::{RemoteRows, RemoteTable};
 pub use scannable::{Scannable, request, scannable};
-pub use snapshots::Snapshots;
+pub use snapshots::{Snapshots, TableDrafts};

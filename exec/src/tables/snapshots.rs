@@ -3,20 +3,26 @@
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use imbl::OrdMap;
 use parking_lot::Mutex;
 use veer_expr::{Result, StoredAs};
 use veer_planner::Table;
 use veer_storage::definitions::Definitions;
-use veer_storage::{Lake, Lakes, Pattern, StoredTable, Tables};
+use veer_storage::{Lake, Lakes, Pattern, StoredTable, TableDraft, Tables};
 
 use super::lake::LakeTable;
+use super::scannable::scannable;
 
 /// Gives one query the same version of a table each time it asks. The calls block.
 pub struct Snapshots {
     pub lakes: Arc<Lakes>,
     definitions: OnceLock<Result<Arc<Definitions>>>,
     seen: Arc<Mutex<SeenTables>>,
+    drafts: TableDrafts,
 }
+
+/// The tables that a transaction has made or changed, by their locations.
+pub type TableDrafts = OrdMap<String, TableDraft>;
 
 type SeenTables = HashMap<Key, Option<Arc<dyn Table>>>;
 
@@ -30,7 +36,12 @@ enum Key {
 
 impl Snapshots {
     pub fn new(lakes: Arc<Lakes>) -> Snapshots {
-        Snapshots { lakes, definitions: OnceLock::new(), seen: Arc::default() }
+        Snapshots { lakes, definitions: OnceLock::new(), seen: Arc::default(), drafts: OrdMap::new() }
+    }
+
+    /// With a transaction's own changes.
+    pub fn amended(self, definitions: Option<Arc<Definitions>>, drafts: TableDrafts) -> Snapshots {
+        Snapshots { definitions: definitions.map_or(self.definitions, |all| Ok(all).into()), drafts, ..self }
     }
 
     /// It gives what this one has given. What else it loads is not kept beyond its own life.
@@ -39,17 +50,32 @@ impl Snapshots {
             lakes: self.lakes.clone(),
             definitions: self.definitions.clone(),
             seen: Arc::new(self.seen.lock().clone().into()),
+            drafts: self.drafts.clone(),
         }
     }
 
     /// For the next statement of a transaction. It has the same tables, but reads the definitions anew, since rights that
     /// are given to a view must never apply to what it was before.
     pub fn successor(&self) -> Snapshots {
-        Snapshots { lakes: self.lakes.clone(), definitions: OnceLock::new(), seen: self.seen.clone() }
+        Snapshots { seen: self.seen.clone(), ..Snapshots::new(self.lakes.clone()) }
     }
 
     pub fn definitions(&self) -> Result<&Arc<Definitions>> {
         self.definitions.get_or_init(|| self.lakes.definitions.current()).as_ref().map_err(Clone::clone)
+    }
+
+    /// The same without waiting, and so perhaps as they were.
+    pub fn known_definitions(&self) -> Arc<Definitions> {
+        self.definitions.get().and_then(|read| read.clone().ok()).unwrap_or_else(|| self.lakes.definitions.latest())
+    }
+
+    pub fn draft(&self, location: &str) -> Option<&TableDraft> {
+        self.drafts.get(location)
+    }
+
+    /// The committed versions that it has given.
+    pub fn seen(&self) -> Vec<StoredTable> {
+        self.seen.lock().values().flatten().filter_map(|table| scannable(table).stored().cloned()).collect()
     }
 
     /// One of the schema's `tables`.
@@ -76,10 +102,15 @@ impl Snapshots {
     }
 
     fn once(&self, key: Key, load: impl FnOnce() -> Result<Option<StoredTable>>) -> Result<Option<Arc<dyn Table>>> {
-        if let Some(seen) = self.seen.lock().get(&key) {
-            return Ok(seen.clone());
-        }
-        let table = load()?.map(LakeTable::shared);
-        Ok(self.seen.lock().entry(key).or_insert(table).clone())
+        let seen = self.seen.lock().get(&key).cloned();
+        let table = match seen {
+            Some(seen) => seen,
+            None => {
+                let loaded = load()?.map(LakeTable::shared);
+                self.seen.lock().entry(key).or_insert(loaded).clone()
+            }
+        };
+        let draft = table.as_ref().and_then(|table| self.draft(&scannable(table).stored()?.location));
+        Ok(draft.map(|draft| LakeTable::shared(draft.table())).or(table))
     }
 }

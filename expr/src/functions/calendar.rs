@@ -44,7 +44,7 @@ pub fn register(functions: &mut Registry) {
     functions
         .scalar("to_timestamp", "The instant at a number of seconds since 1970.")
         .overload(rowwise(from_epoch).null_when_lenient());
-    let today = |env: &Environment| env.time_zone.local(env.now)?.date().midnight();
+    let today = |env: &Environment| env.time_zone.local(env.timed().now)?.date().midnight();
     functions
         .scalar(
             "age",

@@ -73,6 +73,7 @@ pub fn register(functions: &mut Registry) {
         ("pg_terminate_backend", "Closes a session.", &[&[Int4]], Bool),
         ("pg_total_relation_size", "The bytes of a table's files.", &[&[REGCLASS]], Int8),
         ("pg_type_is_visible", "Whether a type needs no schema.", &[&[Oid]], Bool),
+        ("_pg_column_default", "The default of a table's column, by its number.", &[&[Oid, Int2]], Text),
         ("row_security_active", "Whether row policies limit the user on a table.", &[&[Oid], &[Text]], Bool),
         ("set_config", "Changes a setting; with true, only for the transaction.", &[&[Text, Text, Bool]], Text),
         ("to_regclass", "A table or view by name, or NULL.", &[&[Text]], REGCLASS),

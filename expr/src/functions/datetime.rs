@@ -64,13 +64,13 @@ pub fn register(functions: &mut Registry) {
         .overload(rowwise(|env: &Environment, local: Timestamp| env.time_zone.instant(local)));
 
     for name in ["now", "current_timestamp", "transaction_timestamp"] {
-        functions.scalar(name, "When the transaction began.").overload(rowwise(|env: &Environment| env.now));
+        functions.scalar(name, "When the transaction began.").overload(rowwise(|env: &Environment| env.timed().now));
     }
     functions
         .scalar("statement_timestamp", "When the statement arrived.")
-        .overload(rowwise(|env: &Environment| env.statement_start));
+        .overload(rowwise(|env: &Environment| env.timed().statement_start));
     functions.scalar("clock_timestamp", "The time at this moment.").overload(rowwise(Timestamptz::now).volatile());
-    let local = |env: &Environment| env.time_zone.local(env.now);
+    let local = |env: &Environment| env.time_zone.local(env.timed().now);
     functions.scalar("localtimestamp", "The local date and time when the transaction began.").overload(rowwise(local));
     functions
         .scalar("current_date", "The date when the transaction began.")

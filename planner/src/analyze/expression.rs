@@ -50,6 +50,7 @@ impl<'a> Analyzer<'a> {
             ExprKind::Column(name) => self.column_reference(name),
             ExprKind::Wildcard(name) => self.whole_row(name),
             ExprKind::All => Err(Error::internal("ALL is no expression")),
+            ExprKind::Default => bail!(SYNTAX_ERROR, "DEFAULT is not allowed in this context"),
             ExprKind::Literal(literal) => Self::literal(literal),
             ExprKind::Parameter(number) => {
                 let parameter = self.parameters.get(number - 1).cloned();

@@ -221,7 +221,7 @@ fn aliased(mut range: Range, alias: Option<&Alias>) -> Result<Range> {
 }
 
 /// Only tables of different schemas may share a name.
-fn check_names(ranges: &[Range]) -> Result<()> {
+pub fn check_names(ranges: &[Range]) -> Result<()> {
     let mut seen = foldhash::HashMap::default();
     for range in ranges {
         if let Some(name) = &range.name

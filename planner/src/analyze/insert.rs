@@ -1,16 +1,16 @@
 //! A query whose rows are to be stored in columns of given types.
 
 use veer_expr::cast::{CastContext, Scales, cast, context_needed};
-use veer_expr::{Error, Expr, Field, Result, error};
+use veer_expr::{ColumnShape, Error, Expr, Result, error};
 
 use super::tail::Tail;
 use super::{Analyzer, At, output};
 use crate::Plan;
-use crate::parse::ast::{self, BodyKind};
+use crate::parse::ast::{self, BodyKind, ExprKind};
 
 impl<'a> Analyzer<'a> {
     /// Gives the first of `targets`, as many as the query has columns.
-    pub fn rows_for(&mut self, query: &'a ast::Query, targets: &[Field]) -> Result<Plan> {
+    pub fn rows_for(&mut self, query: &'a ast::Query, targets: &[ColumnShape]) -> Result<Plan> {
         if let BodyKind::Values(values) = query.body.get()
             && query.with.is_none()
             && Tail::of(query).is_empty()
@@ -27,16 +27,23 @@ impl<'a> Analyzer<'a> {
     }
 
     /// A row of VALUES, each item in the type of its column.
-    pub fn stored_row(&mut self, row: &'a [ast::Expr], targets: &[Field]) -> Result<Vec<(String, Expr)>> {
+    pub fn stored_row(&mut self, row: &'a [ast::Expr], targets: &[ColumnShape]) -> Result<Vec<(String, Expr)>> {
         let item = |(index, written): (usize, &'a ast::Expr)| {
-            let value = self.expr(written)?;
-            Ok((String::new(), self.stored_as(value, targets.get(index)).at(written.position())?))
+            Ok((String::new(), self.stored_value(written, targets.get(index))?))
         };
         row.iter().enumerate().map(item).collect()
     }
 
-    fn stored_as(&self, value: Expr, target: Option<&Field>) -> Result<Expr> {
-        let Field { name, ty } =
+    pub fn stored_value(&mut self, written: &'a ast::Expr, target: Option<&ColumnShape>) -> Result<Expr> {
+        if let (ExprKind::Default, Some(column), Some(_)) = (written.get(), target, self.target) {
+            return self.default_of(column);
+        }
+        let value = self.expr(written)?;
+        self.stored_as(value, target).at(written.position())
+    }
+
+    pub fn stored_as(&self, value: Expr, target: Option<&ColumnShape>) -> Result<Expr> {
+        let ColumnShape { name, ty, .. } =
             target.ok_or_else(|| error!(SYNTAX_ERROR, "INSERT has more expressions than target columns"))?;
         if context_needed(value.ty(), ty).is_none_or(|needed| needed > CastContext::Assignment) {
             let problem = format!("column \"{name}\" is of type {ty} but expression is of type {}", value.ty());

@@ -11,7 +11,7 @@ use crate::plan::{JoinKind, Output};
 
 /// The sides whose rows are all kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kept {
+pub enum Kept {
     Neither,
     Left,
     Right,
@@ -76,7 +76,7 @@ impl<'a> Analyzer<'a> {
         side.extend(mark.into_iter().collect())
     }
 
-    fn join(
+    pub fn join(
         &mut self,
         kept: Kept,
         is_asof: bool,

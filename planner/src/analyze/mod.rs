@@ -7,9 +7,12 @@
 mod aggregates;
 mod asof;
 mod calls;
+mod change;
 mod collation;
 mod comparison;
 mod ctes;
+mod declared_types;
+mod defaults;
 mod deferred;
 mod describe;
 mod expression;
@@ -26,6 +29,7 @@ mod joins;
 mod json;
 mod json_table;
 mod limit;
+mod merge;
 mod names;
 mod pivot;
 mod qualify;
@@ -53,11 +57,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use veer_expr::cast::{CastContext, Scales, cast, number_literal};
 use veer_expr::{
-    Attribute, AttributeSet, Derivation, Environment, Error, Expr, Field, Op, Result, SqlState, SqlType, Structure,
-    Value, bail, with_stack,
+    Attribute, AttributeSet, ColumnShape, Derivation, Environment, Error, Expr, Field, Op, Result, SqlState, SqlType,
+    Structure, Value, bail, with_stack,
 };
 
+pub use self::change::{CHANGE_COLUMNS, Target};
 use self::ctes::Cte;
+pub use self::defaults::lasting_default;
 use self::deferred::Deferred;
 pub use self::files::stored_as;
 pub use self::inlining::{FunctionTypes, check_function};
@@ -83,6 +89,18 @@ impl Parameters<'_> {
     pub const NONE: Parameters<'static> = Parameters::Bound(&[], &[]);
 }
 
+/// What a query's rows are for.
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    Result,
+    /// They are converted as INSERT converts them for these columns.
+    Columns(&'a [ColumnShape]),
+    /// A new table, whose columns get the types that they would in PostgreSQL.
+    Table,
+    /// The query is INSERT, UPDATE, DELETE or MERGE.
+    Change(&'a Target),
+}
+
 const UNTIL_BOUND: &str = "the columns are not known until it has a value";
 
 pub struct Analyzed {
@@ -101,13 +119,12 @@ pub struct Analyzed {
 }
 
 pub fn analyze(query: &Query, catalog: &dyn Catalog, env: &Environment, parameters: Parameters) -> Result<Analyzed> {
-    analyze_for(query, None, catalog, env, parameters)
+    analyze_for(query, Purpose::Result, catalog, env, parameters)
 }
 
-/// With `targets`, the rows are converted as INSERT converts them for those columns.
 pub fn analyze_for(
     query: &Query,
-    targets: Option<&[Field]>,
+    purpose: Purpose,
     catalog: &dyn Catalog,
     env: &Environment,
     parameters: Parameters,
@@ -115,14 +132,17 @@ pub fn analyze_for(
     catalog.expect(query);
     let attempt = |parameters: &[Expr], env: &Environment, marks_presence: bool, inner_scales: Scales| {
         let mut analyzer = Analyzer::new(catalog, env, parameters, marks_presence, inner_scales);
-        let plan = match targets {
-            Some(targets) => analyzer.rows_for(query.root(), targets),
-            None => analyzer.query(query.root(), Scales::Kept).map(|relation| relation.plan),
+        analyzer.target = if let Purpose::Change(target) = purpose { Some(target) } else { None };
+        let plan = match purpose {
+            Purpose::Columns(columns) => analyzer.rows_for(query.root(), columns),
+            _ => analyzer.query(query.root(), Scales::Kept).map(|relation| relation.plan),
         };
         // The version that is meant may have what the current one lacks.
         let may_pass =
             |error: &Error| !analyzer.unbound_versions.is_empty() && error.state != SqlState::UNDEFINED_TABLE;
         let plan = plan.map_err(|error| if may_pass(&error) { awaiting("AS OF") } else { error })?;
+        analyzer.check_lost_are_unused(&plan, "the view")?;
+        let declared = if let Purpose::Table = purpose { analyzer.declared_types(&plan) } else { Vec::new() };
         for column in plan.columns() {
             analyzer.settings.note_type(column.ty());
         }
@@ -137,11 +157,10 @@ pub fn analyze_for(
             unbound_versions: analyzer.unbound_versions,
         };
         let Analyzer { lacks_presence, pads_decimals, settings, .. } = analyzer;
-        Result::Ok((analyzed, Findings { lacks_presence, pads_decimals, settings }))
+        Result::Ok((analyzed, Findings { lacks_presence, pads_decimals, settings, declared }))
     };
-    let run = |parameters: &[Expr]| {
-        let (analyzed, findings) = attempt(parameters, env, false, Scales::Widest)?;
-        let Findings { lacks_presence, pads_decimals, settings } = findings;
+    let with_true_scales = |parameters: &[Expr], analyzed: Analyzed, findings: Findings| {
+        let Findings { lacks_presence, pads_decimals, settings, .. } = findings;
         if !lacks_presence && !pads_decimals && !settings.calls_set_config {
             return Ok(analyzed);
         }
@@ -152,13 +171,23 @@ pub fn analyze_for(
             return again(Scales::Widest);
         }
         // INSERT converts its rows in ways that bear no marks.
-        if targets.is_none()
+        if matches!(purpose, Purpose::Result | Purpose::Table)
             && let Ok(marked) = again(Scales::Marked)
             && let Some(plan) = scales::restore(&marked.plan, &env)
         {
             return Ok(Analyzed { columns: fields_of(&plan), plan, ..marked });
         }
         again(Scales::Kept)
+    };
+    let run = |parameters: &[Expr]| {
+        let (analyzed, mut findings) = attempt(parameters, env, false, Scales::Widest)?;
+        let (declared, analyzed) =
+            (std::mem::take(&mut findings.declared), with_true_scales(parameters, analyzed, findings)?);
+        if declared.is_empty() {
+            return Ok(analyzed);
+        }
+        let plan = declared_types::widened(&analyzed.plan, &declared, env)?;
+        Result::Ok(Analyzed { columns: fields_of(&plan), plan, ..analyzed })
     };
     let placeholders = |types: &[SqlType]| -> Vec<Expr> {
         types
@@ -193,6 +222,8 @@ struct Findings {
     lacks_presence: bool,
     pads_decimals: bool,
     settings: SettingsUse,
+    /// For a new table, see [`declared_types`].
+    declared: Vec<bool>,
 }
 
 /// For a table whose columns depend on a parameter.
@@ -242,6 +273,9 @@ struct Analyzer<'a> {
     catalog: &'a dyn Catalog,
     env: &'a Environment,
     parameters: &'a [Expr],
+    target: Option<&'a Target>,
+    /// The results of casts that name a precision.
+    declared_decimals: Vec<Expr>,
     /// Within a function: its name, and those of its parameters.
     function: Option<(&'a str, &'a [Option<&'a str>])>,
     /// The query blocks that are open, outermost first.
@@ -309,6 +343,8 @@ impl<'a> Analyzer<'a> {
             catalog,
             env,
             parameters,
+            target: None,
+            declared_decimals: Vec::new(),
             levels: Vec::new(),
             ctes: Vec::new(),
             capitalized: foldhash::HashSet::default(),

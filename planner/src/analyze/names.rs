@@ -56,7 +56,7 @@ fn figure(expr: &ast::Expr) -> Option<(&str, bool)> {
                 body = match body.get() {
                     BodyKind::SetOperation(operation) => &operation.left,
                     BodyKind::Parenthesized(query) => &query.body,
-                    BodyKind::Describe(_) | BodyKind::Summarize(_) => break None,
+                    BodyKind::Describe(_) | BodyKind::Summarize(_) | BodyKind::Change(_) => break None,
                     BodyKind::Values(_) => break strong("column1"),
                     BodyKind::Select(select) => {
                         break match select.items.first()? {

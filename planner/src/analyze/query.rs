@@ -1,7 +1,7 @@
 //! A query: its body, and the clauses around it.
 
 use veer_expr::cast::{Scales, comparison_key, unify};
-use veer_expr::{Attribute, Derivation, Expr, Field, Result, SqlType, error};
+use veer_expr::{Attribute, ColumnShape, Derivation, Expr, Result, SqlType, error};
 
 use super::collation::inherited_collation;
 use super::scope::{Clause, Range};
@@ -33,6 +33,7 @@ impl<'a> Analyzer<'a> {
                 BodyKind::Parenthesized(inner) => this.query(inner, scales)?,
                 BodyKind::Describe(inner) => this.describe(inner)?.into(),
                 BodyKind::Summarize(inner) => this.summarize(inner)?.into(),
+                BodyKind::Change(change) => this.in_block(scales, |this| this.change(change))?.into(),
                 BodyKind::Values(values) => this.in_block(scales, |this| this.values(values, None))?.into(),
                 BodyKind::SetOperation(operation) => this.set_operation(operation, scales)?.into(),
             };
@@ -68,7 +69,7 @@ impl<'a> Analyzer<'a> {
         self.finish(plan, Selection { items, order, distinct: None }, tail)
     }
 
-    pub fn values(&mut self, rows: &'a [ast::Node<Vec<ast::Expr>>], targets: Option<&[Field]>) -> Result<Plan> {
+    pub fn values(&mut self, rows: &'a [ast::Node<Vec<ast::Expr>>], targets: Option<&[ColumnShape]>) -> Result<Plan> {
         self.level().clause = Clause::Plain("VALUES");
         let mut columns: Vec<Vec<Expr>> = Vec::new();
         let mut collations = Vec::new();

@@ -83,7 +83,7 @@ impl<'a> Analyzer<'a> {
     fn select_list(&mut self, select: &'a ast::Select) -> Result<Vec<Item>> {
         let mut items = Vec::new();
         for item in &select.items {
-            let (columns, collation) = self.collating(|this| this.select_item(item, select))?;
+            let (columns, collation) = self.collating(|this| this.select_item(item, !select.from.is_empty()))?;
             for (name, expr) in columns {
                 let collation = if collation == Derivation::None { inherited_collation(&expr) } else { collation };
                 items.push(Item { name, expr, collation });
@@ -95,13 +95,13 @@ impl<'a> Analyzer<'a> {
         Ok(items)
     }
 
-    fn select_item(&mut self, item: &'a SelectItem, select: &ast::Select) -> Result<Vec<(String, Expr)>> {
+    pub fn select_item(&mut self, item: &'a SelectItem, has_tables: bool) -> Result<Vec<(String, Expr)>> {
         match item {
             SelectItem::Expr(expr, Some(alias)) if !matches!(expr.get(), ExprKind::Wildcard(_)) => {
                 Ok(vec![(alias.value.clone(), self.expr(expr)?)])
             }
             SelectItem::Expr(expr, _) => self.expanded(expr),
-            SelectItem::Wildcard(star) if select.from.is_empty() => {
+            SelectItem::Wildcard(star) if !has_tables => {
                 Err(error!(SYNTAX_ERROR, "SELECT * with no tables specified is not valid").at(star.start))
             }
             SelectItem::EditedWildcard(wildcard) => self.edited_wildcard(wildcard).at(wildcard.span.start),

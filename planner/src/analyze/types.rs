@@ -84,6 +84,9 @@ impl<'a> Analyzer<'a> {
         {
             value = self.function("interval_to", vec![value, Expr::literal(Value::text(last), SqlType::Text)])?;
         }
+        if matches!(ty.element().unwrap_or(&ty), SqlType::Decimal { .. }) {
+            self.declared_decimals.push(value.clone());
+        }
         if numbers.is_empty() {
             return Ok(if ty == SqlType::Numeric { value } else { self.with_fixed_scale(value) });
         }

@@ -18,12 +18,7 @@ impl Analyzer<'_> {
         let is_hidden = !found.schema.is_empty() && self.catalog.is_hidden(&found.schema, &found.name);
         self.has_hidden_input |= is_hidden;
         let mut plan = match &found.body {
-            Body::Table(table) => {
-                let columns = table.columns().iter().map(|field| Attribute::new(&field.name, field.ty.clone()));
-                let columns = columns.enumerate().collect();
-                let scan = Plan::new(Node::Scan(Scan { table: table.clone(), alias: alias.into(), columns }));
-                self.apply_policies(scan, found, alias)?
-            }
+            Body::Table(table) => self.apply_policies(Plan::scan(table, alias), found, alias)?,
             // Its errors tell of SQL that the reader cannot look up.
             Body::View(view) if is_hidden => {
                 self.expand_view(found, alias, view).map_err(|cause| withheld(cause, "a view within the view"))?
@@ -133,6 +128,7 @@ impl Analyzer<'_> {
 
     pub fn absorb_findings(&mut self, inner: &Analyzer) {
         self.blocks = inner.blocks;
+        self.declared_decimals.extend(inner.declared_decimals.iter().cloned());
         self.structures.extend(inner.structures.clone());
         self.lacks_presence |= inner.lacks_presence;
         self.pads_decimals |= inner.pads_decimals;

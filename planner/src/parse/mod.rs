@@ -12,8 +12,8 @@ mod strings;
 mod tokens;
 mod tree;
 
+pub use parser::Grammar;
 use parser::Parser;
-pub use parser::{Grammar, read_only};
 pub use statements::*;
 pub use tree::Query;
 use veer_expr::{Result, bail};
@@ -45,6 +45,13 @@ pub fn parse_stored(text: &str, grammar: Grammar) -> Result<Query> {
 /// What [`FunctionDefinition`] has printed.
 pub fn parse_function(text: &str) -> Result<FunctionDefinition> {
     statements::functions::definition(&mut Parser::new(text)?)
+}
+
+/// A column's default.
+pub(crate) fn parse_expression(text: &str) -> Result<ast::Expr> {
+    let mut parser = Parser::new(text)?;
+    let expr = parser.expression()?;
+    parser.expect_end().map(|()| expr)
 }
 
 /// A list such as `id bigint, name text`.

@@ -13,22 +13,20 @@ const MAX_NESTING: usize = 1000;
 /// Prefix operators and CASE nest without parentheses.
 const MAX_DEPTH: usize = 3 * MAX_NESTING;
 
-pub fn read_only(command: &str) -> Error {
-    error!(READ_ONLY_SQL_TRANSACTION, "cannot execute {command} in a read-only transaction")
-        .with_hint("Veer never changes the files that it serves.")
-}
-
 pub fn too_deep() -> Error {
     error!(STATEMENT_TOO_COMPLEX, "statement is nested too deeply")
 }
 
-/// The state of `SELECT … INTO TEMPORARY`, which only a statement's first SELECT may have.
+/// The state of `SELECT … INTO`, which only a statement's first SELECT may have.
 #[derive(Default, PartialEq)]
 pub enum SelectInto {
     #[default]
     Refused,
     Allowed,
-    Table(String),
+    Table {
+        name: Name,
+        is_temporary: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +47,8 @@ pub struct Parser<'a> {
     pub summary: Summary,
     pub select_into: SelectInto,
     pub grammar: Grammar,
+    /// If the statement is one that writes: its command, and its table once that is known.
+    pub write: Option<(String, Option<Name>)>,
 }
 
 impl<'a> Parser<'a> {
@@ -63,14 +63,24 @@ impl<'a> Parser<'a> {
             summary: Summary::default(),
             select_into: SelectInto::Refused,
             grammar: Grammar::Current,
+            write: None,
         })
     }
 
     /// Passes any semicolons, and says whether a statement follows.
     pub fn next_statement(&mut self) -> bool {
         while self.eat_token(&Token::SemiColon) {}
-        self.summary = Summary::default();
+        (self.summary, self.write) = (Summary::default(), None);
         !self.at_end()
+    }
+
+    /// Without a `command`, that is the next word.
+    pub fn note_write(&mut self, command: Option<&str>) {
+        self.write = Some((command.map_or_else(|| self.word(0).to_uppercase(), str::to_owned), None));
+    }
+
+    pub fn note_written_table(&mut self, name: &Name) {
+        self.write.iter_mut().for_each(|(_, table)| *table = Some(Name(name.to_vec())));
     }
 
     /// How many tokens have been taken.

@@ -17,6 +17,7 @@ use veer_expr::{Attribute, Expr, drop_with_stack};
 pub use window::*;
 
 use self::properties::Properties;
+use crate::Table;
 
 /// A cheap handle.
 #[derive(Clone)]
@@ -44,6 +45,16 @@ impl Plan {
     /// Stands for this very plan for as long as it lives.
     pub fn address(&self) -> usize {
         Arc::as_ptr(&self.0) as usize
+    }
+
+    /// All its columns.
+    pub fn scan(table: &Arc<dyn Table>, alias: &str) -> Plan {
+        let columns = table.columns().iter().map(|field| Attribute::new(&field.name, field.ty.clone()));
+        Plan::new(Node::Scan(Scan {
+            table: table.clone(),
+            alias: alias.into(),
+            columns: columns.enumerate().collect(),
+        }))
     }
 
     pub fn values(columns: Vec<Attribute>, rows: Vec<Vec<Expr>>) -> Plan {
@@ -111,6 +122,12 @@ impl Plan {
 
     pub fn sort(&self, keys: Vec<SortKey>) -> Plan {
         if keys.is_empty() { self.clone() } else { Plan::new(Node::Sort { keys, input: self.clone() }) }
+    }
+
+    /// Brings together the rows that are equal in the columns at these positions.
+    pub fn clustered(&self, columns: &[usize]) -> Plan {
+        let key = |&column: &usize| SortKey { expr: (&self.columns()[column]).into(), order: Default::default() };
+        self.sort(columns.iter().map(key).collect())
     }
 
     pub fn limit(&self, count: u64) -> Plan {

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use clap::{Arg, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use super::formats::OutputFormat;
+use super::output::Output;
 use crate::config::{self, Sources};
 
 #[rustfmt::skip]
 const FOR_QUERY: &[&str] = &[
-    "data", "threads", "memory_limit", "spill_dir", "catalog", "newest_metadata", "cache_dir", "cache_size", "log", "log_format",
+    "data", "threads", "memory_limit", "spill_dir", "writable", "catalog", "newest_metadata", "cache_dir", "cache_size", "log", "log_format",
     "spark", "spark_paths", "set", "config",
 ];
 const NOT_FOR_DEMO: &[&str] = &["data", "refresh_interval", "newest_metadata", "cache_dir", "cache_size"];
@@ -41,9 +41,8 @@ pub enum Command {
         /// Read the statements from a file
         #[arg(short, long, value_name = "FILE", conflicts_with = "sql")]
         file: Option<PathBuf>,
-        /// How rows are printed
-        #[arg(long, default_value = "table")]
-        format: OutputFormat,
+        #[command(flatten)]
+        output: Output,
     },
     /// Read a password, and print its verifier for the configuration file
     HashPassword,

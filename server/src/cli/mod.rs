@@ -2,6 +2,7 @@
 
 mod arguments;
 mod formats;
+mod output;
 mod query;
 mod report;
 mod table;
@@ -153,13 +154,13 @@ async fn dispatch(command: Command, config: Config, remote: Option<Arc<dyn Remot
         Command::HashPassword | Command::Completions { .. } => {
             unreachable!("they need no configuration, and have been handled")
         }
-        Command::Query { sql, format, .. } => {
+        Command::Query { sql, output, .. } => {
             let engine = open(options.data.as_deref()).await?;
             let sessions = Sessions::new(Accounts::new(config.access, config.read_access, true), &config.settings);
             let admin =
                 Directory { users: Default::default(), stored: Arc::default(), login: Login::anonymous("veer") };
             let session = Session::new(engine, config.settings, sessions.register(&admin, "veer", None, 0)?);
-            query::run(session, &sql.unwrap_or_default(), format).await?;
+            query::run(session, &sql.unwrap_or_default(), output).await?;
         }
     }
     if let Some(io) = io {

@@ -10,10 +10,12 @@ use veer_exec::Progress;
 use veer_expr::{Error, Result, SqlState, bail, error};
 use veer_planner::RunningPlan;
 use veer_planner::parse::Statement;
+use veer_storage::StagedFile;
 
-use super::formats::{OutputFormat, Printer};
+use super::formats::Printer;
+use super::output::{Form, Output};
 use super::report::{located, printable};
-use crate::session::{CopyOut, Formats, Outcome, RowStream, Session};
+use crate::session::{Formats, Outcome, RowStream, Session};
 
 /// A statement shows its progress after this long.
 const QUIET_TIME: Duration = Duration::from_millis(700);
@@ -38,13 +40,14 @@ pub fn read(file: Option<&Path>) -> Result<String> {
     }
 }
 
-pub async fn run(mut session: Session, sql: &str, format: OutputFormat) -> Result<()> {
+pub async fn run(mut session: Session, sql: &str, output: Output) -> Result<()> {
     let statements = veer_planner::parse::parse(sql).map_err(|error| located(error, sql))?;
+    let mut destination = Destination { form: output.form()?, file: output.file()?, has_result: false };
     for statement in &statements {
         session.begin_statement(statements.len() > 1);
         let (timeout, meter) = (session.statement_timeout(), Meter::new());
         let outcome = tokio::select! {
-            outcome = run_statement(&mut session, statement, format, &meter) => outcome,
+            outcome = run_statement(&mut session, statement, &mut destination, &meter) => outcome,
             error = timeout => Err(error),
             never = meter.show() => never,
         };
@@ -55,22 +58,59 @@ pub async fn run(mut session: Session, sql: &str, format: OutputFormat) -> Resul
         }
         outcome.map_err(|error| located(error, sql))?;
     }
-    Ok(())
+    if destination.file.is_some() && !destination.has_result {
+        bail!(INVALID_PARAMETER_VALUE, "no statement gives rows for --output");
+    }
+    session.commit_implicit()?;
+    destination.file.map_or(Ok(()), StagedFile::finish)
+}
+
+struct Destination {
+    form: Form,
+    /// Absent for standard output.
+    file: Option<StagedFile>,
+    has_result: bool,
+}
+
+impl Destination {
+    fn start_result(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.has_result, true) && self.file.is_some() {
+            bail!(INVALID_PARAMETER_VALUE, "--output takes one result, but several statements give rows");
+        }
+        Ok(())
+    }
+
+    /// False once nobody reads it any more.
+    fn write(&mut self, bytes: &[u8], meter: &Meter) -> Result<bool> {
+        self.file.as_mut().map_or_else(|| meter.print(bytes), |file| file.write(bytes).map(|()| true))
+    }
 }
 
 async fn run_statement(
     session: &mut Session,
     statement: &Statement,
-    format: OutputFormat,
+    destination: &mut Destination,
     meter: &Meter,
 ) -> Result<()> {
-    let bound = session.bind(statement, Vec::new()).await?;
+    let bound = session.bind(&destination.form.statement_for(statement)?, Vec::new()).await?;
     *meter.plan.lock() = bound.plan().cloned();
     let columns = bound.columns().map_or(Vec::new(), |columns| columns.fields);
     match session.start(bound, Formats::default()).await? {
         Outcome::Done(_) => {}
-        Outcome::Rows(rows) => print_rows(Printer::new(format, columns, session.environment()?), rows, meter).await?,
-        Outcome::CopyOut(copy) => print_copy(copy, meter).await?,
+        Outcome::Rows(rows) => {
+            let Form::Printed(format) = destination.form else {
+                return Err(Error::unsupported("saving this statement's rows so"));
+            };
+            destination.start_result()?;
+            print_rows(Printer::new(format, columns, session.environment()?), rows, |bytes| {
+                destination.write(bytes, meter)
+            })
+            .await?;
+        }
+        Outcome::CopyOut(copy) => {
+            destination.start_result()?;
+            copy.drain(|bytes| destination.write(bytes, meter)).await?;
+        }
         Outcome::CopyIn(_) => return Err(Error::unsupported("COPY FROM STDIN without a client")),
     }
     session.settle()
@@ -87,30 +127,17 @@ pub fn print(bytes: &[u8]) -> Result<bool> {
     }
 }
 
-async fn print_rows(mut printer: Printer, mut rows: RowStream, meter: &Meter) -> Result<()> {
+async fn print_rows(
+    mut printer: Printer,
+    mut rows: RowStream,
+    mut write: impl FnMut(&[u8]) -> Result<bool>,
+) -> Result<()> {
     while let Some(chunk) = rows.next(usize::MAX).await? {
-        if !meter.print(printer.add(&chunk).as_bytes())? {
+        if !write(printer.add(&chunk).as_bytes())? {
             return Ok(());
         }
     }
-    meter.print(printer.finish().as_bytes()).map(drop)
-}
-
-async fn print_copy(mut copy: CopyOut, meter: &Meter) -> Result<()> {
-    let write = |mut messages: &[u8]| {
-        let mut data = Vec::with_capacity(messages.len());
-        while let Some((&[_, length @ ..], rest)) = messages.split_first_chunk::<5>() {
-            let body;
-            (body, messages) = rest.split_at(u32::from_be_bytes(length) as usize - 4);
-            data.extend_from_slice(body);
-        }
-        meter.print(&data)
-    };
-    let mut is_read = write(&copy.head)?;
-    while is_read && let Some(chunk) = copy.rows.next(usize::MAX).await? {
-        is_read = write(&chunk.bytes)?;
-    }
-    write(&copy.tail).map(drop)
+    write(printer.finish().as_bytes()).map(drop)
 }
 
 /// A statement's progress bar, which only a terminal shows.

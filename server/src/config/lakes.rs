@@ -39,6 +39,7 @@ pub async fn open_lakes(
         address: address.to_owned(),
         options: options.store.clone(),
         takes_newest_metadata: options.newest_metadata,
+        is_writable: options.writable,
     };
     let (first, definitions) = (location(&data.to_string_lossy()), options.catalog.as_deref().map(location));
     if !options.store.is_empty()
@@ -49,8 +50,11 @@ pub async fn open_lakes(
         let error = error!(INVALID_PARAMETER_VALUE, "data and catalog are folders, so they take no store options");
         return Err(error.with_hint("A mount takes its own, under [mounts.NAME.store]."));
     }
-    let mounted = |(schema, Mount { data, store, newest_metadata })| {
-        (schema, Location { address: data, options: store, takes_newest_metadata: newest_metadata })
+    let mounted = |(schema, Mount { data, store, newest_metadata, writable })| {
+        (
+            schema,
+            Location { address: data, options: store, takes_newest_metadata: newest_metadata, is_writable: writable },
+        )
     };
     let mounts = options.mounts.clone().into_iter().map(mounted).collect();
 

@@ -29,6 +29,9 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     pub spill_dir: Option<PathBuf>,
 
+    /// Allow tables to be made and changed, and files to be exported, in the data folder
+    #[arg(long)]
+    pub writable: bool,
     /// The folder or URL that keeps views and other definitions [default: _veer in the data folder]
     #[arg(long, value_name = "DIR|URL")]
     pub catalog: Option<String>,
@@ -137,6 +140,7 @@ pub struct Mount {
     pub data: String,
     pub store: BTreeMap<String, String>,
     pub newest_metadata: bool,
+    pub writable: bool,
 }
 
 #[derive(Clone, Deserialize)]

@@ -1,4 +1,4 @@
-//! The tree of schemas, tables and columns. It is read from `information_schema`, so it shows what SQL would.
+//! The tree of schemas, tables and columns. It is read from the system views, so it shows what SQL would.
 
 use axum::Json;
 use serde::Deserialize;
@@ -14,10 +14,12 @@ const SCHEMAS: &str = "SELECT nspname, quote_ident(nspname), '' FROM pg_catalog.
     WHERE nspname NOT IN ('pg_catalog', 'information_schema') AND has_schema_privilege(oid, 'usage')
     ORDER BY nspname = 'veer', nspname <> 'public', nspname";
 const TABLES: &str = "SELECT table_name, quote_ident(table_name), CASE WHEN table_type = 'VIEW' THEN 'view' ELSE '' END
-    FROM information_schema.tables WHERE table_schema = $1 ORDER BY 1";
-const COLUMNS: &str =
-    "SELECT column_name, quote_ident(column_name), udt_name::regtype::text FROM information_schema.columns
-    WHERE table_schema = $1 AND table_name = $2 ORDER BY ordinal_position";
+    FROM information_schema.tables WHERE table_schema = $1
+    UNION ALL SELECT matviewname, quote_ident(matviewname), 'view' FROM pg_catalog.pg_matviews
+    WHERE schemaname = $1 AND definition IS NOT NULL ORDER BY 1";
+const COLUMNS: &str = "SELECT attname, quote_ident(attname), atttypid::regtype::text FROM pg_catalog.pg_attribute
+    JOIN pg_catalog.pg_class c ON c.oid = attrelid JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+    WHERE nspname = $1 AND relname = $2 ORDER BY attnum";
 
 #[derive(Deserialize)]
 pub struct Place {
@@ -30,13 +32,13 @@ pub async fn browse(visitor: Visitor, Json(Place { path }): Json<Place>) -> Resu
     let sql = [SCHEMAS, TABLES, COLUMNS][path.len().min(2)];
     let mut session = visitor.browser.lock().await;
     // An earlier request may have been dropped in the middle.
-    session.commit_implicit();
+    session.commit_implicit()?;
     let timeout = session.statement_timeout();
     let rows = tokio::select! {
         rows = rows_of(&mut session, sql, path.iter().take(2).map(|name| (Value::text(name), SqlType::Text)).collect()) => rows,
         error = timeout => Err(error),
     };
-    session.commit_implicit();
+    session.commit_implicit()?;
     Ok(Json(rows?))
 }
 

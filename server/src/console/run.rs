@@ -37,7 +37,6 @@ async fn send(events: &mpsc::Sender<String>, event: Value) -> Result<()> {
 
 /// Follows a job, as ReadyForQuery does on the wire.
 pub fn rest(session: &mut Session) {
-    session.commit_implicit();
     session.registration.live.rest(session.block().idle_state(), session.settings().get(Setting::ApplicationName));
 }
 
@@ -54,6 +53,7 @@ pub async fn run(session: &mut Session, Job { sql, events }: Job) {
             () = events.closed() => Err(Error::canceled()),
         }
     };
+    let outcome = outcome.and_then(|()| session.commit_implicit());
     if let Err(error) = &outcome {
         live.query.fail(error);
         session.fail();

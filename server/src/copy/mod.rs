@@ -1,4 +1,4 @@
-//! The text, CSV and binary formats of COPY.
+//! The text, CSV, JSON and binary formats of COPY.
 
 mod lines;
 mod read;

@@ -1,14 +1,13 @@
 //! COPY FROM: reads rows from data that arrives cut at any byte.
 
 use bytes::{Buf, BytesMut};
-use veer_catalog::Collector;
+use veer_exec::{KeptRows, RowCollector};
 use veer_expr::format::{checked_text, parse_binary, parse_text};
 use veer_expr::{BATCH_ROWS, Batch, Environment, Error, Field, Result, Value, VectorBuilder, bail, error};
-use veer_planner::parse::{CopyFormat, CopyOptions};
+use veer_planner::parse::{CopyFormat, CopyOptions, Query};
 
 use super::lines::{Input, Lines};
 use super::{BINARY_HEADER, ESCAPES, named};
-use crate::session::Target;
 
 const LONGEST_ROW: usize = 1 << 30;
 /// The start of the binary header, before its flags and the length of its extension.
@@ -18,10 +17,11 @@ const SIGNATURE_BYTES: usize = 11;
 type Fields = Vec<Option<Vec<u8>>>;
 
 pub struct Loader {
-    pub target: Target,
+    /// The statement that takes the rows.
+    insertion: Query,
     options: CopyOptions,
     env: Environment,
-    fields: Vec<Field>,
+    pub fields: Vec<Field>,
     never_null: Vec<bool>,
     null_if_quoted: Vec<bool>,
     pending: BytesMut,
@@ -30,12 +30,17 @@ pub struct Loader {
     has_ended: bool,
     columns: Vec<VectorBuilder>,
     rows: usize,
-    collected: Collector,
+    collected: RowCollector,
 }
 
 impl Loader {
-    pub fn new(target: Target, options: CopyOptions, env: Environment, collected: Collector) -> Result<Loader> {
-        let fields = target.fields();
+    pub fn new(
+        insertion: Query,
+        fields: Vec<Field>,
+        options: CopyOptions,
+        env: Environment,
+        collected: RowCollector,
+    ) -> Result<Loader> {
         Ok(Loader {
             never_null: named(&fields, &options.force_not_null)?,
             null_if_quoted: named(&fields, &options.force_null)?,
@@ -45,7 +50,7 @@ impl Loader {
             has_ended: false,
             columns: builders(&fields),
             rows: 0,
-            target,
+            insertion,
             options,
             env,
             fields,
@@ -66,7 +71,7 @@ impl Loader {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Collector> {
+    pub fn finish(mut self) -> Result<(Query, KeptRows)> {
         self.read_rows(Input::Closed)?;
         if self.is_binary() && self.awaits_header {
             bail!(BAD_COPY_FILE_FORMAT, "the COPY data ends within its header");
@@ -75,12 +80,12 @@ impl Loader {
             bail!(BAD_COPY_FILE_FORMAT, "the COPY data ends within a row");
         }
         self.collect()?;
-        Ok(self.collected)
+        Ok((self.insertion, self.collected.finish()))
     }
 
     fn read_rows(&mut self, input: Input) -> Result<()> {
         self.add_whole_rows(input).map_err(|error| match error.detail {
-            None => error.with_detail(format!("In row {} of the data.", self.collected.rows() + self.rows + 1)),
+            None => error.with_detail(format!("In row {} of the data.", self.collected.rows + self.rows + 1)),
             Some(_) => error,
         })?;
         if self.has_ended && !self.pending.is_empty() {
@@ -124,7 +129,7 @@ impl Loader {
     fn collect(&mut self) -> Result<()> {
         let columns = std::mem::replace(&mut self.columns, builders(&self.fields)).into_iter();
         let batch = Batch::new(columns.map(|column| column.finish().into()).collect(), std::mem::take(&mut self.rows));
-        self.collected.add(&self.target.widened(&batch))
+        self.collected.add(&batch)
     }
 
     /// The header's length with its extension, once all of that has arrived.

@@ -1,6 +1,6 @@
 //! COPY TO: rows as CopyData messages, one each.
 
-use veer_expr::format::{ColumnWriter, Format};
+use veer_expr::format::{ColumnWriter, Format, to_json, write_json, write_json_string};
 use veer_expr::{Batch, Environment, Field, Result};
 use veer_planner::parse::{CopyFormat, CopyOptions};
 
@@ -43,6 +43,9 @@ impl Encoder {
     }
 
     pub fn encode(&self, batch: &Batch) -> Result<Chunk> {
+        if self.options.format == CopyFormat::Json {
+            return self.objects(batch);
+        }
         let format = if self.options.format == CopyFormat::Binary { Format::Binary } else { Format::Text };
         let columns = batch.columns.iter().zip(&self.fields);
         let writers: Vec<_> =
@@ -54,6 +57,27 @@ impl Encoder {
                 writers.iter().for_each(|writer| writer.write_field(row, out));
             }
         })
+    }
+
+    fn objects(&self, batch: &Batch) -> Result<Chunk> {
+        let mut bytes = Vec::new();
+        for row in 0..batch.rows {
+            veer_expr::interrupt::point();
+            let values =
+                batch.columns.iter().zip(&self.fields).map(|(column, field)| to_json(&column.get(row), &field.ty));
+            let values = values.collect::<Result<Vec<_>>>()?;
+            framed(b'd', &mut bytes, |out| {
+                out.push(b'{');
+                for (position, (value, field)) in values.iter().zip(&self.fields).enumerate() {
+                    out.extend((position > 0).then_some(b','));
+                    write_json_string(&field.name, out);
+                    out.push(b':');
+                    write_json(value, out);
+                }
+                out.extend_from_slice(b"}\n");
+            })?;
+        }
+        Ok(Chunk { bytes: bytes.into(), rows: batch.rows })
     }
 
     /// `write` appends a column's value, or else says that it is NULL.

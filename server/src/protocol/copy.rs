@@ -15,10 +15,11 @@ impl Client<'_> {
         self.output.put_message(kind, &[&[u8::from(binary)], &(columns as u16).to_be_bytes(), &formats]);
     }
 
-    pub async fn copy_out(&mut self, CopyOut { mut rows, head, tail, binary, columns }: CopyOut) -> Result<()> {
+    pub async fn copy_out(&mut self, copy: CopyOut) -> Result<()> {
+        let CopyOut { mut rows, head, tail, binary, columns, count: known_count } = copy;
         self.start_copy(b'H', binary, columns);
         // PostgreSQL sends the binary header in one message with what follows it, and ADBC relies on that.
-        let mut header = binary.then(|| &head[5..]);
+        let mut header = head.get(5..).filter(|_| binary);
         self.output.put_bytes(if binary { &[] } else { &head });
         let (mut count, mut tail) = (0, Some(Bytes::from(tail)));
         loop {
@@ -32,11 +33,11 @@ impl Client<'_> {
             }
         }
         self.output.put_message(b'c', &[]);
-        self.complete(format!("COPY {count}"))
+        self.complete(format!("COPY {}", known_count.unwrap_or(count)))
     }
 
     pub async fn copy_in(&mut self, input: &mut Input, mut loader: Loader) -> Result<()> {
-        self.start_copy(b'G', loader.is_binary(), loader.target.positions.len());
+        self.start_copy(b'G', loader.is_binary(), loader.fields.len());
         self.output.flush().await?;
         loop {
             let frame = input.frame().await?;
@@ -51,7 +52,7 @@ impl Client<'_> {
                 other => bail!(PROTOCOL_VIOLATION, "unexpected message type 0x{other:02X} during COPY from stdin"),
             }
         }
-        let count = self.session.store(loader.finish()?)?;
-        self.complete(format!("COPY {count}"))
+        let outcome = self.session.finish_copy(loader).await?;
+        self.deliver(outcome, usize::MAX).await.map(drop)
     }
 }

@@ -137,6 +137,7 @@ impl<'a> Connection<'a> {
             Request::Query(query) => query,
             Request::Parse(_) | Request::Bind(_) | Request::Execute(_) => {
                 let timeout = client.session.statement_timeout();
+                client.session.is_last_statement = input.next_kind() == Some(b'S');
                 interruptible(input, cancels, timeout, pin!(client.extended(request))).await?;
                 return load(input, cancels, client).await;
             }
@@ -170,8 +171,8 @@ impl<'a> Connection<'a> {
     }
 
     async fn ready(&mut self) -> Result<()> {
+        self.client.session.commit_implicit().or_else(|error| self.report(error))?;
         let Client { session, output, .. } = &mut self.client;
-        session.commit_implicit();
         let settings = session.settings();
         if self.reported.as_ref() != Some(settings) {
             let changed =

@@ -44,6 +44,11 @@ impl Input {
         Input { socket, buffer }
     }
 
+    /// That of the next message, if it has begun to arrive.
+    pub fn next_kind(&self) -> Option<u8> {
+        self.buffer.first().copied()
+    }
+
     async fn fill(&mut self) -> Result<()> {
         if self.buffer.capacity() - self.buffer.len() < READ_BYTES / 8 {
             self.buffer.reserve(READ_BYTES);

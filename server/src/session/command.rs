@@ -6,8 +6,8 @@ use veer_planner::parse::{Statement, TransactionModes};
 
 use super::portal::no_cursor;
 use super::transaction::MODES;
+use super::writes::{Write, is_write};
 use super::{Block, Columns, Formats, Outcome, Parameters, RowStream, Session, text_columns};
-use crate::copy::Loader;
 
 impl Session {
     pub(super) fn command_columns(&self, command: &Statement) -> Result<Option<Columns>> {
@@ -39,31 +39,16 @@ impl Session {
             Statement::Fetch { name, direction, only_moves } => {
                 return self.fetch(&name, direction, only_moves, formats).await;
             }
-            Statement::CopyTo { query, options } => {
-                return self.plan(&query, None, Vec::new()).await?.copy(&self.engine, options).map(Outcome::CopyOut);
-            }
-            Statement::CopyFrom { table, columns, options } => {
-                let target = self.target(&table, &columns, "COPY FROM").await?;
-                let rows = target.table.collector(self.table_keeper());
-                return Ok(Outcome::CopyIn(Loader::new(target, options?, self.environment()?, rows)?.into()));
-            }
-            Statement::Insert { table, columns, query } => {
-                &format!("INSERT 0 {}", self.insert(&table, &columns, query, parameters).await?)
-            }
-            Statement::Change { command, table } => {
-                self.target(&table, &[], command).await?;
-                return Err(Error::unsupported(format_args!("{command} on a temporary table")));
-            }
-            Statement::CreateTemporaryTable(table) => &self.create_table(table, parameters).await?,
+            Statement::CopyTo { query, path, options } => return self.copy_to(query, path, options).await,
+            Statement::CopyFrom { table, columns, options } => return self.start_copy(table, columns, options).await,
+            Statement::RefusedWrite { command, table, cause } => return Err(self.refusal(command, table, cause).await),
             Statement::CreateTemporaryView { name, replace, definition } => {
                 self.create_view(name, replace, definition).await.map(|()| "CREATE VIEW")?
             }
-            Statement::Truncate(tables) => self.truncate(&tables).await.map(|()| "TRUNCATE TABLE")?,
-            Statement::Drop { is_view, if_exists, tables, cascade } => {
-                self.drop_any(tables, is_view, if_exists, cascade).await?
-            }
-            Statement::Define(define) => self.define(define).await?,
             Statement::Refresh(table) => self.refresh(table).await?,
+            command if is_write(&command) => {
+                return self.write(Write::Statement(command.into(), parameters, formats)).await;
+            }
             command => return self.run_command(command),
         };
         Ok(Outcome::Done(tag.to_owned()))
@@ -223,7 +208,11 @@ impl Session {
             self.warn(error!(NO_ACTIVE_SQL_TRANSACTION, "there is no transaction in progress"));
         }
         let (commit, before) = (commit && self.block() != Block::Failed, self.settings().clone());
-        self.end_transaction(commit);
+        if commit {
+            self.commit()?
+        } else {
+            self.end_transaction(false)
+        }
         if chain {
             self.transaction().block = Block::Explicit;
             self.transaction().copy_modes(&before);

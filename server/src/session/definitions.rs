@@ -1,7 +1,8 @@
 //! The statements that change stored definitions, and REFRESH.
 
+use veer_catalog::{Draft, Visible};
 use veer_expr::{Error, Result, SqlState, error};
-use veer_planner::parse::{Define, Password, RoleChange, RoleOption, TableName};
+use veer_planner::parse::{Define, Password, RelationKind, RoleChange, RoleOption, TableName};
 
 use super::Session;
 use crate::blocking::blocking;
@@ -13,22 +14,29 @@ impl Session {
         self.check_writable(tag)?;
         if self.define_temporary(&define).await? {
             return Ok(tag);
-        } else if self.transaction().is_explicit() {
-            let error = error!(ACTIVE_SQL_TRANSACTION, "{tag} cannot run inside a transaction block");
-            return Err(error.with_hint("A stored definition takes effect at once. Run it with autocommit on."));
+        } else if let Define::AlterRelation { name, kind, alteration, .. } = &define
+            && self.is_temporary(name).await?
+        {
+            return self.alter_temporary(&name.name, *kind, alteration).map(|()| tag);
         }
         self.engine.lakes().definitions.refresh();
-        let catalog = self.visible()?;
         let makes_role = matches!(define, Define::Role(RoleChange::Create { .. }));
-        let outcome = blocking(move || hash_passwords(&mut define).and_then(|()| catalog.define(&define))).await;
-        let (notices, orphans) = outcome?;
+        let step = move |catalog: &Visible, draft: &mut Draft| {
+            hash_passwords(&mut define).and_then(|()| draft.define(catalog, define))
+        };
+        let (notices, orphans) = self.edit_draft(step).await?;
         for notice in notices {
             match notice.state {
                 SqlState::SUCCESSFUL_COMPLETION => self.notice(notice.to_string()),
                 _ => self.warn(notice),
             }
         }
-        if makes_role && self.registration.sessions.accounts.is_open(&self.directory().stored) {
+        if makes_role
+            && self
+                .visible()?
+                .current_directory()
+                .is_ok_and(|it| self.registration.sessions.accounts.is_open(&it.stored))
+        {
             let warning = error!(WARNING, "anyone can still log in under another name, as an admin");
             self.warn(warning.with_hint(
                 "That ends once a role has SUPERUSER, LOGIN and a password, unless --allow-anonymous is given.",
@@ -42,15 +50,15 @@ impl Session {
     pub(super) async fn drop_any(
         &mut self,
         names: Vec<TableName>,
-        is_view: bool,
+        kind: RelationKind,
         if_exists: bool,
         cascade: bool,
     ) -> Result<&'static str> {
         self.engine.lakes().definitions.refresh();
         let (catalog, asked) = (self.visible()?, names.clone());
         match blocking(move || catalog.names_a_definition(&asked)).await? {
-            true => self.define(Define::DropRelations { names, is_view, if_exists, cascade }).await,
-            false => self.drop_relations(&names, is_view, if_exists, cascade).await,
+            true => self.define(Define::DropRelations { names, kind, if_exists, cascade }).await,
+            false => self.drop_relations(&names, kind, if_exists, cascade).await,
         }
     }
 

@@ -27,7 +27,7 @@ impl Session {
             bail!(NO_ACTIVE_SQL_TRANSACTION, "DECLARE CURSOR can only be used in transaction blocks");
         }
         self.check_new_portal(&name)?;
-        let planned = self.plan(query, None, parameters).await?;
+        let planned = self.plan(query, parameters).await?;
         let (Planned { plan, usage, columns, .. }, engine) = (planned, self.engine.clone());
         let (keeper, live) = (engine.keeper("a cursor", &usage), self.registration.live.clone());
         let start = move || {

@@ -1,5 +1,7 @@
 //! One client's state, and the life of its statements: describe, bind, start.
 
+mod alterations;
+mod changes;
 mod columns;
 mod command;
 mod constant;
@@ -7,27 +9,33 @@ mod cursor;
 mod definitions;
 mod engine_choice;
 mod explain;
+mod export;
 mod fetch;
+mod fill;
 mod functions;
 mod identity;
+mod maintenance;
 mod portal;
 mod prepared;
 mod query;
 mod rows;
 mod shown;
+mod sifter;
+mod tables;
 mod temporary;
 mod transaction;
+mod writes;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use columns::{CHANGED_RESULT, Columns, is_number};
+pub use export::CopyOut;
 pub use portal::{Portal, PortalState};
 pub use prepared::Prepared;
-pub use query::{CopyOut, Parameters};
+pub use query::Parameters;
 pub use rows::{Chunk, Formats, RowStream, framed};
-pub use temporary::Target;
 pub use transaction::Block;
 use veer_catalog::settings::{Setting, SettingChanges, Settings};
 use veer_catalog::{Directory, Login, Temporaries};
@@ -55,6 +63,8 @@ pub struct Session {
     committed: Settings,
     temporary: Temporaries,
     transaction: Option<Transaction>,
+    /// Whether nothing follows the running statement before the end of an implicit transaction.
+    pub is_last_statement: bool,
     /// When the message that is being answered arrived.
     pub statement_start: Timestamptz,
     /// The last environment, and the settings that it was made of.
@@ -118,6 +128,7 @@ impl Session {
             committed: settings.clone(),
             defaults: settings,
             transaction: None,
+            is_last_statement: false,
             statement_start: Timestamptz::now(),
             temporary: Temporaries::default(),
             environment: None,
@@ -234,6 +245,13 @@ impl Session {
             .get_or_insert_with(|| Transaction::new(&self.committed, self.temporary.clone(), self.statement_start))
     }
 
+    /// One that cannot be committed is rolled back.
+    fn commit(&mut self) -> Result<()> {
+        let outcome = self.commit_draft();
+        self.end_transaction(outcome.is_ok());
+        outcome
+    }
+
     fn end_transaction(&mut self, commit: bool) {
         if let Some(transaction) = self.transaction.take().filter(|_| commit) {
             self.committed = transaction.scope.lasting;
@@ -245,16 +263,15 @@ impl Session {
 
     /// Precedes each statement of a simple query.
     pub fn begin_statement(&mut self, one_of_several: bool) {
+        self.is_last_statement = !one_of_several;
         if one_of_several && self.block() == Block::None {
             self.transaction().block = Block::Implicit;
         }
     }
 
     /// Follows a simple query, or a Sync.
-    pub fn commit_implicit(&mut self) {
-        if matches!(self.block(), Block::None | Block::Implicit) {
-            self.end_transaction(true);
-        }
+    pub fn commit_implicit(&mut self) -> Result<()> {
+        if matches!(self.block(), Block::None | Block::Implicit) { self.commit() } else { Ok(()) }
     }
 
     /// Follows any error.
@@ -294,10 +311,14 @@ impl Session {
         let bound = match statement {
             Statement::Query(query) => match self.constant(query, &parameters)? {
                 Some(row) => Bound::Constant(row),
-                None => Bound::Query(Box::pin(self.plan(query, None, parameters)).await?.into()),
+                None => Bound::Query(Box::pin(self.plan(query, parameters)).await?.into()),
             },
             Statement::Explain { query, options } => {
-                Bound::Explain(Box::pin(self.plan(query, None, parameters)).await?.into(), *options)
+                Bound::Explain(Box::pin(self.plan(query, parameters)).await?.into(), *options)
+            }
+            Statement::Change(query) if query.has_returning() => {
+                let columns = Box::pin(self.returned_columns(query, parameters.clone())).await?;
+                Bound::Command(statement.clone().into(), parameters, Some(columns))
             }
             command => Bound::Command(command.clone().into(), parameters, self.command_columns(command)?),
         };

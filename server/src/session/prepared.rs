@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use veer_catalog::Visible;
 use veer_expr::temporal::Timestamptz;
-use veer_expr::{Error, Field, Result, SqlType, bail, error};
+use veer_expr::{ColumnShape, Error, Field, Result, SqlType, bail, error};
+use veer_planner::Purpose;
 use veer_planner::parse::{Query, Statement};
 
+use super::query::analyze_bound;
 use super::{Columns, Parameters, Session, explain};
 
 const MAX_STATEMENTS: usize = 100_000;
@@ -40,10 +43,10 @@ impl Prepared {
         if may_vary { Ok(()) } else { Columns::check_unchanged(self.columns.as_ref(), columns) }
     }
 
-    fn targets(&self) -> Vec<Field> {
+    fn targets(&self) -> Vec<ColumnShape> {
         let typed = |ty: &SqlType| if *ty == SqlType::Unknown { SqlType::Text } else { ty.clone() };
         let field = |(index, ty)| Field { name: format!("${}", index + 1), ty: typed(ty) };
-        self.parameters.iter().enumerate().map(field).collect()
+        self.parameters.iter().enumerate().map(field).map(ColumnShape::from).collect()
     }
 }
 
@@ -88,16 +91,13 @@ impl Session {
         if let Some(statement) = &statement {
             self.check_runnable(Some(statement))?;
             let inner = match statement {
-                Statement::Query(query) | Statement::Explain { query, .. } | Statement::Declare { query, .. } => {
-                    Some((query, None))
-                }
-                Statement::CreateTemporaryTable(table) => Some((&table.query, None)),
+                Statement::Query(query)
+                | Statement::Change(query)
+                | Statement::Explain { query, .. }
+                | Statement::Declare { query, .. } => Some((query, None)),
+                Statement::CreateTable(table) => table.query.as_ref().map(|query| (query, None)),
                 Statement::Execute { name, arguments: Some(query) } => {
                     Some((query, Some(self.prepared(name)?.targets())))
-                }
-                Statement::Insert { table, columns, query } => {
-                    let targets = self.target(table, columns, "INSERT").await?.fields();
-                    Some((query.as_ref().map_err(Clone::clone)?, Some(targets)))
                 }
                 _ => None,
             };
@@ -122,6 +122,7 @@ impl Session {
             }
             columns = match statement {
                 Statement::Query(_) => columns,
+                Statement::Change(query) => columns.filter(|_| query.has_returning()),
                 Statement::Explain { options, .. } => Some(explain::columns(options).into()),
                 // Its cursor may be declared later.
                 Statement::Fetch { .. } => self.command_columns(statement).unwrap_or(None),
@@ -159,7 +160,11 @@ impl Session {
     ) -> Result<Parameters> {
         let (prepared, mut values) = (self.prepared(name)?, Vec::new());
         if let Some(arguments) = arguments {
-            let planned = self.plan(arguments, Some(prepared.targets()), outer).await?;
+            let (arguments, targets) = (arguments.clone(), prepared.targets());
+            let analyze = move |catalog: &Visible| {
+                Ok((analyze_bound(catalog, &arguments, Purpose::Columns(&targets), outer)?, ()))
+            };
+            let (planned, ()) = self.plan_with(analyze).await?;
             let mut results = self.engine.execute(&planned.plan, &planned.usage, Ok);
             while let Some(batch) = results.next().await? {
                 values.extend((0..batch.rows).flat_map(|row| batch.columns.iter().map(move |column| column.get(row))));

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::task::block_in_place;
 use veer_catalog::Visible;
 use veer_catalog::settings::Setting;
 use veer_exec::{Chosen, Engine, Usage};
-use veer_expr::{Environment, Error, Field, Result, SqlState, SqlType, Value};
-use veer_planner::parse::{CopyFormat, CopyOptions, Query};
-use veer_planner::{Analyzed, Optimized, Plan, PlanOptions, RunningPlan, analyze_for};
+use veer_expr::{ColumnShape, Environment, Error, Result, SqlState, SqlType, Value};
+use veer_planner::parse::Query;
+use veer_planner::{Analyzed, Optimized, Plan, PlanOptions, Purpose, RunningPlan, analyze_for};
 
 use super::{Chunk, Columns, Formats, RowStream, Session, engine_choice};
 use crate::blocking::blocking;
-use crate::copy::Encoder;
 
 pub type Parameters = Vec<(Value, SqlType)>;
 
@@ -22,19 +22,46 @@ pub struct Planned {
     pub(super) plan: RunningPlan,
     pub(super) usage: Arc<Usage>,
     pub columns: Columns,
-    env: Environment,
+    pub(super) env: Environment,
     pub(super) planning_time: Duration,
     /// The engine and why it was chosen, if there was a choice.
     pub(super) engine: Option<String>,
 }
 
-pub struct CopyOut {
-    pub rows: RowStream,
-    /// The messages before the rows and after them.
-    pub head: Vec<u8>,
-    pub tail: Vec<u8>,
-    pub binary: bool,
-    pub columns: usize,
+/// With the values of its parameters.
+pub fn analyze_bound(catalog: &Visible, query: &Query, purpose: Purpose, parameters: Parameters) -> Result<Analyzed> {
+    let (values, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
+    analyze_for(query, purpose, catalog, &catalog.environment(), veer_planner::Parameters::Bound(&types, &values))
+}
+
+/// Those of a table that is changed.
+pub fn privileges_for(command: &str) -> &'static [&'static str] {
+    match command {
+        "INSERT" | "COPY FROM" => &["insert"],
+        "UPDATE" => &["update"],
+        "DELETE" => &["delete"],
+        _ => &["insert", "update", "delete"],
+    }
+}
+
+/// Runs `analyze` with the purpose that a change has, or else with `other`.
+pub fn with_purpose<T>(
+    catalog: &Visible,
+    query: &Query,
+    other: Purpose,
+    analyze: impl FnOnce(Purpose) -> Result<T>,
+) -> Result<T> {
+    let Some((command, table)) = query.changed_table() else { return analyze(other) };
+    analyze(Purpose::Change(&catalog.target(&catalog.writable(&table, command, privileges_for(command))?)?))
+}
+
+/// Leaves a change only the columns of RETURNING.
+pub fn as_described(mut analyzed: Analyzed, purpose: Purpose) -> Analyzed {
+    if let Purpose::Change(target) = purpose {
+        analyzed.columns.drain(..target.shape.columns.len() + veer_planner::CHANGE_COLUMNS);
+        analyzed.origins.clear();
+    }
+    analyzed
 }
 
 impl Session {
@@ -47,10 +74,13 @@ impl Session {
     pub(super) fn visible(&mut self) -> Result<Visible> {
         let fresh = self.engine.catalog();
         let transaction = self.transaction();
-        let stored = Arc::new(match transaction.scope.current.get(Setting::Isolation) {
+        let stored = match transaction.scope.current.get(Setting::Isolation) {
             "repeatable read" | "serializable" => transaction.tables.get_or_insert(fresh).successor(),
             _ => fresh,
-        });
+        };
+        let draft = &mut transaction.scope.draft;
+        let stored =
+            Arc::new(if draft.has_steps() { block_in_place(|| draft.amend(stored)) } else { draft.amend(stored) }?);
         Ok(Visible::new(veer_catalog::Statement {
             stored,
             temporary: transaction.scope.temporary.clone(),
@@ -68,35 +98,44 @@ impl Session {
         }))
     }
 
-    /// `targets` are the columns that the rows are for, if they are to be stored.
+    /// `targets` are the parameters that it gives values for, if it does.
     pub(super) async fn analyze(
         &mut self,
         query: &Query,
-        targets: Option<Vec<Field>>,
+        targets: Option<Vec<ColumnShape>>,
         declared: Vec<SqlType>,
     ) -> Result<Analyzed> {
         let (is_trivial, query, catalog) = (query.is_trivial(), query.clone(), self.catalog()?);
         let analyze = move || {
             let parameters = veer_planner::Parameters::Declared(&declared);
-            analyze_for(&query, targets.as_deref(), &catalog, &catalog.environment(), parameters)
+            with_purpose(&catalog, &query, targets.as_deref().map_or(Purpose::Result, Purpose::Columns), |purpose| {
+                Ok(as_described(analyze_for(&query, purpose, &catalog, &catalog.environment(), parameters)?, purpose))
+            })
         };
         if is_trivial { analyze() } else { blocking(analyze).await }
     }
 
-    pub(super) async fn plan(
+    pub(super) async fn plan(&mut self, query: &Query, parameters: Parameters) -> Result<Planned> {
+        let query = query.clone();
+        let analyze = move |catalog: &Visible| {
+            with_purpose(catalog, &query, Purpose::Result, |purpose| {
+                Ok((analyze_bound(catalog, &query, purpose, parameters)?, ()))
+            })
+        };
+        Ok(self.plan_with(analyze).await?.0)
+    }
+
+    /// `analyze` may block, and also gives whatever else it has found.
+    pub(super) async fn plan_with<T: Send + 'static>(
         &mut self,
-        query: &Query,
-        targets: Option<Vec<Field>>,
-        parameters: Parameters,
-    ) -> Result<Planned> {
-        let (started, query, catalog) = (Instant::now(), query.clone(), self.catalog()?);
-        let (values, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
-        let (options, demand, remote) =
-            (self.settings().plan_options(), self.settings().remote_demand(), self.engine.remote());
-        let usage = self.usage();
-        let (mut planned, notices, rules) = blocking(move || {
-            let (env, parameters) = (catalog.environment(), veer_planner::Parameters::Bound(&types, &values));
-            let analyzed = analyze_for(&query, targets.as_deref(), &catalog, &env, parameters)?;
+        analyze: impl FnOnce(&Visible) -> Result<(Analyzed, T)> + Send + 'static,
+    ) -> Result<(Planned, T)> {
+        let (started, catalog) = (Instant::now(), self.catalog()?);
+        // Another engine would not see the transaction's own rows.
+        let demand = self.settings().remote_demand().filter(|_| !self.transaction().scope.draft.has_tables());
+        let (options, remote, usage) = (self.settings().plan_options(), self.engine.remote(), self.usage());
+        let (mut planned, found, notices, rules) = blocking(move || {
+            let (env, (analyzed, found)) = (catalog.environment(), analyze(&catalog)?);
             // Even a query that names no table must meet the caps that another server has stored.
             catalog.rights();
             let (columns, Analyzed { plan: analyzed, notices, .. }) = (Columns::of(&analyzed), analyzed);
@@ -106,14 +145,14 @@ impl Session {
             let plan = RunningPlan::new(&plan);
             let planned =
                 Planned { analyzed, options, plan, usage, columns, env, planning_time: started.elapsed(), engine };
-            Ok((planned, [notices, later].concat(), rules))
+            Ok((planned, found, [notices, later].concat(), rules))
         })
         .await?;
         // Planning has read the catalog, which may have new caps.
         planned.usage = self.usage();
         self.registration.live.query.planned(&planned.plan, &planned.usage, rules);
         notices.into_iter().for_each(|notice| self.warn(Error::new(SqlState::WARNING, notice)));
-        Ok(planned)
+        Ok((planned, found))
     }
 }
 
@@ -123,13 +162,5 @@ impl Planned {
         RowStream::running(
             engine.execute(&self.plan, &self.usage, move |batch| Chunk::encode(&batch, &types, &formats, &self.env)),
         )
-    }
-
-    pub fn copy(self, engine: &Engine, options: CopyOptions) -> Result<CopyOut> {
-        let (binary, columns) = (options.format == CopyFormat::Binary, self.columns.fields.len());
-        let encoder = Encoder::new(options, self.columns.fields, self.env)?;
-        let (head, tail) = encoder.frame()?;
-        let rows = RowStream::running(engine.execute(&self.plan, &self.usage, move |batch| encoder.encode(&batch)));
-        Ok(CopyOut { rows, head, tail, binary, columns })
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use futures::stream::{self, BoxStream, Stream, StreamExt};
+use futures::stream::{BoxStream, Stream, StreamExt};
 use veer_exec::{Output, Results};
 use veer_expr::format::{ColumnWriter, Format};
 use veer_expr::{Batch, Environment, Result, SqlType, Strings, Vector, bail};
@@ -114,6 +114,7 @@ pub struct RowStream {
 enum Source {
     Query(Results<Chunk>),
     Other(BoxStream<'static, Result<Chunk>>),
+    Nothing,
 }
 
 /// What CommandComplete says.
@@ -132,7 +133,7 @@ impl RowStream {
     }
 
     pub fn of_chunk(pending: Chunk, tag: Tag) -> RowStream {
-        RowStream { pending, source: Source::Other(stream::empty().boxed()), tag }
+        RowStream { pending, source: Source::Nothing, tag }
     }
 
     /// Columns of text, whose two formats are the same.
@@ -150,6 +151,7 @@ impl RowStream {
             let next = match &mut self.source {
                 Source::Query(results) => results.next().await?,
                 Source::Other(chunks) => chunks.next().await.transpose()?,
+                Source::Nothing => None,
             };
             let Some(chunk) = next else { return Ok(None) };
             self.pending = chunk;
@@ -161,6 +163,11 @@ impl RowStream {
             results.put_back(std::mem::take(&mut self.pending));
         }
         Ok(Some(chunk))
+    }
+
+    /// Whether all its rows are encoded.
+    pub fn is_at_hand(&self) -> bool {
+        matches!(self.source, Source::Nothing)
     }
 
     pub fn tag(&self, rows: usize) -> String {

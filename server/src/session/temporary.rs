@@ -1,40 +1,17 @@
-//! The statements that make, fill and drop temporary tables and views.
+//! The statements that make, rename and drop temporary relations.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use veer_catalog::settings::Setting;
-use veer_catalog::{Collector, Content, Temporaries, Temporary, TemporaryTable, check_distinct, renamed};
+use veer_catalog::{Content, Temporaries, Temporary, TemporaryTable};
 use veer_exec::Keeper;
-use veer_expr::{Attribute, Batch, Column, Ctype, Derivation, Field, Result, Value, bail, error};
+use veer_expr::{Error, Result, bail, error};
 use veer_planner::Catalog;
-use veer_planner::parse::{CreateTable, OnCommit, Query, TableName, ViewDefinition, read_only};
+use veer_planner::parse::{Alteration, OnCommit, RelationKind, TableName, ViewDefinition};
 
-use super::query::Planned;
-use super::{Parameters, Session};
+use super::Session;
 use crate::blocking::blocking;
-
-/// Where INSERT or COPY puts rows.
-pub struct Target {
-    pub table: Arc<TemporaryTable>,
-    /// The table's column for each that is given.
-    pub positions: Vec<usize>,
-}
-
-impl Target {
-    pub fn fields(&self) -> Vec<Field> {
-        self.positions.iter().map(|&position| self.table.fields[position].clone()).collect()
-    }
-
-    /// With NULL in the other columns.
-    pub fn widened(&self, given: &Batch) -> Batch {
-        let nulls =
-            self.table.fields.iter().map(|field| Column::constant(&Value::Null, field.ty.physical(), given.rows));
-        let mut columns: Vec<_> = nulls.collect();
-        self.positions.iter().zip(&given.columns).for_each(|(&position, column)| columns[position] = column.clone());
-        Batch::new(columns, given.rows)
-    }
-}
 
 /// Applies ON COMMIT.
 pub fn committed(mut all: Temporaries) -> Temporaries {
@@ -42,14 +19,16 @@ pub fn committed(mut all: Temporaries) -> Temporaries {
     for (name, table) in passing.filter(|(_, table)| table.on_commit != OnCommit::Preserve).collect::<Vec<_>>() {
         match (table.on_commit, Arc::make_mut(&mut all)) {
             (OnCommit::Drop, all) => drop(remove(all, &name)),
-            (_, all) => replace(all, table.emptied()),
+            (_, all) => put_table(all, table.emptied().into()),
         }
     }
     all
 }
 
-fn replace(all: &mut BTreeMap<String, Temporary>, table: TemporaryTable) {
-    all.entry(table.name.clone()).and_modify(|known| known.content = Content::Table(table.into()));
+/// One that takes the place of another keeps its OID.
+pub(super) fn put_table(all: &mut BTreeMap<String, Temporary>, table: Arc<TemporaryTable>) {
+    let (name, content) = (table.name.clone(), Content::Table(table));
+    all.entry(name).or_insert_with(|| Temporary::new(content.clone())).content = content.clone();
 }
 
 /// Also removes the views that depend on it, and gives their names.
@@ -79,7 +58,7 @@ impl Session {
     }
 
     /// Refuses a name that stands for anything else than a temporary relation.
-    async fn temporary(&mut self, table: &TableName, command: &'static str) -> Result<Option<Temporary>> {
+    async fn temporary(&mut self, table: &TableName, kind: RelationKind) -> Result<Option<Temporary>> {
         let (catalog, table) = (self.catalog()?, table.clone());
         blocking(move || {
             for schema in catalog.searched(table.schema.as_deref()) {
@@ -87,12 +66,11 @@ impl Session {
                     let names = catalog.relation_names(Some(&schema))?;
                     // A stored view of this very name would not have come here.
                     if names.iter().any(|name| name.eq_ignore_ascii_case(&table.name)) {
-                        return match command {
-                            "DROP VIEW" if !names.contains(&table.name) => Ok(None),
-                            "DROP VIEW" if !catalog.is_built_in(&schema) => {
-                                Err(error!(WRONG_OBJECT_TYPE, "\"{}\" is not a view", table.name))
-                            }
-                            _ => Err(read_only(command)),
+                        return match kind {
+                            RelationKind::Table => Err(catalog.refusal_for_lake_table(kind.drop_tag())),
+                            _ if !names.contains(&table.name) => Ok(None),
+                            _ if catalog.is_built_in(&schema) => Err(catalog.refusal_for_lake_table(kind.drop_tag())),
+                            _ => Err(kind.mismatch(&table.name)),
                         };
                     }
                 } else if let Some(found) = catalog.temporary.get(&table.name) {
@@ -104,90 +82,35 @@ impl Session {
         .await
     }
 
-    /// No `columns` means all.
-    pub(super) async fn target(
-        &mut self,
-        name: &TableName,
-        columns: &[String],
-        command: &'static str,
-    ) -> Result<Target> {
-        let found = self.temporary(name, command).await?.ok_or_else(|| name.missing("relation"))?;
-        let table = found.table().ok_or_else(|| error!(WRONG_OBJECT_TYPE, "\"{}\" is not a table", name.name))?.clone();
-        check_distinct(columns.iter())?;
-        let position = |column: &String| {
-            let position = table.fields.iter().position(|field| field.name == *column);
-            position.ok_or_else(|| {
-                error!(UNDEFINED_COLUMN, "column \"{column}\" of relation \"{}\" does not exist", name.name)
-            })
-        };
-        let positions = match columns {
-            [] => (0..table.fields.len()).collect(),
-            _ => columns.iter().map(position).collect::<Result<_>>()?,
-        };
-        Ok(Target { table, positions })
-    }
-
-    pub(super) async fn create_table(&mut self, create: CreateTable, parameters: Parameters) -> Result<String> {
-        let CreateTable { name, query, columns, on_commit, .. } = create;
-        let tag = if create.is_from_query { "CREATE TABLE AS" } else { "CREATE TABLE" };
-        self.check_writable(tag)?;
-        if self.temporaries().contains_key(&name) {
-            let exists = error!(DUPLICATE_TABLE, "relation \"{name}\" already exists");
-            if !create.if_not_exists {
-                return Err(exists);
-            }
-            self.notice(format!("{exists}, skipping"));
-            return Ok(tag.to_owned());
-        }
-        let planned = self.plan(&query, None, parameters).await?;
-        if planned.analyzed.columns().iter().any(has_own_collation) {
-            return Err(veer_expr::Error::unsupported("a table's column with a collation of its own"));
-        }
-        let fields = renamed(planned.columns.fields.clone(), columns.iter().map(|(name, _)| name))?;
-        let not_null = (0..fields.len()).map(|index| columns.get(index).is_some_and(|column| column.1)).collect();
-        let positions = (0..fields.len()).collect();
-        let keeper = self.table_keeper();
-        let table = Arc::new(TemporaryTable::new(name.clone(), fields, not_null, on_commit, keeper));
-        self.temporaries().insert(name, Temporary::new(Content::Table(table.clone())));
-        Ok(match create.with_data {
-            true => format!("SELECT {}", self.fill(Target { table, positions }, planned).await?),
-            false => tag.to_owned(),
-        })
-    }
-
-    pub(super) async fn insert(
-        &mut self,
-        table: &TableName,
-        columns: &[String],
-        query: Result<Query>,
-        parameters: Parameters,
-    ) -> Result<usize> {
-        let target = self.target(table, columns, "INSERT").await?;
-        let planned = self.plan(&query?, Some(target.fields()), parameters).await?;
-        if planned.columns.fields.len() < columns.len() {
-            bail!(SYNTAX_ERROR, "INSERT has more target columns than expressions");
-        }
-        self.fill(target, planned).await
+    pub(super) async fn is_temporary(&mut self, name: &TableName) -> Result<bool> {
+        let (catalog, name) = (self.visible()?, name.clone());
+        blocking(move || catalog.is_temporary(&name)).await
     }
 
     pub(super) fn table_keeper(&self) -> Keeper {
         self.engine.keeper("a temporary table", &self.usage())
     }
 
-    async fn fill(&mut self, target: Target, planned: Planned) -> Result<usize> {
-        let mut rows = target.table.collector(self.table_keeper());
-        let mut results = self.engine.execute(&planned.plan, &planned.usage, Ok);
-        while let Some(batch) = results.next().await? {
-            rows.add(&target.widened(&batch))?;
+    pub(super) fn alter_temporary(&mut self, name: &str, kind: RelationKind, alteration: &Alteration) -> Result<()> {
+        let Alteration::Rename(to) = alteration else {
+            return Err(Error::unsupported("another owner for a temporary relation"));
+        };
+        let all = self.temporaries();
+        let Temporary { oid, content } = all[name].clone();
+        if kind != RelationKind::Table && kind != kind_of(&all[name]) {
+            return Err(kind.mismatch(name));
+        } else if all.contains_key(to) {
+            bail!(DUPLICATE_TABLE, "relation \"{to}\" already exists");
+        } else if !remove(all, name).is_empty() {
+            return Err(Error::unsupported("renaming a relation that a temporary view reads"));
         }
-        self.store(rows)
-    }
-
-    /// Gives the number of rows.
-    pub fn store(&mut self, rows: Collector) -> Result<usize> {
-        let (count, table) = (rows.rows(), rows.finish()?);
-        replace(self.temporaries(), table);
-        Ok(count)
+        let content = if let Content::Table(table) = content {
+            Content::Table(table.renamed(to.clone()).into())
+        } else {
+            content
+        };
+        all.insert(to.clone(), Temporary { oid, content });
+        Ok(())
     }
 
     pub(super) async fn create_view(&mut self, name: String, replaces: bool, definition: ViewDefinition) -> Result<()> {
@@ -220,33 +143,22 @@ impl Session {
         }
     }
 
-    pub(super) async fn truncate(&mut self, tables: &[TableName]) -> Result<()> {
-        self.check_writable("TRUNCATE TABLE")?;
-        for name in tables {
-            let emptied = self.target(name, &[], "TRUNCATE TABLE").await?.table.emptied();
-            replace(self.temporaries(), emptied);
-        }
-        Ok(())
-    }
-
     pub(super) async fn drop_relations(
         &mut self,
         tables: &[TableName],
-        is_view: bool,
+        kind: RelationKind,
         if_exists: bool,
         cascade: bool,
     ) -> Result<&'static str> {
-        let (kind, command) = if is_view { ("view", "DROP VIEW") } else { ("table", "DROP TABLE") };
+        let command = kind.drop_tag();
         self.check_writable(command)?;
         let mut left = self.temporaries().clone();
         for table in tables {
             let name = &table.name;
-            match self.temporary(table, command).await? {
+            match self.temporary(table, kind).await? {
                 None if if_exists => self.notice(format!("{}, skipping", table.missing(kind))),
                 None => return Err(table.missing(kind)),
-                Some(found) if found.table().is_none() != is_view => {
-                    bail!(WRONG_OBJECT_TYPE, "\"{name}\" is not a {kind}")
-                }
+                Some(found) if kind_of(&found) != kind => return Err(kind.mismatch(name)),
                 Some(_) => {
                     let is_named = |view: &String| tables.iter().any(|table| table.name == *view);
                     for view in remove(&mut left, name).into_iter().filter(|view| !is_named(view)) {
@@ -267,7 +179,6 @@ impl Session {
     }
 }
 
-/// A table would forget it.
-fn has_own_collation(column: &Attribute) -> bool {
-    matches!(column.collation(), Derivation::Explicit(it) | Derivation::Implicit(it) if it.ctype != Ctype::default())
+fn kind_of(relation: &Temporary) -> RelationKind {
+    if relation.table().is_some() { RelationKind::Table } else { RelationKind::View }
 }

@@ -1,7 +1,7 @@
-//! Transaction state. No lake is ever written, so a transaction rolls back only settings and temporary relations.
+//! Transaction state. All that it changes is immutable, so it rolls back by keeping what was there before.
 
-use veer_catalog::Temporaries;
 use veer_catalog::settings::{Setting, Settings};
+use veer_catalog::{Draft, Temporaries};
 use veer_exec::Snapshots;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Result, bail, error};
@@ -43,13 +43,14 @@ pub struct Scope {
     /// What a commit leaves: the same, without SET LOCAL.
     pub lasting: Settings,
     pub temporary: Temporaries,
+    pub draft: Draft,
 }
 
 impl Transaction {
     pub fn new(settings: &Settings, temporary: Temporaries, started: Timestamptz) -> Transaction {
         let mut current = settings.clone();
         MODES.iter().for_each(|&(mode, default)| current.put(mode, settings.get(default)));
-        let scope = Scope { current, lasting: settings.clone(), temporary };
+        let scope = Scope { current, lasting: settings.clone(), temporary, draft: Draft::default() };
         Transaction { block: Block::None, started, scope, has_read: false, tables: None, savepoints: Vec::new() }
     }
 
@@ -103,7 +104,10 @@ impl Transaction {
         let failed = std::mem::replace(&mut self.scope.current, before.clone());
         match self.savepoints.last() {
             Some((_, scope, _)) => self.scope = scope.clone(),
-            None => self.copy_modes(&failed),
+            None => {
+                self.copy_modes(&failed);
+                self.scope.draft = Draft::default();
+            }
         }
         self.block = Block::Failed;
     }

@@ -18,9 +18,7 @@ const QUICK_SEEDS: u64 = 1000;
 /// Those without SQL hold an error in place of a tree.
 fn holds_error(statement: &Statement) -> bool {
     match statement {
-        Statement::Refused(_)
-        | Statement::Insert { query: Err(_), .. }
-        | Statement::CopyFrom { options: Err(_), .. } => true,
+        Statement::Refused(_) | Statement::RefusedWrite { .. } => true,
         Statement::Prepare { statement, .. } => holds_error(statement),
         _ => false,
     }

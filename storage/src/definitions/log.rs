@@ -1,136 +1,60 @@
 //! The definitions, kept as a log of numbered files.
 //!
-//! Each file holds one statement's changes. It appears whole or not at all, and only if its number is free, so a crash
+//! Each file holds one transaction's changes. It appears whole or not at all, and only if its number is free, so a crash
 //! leaves the old state or the new. A server that finds the number taken reads that change and makes its own again.
 //! No file is ever removed: a slow server could take its number a second time, and nobody would read that change.
+//!
+//! A transaction that also changes a table's rows writes its change first, which then *awaits* the table's commit. That one file
+//! decides both. The next change records the outcome, and if the writer has died, first takes the commit's name for an empty one.
 
+use std::collections::BTreeMap;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use veer_expr::{Error, Result, bail, error, interrupt};
 
-use super::objects::{Entry, Name, Object};
-use super::roles::Role;
+use super::change::{Awaited, Change};
 use super::state::Definitions;
+use crate::backoff::Backoff;
+use crate::error::{corrupt, in_context};
 use crate::refreshed::{Loaded, Refreshed};
-use crate::store::{Io, Location, Place, Settings, Store};
+use crate::store::{Creation, Io, Location, Place, Settings, Store};
+use crate::table_format::delta::{PendingCommit, empty_commit};
 
 /// The default folder, in the first lake.
 pub const FOLDER: &str = "_veer";
-/// Format 2 added a view's binding, 3 its options, 4 its grammar and the format of an external table, and 5 roles, rights, functions and the options of an external table.
-const FORMAT: u64 = 5;
-const LAST_FORMAT_OF_0_1: u64 = 2;
 const CONCURRENT_READS: usize = 64;
-/// Written twice, to see that a bucket refuses the second time.
 const PROBE_FILE: &str = "conditional-write-check";
-/// How long a number may be taken by a change that cannot be read.
-const LONGEST_CONFLICT: Duration = Duration::from_secs(10);
-const PAUSES: std::ops::Range<Duration> = Duration::from_millis(20)..Duration::from_secs(1);
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Change {
-    format: u64,
-    /// Lets a server know its own file, when the answer to its write was lost.
-    id: String,
-    set: Vec<(Name, Entry)>,
-    remove: Vec<Name>,
-    /// One that is absent has been dropped.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    roles: Vec<(String, Option<Role>)>,
-}
-
-impl Change {
-    /// `None` if they don't differ.
-    fn between(before: &Definitions, mut after: Definitions) -> Option<Change> {
-        let id = format!("{:032x}", rand::random::<u128>());
-        let mut change = Change { format: FORMAT, id, set: Vec::new(), remove: Vec::new(), roles: Vec::new() };
-        let edited = after.take_edited();
-        for name in edited.names.into_iter().filter(|name| before.get(name) != after.get(name)) {
-            match after.get(&name) {
-                Some(entry) => change.set.push((name, entry.clone())),
-                None => change.remove.push(name),
-            }
-        }
-        for name in edited.roles.into_iter().filter(|name| before.role(name) != after.role(name)) {
-            change.roles.push((name.clone(), after.role(&name).cloned()));
-        }
-        (change.set.len() + change.remove.len() + change.roles.len() > 0).then_some(change)
-    }
-
-    fn apply(self, all: &mut Definitions) {
-        for name in &self.remove {
-            all.remove(name);
-        }
-        for (name, new) in self.set {
-            all.edit(&name, |entry| *entry = new);
-        }
-        for (name, role) in self.roles {
-            all.set_role(&name, role);
-        }
-        all.take_edited();
-    }
-}
+const TURN_INTERVAL: Duration = Duration::from_millis(20);
+/// After this long, the writer of an awaited commit is taken for dead. If it is not, it tries again.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default)]
 struct Version {
-    /// That of the last change.
+    /// That of the last change whose outcome is known.
     number: u64,
     definitions: Arc<Definitions>,
+    /// Whether that change awaited a commit in vain.
+    is_last_void: bool,
+    /// What the change after it still awaits.
+    awaited: Option<Awaited>,
 }
 
 /// A cheap handle, whose calls block.
 #[derive(Clone)]
 pub struct DefinitionLog {
     store: Arc<Store>,
-    objects: Arc<dyn ObjectStore>,
+    /// By their schemas.
+    lakes: Arc<BTreeMap<String, Arc<Store>>>,
     latest: Arc<Refreshed<Version>>,
     /// One server's sessions take turns, where they would else undo each other's work.
-    writer: Arc<Mutex<Writer>>,
-}
-
-#[derive(Default)]
-struct Writer {
-    has_checked_conditions: bool,
-}
-
-/// Waits ever longer for a conflict to end.
-struct Backoff {
-    began: Instant,
-    pause: Duration,
-}
-
-impl Backoff {
-    fn new() -> Backoff {
-        Backoff { began: Instant::now(), pause: PAUSES.start }
-    }
-
-    /// False once it has lasted too long.
-    fn wait(&mut self) -> bool {
-        let end = Instant::now() + self.pause;
-        while Instant::now() < end {
-            std::thread::sleep(PAUSES.start);
-            interrupt::point();
-        }
-        self.pause = PAUSES.end.min(self.pause * 2);
-        self.began.elapsed() < LONGEST_CONFLICT
-    }
-}
-
-/// The parser quotes a value that is out of its place.
-fn without_verifiers(cause: &serde_json::Error) -> String {
-    let text = cause.to_string();
-    if text.contains("SCRAM-") { format!("a verifier is misplaced at line {}", cause.line()) } else { text }
+    writer: Arc<Mutex<()>>,
 }
 
 fn file_name(number: u64) -> String {
@@ -138,23 +62,14 @@ fn file_name(number: u64) -> String {
 }
 
 impl DefinitionLog {
-    pub(crate) fn open(location: &Location, io: &Arc<Io>) -> Result<DefinitionLog> {
+    pub(crate) fn open(
+        location: &Location,
+        lakes: BTreeMap<String, Arc<Store>>,
+        io: &Arc<Io>,
+    ) -> Result<DefinitionLog> {
         let store = Store::open(Settings::of(location)?, io)?;
-        let objects = match &store.place {
-            Place::Bucket(bucket) => bucket.objects.clone(),
-            Place::Folder(folder) => {
-                // `object_store` takes no `..`, which can only be in the part that exists.
-                let resolve = |known: &std::path::Path| {
-                    let path = known.canonicalize().ok()?.join(folder.root.strip_prefix(known).ok()?);
-                    Path::from_absolute_path(path).ok()
-                };
-                let prefix = folder.root.ancestors().find_map(resolve);
-                let prefix =
-                    prefix.ok_or_else(|| error!(INVALID_NAME, "invalid catalog folder \"{}\"", folder.address))?;
-                Arc::new(PrefixStore::new(LocalFileSystem::new().with_fsync(true), prefix))
-            }
-        };
-        Ok(DefinitionLog { store, objects, latest: Arc::default(), writer: Arc::default() })
+        store.objects()?;
+        Ok(DefinitionLog { store, lakes: lakes.into(), latest: Arc::default(), writer: Arc::default() })
     }
 
     /// As they are, or in a bucket as they were within the refresh interval.
@@ -176,20 +91,24 @@ impl DefinitionLog {
         self.latest.outdate();
     }
 
+    /// Makes the change and the commit, or neither: then it gives false, since the commit's version was taken.
     /// `edit` runs again whenever another server was quicker.
-    pub fn change<T>(&self, mut edit: impl FnMut(&mut Definitions) -> Result<T>) -> Result<T> {
-        let mut writer = loop {
+    pub fn change(
+        &self,
+        mut edit: impl FnMut(&mut Definitions) -> Result<()>,
+        commit: Option<&PendingCommit>,
+    ) -> Result<bool> {
+        let _turn = loop {
             interrupt::point();
-            if let Some(writer) = self.writer.try_lock_for(PAUSES.start) {
-                break writer;
+            if let Some(turn) = self.writer.try_lock_for(TURN_INTERVAL) {
+                break turn;
             }
         };
-        let (mut tried, mut backoff) = (None, Backoff::new());
+        let (mut tried, mut backoff) = (None, Backoff::default());
         loop {
-            self.refresh();
-            let Version { number, definitions: before } = self.version()?;
+            let Version { number, definitions: before, is_last_void, .. } = self.settled_version()?;
             if tried.replace(number) != Some(number) {
-                backoff = Backoff::new();
+                backoff = Backoff::default();
             } else if !backoff.wait() {
                 let (address, name) = (self.store.address(), file_name(number + 1));
                 bail!(
@@ -198,30 +117,59 @@ impl DefinitionLog {
                 );
             }
             let mut after = Definitions::clone(&before);
-            let outcome = edit(&mut after)?;
-            let Some(change) = Change::between(&before, after) else { return Ok(outcome) };
-            // A change after a gap could never be read again.
-            if number > 0
-                && let Err(cause) = self.store.io.runtime.block_on(self.objects.head(&file_name(number).into()))
-            {
-                bail!(IO_ERROR, "could not find the catalog's last change, {}: {cause}", file_name(number));
+            edit(&mut after)?;
+            let mut change = Change::between(&before, after);
+            if change.is_empty() {
+                return commit.map_or(Ok(true), PendingCommit::attempt);
             }
-            if self.is_remote() && !writer.has_checked_conditions {
-                self.store.io.runtime.block_on(self.check_conditions())?;
-                writer.has_checked_conditions = true;
-            }
-            if change.roles.iter().flat_map(|(_, role)| role).any(|role| role.verifier.is_some()) {
+            (change.awaits, change.voids_previous) = (commit.map(|it| self.awaiting(it)).transpose()?, is_last_void);
+            if change.has_verifier() {
                 self.hide_from_others();
             }
-            interrupt::point();
-            let written = self.store.io.runtime.block_on(self.write(number + 1, &change));
+            self.store.io.runtime.block_on(self.check_can_follow(number))?;
+            if !self.write(number + 1, &change)? {
+                continue;
+            }
+            let is_made = commit.map_or(Ok(true), PendingCommit::attempt)?;
+            // The change is decided, whether or not these fail.
+            if commit.is_some() {
+                let mut outcome = Change::between(&before, Definitions::clone(&before));
+                outcome.voids_previous = !is_made;
+                let _ = self.write(number + 2, &outcome);
+            }
+            let _for_latest = self.version();
+            return Ok(is_made);
+        }
+    }
+
+    fn awaiting(&self, commit: &PendingCommit) -> Result<Awaited> {
+        let lake = self.lakes.iter().find(|(_, store)| Arc::ptr_eq(store, commit.store()));
+        let (lake, _) =
+            lake.ok_or_else(|| Error::unsupported("changing definitions and a table outside the lakes at once"))?;
+        Ok(Awaited { lake: lake.clone(), file: commit.path()?.into(), id: commit.id().to_owned() })
+    }
+
+    /// The newest, once nothing is awaited.
+    fn settled_version(&self) -> Result<Version> {
+        let mut backoff = Backoff::default();
+        loop {
             self.refresh();
-            if written? {
-                // For `latest`. The change is made, whether or not this fails.
-                let _ = self.version();
-                return Ok(outcome);
+            let version = self.version()?;
+            let Some(awaited) = &version.awaited else { return Ok(version) };
+            if backoff.elapsed() > PATIENCE {
+                let (store, path) = self.place_of(awaited)?;
+                store.io.runtime.block_on(store.create(&path, empty_commit()))?;
+            }
+            if !backoff.wait() {
+                bail!(IO_ERROR, "the catalog's last change still awaits the commit \"{}\"", awaited.file);
             }
         }
+    }
+
+    fn place_of(&self, Awaited { lake, file, .. }: &Awaited) -> Result<(&Store, Path)> {
+        let missing =
+            || error!(IO_ERROR, "the catalog's last change awaits a commit in \"{lake}\", which is not mounted");
+        Ok((self.lakes.get(lake).ok_or_else(missing)?, Path::parse(file).map_err(corrupt)?))
     }
 
     /// Its owner and group keep their rights, so that servers under several accounts can share it.
@@ -236,39 +184,34 @@ impl DefinitionLog {
         }
     }
 
-    /// A store that ignores `If-None-Match` would let one server overwrite another's change.
-    async fn check_conditions(&self) -> Result<()> {
-        for _ in 0..2 {
-            match self.objects.put_opts(&PROBE_FILE.into(), Bytes::new().into(), PutMode::Create.into()).await {
-                Ok(_) => {}
-                Err(object_store::Error::AlreadyExists { .. }) => return Ok(()),
-                Err(cause) => return Err(self.write_failure(&cause)),
-            }
+    async fn check_can_follow(&self, number: u64) -> Result<()> {
+        // A change after a gap could never be read again.
+        let last = file_name(number);
+        if number > 0 && self.store.find(&last[..].into()).await?.is_none() {
+            bail!(IO_ERROR, "could not find the catalog's last change, {last}");
         }
-        let address = self.store.address();
-        let error = error!(
-            FEATURE_NOT_SUPPORTED,
-            "could not write to the catalog in \"{address}\": the store ignores If-None-Match, so changes could be lost"
-        );
-        Err(error.with_hint("Set --catalog or VEER_CATALOG to a folder, or to a store with conditional writes."))
+        if !self.store.has_conditional_writes(&PROBE_FILE.into()).await.map_err(|cause| self.write_failure(&cause))? {
+            let address = self.store.address();
+            let error = error!(
+                FEATURE_NOT_SUPPORTED,
+                "could not write to the catalog in \"{address}\": the store ignores If-None-Match, so changes could be lost"
+            );
+            return Err(
+                error.with_hint("Set --catalog or VEER_CATALOG to a folder, or to a store with conditional writes.")
+            );
+        }
+        Ok(())
     }
 
     /// False if the number is taken.
-    async fn write(&self, number: u64, change: &Change) -> Result<bool> {
+    fn write(&self, number: u64, change: &Change) -> Result<bool> {
         let bytes = Bytes::from(format!("{}\n", serde_json::to_string_pretty(change).map_err(Error::internal)?));
-        let path = file_name(number).into();
-        let Err(cause) = self.objects.put_opts(&path, bytes.clone().into(), PutMode::Create.into()).await else {
-            return Ok(true);
-        };
-        match self.read(number).await {
-            Ok(Some(found)) => Ok(found == bytes),
-            // S3 also says this while another write is under way.
-            Ok(None) if matches!(cause, object_store::Error::AlreadyExists { .. }) && self.is_remote() => Ok(false),
-            _ => Err(self.write_failure(&cause)),
-        }
+        let outcome = self.store.io.runtime.block_on(self.store.create(&file_name(number).into(), bytes));
+        self.refresh();
+        Ok(outcome.map_err(|cause| self.write_failure(&cause))? == Creation::Done)
     }
 
-    fn write_failure(&self, cause: &object_store::Error) -> Error {
+    fn write_failure(&self, cause: &Error) -> Error {
         self.failure("write to", cause).with_hint(
             "If the lake is read-only, set --catalog or VEER_CATALOG to a folder or a URL that Veer may write to.",
         )
@@ -301,8 +244,8 @@ impl DefinitionLog {
     }
 
     async fn last_number(&self, known: u64) -> Result<u64> {
-        let later = self.objects.list_with_offset(None, &file_name(known).into());
-        let later: Vec<_> = later.try_collect().await.map_err(|cause| self.failure("read", &cause))?;
+        let later = self.store.objects()?.list_with_offset(None, &file_name(known).into());
+        let later: Vec<_> = later.try_collect().await.map_err(|it| self.failure("read", &self.store.failure(&it)))?;
         let number_of =
             |name: &str| name.strip_suffix(".json")?.parse().ok().filter(|&number| file_name(number) == name);
         Ok(later.iter().filter_map(|file| number_of(file.location.as_ref())).max().unwrap_or(0))
@@ -311,47 +254,36 @@ impl DefinitionLog {
     async fn catch_up(&self, mut version: Version, last: u64) -> Result<Version> {
         let changes = stream::iter(version.number + 1..=last).map(|number| self.read_change(number));
         let mut changes = std::pin::pin!(changes.buffered(CONCURRENT_READS));
-        while let Some(change) = changes.try_next().await? {
-            change.apply(Arc::make_mut(&mut version.definitions));
-            version.number += 1;
+        let mut next = changes.try_next().await?;
+        while let Some(change) = next {
+            next = changes.try_next().await?;
+            let counts = match (&change.awaits, &next) {
+                (None, _) => Some(true),
+                (Some(_), Some(next)) => Some(!next.voids_previous),
+                (Some(awaited), None) => self.outcome(awaited).await?,
+            };
+            version.awaited = change.awaits.clone().filter(|_| counts.is_none());
+            let Some(counts) = counts else { break };
+            if counts {
+                change.apply(Arc::make_mut(&mut version.definitions));
+            }
+            (version.number, version.is_last_void) = (version.number + 1, !counts);
         }
         Ok(version)
     }
 
+    /// Whether the commit was made, if that is decided.
+    async fn outcome(&self, awaited: &Awaited) -> Result<Option<bool>> {
+        let (store, path) = self.place_of(awaited)?;
+        Ok(store.read(&path).await?.map(|commit| memchr::memmem::find(&commit, awaited.id.as_bytes()).is_some()))
+    }
+
     async fn read_change(&self, number: u64) -> Result<Change> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u64,
-        }
-        let file = format!("{}/{}", self.store.address(), file_name(number));
-        let damaged =
-            |cause: &dyn std::fmt::Display| error!(DATA_CORRUPTED, "catalog file \"{file}\" is damaged: {cause}");
-        let bytes = self.read(number).await?.ok_or_else(|| damaged(&"it is missing"))?;
-        let Header { format } = serde_json::from_slice(&bytes).map_err(|cause| damaged(&cause))?;
-        if format > FORMAT {
-            bail!(
-                FEATURE_NOT_SUPPORTED,
-                "catalog file \"{file}\" has format {format}, but this version of Veer reads only up to {FORMAT}"
-            );
-        }
-        let mut change: Change = serde_json::from_slice(&bytes).map_err(|cause| damaged(&without_verifiers(&cause)))?;
-        for (_, entry) in &mut change.set {
-            if let Some(Object::View { has_first_grammar, .. }) = &mut entry.object {
-                *has_first_grammar |= format <= LAST_FORMAT_OF_0_1;
-            }
-        }
-        Ok(change)
+        let bytes = self.store.read(&file_name(number).into()).await.map_err(|cause| self.failure("read", &cause))?;
+        Change::parse(bytes.as_deref(), &format!("{}/{}", self.store.address(), file_name(number)))
     }
 
-    async fn read(&self, number: u64) -> Result<Option<Bytes>> {
-        match async { self.objects.get(&file_name(number).into()).await?.bytes().await }.await {
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            other => other.map(Some).map_err(|cause| self.failure("read", &cause)),
-        }
-    }
-
-    fn failure(&self, verb: &str, cause: &object_store::Error) -> Error {
-        let cause = self.store.bucket().map_or_else(|| error!(IO_ERROR, "{cause}"), |bucket| bucket.failure(cause));
-        crate::error::in_context(&format!("could not {verb} the catalog in \"{}\"", self.store.address()), &cause)
+    fn failure(&self, verb: &str, cause: &Error) -> Error {
+        in_context(&format!("could not {verb} the catalog in \"{}\"", self.store.address()), cause)
     }
 }

@@ -1,11 +1,12 @@
-//! What users have defined: schemas, views, external tables, comments, roles and their rights.
+//! What users have defined: schemas, views, tables, comments, roles and their rights.
 
+mod change;
 mod log;
 mod objects;
 mod roles;
 mod state;
 
 pub use log::{DefinitionLog, FOLDER};
-pub use objects::{Binding, Condition, Entry, Grant, Input, Name, Object, Policy, RowSecurity};
+pub use objects::{Binding, Condition, Entry, Grant, Home, Input, Name, Object, Policy, RowSecurity};
 pub use roles::{Membership, PUBLIC, Role};
 pub use state::{Definitions, function_key, function_of};

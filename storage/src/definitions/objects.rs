@@ -16,6 +16,9 @@ pub struct Name {
 pub struct Entry {
     /// Absent where only comments and rights are kept, on what a lake holds.
     pub object: Option<Object>,
+    /// Absent for what an admin has made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     pub comment: Option<String>,
     pub column_comments: BTreeMap<String, String>,
     /// Absent until the first GRANT or REVOKE.
@@ -58,6 +61,37 @@ pub enum Object {
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         options: BTreeMap<String, String>,
     },
+    /// A Delta table of Veer's own, whose log has its columns.
+    Table {
+        home: Home,
+        /// For a materialized view, the view that gives its rows.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        view: Option<Box<Object>>,
+    },
+}
+
+/// Where one of Veer's own tables lies. It has no address, so that a lake can be moved.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Home {
+    /// By its schema.
+    pub lake: String,
+    pub folder: String,
+}
+
+impl Object {
+    /// Itself if it is a view, or else the view that it materializes.
+    pub fn view(&self) -> Option<&Object> {
+        match self {
+            Object::View { .. } => Some(self),
+            Object::Table { view, .. } => view.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn home(&self) -> Option<&Home> {
+        if let Object::Table { home, .. } = self { Some(home) } else { None }
+    }
 }
 
 /// What gave a view's text its meaning when the view was made.
@@ -77,8 +111,18 @@ pub struct Binding {
 pub struct Input {
     /// Empty for `read_parquet`, whose argument is the name.
     pub schema: String,
+    /// As the view's text has it.
     pub name: String,
+    /// What it is called now, if that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renamed: Option<String>,
     pub columns: Vec<String>,
+}
+
+impl Input {
+    pub fn current_name(&self) -> &str {
+        self.renamed.as_ref().unwrap_or(&self.name)
+    }
 }
 
 /// One privilege on a schema, a relation or one of its columns.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 
-use super::objects::{Entry, Input, Name, Object};
+use super::objects::{Entry, Home, Input, Name, Object};
 use super::roles::Role;
 
 #[derive(Clone, Default)]
@@ -24,8 +24,8 @@ pub struct Definitions {
 
 #[derive(Clone, Default)]
 pub(super) struct Edited {
-    pub names: BTreeSet<Name>,
-    pub roles: BTreeSet<String>,
+    pub names: OrdSet<Name>,
+    pub roles: OrdSet<String>,
 }
 
 impl Name {
@@ -49,7 +49,7 @@ pub fn function_of(key: &str) -> Option<(&str, &str)> {
 }
 
 fn reads(entry: &Entry) -> &[Name] {
-    if let Some(Object::View { reads, .. }) = &entry.object { reads } else { &[] }
+    if let Some(Object::View { reads, .. }) = entry.object.as_ref().and_then(Object::view) { reads } else { &[] }
 }
 
 impl Definitions {
@@ -109,7 +109,8 @@ impl Definitions {
 
     /// Each with its table.
     pub fn policies_reading(&self, read: &Name) -> Vec<(Name, String)> {
-        let is_it = |input: &Input| input.schema == read.schema && Some(&input.name) == read.relation.as_ref();
+        let is_it =
+            |input: &Input| input.schema == read.schema && Some(input.current_name()) == read.relation.as_deref();
         let mut found = Vec::new();
         for table in self.with_policies.iter().filter(|table| *table != read) {
             for (name, policy) in &self.entries[table].row_security.policies {
@@ -171,6 +172,19 @@ impl Definitions {
             Some(role) => self.roles.insert(name.to_owned(), role.into()),
             None => self.roles.remove(name),
         };
+    }
+
+    /// Whether it is a copy of `other` that nothing has edited.
+    pub fn is_same(&self, other: &Definitions) -> bool {
+        self.entries.ptr_eq(&other.entries) && self.roles.ptr_eq(&other.roles)
+    }
+
+    /// Those of the tables that the edits since `before` have dropped.
+    pub fn dropped_homes(&self, before: &Definitions) -> Vec<Home> {
+        let homes = |all: &Definitions| -> BTreeSet<Home> {
+            self.edited.names.iter().filter_map(|name| all.object(name)?.home().cloned()).collect()
+        };
+        homes(before).difference(&homes(self)).cloned().collect()
     }
 
     pub(super) fn take_edited(&mut self) -> Edited {

@@ -12,6 +12,7 @@ pub mod text;
 pub use foreign::HEAD_BYTES;
 pub use format::{ColumnDecoder, FileFormat, FileReader, FileSchema, Lookup, Opened, Page};
 pub use layout::Layout;
+pub use parquet::encode;
 pub use rows::{Decoded, Rows};
 pub use size::ColumnSize;
 use veer_expr::Result;

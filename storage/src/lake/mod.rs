@@ -12,8 +12,8 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use formats::Wanted;
-pub use names::table_of;
 use names::{SUFFIX, is_table_name};
+pub use names::{TABLES_FOLDER, table_of};
 use parking_lot::Mutex;
 pub use pattern::Pattern;
 use selection::{Listed, Selection};
@@ -148,6 +148,10 @@ impl Lake {
         if let Extent::Folder(folder) = &self.0.extent { folder } else { "" }
     }
 
+    pub(crate) fn store(&self) -> &Arc<Store> {
+        &self.0.store
+    }
+
     /// An absolute path or a URL.
     pub fn address(&self) -> &str {
         self.0.store.address()
@@ -257,7 +261,7 @@ impl Lake {
         Ok(Version { listed: None, table: Some(format.open(&self.place(name, written, folder, Links::Follow))?) })
     }
 
-    fn place(&self, name: &str, written_name: String, folder: &str, links: Links) -> TablePlace {
+    pub(crate) fn place(&self, name: &str, written_name: String, folder: &str, links: Links) -> TablePlace {
         let Known { store, stores, takes_newest_metadata, .. } = &*self.0;
         let reach = Reach::in_lakes(store, folder, stores, links);
         TablePlace { name: name.to_owned(), written_name, reach, takes_newest_metadata: *takes_newest_metadata }

@@ -8,6 +8,8 @@ use crate::store::Names;
 use crate::table_format::is_hidden;
 
 pub const SUFFIX: &str = ".parquet";
+/// In a lake, for the tables that Veer has made. Only the catalog names those.
+pub const TABLES_FOLDER: &str = "_veer_tables";
 
 /// The table that a file or a folder of this name stands for.
 pub fn table_of(name: &str) -> &str {
@@ -18,7 +20,9 @@ pub fn table_of(name: &str) -> &str {
 pub fn is_table_name(name: &str) -> bool {
     const LONGEST_FILE_NAME: usize = 255;
     let is_plain = !name.starts_with('.') && !name.contains(|c: char| c == '/' || c.is_ascii_control());
-    is_plain && (1..=LONGEST_FILE_NAME - SUFFIX.len()).contains(&name.len()) && name != definitions::FOLDER
+    is_plain
+        && (1..=LONGEST_FILE_NAME - SUFFIX.len()).contains(&name.len())
+        && ![definitions::FOLDER, TABLES_FOLDER].contains(&name)
 }
 
 impl Names {

@@ -54,7 +54,7 @@ impl Pattern {
         &self.fixed
     }
 
-    pub(super) fn has_wildcard(&self) -> bool {
+    pub(crate) fn has_wildcard(&self) -> bool {
         self.glob.is_some()
     }
 

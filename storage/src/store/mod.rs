@@ -15,8 +15,10 @@ mod profile;
 mod renewed;
 pub mod threads;
 mod walk;
+mod write;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use bucket::{Bucket, aws_credentials, is_changed};
 pub use folder::Folder;
@@ -32,11 +34,16 @@ pub use options::{Location, Settings};
 pub use renewed::{Expiring, Renewed};
 use veer_expr::Result;
 pub use walk::version_tag;
+pub use write::{Creation, write_error};
 
 pub struct Store {
     pub place: Place,
     pub io: Arc<Io>,
     pub freshness: Arc<Freshness>,
+    /// Whether its data may be changed. That is not asked of a catalog's store.
+    pub is_writable: bool,
+    /// Whether it is known to refuse the creation of a file that exists.
+    has_conditions: AtomicBool,
 }
 
 pub enum Place {
@@ -53,12 +60,13 @@ impl Store {
 
     /// For one of several stores whose tables are loaded together.
     pub fn open_with(settings: Settings, freshness: Arc<Freshness>) -> Result<Arc<Store>> {
-        let io = freshness.io.clone();
+        let (io, is_writable) = (freshness.io.clone(), settings.is_writable);
         let place = match settings.is_remote() {
             true => Place::Bucket(Bucket::open(settings, io.clone())?),
             false => Place::Folder(Folder::open(&settings.address)?),
         };
-        Ok(Arc::new(Store { place, io, freshness }))
+        let has_conditions = matches!(place, Place::Folder(_)).into();
+        Ok(Arc::new(Store { place, io, freshness, is_writable, has_conditions }))
     }
 
     pub fn bucket(&self) -> Option<&Bucket> {

@@ -31,6 +31,7 @@ pub struct Location {
     pub options: Options,
     /// Whether an Iceberg table without a version hint is read by its newest metadata file.
     pub takes_newest_metadata: bool,
+    pub is_writable: bool,
 }
 
 /// A location with all its settings, by the names that `object_store` gives them.
@@ -42,6 +43,7 @@ pub struct Settings {
     pub own_server: Option<String>,
     /// For S3, in place of those that the options lead to.
     pub credentials: Option<AwsCredentialProvider>,
+    pub is_writable: bool,
 }
 
 struct Provider {
@@ -189,7 +191,13 @@ impl Settings {
     fn resolve(location: &Location, first: &Location, variables: &Options) -> Result<Settings> {
         let address = location.address.clone();
         let Some((scheme, _)) = location.address.split_once("://") else {
-            return Ok(Settings { address, options: Options::new(), own_server: None, credentials: None });
+            return Ok(Settings {
+                address,
+                options: Options::new(),
+                own_server: None,
+                credentials: None,
+                is_writable: location.is_writable,
+            });
         };
         let Some(provider) = PROVIDERS.iter().find(|provider| provider.scheme == scheme) else {
             bail!(FEATURE_NOT_SUPPORTED, "could not use {address}: a URL must start with s3://, gs:// or az://");
@@ -213,7 +221,8 @@ impl Settings {
         if is_stranger {
             provider.withhold_tokens(&mut options, &own);
         }
-        let mut settings = Settings { address, options, own_server, credentials: None };
+        let mut settings =
+            Settings { address, options, own_server, credentials: None, is_writable: location.is_writable };
         // The profile of the machine is no more for a stranger than its role is, nor for one that has other credentials.
         if !own.contains_key(PROFILE) && (is_stranger || has_any(&own, provider.tokens)) {
             settings.options.remove(PROFILE);

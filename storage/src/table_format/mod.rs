@@ -7,7 +7,7 @@
 mod batches;
 mod databricks;
 mod deletion_vector;
-mod delta;
+pub mod delta;
 mod format;
 pub mod iceberg;
 mod stored;

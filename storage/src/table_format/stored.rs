@@ -1,12 +1,14 @@
 //! A table in any format, at one version.
 
+use std::any::Any;
 use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use veer_expr::{AsOf, Error, Result, error};
 
-use crate::snapshot::Snapshot;
+use crate::snapshot::{FileEntry, Snapshot};
 
 /// The earlier versions of a table that are kept ready.
 const KEPT_VERSIONS: usize = 4;
@@ -25,7 +27,7 @@ pub struct StoredTable {
 }
 
 /// What a format knows of a table's versions, as of one of them. The calls block.
-pub trait Log: Send + Sync {
+pub trait Log: Any + Send + Sync {
     /// The table as it is now, for which only what is new is read. `None` if it is gone.
     fn refreshed(self: Arc<Self>) -> Result<Option<StoredTable>>;
 
@@ -61,6 +63,25 @@ impl StoredTable {
             return Err(error.with_hint("Only Delta and Iceberg tables keep earlier versions."));
         };
         log.clone().as_of(as_of)
+    }
+
+    /// False if it has changes that are not committed, and so no version.
+    pub fn hash_version(&self, hasher: &mut impl Hasher) -> bool {
+        (&self.location, self.version, self.snapshot.columns(), self.snapshot.file_count()).hash(hasher);
+        // A Delta table may be dropped and made again. Iceberg's versions are unique.
+        for entry in self.snapshot.loaded_entries().filter(|_| self.format != "iceberg") {
+            (entry.path(), entry.bytes()).hash(hasher);
+            if let FileEntry::Open(file) = entry {
+                (&file.data.object.e_tag, file.data.object.last_modified).hash(hasher);
+            }
+        }
+        self.version.is_some() || !self.snapshot.has_log()
+    }
+
+    /// False if its log has a newer version.
+    pub fn is_latest(&self) -> Result<bool> {
+        let Some(log) = self.log.clone() else { return Ok(true) };
+        Ok(log.refreshed()?.is_some_and(|latest| latest.version == self.version))
     }
 
     /// A plain table has none.

@@ -1,19 +1,16 @@
 //! Values that a log writes as text.
 
-use std::sync::LazyLock;
-
 use veer_expr::format::parse_text;
 use veer_expr::temporal::MICROS_PER_DAY;
-use veer_expr::{Environment, MAX_DECIMAL_DIGITS, Result, SqlType, Value};
+use veer_expr::{MAX_DECIMAL_DIGITS, Result, SqlType, Value};
 
-use crate::types::text::without_nul;
+use crate::types::text::{UTC, without_nul};
 
 /// 1900-01-01. Before it, a file's values may be rebased from the Julian calendar, and a log's bounds are not.
 const FIRST_TRUSTED_DAY: i128 = -25_567;
 
 /// A timestamp without an offset is in UTC.
 pub fn parse(text: &str, ty: &SqlType) -> Result<Value> {
-    static UTC: LazyLock<Environment> = LazyLock::new(Environment::default);
     parse_text(&without_nul(text), ty, &UTC)
 }
 

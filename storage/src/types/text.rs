@@ -3,8 +3,12 @@
 //! PostgreSQL's text cannot hold NUL, and its clients cut a value there. So NUL reads as U+FFFD.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
-use veer_expr::{Result, Strings, StringsBuilder, Value, accelerated, error};
+use veer_expr::{Environment, Result, Strings, StringsBuilder, Value, accelerated, error};
+
+/// For the values that a file or a log holds as text. A timestamp without an offset is in UTC.
+pub static UTC: LazyLock<Environment> = LazyLock::new(Environment::default);
 
 const REPLACEMENT: &str = "\u{fffd}";
 

@@ -13,6 +13,8 @@ pub enum ExprKind {
     Wildcard(Name),
     /// The one key of ORDER BY ALL.
     All,
+    /// An item of VALUES, or what is assigned.
+    Default,
     Literal(Literal),
     /// Counted from 1.
     Parameter(usize),

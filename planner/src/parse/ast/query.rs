@@ -1,5 +1,6 @@
 //! Queries and their clauses.
 
+use super::change::Change;
 use super::expression::{Call, Expr, OrderKey, TypeName, Window};
 use super::json::JsonRows;
 use super::node::{Ident, Name, Node, Span};
@@ -67,6 +68,8 @@ pub enum BodyKind {
     Parenthesized(Query),
     Describe(Query),
     Summarize(Query),
+    /// Only as a whole statement.
+    Change(Box<Change>),
 }
 
 #[derive(PartialEq)]

@@ -1,6 +1,7 @@
 //! The grammar of queries. Each file adds its rules to the parser as methods, which call one another as the clauses nest.
 
 mod calls;
+mod changes;
 mod from;
 mod hints;
 mod json;

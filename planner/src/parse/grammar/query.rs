@@ -1,13 +1,13 @@
 //! A query: WITH, set operations, and the clauses that follow them.
 
 use sqlparser::tokenizer::{Token, TokenWithSpan};
-use veer_expr::Result;
+use veer_expr::{Error, Result};
 
 use crate::parse::ast::{
     Body, BodyKind, Clauses, Cte, Expr, Literal, Node, Query, Select, SelectItem, SetOperation, SetOperator, Span,
     Traversal, TraversalKind, With,
 };
-use crate::parse::parser::{Parser, read_only};
+use crate::parse::parser::Parser;
 use crate::parse::tokens::{span_of, word};
 use crate::parse::tree;
 
@@ -17,14 +17,31 @@ const TRIVIAL_TOKEN_LENGTH: usize = 256;
 impl Parser<'_> {
     /// The query of a statement.
     pub fn whole_query(&mut self) -> Result<tree::Query> {
-        let first = self.index();
-        let root = self.query()?;
+        let (first, root) = (self.index(), self.query()?);
+        Ok(self.summarized(first, root))
+    }
+
+    /// The same, or else INSERT, UPDATE, DELETE or MERGE.
+    pub fn query_or_change(&mut self) -> Result<tree::Query> {
+        let (first, start, with) = (self.index(), self.span(), self.after("with", Self::with)?);
+        if !self.at_change() {
+            let root = self.query_after(start, with)?;
+            return Ok(self.summarized(first, root));
+        }
+        self.select_into = Default::default();
+        let (body_start, change) = (self.span(), self.change()?);
+        let clauses = Clauses { with, ..self.node(body_start, BodyKind::Change(change.into())).into() };
+        Ok(tree::Query::new(self.node(start, clauses), std::mem::take(&mut self.summary)))
+    }
+
+    /// `root` began at the token `first`.
+    fn summarized(&mut self, first: usize, root: Query) -> tree::Query {
         let mut summary = std::mem::take(&mut self.summary);
         let tokens = (first..self.index()).map(|index| self.token_at(index));
         summary.is_trivial = tokens.len() <= TRIVIAL_TOKENS && tokens.clone().all(is_plain);
         summary.has_only_literals =
             summary.is_trivial && tokens.skip(1).all(|token| !matches!(token.token, Token::Word(_)));
-        Ok(tree::Query::new(root, summary))
+        tree::Query::new(root, summary)
     }
 
     /// The query that some other syntax, which began at `start`, stands for.
@@ -33,7 +50,7 @@ impl Parser<'_> {
         tree::Query::new(root, std::mem::take(&mut self.summary))
     }
 
-    fn has_query_keyword(&self, distance: usize) -> bool {
+    pub fn has_query_keyword(&self, distance: usize) -> bool {
         match self.word(distance) {
             "select" | "with" | "table" | "from" => true,
             "values" => *self.peek(distance + 1) == Token::LParen,
@@ -59,8 +76,11 @@ impl Parser<'_> {
     }
 
     pub fn query(&mut self) -> Result<Query> {
-        let start = self.span();
-        let with = self.after("with", Self::with)?;
+        let (start, with) = (self.span(), self.after("with", Self::with)?);
+        self.query_after(start, with)
+    }
+
+    fn query_after(&mut self, start: Span, with: Option<With>) -> Result<Query> {
         let first = self.set_operand()?;
         let clauses = self.clauses_after(first)?;
         Ok(self.node(start, Clauses { with, ..clauses }))
@@ -90,7 +110,8 @@ impl Parser<'_> {
 
     fn row_lock(&mut self) -> Result<()> {
         if self.word(0) == "for" && matches!(self.word(1), "update" | "share" | "no" | "key") {
-            return Err(self.here(read_only("SELECT with a row lock")));
+            self.note_write(Some("SELECT with a row lock"));
+            return Err(self.here(Error::unsupported("SELECT with a row lock")));
         }
         self.eat("for read only");
         Ok(())
@@ -157,8 +178,9 @@ impl Parser<'_> {
             "pivot" | "unpivot" => self.pivot_statement()?,
             "describe" | "desc" => BodyKind::Describe(self.examined()?),
             "summarize" => BodyKind::Summarize(self.examined()?),
-            command @ ("insert" | "update" | "delete" | "merge") => {
-                return Err(self.here(read_only(&command.to_uppercase())));
+            _ if self.at_change() => {
+                self.note_write(None);
+                return Err(self.here(Error::unsupported(format!("{} within a query", self.word(0).to_uppercase()))));
             }
             _ => BodyKind::Parenthesized(self.parenthesized(Self::query)?),
         };
@@ -178,7 +200,7 @@ impl Parser<'_> {
 
     pub fn values_row(&mut self) -> Result<Node<Vec<Expr>>> {
         let start = self.span();
-        let items = self.parenthesized_list(Self::expression)?;
+        let items = self.parenthesized_list(Self::expression_or_default)?;
         Ok(self.node(start, items))
     }
 

@@ -1,13 +1,13 @@
 //! A SELECT block, from its list to its WINDOW clause.
 
 use sqlparser::tokenizer::Token;
-use veer_expr::{Result, keywords};
+use veer_expr::{Result, error, keywords};
 
 use crate::parse::ast::{
     Aliased, BodyKind, Distinct, Expr, ExprKind, GroupBy, GroupingElement, Ident, Name, NamedWindow, Node, Precedence,
     Select, SelectItem, Source, Span,
 };
-use crate::parse::parser::{Grammar, Parser, SelectInto, read_only};
+use crate::parse::parser::{Grammar, Parser, SelectInto};
 
 #[rustfmt::skip]
 const AFTER_SELECT_LIST: &[&str] = &[
@@ -108,14 +108,13 @@ impl Parser<'_> {
             self.select_into = SelectInto::Refused;
         }
         if self.eat("into") {
-            if !is_allowed || !self.eat_temporary() {
-                if !self.eat("table") {
-                    self.identifier()?;
-                }
-                return Err(read_only("SELECT INTO").at(keyword.start));
+            if !is_allowed {
+                return Err(error!(SYNTAX_ERROR, "SELECT ... INTO is not allowed here").at(keyword.start));
             }
+            let is_temporary = self.eat_temporary();
+            self.eat("unlogged");
             self.eat("table");
-            self.select_into = SelectInto::Table(self.identifier()?.value);
+            self.select_into = SelectInto::Table { name: self.qualified_name()?, is_temporary };
         }
         Ok(())
     }

@@ -43,6 +43,7 @@ impl Display for ExprKind {
             ExprKind::Column(name) => name.fmt(f),
             ExprKind::Wildcard(name) => write!(f, "{name}.*"),
             ExprKind::All => f.write_str("ALL"),
+            ExprKind::Default => f.write_str("DEFAULT"),
             ExprKind::Literal(literal) => literal.fmt(f),
             ExprKind::Parameter(number) => write!(f, "${number}"),
             ExprKind::Prefix(Operator { symbol, .. }, right) => match Precedence::of(symbol) {

@@ -1,5 +1,6 @@
 //! Prints a tree as SQL that parses back to the same tree.
 
+mod change;
 mod expression;
 mod json;
 mod pieces;

@@ -55,6 +55,7 @@ impl Display for BodyKind {
             BodyKind::Parenthesized(query) => write!(f, "({query})"),
             BodyKind::Describe(query) => write!(f, "DESCRIBE {query}"),
             BodyKind::Summarize(query) => write!(f, "SUMMARIZE {query}"),
+            BodyKind::Change(change) => change.fmt(f),
         }
     }
 }

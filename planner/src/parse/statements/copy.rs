@@ -7,13 +7,16 @@ use veer_expr::{Error, Result, bail, error};
 use super::Statement;
 use super::names::{TableName, print_columns};
 use crate::parse::parser::Parser;
-use crate::parse::print::string;
+use crate::parse::print::{string, when};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CopyFormat {
     Text,
     Csv,
     Binary,
+    Parquet,
+    /// An object on each line.
+    Json,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,14 +31,40 @@ pub struct CopyOptions {
     pub force_quote: Vec<String>,
     pub force_not_null: Vec<String>,
     pub force_null: Vec<String>,
+    /// Parquet's codec.
+    pub compression: String,
+    pub partition_by: Vec<String>,
+    pub overwrites: bool,
+}
+
+impl CopyOptions {
+    pub fn new(format: CopyFormat) -> CopyOptions {
+        let (delimiter, null) = if format == CopyFormat::Csv { (b',', "") } else { (b'\t', "\\N") };
+        let [force_quote, force_not_null, force_null, partition_by] = Default::default();
+        CopyOptions {
+            format,
+            delimiter,
+            null: null.to_owned(),
+            header: false,
+            quote: b'"',
+            escape: b'"',
+            force_quote,
+            force_not_null,
+            force_null,
+            compression: "snappy".to_owned(),
+            partition_by,
+            overwrites: false,
+        }
+    }
 }
 
 /// Each option's name and values.
 type Given = Vec<(String, Vec<String>)>;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
-    To,
+enum Way<'a> {
+    /// With a path, unless it is STDOUT.
+    To(Option<&'a str>),
     From,
 }
 
@@ -52,21 +81,27 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
         let columns = parser.optional_list(Parser::identifier)?;
         if parser.eat("from") {
             let columns = columns.into_iter().map(|column| column.value).collect();
-            let options = copy_options(parser, given, Way::From);
-            parser.skip_to_end();
+            parser.note_write(Some("COPY FROM"));
+            parser.note_written_table(&table);
+            if parser.eat_any(&["stdin", "stdout"]).is_none() {
+                let error = Error::unsupported("COPY from a file or program on the server");
+                return Err(error.with_hint("Use psql's \\copy, or INSERT … SELECT * FROM 'path'."));
+            }
+            let options = copy_options(parser, given, Way::From)?;
             return Ok(Some(Statement::CopyFrom { table: TableName::of(&table)?, columns, options }));
         }
         parser.implied_query(start, parser.select_from(start, table, columns))
     };
     parser.expect("to")?;
-    Ok(Some(Statement::CopyTo { query, options: copy_options(parser, given, Way::To)? }))
+    if parser.word(0) == "program" {
+        return Err(Error::unsupported("COPY to a program").with_hint("Use STDOUT, as psql's \\copy does."));
+    }
+    let path = parser.eat_any(&["stdin", "stdout"]).is_none().then(|| parser.string()).transpose()?;
+    let options = copy_options(parser, given, Way::To(path.as_deref()))?;
+    Ok(Some(Statement::CopyTo { query, path, options }))
 }
 
 fn copy_options(parser: &mut Parser, mut given: Given, way: Way) -> Result<CopyOptions> {
-    if parser.eat_any(&["stdin", "stdout"]).is_none() {
-        return Err(Error::unsupported("COPY with a file or program on the server")
-            .with_hint("Use STDOUT or STDIN, as psql's \\copy does."));
-    }
     if parser.eat_any(&["using delimiters", "delimiters"]).is_some() {
         given.push(("delimiter".into(), vec![parser.value()?]));
     }
@@ -113,26 +148,33 @@ fn old_option(parser: &mut Parser) -> Result<(String, Vec<String>)> {
     Ok((name.replace(' ', "_"), columns))
 }
 
+/// The format that a path suggests.
+fn implied_format(path: &str, given: &Given) -> Option<&'static str> {
+    match path.rsplit('.').next()?.to_ascii_lowercase().as_str() {
+        _ if given.iter().any(|(name, _)| name == "partition_by") => Some("parquet"),
+        "parquet" => Some("parquet"),
+        "csv" => Some("csv"),
+        "json" | "jsonl" | "ndjson" => Some("json"),
+        _ => None,
+    }
+}
+
 fn options(given: Given, way: Way) -> Result<CopyOptions> {
-    let format = match given.iter().find(|(name, _)| name == "format").map(|(_, values)| values.concat()).as_deref() {
+    let named = given.iter().find(|(name, _)| name == "format").map(|(_, values)| values.concat());
+    let implied = if let (Way::To(Some(path)), None) = (way, &named) { implied_format(path, &given) } else { None };
+    let format = match named.as_deref().or(implied) {
         None | Some("text") => CopyFormat::Text,
         Some("csv") => CopyFormat::Csv,
         Some("binary") => CopyFormat::Binary,
+        Some(name @ ("parquet" | "json")) if way == Way::From => {
+            return Err(Error::unsupported(format!("COPY FROM with FORMAT {name}")));
+        }
+        Some("parquet") => CopyFormat::Parquet,
+        Some("json") => CopyFormat::Json,
         Some(other) => bail!(INVALID_PARAMETER_VALUE, "COPY format \"{other}\" not recognized"),
     };
-    let (delimiter, null) = if format == CopyFormat::Csv { (b',', String::new()) } else { (b'\t', "\\N".to_owned()) };
-    let [force_quote, force_not_null, force_null] = Default::default();
-    let mut options = CopyOptions {
-        format,
-        delimiter,
-        null,
-        header: false,
-        quote: b'"',
-        escape: 0,
-        force_quote,
-        force_not_null,
-        force_null,
-    };
+    let mut options = CopyOptions { escape: 0, header: implied == Some("csv"), ..CopyOptions::new(format) };
+    let is_for_lake = matches!(way, Way::To(Some(_)));
     let mut seen = Vec::new();
     for (name, values) in given {
         let (value, shown) = (values.concat(), name.to_uppercase());
@@ -144,9 +186,20 @@ fn options(given: Given, way: Way) -> Result<CopyOptions> {
         match name.as_str() {
             _ if seen.contains(&name) => bail!(SYNTAX_ERROR, "conflicting or redundant options"),
             "format" => {}
-            "header" | "freeze" if parse_bool(&value) == Some(false) => {}
-            "delimiter" | "null" | "header" if format == CopyFormat::Binary => {
-                bail!(SYNTAX_ERROR, "cannot specify {shown} in BINARY mode")
+            "header" if parse_bool(&value) == Some(false) => options.header = false,
+            "freeze" if parse_bool(&value) == Some(false) => {}
+            "delimiter" | "null" | "header" if !matches!(format, CopyFormat::Text | CopyFormat::Csv) => {
+                bail!(SYNTAX_ERROR, "cannot specify {shown} in {} mode", format!("{format:?}").to_uppercase())
+            }
+            "compression" | "partition_by" if format != CopyFormat::Parquet => {
+                bail!(FEATURE_NOT_SUPPORTED, "COPY {shown} requires FORMAT parquet")
+            }
+            "partition_by" | "overwrite" if !is_for_lake => bail!(SYNTAX_ERROR, "COPY {shown} requires a path"),
+            "compression" => options.compression = value.to_ascii_lowercase(),
+            "partition_by" => options.partition_by = values,
+            "overwrite" => {
+                let flag = parse_bool(&value);
+                options.overwrites = flag.ok_or_else(|| error!(SYNTAX_ERROR, "overwrite requires a Boolean value"))?;
             }
             "quote" | "escape" | "force_quote" | "force_not_null" | "force_null" if format != CopyFormat::Csv => {
                 bail!(FEATURE_NOT_SUPPORTED, "COPY {shown} requires CSV mode")
@@ -156,13 +209,13 @@ fn options(given: Given, way: Way) -> Result<CopyOptions> {
             "escape" => options.escape = byte()?,
             "null" => options.null = value,
             "header" if parse_bool(&value).is_some() => options.header = true,
-            "force_quote" if way == Way::To => options.force_quote = values,
+            "force_quote" if way != Way::From => options.force_quote = values,
             "force_not_null" if way == Way::From => options.force_not_null = values,
             "force_null" if way == Way::From => options.force_null = values,
             "encoding" if matches!(value.to_ascii_lowercase().as_str(), "utf8" | "utf-8" | "unicode") => {}
             "header" | "force_quote" | "force_not_null" | "force_null" | "encoding" | "freeze" | "default"
             | "on_error" | "reject_limit" | "log_verbosity" => {
-                let direction = if way == Way::To { "TO" } else { "FROM" };
+                let direction = if way == Way::From { "FROM" } else { "TO" };
                 return Err(Error::unsupported(format_args!("COPY {direction} with {shown} {value}")));
             }
             _ => bail!(SYNTAX_ERROR, "option \"{name}\" not recognized"),
@@ -185,8 +238,13 @@ fn options(given: Given, way: Way) -> Result<CopyOptions> {
 
 pub fn print(statement: &Statement) -> Option<String> {
     Some(match statement {
-        Statement::CopyTo { query, options } => format!("COPY ({query}) TO STDOUT ({})", print_options(options)),
-        Statement::CopyFrom { table, columns, options: Ok(options) } => {
+        Statement::CopyTo { query, path: None, options } => {
+            format!("COPY ({query}) TO STDOUT ({})", print_options(options))
+        }
+        Statement::CopyTo { query, path: Some(path), options } => {
+            format!("COPY ({query}) TO {} ({}, OVERWRITE {})", string(path), print_options(options), options.overwrites)
+        }
+        Statement::CopyFrom { table, columns, options } => {
             format!("COPY {table}{} FROM STDIN ({})", print_columns(columns), print_options(options))
         }
         _ => return None,
@@ -197,6 +255,12 @@ fn print_options(options: &CopyOptions) -> String {
     let character = |byte: u8| string(&char::from(byte).to_string());
     let format = match options.format {
         CopyFormat::Binary => return "FORMAT binary".to_owned(),
+        CopyFormat::Json => return "FORMAT json".to_owned(),
+        CopyFormat::Parquet => {
+            let partitions = when(!options.partition_by.is_empty(), ", PARTITION_BY");
+            let columns = print_columns(&options.partition_by);
+            return format!("FORMAT parquet, COMPRESSION {}{partitions}{columns}", string(&options.compression));
+        }
         CopyFormat::Text => "FORMAT text".to_owned(),
         CopyFormat::Csv => {
             format!("FORMAT csv, QUOTE {}, ESCAPE {}", character(options.quote), character(options.escape))

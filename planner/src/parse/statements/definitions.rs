@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use veer_expr::{Error, Result, bail};
 
 use super::Statement;
+use super::alterations::Alteration;
 use super::functions::FunctionDefinition;
 use super::grants::{MembershipChange, PrivilegeChange};
-use super::names::TableName;
+use super::names::{RelationKind, TableName};
 use super::policies::PolicyChange;
 use super::roles::RoleChange;
 use super::view::{ViewDefinition, view_definition};
@@ -55,9 +56,20 @@ pub enum Define {
     /// What [`Statement::Drop`] becomes when it names something stored.
     DropRelations {
         names: Vec<TableName>,
-        is_view: bool,
+        kind: RelationKind,
         if_exists: bool,
         cascade: bool,
+    },
+    /// ALTER TABLE takes a relation of any kind.
+    AlterRelation {
+        name: TableName,
+        kind: RelationKind,
+        if_exists: bool,
+        alteration: Alteration,
+    },
+    RenameSchema {
+        name: String,
+        to: String,
     },
     Comment {
         target: Commented,
@@ -72,7 +84,7 @@ pub enum Define {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Commented {
     Schema(String),
-    Relation { name: TableName, is_view: bool },
+    Relation { name: TableName, kind: RelationKind },
     Column(TableName, String),
 }
 
@@ -85,8 +97,9 @@ impl Define {
             Define::CreateExternalTable { .. } => "CREATE TABLE",
             Define::CreateFunction { .. } => "CREATE FUNCTION",
             Define::DropFunctions { .. } => "DROP FUNCTION",
-            Define::DropRelations { is_view: true, .. } => "DROP VIEW",
-            Define::DropRelations { .. } => "DROP TABLE",
+            Define::DropRelations { kind, .. } => kind.drop_tag(),
+            Define::AlterRelation { kind, .. } => kind.alter_tag(),
+            Define::RenameSchema { .. } => "ALTER SCHEMA",
             Define::Comment { .. } => "COMMENT",
             Define::Role(change) => change.tag(),
             Define::Membership(MembershipChange { is_revoke: true, .. }) => "REVOKE ROLE",
@@ -113,7 +126,6 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
     let define = match start {
         "refresh" if parser.at_end() => return Ok(Some(Statement::Refresh(None))),
         "refresh" => {
-            refuse(parser, &["materialized view"], "REFRESH")?;
             parser.expect("table")?;
             return Ok(Some(Statement::Refresh(Some(parser.table_name()?))));
         }
@@ -132,7 +144,7 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
         "drop external table" => {
             let if_exists = parser.eat("if exists");
             let names = parser.list(Parser::table_name)?;
-            Define::DropRelations { names, is_view: false, if_exists, cascade: parser.cascade() }
+            Define::DropRelations { names, kind: RelationKind::Table, if_exists, cascade: parser.cascade() }
         }
         "comment on" => comment(parser)?,
         _ => {
@@ -148,7 +160,8 @@ fn refuse(parser: &mut Parser, clauses: &[&'static str], within: &str) -> Result
 }
 
 fn comment(parser: &mut Parser) -> Result<Define> {
-    let target = match parser.eat_any(&["schema", "column", "view", "table", "external table"]) {
+    parser.eat("external");
+    let target = match parser.eat_any(&["schema", "column"]) {
         Some("schema") => Commented::Schema(parser.name()?),
         Some("column") => {
             let mut parts: Vec<_> = parser.qualified_name()?.0.into_iter().map(|part| part.value).collect();
@@ -157,8 +170,10 @@ fn comment(parser: &mut Parser) -> Result<Define> {
             };
             Commented::Column(TableName { schema, name }, column)
         }
-        Some(kind) => Commented::Relation { name: parser.table_name()?, is_view: kind == "view" },
-        None => return Err(Error::unsupported(format!("COMMENT ON {}", parser.label()?.value.to_uppercase()))),
+        _ if let Some(kind) = parser.eat_meaning(&RelationKind::ALL) => {
+            Commented::Relation { name: parser.table_name()?, kind }
+        }
+        _ => return Err(Error::unsupported(format!("COMMENT ON {}", parser.label()?.value.to_uppercase()))),
     };
     parser.expect("is")?;
     let text = (!parser.eat("null")).then(|| parser.string()).transpose()?;
@@ -185,14 +200,18 @@ fn print_definition(define: &Define) -> Option<String> {
         Define::CreateView { name, replace, definition } => {
             format!("CREATE {}VIEW {name}{definition}", when(*replace, "OR REPLACE "))
         }
-        Define::DropRelations { names, is_view, if_exists, cascade } => {
-            let kind = if *is_view { "VIEW" } else { "EXTERNAL TABLE" };
-            format!("DROP {kind} {}{}{}", when(*if_exists, "IF EXISTS "), commas(names), when(*cascade, " CASCADE"))
+        Define::DropRelations { names, kind: RelationKind::Table, if_exists, cascade } => {
+            format!(
+                "DROP EXTERNAL TABLE {}{}{}",
+                when(*if_exists, "IF EXISTS "),
+                commas(names),
+                when(*cascade, " CASCADE")
+            )
         }
         Define::Comment { target, text } => {
             let target = match target {
                 Commented::Schema(name) => format!("SCHEMA {}", quoted(name)),
-                Commented::Relation { name, is_view } => format!("{} {name}", if *is_view { "VIEW" } else { "TABLE" }),
+                Commented::Relation { name, kind } => format!("{} {name}", kind.to_string().to_uppercase()),
                 Commented::Column(table, column) => format!("COLUMN {table}.{}", quoted(column)),
             };
             format!("COMMENT ON {target} IS {}", text.as_deref().map_or("NULL".to_owned(), string))

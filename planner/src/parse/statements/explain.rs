@@ -58,10 +58,14 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
         return Err(Error::unsupported("EXPLAIN ANALYZE of a logical plan"));
     }
     options.summary = summary.unwrap_or(options.analyze);
-    if !parser.at_query_in_any_parentheses() && !parser.at_own_statement() {
+    if !parser.at_query_in_any_parentheses() && !parser.at_own_statement() && !parser.at_change() {
         return Err(refusal(parser));
     }
-    Ok(Some(Statement::Explain { options, query: parser.whole_query()? }))
+    let query = parser.query_or_change()?;
+    if let Some((command, _)) = query.changed_table().filter(|_| options.analyze) {
+        return Err(Error::unsupported(format!("EXPLAIN ANALYZE of {command}")));
+    }
+    Ok(Some(Statement::Explain { options, query }))
 }
 
 fn set_form(options: &mut ExplainOptions, form: ExplainForm) -> Result<()> {

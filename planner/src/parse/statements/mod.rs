@@ -1,5 +1,7 @@
 //! The list of statements. Each file named in it has a `parse` and a `print` for its own.
 
+mod alterations;
+mod columns;
 mod copy;
 mod cursors;
 mod definitions;
@@ -8,6 +10,7 @@ mod extensions;
 mod external_tables;
 pub(super) mod functions;
 mod grants;
+mod maintenance;
 mod names;
 mod policies;
 mod prepared;
@@ -15,11 +18,13 @@ mod queries;
 mod refused;
 mod roles;
 mod settings;
+mod tables;
 mod temporary;
 mod transactions;
 mod view;
-mod writes;
 
+pub use alterations::{Addition, Alteration};
+pub use columns::{ColumnDefinition, KeyDefinition};
 pub use copy::{CopyFormat, CopyOptions};
 pub use cursors::{CursorOptions, Direction};
 pub use definitions::{Commented, Define};
@@ -27,10 +32,12 @@ pub use explain::{ExplainForm, ExplainOptions};
 pub use functions::FunctionDefinition;
 pub(crate) use functions::{Parameter, Returned};
 pub use grants::{MemberOption, MembershipChange, Objects, Privilege, PrivilegeChange};
-pub use names::TableName;
+pub use maintenance::Maintenance;
+pub use names::{RelationKind, TableName};
 pub use policies::{PolicyAction, PolicyChange, PolicyClauses, SecuritySwitch};
+pub use refused::read_only;
 pub use roles::{Password, RoleChange, RoleFlag, RoleName, RoleOption};
-pub use temporary::{CreateTable, OnCommit};
+pub use tables::{CreateTable, OnCommit};
 pub use transactions::TransactionModes;
 use veer_expr::{Error, Result, SqlState};
 pub use view::{ViewDefinition, is_security_barrier};
@@ -49,8 +56,10 @@ macro_rules! statements {
         #[derive(Clone, Debug, PartialEq)]
         pub enum Statement {
             $($($variants)*)*
-            /// A write (25006) or something that Veer lacks (0A000). Raise the error when the statement's turn comes.
+            /// Something that Veer lacks. Raise the error when the statement's turn comes.
             Refused(Error),
+            /// The same for a write, unless nothing may be written there anyway.
+            RefusedWrite { command: String, table: Option<TableName>, cause: Error },
         }
 
         const SYNTAXES: &[Syntax] = &[$(Syntax { parse: $file::parse, print: $file::print }),*];
@@ -61,6 +70,8 @@ macro_rules! statements {
 statements! {
     queries {
         Query(Query),
+        /// INSERT, UPDATE, DELETE or MERGE.
+        Change(Query),
     }
     explain {
         Explain { options: ExplainOptions, query: Query },
@@ -100,20 +111,23 @@ statements! {
         Close(Option<String>),
     }
     copy {
-        CopyTo { query: Query, options: CopyOptions },
-        /// Here and in `Insert`, an error counts only if the table may be written to.
-        CopyFrom { table: TableName, columns: Vec<String>, options: Result<CopyOptions> },
-    }
-    writes {
-        Insert { table: TableName, columns: Vec<String>, query: Result<Query> },
-        /// UPDATE or DELETE, which no table takes.
-        Change { command: &'static str, table: TableName },
-        Truncate(Vec<TableName>),
+        /// No path means STDOUT.
+        CopyTo { query: Query, path: Option<String>, options: CopyOptions },
+        CopyFrom { table: TableName, columns: Vec<String>, options: CopyOptions },
     }
     temporary {
-        CreateTemporaryTable(CreateTable),
         CreateTemporaryView { name: String, replace: bool, definition: ViewDefinition },
-        Drop { is_view: bool, if_exists: bool, tables: Vec<TableName>, cascade: bool },
+        Drop { kind: RelationKind, if_exists: bool, tables: Vec<TableName>, cascade: bool },
+    }
+    tables {
+        CreateTable(CreateTable),
+        CreateMaterializedView { name: TableName, if_not_exists: bool, definition: ViewDefinition, with_data: bool },
+        RefreshView { name: TableName, with_data: bool },
+        Truncate { tables: Vec<TableName>, restarts_serials: bool },
+    }
+    maintenance {
+        /// No tables mean all.
+        Maintain(Maintenance, Vec<TableName>),
     }
     definitions {
         Define(Define),
@@ -128,6 +142,12 @@ statements! {
     grants {}
     roles {}
     policies {}
+    alterations {
+        AddToTable { table: TableName, if_exists: bool, additions: Vec<Addition> },
+        /// Only a unique index has a `key`.
+        CreateIndex { table: TableName, key: Option<KeyDefinition>, if_not_exists: bool },
+        DropIndexes(Vec<TableName>),
+    }
 }
 
 impl Statement {
@@ -141,11 +161,10 @@ impl Parser<'_> {
     /// Reads all up to the next semicolon.
     pub fn statement(&mut self) -> Result<Statement> {
         match self.known_statement() {
-            Err(error)
-                if matches!(error.state, SqlState::READ_ONLY_SQL_TRANSACTION | SqlState::FEATURE_NOT_SUPPORTED) =>
-            {
+            Err(cause) if cause.state == SqlState::FEATURE_NOT_SUPPORTED => {
                 self.skip_to_end();
-                Ok(Statement::Refused(error))
+                let Some((command, table)) = self.write.take() else { return Ok(Statement::Refused(cause)) };
+                Ok(Statement::RefusedWrite { command, table: table.as_ref().map(TableName::of).transpose()?, cause })
             }
             other => other,
         }

@@ -16,9 +16,44 @@ pub struct TableName {
     pub name: String,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RelationKind {
+    #[default]
+    Table,
+    View,
+    MaterializedView,
+}
+
+impl RelationKind {
+    pub(super) const ALL: [(&str, RelationKind); 3] = [
+        ("table", RelationKind::Table),
+        ("view", RelationKind::View),
+        ("materialized view", RelationKind::MaterializedView),
+    ];
+
+    pub fn drop_tag(self) -> &'static str {
+        ["DROP TABLE", "DROP VIEW", "DROP MATERIALIZED VIEW"][self as usize]
+    }
+
+    pub fn alter_tag(self) -> &'static str {
+        ["ALTER TABLE", "ALTER VIEW", "ALTER MATERIALIZED VIEW"][self as usize]
+    }
+
+    /// For a relation of another kind.
+    pub fn mismatch(self, name: &str) -> Error {
+        error!(WRONG_OBJECT_TYPE, "\"{name}\" is not a {self}")
+    }
+}
+
+impl fmt::Display for RelationKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(RelationKind::ALL[*self as usize].0)
+    }
+}
+
 impl TableName {
     /// The error for a `kind` of relation of this name that is not there.
-    pub fn missing(&self, kind: &str) -> Error {
+    pub fn missing(&self, kind: impl fmt::Display) -> Error {
         let schema = self.schema.as_ref().map_or(String::new(), |schema| format!("{schema}."));
         error!(UNDEFINED_TABLE, "{kind} \"{schema}{}\" does not exist", self.name)
     }
@@ -76,6 +111,19 @@ impl Parser<'_> {
 
     pub fn table_name(&mut self) -> Result<TableName> {
         TableName::of(&self.qualified_name()?)
+    }
+
+    /// The `command` and the kind of relation that follows it, if they come next.
+    pub fn eat_kind_after(&mut self, command: &str) -> Option<RelationKind> {
+        let is_next = self.word(0) == command && RelationKind::ALL.iter().any(|(words, _)| self.has_words(1, words));
+        (is_next && self.eat(command)).then(|| self.eat_meaning(&RelationKind::ALL))?
+    }
+
+    /// That of the table which the statement writes.
+    pub fn written_table(&mut self) -> Result<TableName> {
+        let name = self.relation()?;
+        self.note_written_table(&name);
+        TableName::of(&name)
     }
 
     pub fn cascade(&mut self) -> bool {

@@ -33,10 +33,10 @@ fn prepare(parser: &mut Parser) -> Result<Statement> {
     }
     let statement = parser.statement()?;
     match statement {
-        Statement::Query(_) | Statement::Insert { .. } | Statement::Change { .. } | Statement::Refused(_) => {
+        Statement::Query(_) | Statement::Change(_) | Statement::Refused(_) | Statement::RefusedWrite { .. } => {
             Ok(Statement::Prepare { name, types, statement: statement.into() })
         }
-        _ => bail!(SYNTAX_ERROR, "PREPARE takes a query or an INSERT"),
+        _ => bail!(SYNTAX_ERROR, "PREPARE takes a query, INSERT, UPDATE, DELETE or MERGE"),
     }
 }
 

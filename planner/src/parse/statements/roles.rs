@@ -40,7 +40,7 @@ pub enum RoleChange {
         names: Vec<String>,
         if_exists: bool,
     },
-    /// Roles own nothing, so this takes their privileges.
+    /// It also takes their privileges.
     DropOwned(Vec<RoleName>),
 }
 

@@ -1,11 +1,13 @@
 //! The step from a stored value to the one that its writer meant, where the two differ.
 
 use num_bigint::BigInt;
+use veer_expr::format::{checked_text, parse_text};
 use veer_expr::temporal::{Date, MICROS_PER_DAY, out_of_range};
 use veer_expr::{Data, Interval, Numeric, Result, SqlType, Value, Vector, VectorBuilder};
 
 use super::julian::{FIRST_COMMON_INSTANT, FIRST_GREGORIAN_DAY, WriterZone, rebase_day};
 use super::period::Period;
+use crate::types::text::UTC;
 
 #[derive(Clone, Debug)]
 pub enum Conversion {
@@ -26,6 +28,8 @@ pub enum Conversion {
     },
     JulianDate,
     JulianTimestamp(WriterZone),
+    /// The text of a value whose type the table's format lacks.
+    Printed,
 }
 
 impl Conversion {
@@ -45,6 +49,9 @@ impl Conversion {
         for row in 0..stored.len() {
             match &stored.data {
                 _ if !stored.is_valid(row) => converted.push_null(),
+                Data::Bytes(strings) if matches!(self, Conversion::Printed) => {
+                    converted.push(&parse_text(checked_text(strings.get(row))?, ty, &UTC)?)
+                }
                 Data::Bytes(strings) => converted.push(&Value::Numeric(self.number(strings.get(row))?)),
                 _ => converted.push(&self.integer(stored.get(row).as_int().unwrap_or_default(), ty)?),
             }
@@ -69,7 +76,7 @@ impl Conversion {
             Conversion::JulianDate if stored == i32::MIN.into() => Value::Int(stored),
             Conversion::JulianDate => Value::int(rebase_day(stored as i64)),
             Conversion::JulianTimestamp(zone) => Value::int(zone.rebase(stored as i64)?),
-            Conversion::Numeric { .. } | Conversion::Int128 { .. } | Conversion::PositiveZero => {
+            Conversion::Numeric { .. } | Conversion::Int128 { .. } | Conversion::PositiveZero | Conversion::Printed => {
                 unreachable!("these are not stored as integers")
             }
         })
@@ -88,7 +95,7 @@ impl Conversion {
         /// The leap days that only the Julian calendar has, and a zone's offsets, each reorder less than a day.
         const DISORDER: i128 = 2 * MICROS_PER_DAY as i128;
         match self {
-            Conversion::NonZero | Conversion::Int128 { .. } => None,
+            Conversion::NonZero | Conversion::Int128 { .. } | Conversion::Printed => None,
             Conversion::JulianTimestamp(_) if low.as_int()? < i128::from(FIRST_COMMON_INSTANT) + DISORDER => {
                 let low = (low.as_int()? - DISORDER).max(i64::MIN.into());
                 Some((Value::Int(low), Value::Int((high.as_int()? + DISORDER).min(i64::MAX.into()))))

@@ -156,6 +156,10 @@ impl Leaf {
         let layout = match (&self.ty, self.layout, &ty) {
             (Bytea, Layout::Binary, Text) => Layout::Text,
             (Text | Json, _, Bytea) => Layout::Binary,
+            (Text, layout, Varchar(_) | Bpchar(_) | Name | Char | Json) => layout,
+            (Text, layout, Numeric | Time | Interval | Uuid | Jsonb | Oid) => {
+                return Ok(Leaf::converted(ty, layout, Conversion::Printed));
+            }
             (Int8, Layout::Int64, Time) => Layout::Micros,
             (Timestamp | Timestamptz, layout, Timestamp | Timestamptz)
             | (Bytea, layout @ Layout::FixedBinary(16), Uuid)

@@ -7,6 +7,7 @@ mod annotation;
 mod bloom;
 mod columns;
 mod conversion;
+pub mod encode;
 mod flat;
 mod footer;
 mod hybrid;

@@ -39,13 +39,15 @@ fn trusted_range(written: &Statistics, order: ColumnOrder, leaf: &Leaf) -> Optio
     let has_own_order = is_current && order != ColumnOrder::UNDEFINED;
     let is_trusted = match leaf.layout {
         Layout::Int96 | Layout::Interval | Layout::VariableDecimal => false,
+        // These are not ordered as their text is.
+        Layout::Text if !matches!(leaf.ty, SqlType::Text | SqlType::Varchar(_)) => false,
         Layout::Binary if leaf.ty == SqlType::Numeric => false,
         Layout::FixedBinary(_) if leaf.ty == SqlType::Numeric => has_own_order,
         Layout::UInt32 | Layout::UInt64 | Layout::FixedDecimal(_) | Layout::Float16 => has_own_order,
         Layout::Text | Layout::Binary | Layout::FixedBinary(_) => is_current,
         _ => true,
     };
-    if !is_trusted || order == ColumnOrder::UNKNOWN || leaf.ty == SqlType::Json {
+    if !is_trusted || order == ColumnOrder::UNKNOWN {
         return None;
     }
     range_of(written.min_bytes_opt()?, written.max_bytes_opt()?, leaf, written.nan_count_opt())

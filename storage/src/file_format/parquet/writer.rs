@@ -22,8 +22,8 @@ pub enum Writer {
 }
 
 /// How the names of those start.
-const RELIABLE: [&str; 8] =
-    ["parquet-mr", "parquet-cpp-", "parquet-rs", "DuckDB", "impala", "ClickHouse", "datafusion", "delta-rs"];
+const RELIABLE: [&str; 9] =
+    ["veer", "parquet-mr", "parquet-cpp-", "parquet-rs", "DuckDB", "impala", "ClickHouse", "datafusion", "delta-rs"];
 
 impl Writer {
     pub fn of(file: &FileMetaData) -> Writer {

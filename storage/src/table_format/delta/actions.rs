@@ -1,8 +1,8 @@
-//! The actions of a commit or a checkpoint, as far as a reader needs them.
+//! The actions of a commit or a checkpoint, as far as Veer needs them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use veer_expr::{Error, Result};
 
@@ -31,6 +31,7 @@ pub struct Actions {
     pub metadata: Option<Metadata>,
     pub protocol: Option<Protocol>,
     pub sidecars: Vec<Sidecar>,
+    pub transactions: Vec<Transaction>,
 }
 
 #[derive(Deserialize)]
@@ -41,11 +42,12 @@ struct Line {
     meta_data: Option<Metadata>,
     protocol: Option<Protocol>,
     sidecar: Option<Sidecar>,
+    txn: Option<Transaction>,
 }
 
 pub type Properties = BTreeMap<String, Option<String>>;
 
-#[derive(Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Add {
     /// A URI.
@@ -53,10 +55,12 @@ pub struct Add {
     pub partition_values: Option<Properties>,
     pub size: u64,
     pub modification_time: Option<i64>,
+    /// False if its rows only moved here from other files.
+    pub data_change: Option<bool>,
     /// JSON within a string.
-    stats: Option<String>,
+    pub stats: Option<String>,
     #[serde(rename = "stats_parsed")]
-    stats_parsed: Option<Box<RawValue>>,
+    pub stats_parsed: Option<Box<RawValue>>,
     #[serde(default, deserialize_with = "unless_blank")]
     pub deletion_vector: Option<DeletionVector>,
 }
@@ -65,40 +69,60 @@ pub struct Add {
 #[serde(rename_all = "camelCase")]
 pub struct Remove {
     pub path: String,
+    pub deletion_timestamp: Option<i64>,
     #[serde(default, deserialize_with = "unless_blank")]
     pub deletion_vector: Option<DeletionVector>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DeletionVector {
     pub storage_type: String,
     pub path_or_inline_dv: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub offset: Option<u32>,
     pub size_in_bytes: u32,
     pub cardinality: u64,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Metadata {
     pub id: Option<String>,
+    pub name: Option<String>,
+    pub description: Option<String>,
     pub format: Option<Format>,
     pub schema_string: Option<String>,
     pub partition_columns: Option<Vec<String>>,
-    configuration: Option<Properties>,
+    pub configuration: Option<Properties>,
+    pub created_time: Option<i64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Format {
     pub provider: Option<String>,
+    pub options: Option<Properties>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Protocol {
-    min_reader_version: u32,
-    reader_features: Option<Vec<String>>,
+    pub min_reader_version: u32,
+    pub min_writer_version: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reader_features: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writer_features: Option<Vec<String>>,
+}
+
+/// A number that some program keeps with the table.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Transaction {
+    pub app_id: String,
+    pub version: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_updated: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -137,7 +161,8 @@ impl Actions {
             seen.insert(format!("{path} {:?}", vector.as_ref().map(DeletionVector::id)))
         };
         for line in serde_json::Deserializer::from_slice(bytes).into_iter() {
-            let Line { add, remove, meta_data, protocol, .. } = line.map_err(corrupt)?;
+            let Line { add, remove, meta_data, protocol, txn, .. } = line.map_err(corrupt)?;
+            actions.transactions.splice(..0, txn);
             actions.adds.extend(add.filter(|add| is_first(&add.path, &add.deletion_vector)));
             actions.removes.extend(remove.filter(|remove| is_first(&remove.path, &remove.deletion_vector)));
             actions.metadata = actions.metadata.or(meta_data);
@@ -148,7 +173,8 @@ impl Actions {
 
     pub fn add_all(&mut self, objects: &[u8]) -> Result<()> {
         for line in serde_json::Deserializer::from_slice(objects).into_iter() {
-            let Line { add, remove, meta_data, protocol, sidecar } = line.map_err(corrupt)?;
+            let Line { add, remove, meta_data, protocol, sidecar, txn } = line.map_err(corrupt)?;
+            self.transactions.extend(txn);
             self.adds.extend(add);
             self.removes.extend(remove);
             self.sidecars.extend(sidecar);
@@ -177,6 +203,10 @@ impl Metadata {
     pub fn property(&self, name: &str) -> Option<&str> {
         self.configuration.as_ref()?.get(name)?.as_deref()
     }
+
+    pub fn enables(&self, property: &str) -> bool {
+        self.property(property).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
 }
 
 impl Protocol {
@@ -193,4 +223,9 @@ impl Protocol {
             None => Ok(()),
         }
     }
+}
+
+/// As the log counts time.
+pub fn now_millis() -> i64 {
+    veer_expr::temporal::Timestamptz::now().0 / 1000
 }

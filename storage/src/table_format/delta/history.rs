@@ -26,8 +26,7 @@ pub struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn new(reach: &'a Arc<Reach>, files: &'a LogFiles, metadata: &Metadata) -> History<'a> {
-        let is_stamped =
-            metadata.property("delta.enableInCommitTimestamps").is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        let is_stamped = metadata.enables("delta.enableInCommitTimestamps");
         let since = metadata.property("delta.inCommitTimestampEnablementVersion").and_then(|it| it.parse().ok());
         let mut millis = i64::MIN;
         let commits = files.commits.iter().map(|(&version, file)| {
@@ -86,7 +85,7 @@ impl<'a> History<'a> {
     }
 }
 
-fn commit_info(commit: &[u8]) -> Result<Option<Json>> {
+pub fn commit_info(commit: &[u8]) -> Result<Option<Json>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Line {

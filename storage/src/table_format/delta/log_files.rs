@@ -17,7 +17,7 @@ const DIGITS: usize = 20;
 pub struct LogFiles {
     pub commits: BTreeMap<i64, ObjectMeta>,
     /// A complete one for each version that has one, in parts.
-    checkpoints: BTreeMap<i64, Vec<ObjectMeta>>,
+    pub checkpoints: BTreeMap<i64, Vec<ObjectMeta>>,
     /// By the first and the last of the commits that each stands for.
     compactions: BTreeMap<(i64, i64), ObjectMeta>,
     /// The totals that some writers leave of a version.
@@ -33,6 +33,10 @@ pub struct LogSegment {
 
 pub fn commit_name(version: i64) -> String {
     format!("{version:0DIGITS$}.json")
+}
+
+pub fn checkpoint_name(version: i64) -> String {
+    format!("{version:0DIGITS$}.checkpoint.parquet")
 }
 
 fn version_of(digits: &str) -> Option<i64> {

@@ -18,9 +18,11 @@ mod replay;
 mod schema;
 mod statistics;
 mod table;
+mod write;
 
 use veer_expr::Result;
 
+pub use self::write::{Operation, PendingCommit, RETENTION, Rewrite, TableDraft, empty_commit};
 use super::format::{LogFormat, TableFormat, TablePlace, before, not_plain};
 use super::stored::StoredTable;
 

@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use veer_expr::Result;
 
-use super::actions::{Actions, Add, DeletionVector, Metadata, Protocol};
+use super::actions::{Actions, Add, DeletionVector, Metadata, Protocol, Transaction};
 use super::checkpoint;
 use super::log_files::LogSegment;
 use crate::error::corrupt;
@@ -22,6 +22,13 @@ pub struct State {
     pub metadata: Option<Arc<Metadata>>,
     /// By their [shortest](Reach::shortest) addresses.
     pub files: BTreeMap<Arc<str>, Arc<Add>>,
+    /// By their programs.
+    pub transactions: BTreeMap<String, Transaction>,
+}
+
+/// The key of a file in [`State::files`].
+pub fn address(reach: &Reach, uri: &str) -> String {
+    reach.shortest(&percent_decode_str(uri).decode_utf8_lossy())
 }
 
 impl State {
@@ -43,7 +50,7 @@ impl State {
 
     /// A commit changes a file's deletion vector by removing it with the old one and adding it with the new.
     fn apply(&mut self, reach: &Reach, actions: Actions) {
-        let address = |uri: &str| reach.shortest(&percent_decode_str(uri).decode_utf8_lossy());
+        let address = |uri: &str| address(reach, uri);
         for remove in actions.removes {
             let (address, removed) = (address(&remove.path), remove.deletion_vector.as_ref().map(DeletionVector::id));
             let live = self.files.get(address.as_str());
@@ -52,6 +59,7 @@ impl State {
             }
         }
         self.files.extend(actions.adds.into_iter().map(|add| (address(&add.path).into(), Arc::new(add))));
+        self.transactions.extend(actions.transactions.into_iter().map(|it| (it.app_id.clone(), it)));
         self.metadata = actions.metadata.map(Arc::new).or(self.metadata.take());
         self.protocol = actions.protocol.map(Arc::new).or(self.protocol.take());
     }

@@ -9,9 +9,12 @@ use crate::table_format::values::decimal_type;
 use crate::types::declared::{DeclaredField, DeclaredType};
 use crate::types::text::without_nul;
 
+/// A note on a column of strings, or of lists of them: the type of SQL that they are the text of.
+pub const TYPE_NOTE: &str = "veer.type";
+
 /// How a column is found in a file. In each mode, the log's partition values and statistics go by its stored name.
 #[derive(Clone, Copy, PartialEq)]
-enum Mapping {
+pub enum Mapping {
     None,
     Name,
     Id,
@@ -23,15 +26,7 @@ pub fn columns(metadata: &Metadata, protocol: &Protocol) -> Result<(Vec<Declared
     if let Some(other) = provider.filter(|provider| !provider.eq_ignore_ascii_case("parquet")) {
         return Err(Error::unsupported(format!("a Delta table of {other} files")));
     }
-    let mapping = match metadata.property("delta.columnMapping.mode").map(str::to_lowercase).as_deref() {
-        _ if !protocol.allows_column_mapping() => Mapping::None,
-        None | Some("none") => Mapping::None,
-        Some("name") => Mapping::Name,
-        Some("id") => Mapping::Id,
-        Some(other) => return Err(Error::unsupported(format!("Delta's column mapping \"{other}\""))),
-    };
-    let schema = metadata.schema_string.as_deref().ok_or_else(|| corrupt("it has no schema"))?;
-    let fields = fields(&serde_json::from_str(schema).map_err(|cause| invalid(&cause))?, mapping)?;
+    let fields = fields(&parsed(metadata)?, mapping(metadata, protocol)?)?;
     let partitions = metadata.partition_columns.iter().flatten().map(|name| {
         let exact = fields.iter().position(|field| field.name == *name);
         let found = exact.or_else(|| fields.iter().position(|field| field.name.to_lowercase() == name.to_lowercase()));
@@ -39,6 +34,34 @@ pub fn columns(metadata: &Metadata, protocol: &Protocol) -> Result<(Vec<Declared
     });
     let partitions = partitions.collect::<Result<_>>()?;
     Ok((fields, partitions))
+}
+
+pub fn mapping(metadata: &Metadata, protocol: &Protocol) -> Result<Mapping> {
+    Ok(match metadata.property("delta.columnMapping.mode").map(str::to_lowercase).as_deref() {
+        _ if !protocol.allows_column_mapping() => Mapping::None,
+        None | Some("none") => Mapping::None,
+        Some("name") => Mapping::Name,
+        Some("id") => Mapping::Id,
+        Some(other) => return Err(Error::unsupported(format!("Delta's column mapping \"{other}\""))),
+    })
+}
+
+pub fn parsed(metadata: &Metadata) -> Result<Json> {
+    let schema = metadata.schema_string.as_deref().ok_or_else(|| corrupt("it has no schema"))?;
+    serde_json::from_str(schema).map_err(|cause| invalid(&cause))
+}
+
+/// Such as `uuid` or `varchar(10)`.
+pub fn noted_type(note: &Json) -> Option<SqlType> {
+    let (name, length) = match note.as_str()?.split_once('(') {
+        Some((name, length)) => (name, Some(length.strip_suffix(')')?.parse().ok()?)),
+        None => (note.as_str()?, None),
+    };
+    match SqlType::from_catalog_name(name)? {
+        SqlType::Varchar(_) => Some(SqlType::Varchar(length)),
+        SqlType::Bpchar(_) => Some(SqlType::Bpchar(length)),
+        ty => Some(ty),
+    }
 }
 
 fn invalid(cause: &dyn std::fmt::Display) -> Error {
@@ -58,11 +81,19 @@ fn field(json: &Json, mapping: Mapping) -> Result<DeclaredField> {
         _ => json["metadata"]["delta.columnMapping.physicalName"].as_str().ok_or_else(unmapped)?,
     };
     let id = json["metadata"]["delta.columnMapping.id"].as_i64().and_then(|id| i32::try_from(id).ok());
+    let text = DeclaredType::Scalar(SqlType::Text);
+    let ty = match (declared_type(&json["type"], mapping)?, noted_type(&json["metadata"][TYPE_NOTE])) {
+        (ty, Some(noted)) if ty == text => DeclaredType::Scalar(noted),
+        (DeclaredType::List(element), Some(noted)) if *element == text => {
+            DeclaredType::List(DeclaredType::Scalar(noted).into())
+        }
+        (ty, _) => ty,
+    };
     Ok(DeclaredField {
         name: without_nul(name).into_owned(),
         id: if mapping == Mapping::Id { Some(id.ok_or_else(unmapped)?) } else { None },
         stored_names: vec![stored_name.to_owned()],
-        ty: declared_type(&json["type"], mapping)?,
+        ty,
         default: Value::Null,
     })
 }
@@ -83,7 +114,7 @@ fn declared_type(ty: &Json, mapping: Mapping) -> Result<DeclaredType> {
     })
 }
 
-fn scalar_type(name: &str) -> Option<SqlType> {
+pub fn scalar_type(name: &str) -> Option<SqlType> {
     Some(match name {
         "boolean" => SqlType::Bool,
         "byte" | "short" => SqlType::Int2,

@@ -90,7 +90,7 @@ fn range(low: &str, high: &str, ty: &SqlType) -> Option<(Value, Value)> {
             let (low, high) = (decimal_bound(low, scale, -1)?, decimal_bound(high, scale, 1)?);
             (Value::int(i64::try_from(low).ok()?), Value::int(i64::try_from(high).ok()?))
         }
-        SqlType::Text => loose_bounds(&text(low)?, &text(high)?),
+        SqlType::Text | SqlType::Varchar(_) => loose_bounds(&text(low)?, &text(high)?),
         SqlType::Date => (parsed(low, 0)?, parsed(high, 0)?),
         SqlType::Timestamp | SqlType::Timestamptz => (parsed(low, 0)?, parsed(high, TIMESTAMP_SLACK)?),
         _ => return None,

@@ -22,18 +22,18 @@ use crate::table_format::stored::{Commit, CommitDetail, EarlierVersions, Log, St
 /// With more new commits than this, a checkpoint is likely to be quicker.
 const MOST_COMMITS_FOLLOWED: i64 = 500;
 
-struct DeltaTable {
-    place: TablePlace,
-    version: i64,
+pub struct DeltaTable {
+    pub place: TablePlace,
+    pub version: i64,
     /// If it has changed, the table was dropped and made again.
-    last_file: Option<ObjectMeta>,
-    state: State,
+    pub last_file: Option<ObjectMeta>,
+    pub state: State,
     /// By the address of each file's action in `state`.
     entries: HashMap<usize, FileEntry>,
-    metadata: Arc<Metadata>,
+    pub metadata: Arc<Metadata>,
     files: Arc<LazyFiles>,
     partition_columns: Vec<usize>,
-    snapshot: Arc<Snapshot>,
+    pub snapshot: Arc<Snapshot>,
     earlier: Arc<EarlierVersions>,
 }
 
@@ -78,7 +78,7 @@ impl DeltaTable {
         Ok(Arc::new(table))
     }
 
-    fn new(
+    pub fn new(
         place: &TablePlace,
         version: i64,
         last_file: Option<ObjectMeta>,
@@ -119,12 +119,23 @@ impl DeltaTable {
         })
     }
 
-    fn stored(self: Arc<Self>) -> StoredTable {
+    /// One of its `state`.
+    pub fn entry_of(&self, add: &Arc<Add>) -> &FileEntry {
+        &self.entries[&Arc::as_ptr(add).addr()]
+    }
+
+    /// Its columns, with other files.
+    pub fn snapshot_of(&self, entries: Vec<FileEntry>) -> Arc<Snapshot> {
+        let (TablePlace { name, reach, .. }, segments) = (&self.place, vec![Segment::of(entries)]);
+        Snapshot::of_log(name, &reach.home, &self.files.declared, self.partition_columns.clone(), segments).into()
+    }
+
+    pub fn stored(self: Arc<Self>) -> StoredTable {
         let (snapshot, location) = (self.snapshot.clone(), self.place.reach.location().into());
         StoredTable { snapshot, format: "delta", location, version: Some(self.version), log: Some(self) }
     }
 
-    async fn latest(self: &Arc<Self>) -> Result<Option<Arc<DeltaTable>>> {
+    pub async fn latest(self: &Arc<Self>) -> Result<Option<Arc<DeltaTable>>> {
         let log = LogFiles::list(&self.place.reach, self.version).await?;
         if self.last_file.is_none() || log.last_file(self.version) != self.last_file.as_ref() {
             return load_latest(&self.place, None).await;

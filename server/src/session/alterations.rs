@@ -1,0 +1,120 @@
+//! The statements that add columns and keys to a table. A scan prunes by statistics, so only a unique index is kept, as a key.
+
+use veer_catalog::{Visible, Writable, add_key};
+use veer_exec::Keeper;
+use veer_expr::{Error, Fill, Result, TableShape, bail};
+use veer_planner::parse::{Addition, ColumnDefinition, KeyDefinition, RelationKind, Statement, TableName, parse};
+
+use super::Session;
+
+fn with_key(catalog: &Visible, table: &Writable, key: &KeyDefinition, keeper: Keeper) -> Result<Writable> {
+    let mut shape = TableShape::clone(table.shape());
+    let Some(added) = add_key(&mut shape, &table.name, key)? else { return Ok(table.clone()) };
+    let keyed = table.with_shape(&shape, keeper)?;
+    catalog.check_keys(&keyed, [added], None).map(|()| keyed)
+}
+
+impl Session {
+    pub(super) async fn add_to_table(
+        &mut self,
+        name: TableName,
+        if_exists: bool,
+        additions: Vec<Addition>,
+    ) -> Result<()> {
+        self.check_writable("ALTER TABLE")?;
+        let asked = name.clone();
+        if if_exists && !self.with_catalog(move |catalog| catalog.exists(&asked)).await? {
+            self.notice(format!("{}, skipping", name.missing("relation")));
+            return Ok(());
+        }
+        for addition in additions {
+            let table = self.writable(name.clone(), "ALTER TABLE", &[]).await?;
+            match addition {
+                _ if table.kind != RelationKind::Table => return Err(RelationKind::Table.mismatch(&table.name)),
+                Addition::Column { definition, if_not_exists } => {
+                    self.add_column(table, definition, if_not_exists).await?
+                }
+                Addition::Key(key) => self.add_key(table, key).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_column(&mut self, table: Writable, column: ColumnDefinition, if_not_exists: bool) -> Result<()> {
+        if table.shape().columns.iter().any(|known| known.name == column.name) {
+            let problem = format!("column \"{}\" of relation \"{}\" already exists", column.name, table.name);
+            if !if_not_exists {
+                bail!(DUPLICATE_COLUMN, "{problem}");
+            }
+            self.notice(format!("{problem}, skipping"));
+            return Ok(());
+        }
+        let name = TableName { schema: Some(table.schema.clone()), name: table.name.clone() };
+        let fill = format!("UPDATE {name} SET {} = DEFAULT", TableName { schema: None, name: column.name.clone() });
+        let (needs_values, keeper) = (column.is_required || column.fill != Fill::Null, self.table_keeper());
+        let widen = move |catalog: &Visible| {
+            let mut shape = TableShape::clone(table.shape());
+            shape.columns.push(catalog.column_shape(&column)?);
+            table.with_shape(&shape, keeper)
+        };
+        let widened = self.with_catalog(widen).await?;
+        self.put(widened)?;
+        // In Delta, a file that lacks a column has NULL there.
+        match parse(&fill)?.pop() {
+            _ if !needs_values => Ok(()),
+            Some(Statement::Change(update)) => {
+                self.apply(update, Vec::new(), None, Some("ALTER TABLE")).await.map(drop)
+            }
+            _ => Err(Error::internal("UPDATE is no change")),
+        }
+    }
+
+    async fn add_key(&mut self, table: Writable, key: KeyDefinition) -> Result<()> {
+        let keeper = self.table_keeper();
+        let keyed = self.with_catalog(move |catalog| with_key(catalog, &table, &key, keeper)).await?;
+        self.put(keyed)
+    }
+
+    pub(super) async fn create_index(
+        &mut self,
+        name: TableName,
+        key: Option<KeyDefinition>,
+        if_not_exists: bool,
+    ) -> Result<()> {
+        self.check_writable("CREATE INDEX")?;
+        let table = self.writable(name, "CREATE INDEX", &[]).await?;
+        match key {
+            None => self.notice("Veer keeps no indexes, and prunes by the statistics of files".to_owned()),
+            Some(key)
+                if if_not_exists && table.shape().keys.iter().any(|known| Some(&known.name) == key.name.as_ref()) => {}
+            Some(key) => self.add_key(table, key).await?,
+        }
+        Ok(())
+    }
+
+    pub(super) async fn drop_indexes(&mut self, names: Vec<TableName>) -> Result<()> {
+        self.check_writable("DROP INDEX")?;
+        for index in names {
+            let (keeper, name) = (self.table_keeper(), index.name.clone());
+            match self.with_catalog(move |catalog| without_key(catalog, &index, keeper)).await? {
+                Some(table) => self.put(table)?,
+                None => self.notice(format!("no unique index is called \"{name}\", and Veer keeps no others")),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The table that has a key of this name.
+fn without_key(catalog: &Visible, index: &TableName, keeper: Keeper) -> Result<Option<Writable>> {
+    let all = catalog.own_tables()?;
+    for schema in catalog.searched(index.schema.as_deref()) {
+        for name in all.iter().filter(|name| name.schema.as_ref() == Some(&schema)) {
+            let mut shape = TableShape::clone(catalog.writable(name, "DROP INDEX", &["maintain"])?.shape());
+            if shape.keys.extract_if(.., |key| key.name == index.name).count() > 0 {
+                return catalog.writable(name, "DROP INDEX", &[])?.with_shape(&shape, keeper).map(Some);
+            }
+        }
+    }
+    Ok(None)
+}
