@@ -22,6 +22,7 @@ SUITES = Path(__file__).resolve().parents[1]
 TOOLS = SUITES / ".tools"
 POSTGRES_BIN = TOOLS / "postgresql/bin"
 PASSWORD = "test-password"
+DATABASE = "changed"
 LARGE = "SELECT n, 'row ' || n AS label FROM generate_series(1, 200000) n"
 SLOW = "SELECT count(*) FROM generate_series(1, 20000) a, generate_series(1, 2000000) b WHERE a + b < 0 OR a * 1.5 < -b"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
@@ -49,8 +50,8 @@ def need(present, what):
         (pytest.fail if os.environ.get("SQL_TESTS_REQUIRE_ALL") else pytest.skip)(f"{what} is not installed")
 
 
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False, **options)
+def run(*command, timeout=120, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -156,6 +157,47 @@ def server(request, certificate):
     flags = ["--tls-cert", certificate[0], "--tls-key", certificate[1]]
     with veer(*flags, VEER_USER="ana", VEER_PASSWORD=PASSWORD) as started:
         yield started
+
+
+@contextlib.contextmanager
+def own_database(postgres, template):
+    with psycopg.connect(postgres.url, dbname="postgres", autocommit=True) as conn:
+        conn.execute(f"CREATE DATABASE {DATABASE} TEMPLATE {template}")
+        yield postgres
+        conn.execute(f"DROP DATABASE {DATABASE} (FORCE)")
+        made = conn.execute("SELECT string_agg(rolname, ', ') FROM pg_roles WHERE rolname !~ '^(pg_|ana$)'").fetchone()
+        conn.execute(f"DROP ROLE IF EXISTS {made[0] or 'nobody'}")
+
+
+@pytest.fixture(params=["veer", "postgres"])
+def unused(request, certificate, tmp_path):
+    """A server whose roles and rights the test may change."""
+    if request.param == "veer":
+        flags = ["--catalog", tmp_path, "--tls-cert", certificate[0], "--tls-key", certificate[1]]
+        server = veer(*flags, VEER_USER="ana", VEER_PASSWORD=PASSWORD)
+    else:
+        server = own_database(request.getfixturevalue("postgres"), "lake")
+    with server as started:
+        yield started
+
+
+@pytest.fixture
+def empty_veer(tmp_path):
+    (tmp_path / "lake").mkdir()
+    with veer("--writable", data=tmp_path / "lake", VEER_USER="ana", VEER_PASSWORD=PASSWORD) as started:
+        yield started
+
+
+@pytest.fixture
+def empty_postgres(postgres):
+    with own_database(postgres, "template0") as started:
+        yield started
+
+
+@pytest.fixture(params=["veer", "postgres"])
+def empty(request):
+    """A server without tables, to which the test may write."""
+    return request.getfixturevalue(f"empty_{request.param}")
 
 
 @pytest.fixture(scope="module")

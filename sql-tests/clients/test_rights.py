@@ -9,74 +9,13 @@ import time
 
 import psycopg
 import pytest
-from conftest import PASSWORD, POSTGRES_BIN, SUITES, Server, need, run, veer, veer_command
-
-CASE = re.compile(r"^(\w+)\n(.+)\n----\n((?:.+\n)*)", re.MULTILINE)
-REFUSALS = ["password authentication failed", "is not permitted to log in", "too many connections for role"]
-DATABASE = "rights"
-
-
-@pytest.fixture(params=["veer", "postgres"])
-def unused(request, certificate, tmp_path):
-    """A server whose roles and rights the test may change."""
-    if request.param == "veer":
-        flags = ["--catalog", tmp_path, "--tls-cert", certificate[0], "--tls-key", certificate[1]]
-        with veer(*flags, VEER_USER="ana", VEER_PASSWORD=PASSWORD) as started:
-            yield started
-        return
-    postgres = request.getfixturevalue("postgres")
-    with psycopg.connect(postgres.url, dbname="postgres", autocommit=True) as conn:
-        conn.execute(f"CREATE DATABASE {DATABASE} TEMPLATE lake")
-        yield postgres
-        conn.execute(f"DROP DATABASE {DATABASE} (FORCE)")
-        made = conn.execute("SELECT string_agg(rolname, ', ') FROM pg_roles WHERE rolname !~ '^(pg_|ana$)'").fetchone()
-        conn.execute(f"DROP ROLE IF EXISTS {made[0] or 'nobody'}")
-
-
-def connect(server, user="ana", **options):
-    return psycopg.connect(server.url, user=user, dbname=DATABASE, autocommit=True, **options)
-
-
-def rows(conn, sql):
-    cursor, lines = conn.execute(sql.encode()), []
-    while True:
-        result = cursor.pgresult
-        for row in range(result.ntuples):
-            values = [result.get_value(row, column) for column in range(result.nfields)]
-            lines.append("\t".join("NULL" if value is None else value.decode() for value in values))
-        if not cursor.nextset():
-            return lines
-
-
-def answer(server, sessions, user, sql):
-    try:
-        if user not in sessions:
-            sessions[user] = connect(server, user)
-    except psycopg.OperationalError as error:
-        return [next(reason for reason in REFUSALS if reason in str(error))]
-    try:
-        return rows(sessions[user], sql)
-    except psycopg.Error as error:
-        return [f"ERROR {error.sqlstate}"]
+from conftest import DATABASE, PASSWORD, POSTGRES_BIN, SUITES, Server, need, run, veer, veer_command
+from transcripts import REFUSALS, answer, check, connect, rows
 
 
 @pytest.mark.parametrize("path", sorted((SUITES / "rights").glob("*.txt")), ids=lambda path: path.stem)
 def test_cases(unused, path):
-    """With SQL_TESTS_UPDATE, PostgreSQL's answers are written to the file."""
-    sessions, text = {}, path.read_text()
-
-    def answered(case):
-        return f"{case[1]}\n{case[2]}\n----\n" + "".join(
-            f"{line}\n" for line in answer(unused, sessions, case[1], case[2])
-        )
-
-    found = CASE.sub(answered, text)
-    for session in sessions.values():
-        session.close()
-    if os.environ.get("SQL_TESTS_UPDATE") and unused.log is None:
-        path.write_text(found)
-    else:
-        assert found.split("\n\n") == text.split("\n\n")
+    check(unused, path)
 
 
 def psql(server, *commands, user="ana", typed=None):

@@ -45,6 +45,10 @@ class Bucket:
                 with self.files.open_output_stream(f"{prefix}/{path.relative_to(folder)}", compression=None) as stream:
                     stream.write(path.read_bytes())
 
+    def data_files(self, location):
+        listed = self.files.get_file_info(pyarrow.fs.FileSelector(location.removeprefix("s3://")))
+        return [it.path for it in listed if it.path.endswith(".parquet")]
+
     def fetched(self, part):
         """The files with `part` in their paths that were fetched since the last call."""
         paths = [it.path for it in self.proxy.take() if it.method == "GET" and "?" not in it.path]

@@ -51,7 +51,7 @@ class Proxy:
                 self.end_headers()
                 self.wfile.write(answer.body)
 
-            do_GET = do_HEAD = do_POST = do_PUT = relay
+            do_DELETE = do_GET = do_HEAD = do_POST = do_PUT = relay
 
         class Server(ThreadingHTTPServer):
             request_queue_size = 256

@@ -9,7 +9,7 @@ use sqllogictest::harness::Failed;
 
 use crate::answer::Answer;
 use crate::plans;
-use crate::support::{Server, sql_tests};
+use crate::support::{Server, sql_tests, veer};
 
 const INTRODUCTION: &str = "\
 # Rule reference
@@ -55,7 +55,7 @@ pub fn sql_examples() -> Result<(), Failed> {
         writer.write(&batch)?;
         writer.close()?;
     }
-    let (server, mut failures) = (Server::serve(lake.path()), Vec::new());
+    let (server, mut failures) = (Server::start(veer().args(["serve", "--writable", "--data"]).arg(lake.path())), Vec::new());
     let is_run_elsewhere = |name: &str| name.ends_with("rules.md") || name.ends_with("tutorial.md");
     for (name, path) in crate::files("../docs/*.md").into_iter().filter(|(name, _)| !is_run_elsewhere(name)) {
         for sql in blocks(&std::fs::read_to_string(path)?, "sql") {

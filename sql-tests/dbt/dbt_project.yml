@@ -1,0 +1,9 @@
+name: shop
+profile: shop
+flags:
+  send_anonymous_usage_stats: false
+vars:
+  day: 1
+models:
+  shop:
+    +persist_docs: { relation: true, columns: true }

@@ -1,0 +1,2 @@
+{{ config(materialized='materialized_view') }}
+select placed::date as day, sum(amount) as total from {{ ref('appended') }} group by 1
