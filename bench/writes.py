@@ -41,20 +41,28 @@ def main() -> None:
 
         def copy_with_duckdb() -> None:
             options = f", PARTITION_BY ({column}), OVERWRITE" if column else ""
-            duck.execute(f"COPY (FROM read_parquet('{source}')) TO '{copy}' (FORMAT parquet, COMPRESSION snappy{options})")
+            duck.execute(
+                f"COPY (FROM read_parquet('{source}')) TO '{copy}' (FORMAT parquet, COMPRESSION snappy{options})"
+            )
             os.sync()
 
         with serve(arguments.veer, *flags) as server, psycopg.connect(server.url, autocommit=True) as connection:
             connection.execute("SET veer.cache = off")
-            create = f"CREATE TABLE copy {f'PARTITIONED BY ({column})' * bool(column)} AS TABLE source.{arguments.table}"
+            create = (
+                f"CREATE TABLE copy {f'PARTITIONED BY ({column})' * bool(column)} AS TABLE source.{arguments.table}"
+            )
             for _ in range(arguments.runs):
                 times.setdefault("Veer", []).append(seconds(lambda: connection.execute(create.encode())))
-                [(files, rows, size)] = connection.execute("SELECT files, rows, bytes FROM veer.tables WHERE table_name = 'copy'")
+                [(files, rows, size)] = connection.execute(
+                    "SELECT files, rows, bytes FROM veer.tables WHERE table_name = 'copy'"
+                )
                 connection.execute("DROP TABLE copy")
                 connection.execute("VACUUM RETAIN 0 HOURS")
                 if not arguments.alone:
                     times.setdefault("DuckDB", []).append(seconds(copy_with_duckdb))
-            print(f"Veer wrote {rows} rows as {files} files of {size >> 20} MiB, with a peak of {server.peak_bytes() >> 20} MiB")
+            print(
+                f"Veer wrote {rows} rows as {files} files of {size >> 20} MiB, with a peak of {server.peak_bytes() >> 20} MiB"
+            )
         if copy.is_file():
             print(f"DuckDB wrote {copy.stat().st_size >> 20} MiB")
     for engine, own in times.items():

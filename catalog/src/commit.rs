@@ -55,7 +55,6 @@ impl Draft {
 
     fn decide(&self, lakes: &Lakes, mut existing: Option<(&TableDraft, &mut PendingCommit)>) -> Result<()> {
         loop {
-            existing.iter_mut().try_for_each(|(_, commit)| commit.catch_up())?;
             let is_made = match &existing {
                 Some((table, commit)) if !self.has_steps() => {
                     self.check_not_dropped(&*lakes.definitions.current()?, table)?;
@@ -74,6 +73,7 @@ impl Draft {
             if is_made {
                 return Ok(());
             }
+            existing.iter_mut().try_for_each(|(_, commit)| commit.catch_up())?;
         }
     }
 

@@ -9,7 +9,7 @@ from transcripts import connect, rows
 DBT = TOOLS / "dbt/bin/dbt"
 # What differs from one run to the next.
 TIMES = ["dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to"]
-RELATIONS = """SELECT nspname || '.' || relname, relkind, obj_description(c.oid) FROM pg_class c
+RELATIONS = """SELECT c.oid::regclass::text, relkind, obj_description(c.oid) FROM pg_class c
     JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname LIKE 'shop%' AND relkind IN ('r', 'v', 'm') ORDER BY 1"""
 
 
@@ -19,7 +19,19 @@ def build(server, folder):
     options = {"cwd": folder, "env": clean_environment(DBT_VERSION_CHECK="false", **variables), "timeout": 600}
     connect(server).execute("CREATE ROLE analyst")
     for day in (1, 2):
-        run(DBT, "build", "--threads", "4", "--vars", f"day: {day}", "--event-time-start", f"2024-03-0{day}", "--event-time-end", "2024-03-04", **options)
+        run(
+            DBT,
+            "build",
+            "--threads",
+            "4",
+            "--vars",
+            f"day: {day}",
+            "--event-time-start",
+            f"2024-03-0{day}",
+            "--event-time-end",
+            "2024-03-04",
+            **options,
+        )
     run(DBT, "docs", "generate", "--no-compile", **options)
 
     conn, left = connect(server), {}

@@ -144,7 +144,13 @@ def check_export(path):
 
 def test_exports(empty_veer, tmp_path):
     lake, query = tmp_path / "lake", " ".join(EXPORTED.split())
-    run(POSTGRES_BIN / "psql", "-XvON_ERROR_STOP=1", url(empty_veer), "-c", rf"\copy ({query}) TO '{tmp_path}/a.parquet' (FORMAT parquet)")
+    run(
+        POSTGRES_BIN / "psql",
+        "-XvON_ERROR_STOP=1",
+        url(empty_veer),
+        "-c",
+        rf"\copy ({query}) TO '{tmp_path}/a.parquet' (FORMAT parquet)",
+    )
     run(*veer_command("query", "--output", tmp_path / "b.parquet", query), env=clean_environment())
     conn = connect(empty_veer)
     for codec in ["snappy", "zstd", "gzip", "none"]:

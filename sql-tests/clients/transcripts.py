@@ -20,7 +20,9 @@ def rows(conn, sql, with_counts=False):
         result = cursor.pgresult
         for row in range(result.ntuples):
             values = [result.get_value(row, column) for column in range(result.nfields)]
-            lines.append("\t".join("NULL" if value is None else value.decode() or "(empty)" * with_counts for value in values))
+            lines.append(
+                "\t".join("NULL" if value is None else value.decode() or "(empty)" * with_counts for value in values)
+            )
         if with_counts and not result.nfields and result.command_tuples is not None:
             lines.append(cursor.statusmessage)
         if not cursor.nextset():

@@ -17,7 +17,7 @@ from typing import Any
 import psycopg
 import pyarrow as pa
 import servers
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
 from deltalake.exceptions import CommitFailedError
 
 # Each write makes, changes or deletes a group of this many rows, which lie in two partitions.
@@ -59,7 +59,9 @@ class Run:
         if kind in ("insert", "define"):
             group = f"{next(names)}_{kind}"
             sql = f"INSERT INTO ledger SELECT '{group}', k % 2, 0 FROM generate_series(1, {ROWS}) k"
-            self.attempt(connection, sql + f"; CREATE TABLE {group} AS SELECT 1 AS one" * (kind == "define"), group, {0})
+            self.attempt(
+                connection, sql + f"; CREATE TABLE {group} AS SELECT 1 AS one" * (kind == "define"), group, {0}
+            )
             own.extend([group] * (kind == "insert"))
         elif kind == "update" and own:
             before = self.allowed[group := rng.choice(own)]
@@ -97,7 +99,9 @@ class Run:
         for group in (f"outside{number}" for number in itertools.count()):
             parts, zeros = (pa.array(values, pa.int32()) for values in ([0, 1] * (ROWS // 2), [0] * ROWS))
             with contextlib.suppress(CommitFailedError):
-                write_deltalake(table(), pa.table({"id": [group] * ROWS, "part": parts, "revision": zeros}), mode="append")
+                write_deltalake(
+                    table(), pa.table({"id": [group] * ROWS, "part": parts, "revision": zeros}), mode="append"
+                )
                 self.allowed[group] = {0}
                 self.counts["by delta-rs"] += 1
             if self.is_over.wait(0.4):
@@ -134,7 +138,7 @@ def check(veer: str, data: str, env: dict[str, str], kills: int) -> Counter[str]
     wrong = {it for it in {*found, *run.allowed} if found.get(it, GONE) not in run.allowed.get(it, {GONE})}
     assert not wrong, f"lost or invented writes: {[(it, found.get(it), run.allowed.get(it)) for it in wrong]}"
     assert made == {group for group in found if group.endswith("define")}, "a transaction was made in part"
-    rows = table().to_pyarrow_table().to_pylist()
+    rows = pa.table(QueryBuilder().register("t", table()).execute("SELECT * FROM t").read_all()).to_pylist()
     assert Counter((row["id"], row["revision"]) for row in rows) == dict.fromkeys(found.items(), ROWS)
     return run.counts
 

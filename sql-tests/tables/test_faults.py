@@ -72,7 +72,13 @@ def test_each_call_to_a_disk(tmp_path, fault):
         assert answer(checker, SETUP) == answer(checker, CHANGE) == ""
         for call in CALLS:
             for step in itertools.count(1):
-                traced = [strace, "-f", "--seccomp-bpf", f"-o{tmp_path}/.trace", f"-etrace={call}", f"-einject={call}:{fault}:when={step}"]
+                traced = [
+                    strace,
+                    "-f",
+                    f"-o{tmp_path}/.trace",
+                    f"-etrace={call}",
+                    f"-einject={call}:{fault}:when={step}",
+                ]
                 with (
                     started([*traced, VEER, "serve", "--listen", "127.0.0.1:0", *flags], "listening on ", {}) as server,
                     contextlib.closing(psycopg.connect(server.url, autocommit=True)) as connection,

@@ -17,7 +17,11 @@ TABLES = ["a", "b", "c"]
 # Each with its type, some literals, and expressions over the row `r`.
 COLUMNS = {
     "k": ("int", ["1", "2", "3", "4", "5", "6", "7", "-2147483648"], ["r.k + 1", "r.k % 3", "r.k * 2"]),
-    "n": ("numeric(8,2)", ["1.005", "-2.5", "0", "999999.99", "'12.30'"], ["r.n * 1.5", "r.n + r.k", "r.m"]),
+    "n": (
+        "numeric(8,2)",
+        ["1.005", "-2.5", "0", "999999.99", "'12.30'"],
+        ["r.n * 1.5", "r.n + r.k", "nullif(r.m, 'NaN')"],
+    ),
     "m": ("numeric", ["1.50", "1e25", "-0.000000001", "'NaN'", "3"], ["r.m / 3", "r.n / 7", "coalesce(r.n, 0)"]),
     "t": ("varchar(6)", ["'x'", "'a/b=c'", "'é %'", "'NULL'", "' '", "'Z'"], ["r.t || 'y'", "upper(r.t)", "r.k"]),
     "d": ("date", ["'2024-02-29'", "'1969-12-31'", "'1500-01-01'"], ["r.d + 1", "r.s"]),
@@ -28,11 +32,26 @@ COLUMNS = {
     "l": ("int[]", ["'{1,NULL}'", "'{}'", "ARRAY[3]"], ["r.l || r.k", "ARRAY[r.k]"]),
     "j": ("jsonb", ["""'{"a": [1.50]}'""", "'null'", "'2'"], ["to_jsonb(r.t)", "r.j -> 'a'"]),
 }
-CONDITIONS = ["r.k = {k}", "r.k > {k}", "r.k % 2 = 0", "r.t = 'x'", "r.b", "r.n IS NULL", "r.m > 1", "r.f > 0", "r.d < '2000-01-01'"]
-CONDITIONS += ["r.k IN (SELECT k FROM {table})", "NOT EXISTS (SELECT FROM {table} o WHERE o.k = r.k + 1)", "r.t < 'y'", "true"]
+CONDITIONS = [
+    "r.k = {k}",
+    "r.k > {k}",
+    "r.k % 2 = 0",
+    "r.t = 'x'",
+    "r.b",
+    "r.n IS NULL",
+    "r.m > 1",
+    "r.f > 0",
+    "r.d < '2000-01-01'",
+]
+CONDITIONS += [
+    "r.k IN (SELECT k FROM {table})",
+    "NOT EXISTS (SELECT FROM {table} o WHERE o.k = r.k + 1)",
+    "r.t < 'y'",
+    "true",
+]
 ONLY_VEER = re.compile(r" PARTITIONED BY \([^)]*\)|^OPTIMIZE.*")
-# Of several faulty rows, either engine may meet any first.
-ROW_FAULT = re.compile("ERROR 2[123]...")
+# Of several faulty rows, or a missing table and a taken name, either engine may meet any first.
+FAULTS = re.compile("ERROR 2[123]...ERROR 2[123]...|ERROR 42P07ERROR (42P01|55000)")
 
 Connection = psycopg.Connection[Any]
 
@@ -90,7 +109,9 @@ class Generator:
         def changed(rows: str) -> str:
             return self.pick([f"UPDATE SET {self.assignments(rows)}"] * 3 + ["DELETE", "DO NOTHING"])
 
-        inserted = self.pick(["INSERT (k, n, t) VALUES (s.k, s.n, DEFAULT)", "INSERT (k, m, j) VALUES (s.k, s.m / 3, s.j)"])
+        inserted = self.pick(
+            ["INSERT (k, n, t) VALUES (s.k, s.n, DEFAULT)", "INSERT (k, m, j) VALUES (s.k, s.m / 3, s.j)"]
+        )
         clauses = [f"WHEN MATCHED AND {self.condition('s')} THEN {changed('rs')}", f"WHEN MATCHED THEN {changed('rs')}"]
         clauses += [f"WHEN NOT MATCHED AND {self.condition('s')} THEN {inserted}", f"WHEN NOT MATCHED THEN {inserted}"]
         clauses += [f"WHEN NOT MATCHED BY SOURCE AND {self.condition()} THEN {changed('r')}"]
@@ -125,7 +146,9 @@ class Generator:
         return self.random.choices(list(choices), list(choices.values()))[0]
 
     def transaction(self) -> Iterator[str]:
-        yield self.pick(["BEGIN", "BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ", "BEGIN ISOLATION LEVEL SERIALIZABLE"])
+        yield self.pick(
+            ["BEGIN", "BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ", "BEGIN ISOLATION LEVEL SERIALIZABLE"]
+        )
         for _ in range(self.random.randint(1, 4)):
             is_guarded = self.chance(0.5)
             yield from ["SAVEPOINT p"] * is_guarded + [self.statement()]
@@ -163,14 +186,16 @@ def difference(veer: Connection, postgres: Connection, seed: int) -> str | None:
         connection.execute("ROLLBACK; DISCARD TEMP; DROP SCHEMA IF EXISTS sequences CASCADE; CREATE SCHEMA sequences")
         connection.execute("SET search_path = sequences")
     types = "SELECT relname, relkind, attname, format_type(atttypid, atttypmod), attnotnull FROM pg_class c JOIN pg_attribute"
-    types += " ON attrelid = c.oid WHERE relnamespace = 'sequences'::regnamespace AND relkind IN ('r', 'm') AND attnum > 0"
+    types += (
+        " ON attrelid = c.oid WHERE relnamespace = 'sequences'::regnamespace AND relkind IN ('r', 'm') AND attnum > 0"
+    )
     left = [f"TABLE {name}" for name in [*TABLES, *(f"sequences.{it}" for it in TABLES), "totals", "v", "kept"]]
     statements = [*Generator(seed).sequence(), *left, types]
     for number, sql in enumerate(statements):
         found, plain = answer(veer, sql), ONLY_VEER.sub("", sql)
         if found == ["REFUSED"] or not plain:
             answer(postgres, "SELECT 1 / 0")
-        elif found != (wanted := answer(postgres, plain)) and not all(ROW_FAULT.match(it[0]) for it in (found, wanted)):
+        elif found != (wanted := answer(postgres, plain)) and not FAULTS.fullmatch(found[0] + wanted[0]):
             return "\n".join([f"-- seed {seed}", *(f"{it};" for it in statements[: number + 1]), f"{found}\n{wanted}"])
     return None
 

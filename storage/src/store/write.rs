@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Seek};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -11,7 +12,7 @@ use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutResult};
 use tokio::io::AsyncWriteExt;
 use veer_expr::{Error, Result, SqlState, error};
 
@@ -75,9 +76,24 @@ impl Store {
         }
     }
 
+    /// `object_store` doesn't repeat such a request on a connection that broke, as MinIO's does after each refusal.
+    async fn put_new(&self, path: &Path, bytes: &Bytes) -> Result<object_store::Result<PutResult>> {
+        const REPEATS: usize = 4;
+        /// A slower failure has been retried already.
+        const AT_ONCE: Duration = Duration::from_secs(1);
+        let (objects, began, mut repeats) = (self.objects()?, Instant::now(), 0..REPEATS);
+        loop {
+            let outcome = objects.put_opts(path, bytes.clone().into(), PutMode::Create.into()).await;
+            let may_pass = self.bucket().is_some() && matches!(outcome, Err(object_store::Error::Generic { .. }));
+            if !may_pass || began.elapsed() > AT_ONCE || repeats.next().is_none() {
+                return Ok(outcome);
+            }
+        }
+    }
+
     /// Only if no file has the name. `bytes` must be unique, so that a write whose answer was lost is known by them.
     pub async fn create(&self, path: &Path, bytes: Bytes) -> Result<Creation> {
-        let Err(cause) = self.objects()?.put_opts(path, bytes.clone().into(), PutMode::Create.into()).await else {
+        let Err(cause) = self.put_new(path, &bytes).await? else {
             return Ok(Creation::Done);
         };
         let is_refused = matches!(cause, object_store::Error::AlreadyExists { .. });
@@ -91,7 +107,7 @@ impl Store {
     /// A store that ignores `If-None-Match` would let one writer replace another's commit. It is asked to create `probe` twice.
     pub async fn has_conditional_writes(&self, probe: &Path) -> Result<bool> {
         for _ in (0..2).take_while(|_| !self.has_conditions.load(Relaxed)) {
-            match self.objects()?.put_opts(probe, Bytes::new().into(), PutMode::Create.into()).await {
+            match self.put_new(probe, &Bytes::new()).await? {
                 Ok(_) => {}
                 Err(object_store::Error::AlreadyExists { .. }) => self.has_conditions.store(true, Relaxed),
                 Err(cause) => return Err(self.failure(&cause)),

@@ -63,8 +63,8 @@ fn rights(spark: &mut Spark) -> Result<(), Failed> {
     assert_eq!(bob.answer(sum), "4950");
     assert!(bob.answer("SELECT sum(h) FROM big").starts_with("42501"));
     team.define("ALTER TABLE big ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON big USING (n < 4)");
-    assert!(bob.answer(sum).starts_with("0A000"));
-    assert_eq!(bob.answer(&format!("SET veer.engine = auto; SET veer.spark_threshold = 0; {sum}")), "6");
+    assert!(bob.answer(&format!("EXPLAIN {sum}")).contains("Engine: local"));
+    assert_eq!(bob.answer(sum), "6");
     Ok(())
 }
 

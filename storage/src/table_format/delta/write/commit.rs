@@ -105,10 +105,13 @@ impl PendingCommit {
     /// Makes the draft's files durable. Blocks, as all its calls do.
     pub fn new(draft: &TableDraft, is_serializable: bool) -> Result<PendingCommit> {
         let version = draft.base.as_ref().map_or(0, |base| base.version + 1);
-        let commit = PendingCommit { draft: draft.clone(), version, id: Uuid::new_v4().to_string(), is_serializable };
+        let mut commit =
+            PendingCommit { draft: draft.clone(), version, id: Uuid::new_v4().to_string(), is_serializable };
         if now_millis() - draft.began > LONGEST_TRANSACTION_MILLIS {
             return Err(commit.conflict("it was first changed over six days ago"));
         }
+        // A conflict saves the work, and explains files that VACUUM has taken.
+        commit.catch_up()?;
         Provisional::sync_all(&Vec::from_iter(commit.files()))?;
         Ok(commit)
     }
@@ -201,7 +204,7 @@ impl PendingCommit {
             .with_hint("Run the transaction again.")
     }
 
-    /// Moves past the commits that others have made, unless one conflicts. It precedes each attempt.
+    /// Moves past the commits that others have made, unless one conflicts. It follows a failed attempt.
     pub fn catch_up(&mut self) -> Result<()> {
         let Some(base) = &self.draft.base else { return Ok(()) };
         let runtime = &self.store().io.runtime;
