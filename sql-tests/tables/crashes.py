@@ -17,6 +17,7 @@ from typing import Any
 import psycopg
 import pyarrow as pa
 import servers
+import serving
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 from deltalake.exceptions import CommitFailedError
 
@@ -41,7 +42,7 @@ class Run:
 
     def serve(self) -> contextlib.AbstractContextManager[Any]:
         env = {"VEER_LOG": "info,query=off", **self.env}
-        return servers.serve(self.veer, "--data", self.data, "--writable", "--threads", "2", env=env)
+        return serving.serve(self.veer, "--data", self.data, "--writable", "--threads", "2", env=env)
 
     def attempt(self, connection: Connection, sql: str, group: str, after: set[int]) -> None:
         before = self.allowed.get(group, {GONE})

@@ -174,7 +174,8 @@ def answer(connection: Connection, sql: str) -> list[str]:
             raise
         is_two_tables = "two existing tables" in str(error)
         return ["REFUSED" if is_two_tables else f"ERROR {error.sqlstate}"]
-    assert (result := cursor.pgresult)
+    result = cursor.pgresult
+    assert result is not None
     fields = range(result.nfields)
     rows = sorted(repr([result.get_value(row, field) for field in fields]) for row in range(result.ntuples))
     return [str(cursor.statusmessage), *rows]

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use crate::files::{integers, write};
 use crate::support::{Server, sql_tests, veer};
@@ -30,7 +31,8 @@ fn statements_and_their_errors() {
         ("COMMENT ON COLUMN t.x IS 'it''s'; SELECT col_description('t'::regclass, 1)", "it's"),
         ("COMMENT ON VIEW w IS 'a'; COMMENT ON VIEW w IS NULL; SELECT obj_description('w'::regclass)", "NULL"),
         ("COMMENT ON TABLE w IS 'a'", "42809"),
-        (r#"CREATE VIEW "Big" AS SELECT 1; DROP VIEW big"#, "42P01"),
+        (r#"CREATE VIEW "Big" AS SELECT 1; TABLE "Big""#, "1"),
+        ("DROP VIEW big", "42P01"),
         (r#"DROP VIEW "Big"; SELECT 1"#, "1"),
         ("COMMENT ON COLUMN t.y IS 'a'", "42703"),
         ("CREATE SCHEMA s", "42P06"),
@@ -51,8 +53,8 @@ fn statements_and_their_errors() {
         ("CREATE VIEW v AS TABLE a", "0A000"),
         ("DROP VIEW w CASCADE", "00000 drop cascades to view b"),
         ("CREATE VIEW w AS TABLE s.v; CREATE TEMP VIEW a AS SELECT 1; TABLE a", "1"),
-        ("BEGIN; CREATE SCHEMA later", "25001"),
-        ("ROLLBACK; DROP TABLE t", "25006"),
+        ("BEGIN; CREATE SCHEMA later; ROLLBACK; DROP SCHEMA later", "3F000"),
+        ("DROP TABLE t", "25006"),
         ("DROP TABLE w", "42809"),
         ("DROP VIEW t", "42809"),
         ("DROP TABLE s.e", "2BP01"),
@@ -128,8 +130,8 @@ fn a_view_of_the_first_format_can_be_replaced() {
         let last = fs::read_dir(catalog.path()).unwrap().map(|file| file.unwrap().path()).max().unwrap();
         serde_json::from_slice::<serde_json::Value>(&fs::read(last).unwrap()).unwrap()["format"].clone()
     };
-    assert_eq!(format_after("COMMENT ON VIEW reports.total IS 'Old'"), 5);
-    assert_eq!(format_after("CREATE OR REPLACE VIEW reports.total AS SELECT sum(x) n, date '1/2/2024' FROM t"), 5);
+    assert_eq!(format_after("COMMENT ON VIEW reports.total IS 'Old'"), 6);
+    assert_eq!(format_after("CREATE OR REPLACE VIEW reports.total AS SELECT sum(x) n, date '1/2/2024' FROM t"), 6);
     let sql = "SET DateStyle = DMY; SELECT *, obj_description('reports.total'::regclass) FROM reports.total";
     assert_eq!(with_catalog(lake.path(), catalog.path()).connect().answer(sql), "3 2024-01-02 Old");
 }
@@ -247,6 +249,27 @@ fn the_fifth_format_stays_readable() {
     let server = with_catalog(&sql_tests().join("text/data"), &sql_tests().join("lakes/catalog_format_5"));
     assert_eq!(server.connect().answer("SELECT twice(n), label, x FROM bare ORDER BY 1"), "2 x NULL|4 y 5");
     assert_eq!(server.connect().answer("TABLE best"), "4");
+}
+
+#[test]
+fn the_sixth_format_stays_readable_and_writable() {
+    let lake = tempfile::tempdir().unwrap();
+    let fixture = sql_tests().join("lakes/catalog_format_6/.");
+    assert!(Command::new("cp").arg("-R").arg(fixture).arg(lake.path()).status().unwrap().success());
+    let server = Server::start(veer().args(["serve", "--writable", "--data"]).arg(lake.path()));
+    let mut client = server.connect();
+    for (sql, answer) in [
+        ("SELECT * FROM shop.orders ORDER BY id", "1 plain 1.50 1 mon|2 plain 2.125 NULL"),
+        ("SELECT has_table_privilege('clerk', 'shop.orders', 'INSERT'), to_regclass('gone')", "t NULL"),
+        ("INSERT INTO shop.orders (amount) VALUES (1) RETURNING id, kind", "3 plain"),
+        ("INSERT INTO shop.orders (id) VALUES (3)", "23505"),
+        ("SELECT max(id) FROM ids", "3"),
+        ("TABLE shop.total", "3.625"),
+        ("REFRESH MATERIALIZED VIEW shop.total; TABLE shop.total", "4.625"),
+    ] {
+        let found = client.answer(sql);
+        assert!(found.starts_with(answer), "{sql}: {found}");
+    }
 }
 
 #[test]
