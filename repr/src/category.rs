@@ -29,7 +29,7 @@ impl SqlType {
             Text | Varchar(_) | Bpchar(_) | Name => Category::String,
             Interval => Category::Timespan,
             Unknown => Category::Unknown,
-            Bytea | Uuid | Json | Jsonb => Category::User,
+            Bytea | Uuid | Json | Jsonb | JsonPath => Category::User,
         }
     }
 

@@ -46,6 +46,8 @@ pub enum SqlType {
     /// Stored as its text.
     Json,
     Jsonb,
+    /// Stored as its text.
+    JsonPath,
     Oid,
     /// Stored as an OID, and printed as the name of what has it.
     Reg(Reg),
@@ -121,6 +123,7 @@ const CATALOG: &[(SqlType, u32, u32, &str)] = &[
     (SqlType::Void, 2278, 0, "void"),
     (SqlType::Uuid, 2950, 2951, "uuid"),
     (SqlType::Jsonb, 3802, 3807, "jsonb"),
+    (SqlType::JsonPath, 4072, 4073, "jsonpath"),
 ];
 const RECORD: (u32, u32, &str) = (2249, 2287, "record");
 
@@ -180,6 +183,7 @@ impl SqlType {
             Decimal { .. } => Physical::I128,
             Float4 | Float8 => Physical::F64,
             Unknown | Text | Varchar(_) | Bpchar(_) | Name | Char | Bytea | Uuid | Json | Void => Physical::Bytes,
+            JsonPath => Physical::Bytes,
             Numeric | Interval | Jsonb | Array(_) | Record(_) => Physical::Boxed,
         }
     }

@@ -7,6 +7,7 @@ use crate::temporal::{Date, MICROS_PER_DAY, POSTGRES_EPOCH_DAYS, POSTGRES_EPOCH_
 use crate::{Array, Dimension, Environment, Error, Interval, Numeric, Result, SqlType, Value, bail, error, modifier};
 
 const JSONB_VERSION: u8 = 1;
+const JSON_PATH_VERSION: u8 = 1;
 /// Of an array, in PostgreSQL.
 const MAX_ELEMENTS: usize = (1 << 27) - 1;
 
@@ -97,7 +98,14 @@ pub(super) fn write_float(value: f64, ty: &SqlType, out: &mut Vec<u8>) {
 
 #[inline]
 pub(super) fn write_bytes(bytes: &[u8], ty: &SqlType, out: &mut Vec<u8>) {
-    out.extend_from_slice(if bytes.is_empty() && matches!(ty, SqlType::Char) { &[0] } else { bytes });
+    match ty {
+        SqlType::Char if bytes.is_empty() => out.push(0),
+        SqlType::JsonPath => {
+            out.push(JSON_PATH_VERSION);
+            out.extend_from_slice(bytes);
+        }
+        _ => out.extend_from_slice(bytes),
+    }
 }
 
 /// A count of base-10000 digits, the exponent of the first, a sign and the scale; then the digits.
@@ -195,6 +203,7 @@ impl<'a> Reader<'a> {
                 Value::Record(fields.iter().map(|field| self.field(&field.ty, env)).collect::<Result<_>>()?)
             }
             SqlType::Jsonb if self.take()? != [JSONB_VERSION] => return Err(malformed(ty)),
+            SqlType::JsonPath if self.take()? != [JSON_PATH_VERSION] => return Err(malformed(ty)),
             _ => parse_text(checked_text(std::mem::take(&mut self.0))?, ty, env)?,
         })
     }

@@ -50,6 +50,7 @@ pub fn parse_text(text: &str, ty: &SqlType, env: &Environment) -> Result<Value> 
         SqlType::Uuid => Value::Bytes(scalar::parse_uuid(text).ok_or_else(|| invalid(text, ty))?.into()),
         SqlType::Json => json::validate(text).map(|()| Value::text(text))?,
         SqlType::Jsonb => Value::Json(parse_json(text)?.into()),
+        SqlType::JsonPath => Value::text(&crate::functions::json_path_text(text)?),
         SqlType::Reg(kind) => Value::int(parse_reg(text, *kind, env)?),
         SqlType::Array(element) if **element == SqlType::Reg(crate::Reg::VectorItem) => {
             nested::parse_oidvector(text)?.into()

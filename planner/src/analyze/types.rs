@@ -14,7 +14,7 @@ const MAX_NUMERIC_PRECISION: i32 = 1000;
 /// PostgreSQL's types that Veer lacks.
 #[rustfmt::skip]
 const MISSING_TYPES: &[&str] = &[
-    "anyarray", "anycompatible", "anyelement", "bit", "box", "cidr", "circle", "daterange", "inet", "int4range", "int8range", "jsonpath", "line", "lseg", "macaddr",
+    "anyarray", "anycompatible", "anyelement", "bit", "box", "cidr", "circle", "daterange", "inet", "int4range", "int8range", "line", "lseg", "macaddr",
     "macaddr8", "money", "numrange", "path", "pg_lsn", "point", "polygon", "record", "regconfig", "regoper", "regoperator",
     "tid", "timetz", "trigger", "tsquery", "tsrange", "tstzrange", "tsvector", "varbit", "xid8", "xml",
 ];

@@ -48,7 +48,7 @@ pub fn spark_type(ty: &SqlType) -> Option<String> {
         Numeric | Unknown | Text | Varchar(_) | Bpchar(_) | Name | Json => "string",
         Bytea | Uuid => "binary",
         Date => "date",
-        Char | Interval | Jsonb | Oid | Reg(_) | Void | Array(_) | Record(_) => return None,
+        Char | Interval | Jsonb | JsonPath | Oid | Reg(_) | Void | Array(_) | Record(_) => return None,
     };
     Some(name.to_owned())
 }

@@ -16,6 +16,7 @@ use crate::{Array, Json, Result, SqlType, Value, bail};
 pub use expanding::{json_as_array, json_records};
 pub use leaves::{JsonKey, JsonPath, expands_json_array, json_array_counted, leaf_as, leaf_text, map_value};
 pub use node::Node;
+pub use path::json_path_text;
 
 /// Each type, with its name of a function.
 macro_rules! both {

@@ -15,6 +15,11 @@ use syntax::Path;
 const NAMES: &[&str] = &["target", "path", "vars", "silent"];
 const DEFAULTS: &[&str] = &["{}", "false"];
 
+/// Checks a path, and gives the text that a `jsonpath` holds.
+pub fn json_path_text(text: &str) -> Result<String> {
+    Path::prepare(text).map(|_| text.to_owned())
+}
+
 pub fn register(functions: &mut Registry) {
     use SqlType::{Bool, Jsonb, Text};
     let exists = |of: &Json, path: Prepared<Path>, variables: &Json, silent: bool| {
