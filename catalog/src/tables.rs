@@ -7,7 +7,9 @@ use veer_expr::{
     Attribute, ColumnShape, Ctype, Derivation, Error, Expr, Field, Result, TableShape, UniqueKey, bail, error,
 };
 use veer_planner::parse::{ColumnDefinition, CreateTable, KeyDefinition, TableName, read_only};
-use veer_planner::{Catalog, Parameters, Plan, Purpose, Table, analyze_for, duplicates, lasting_default};
+use veer_planner::{
+    Catalog, Parameters, Plan, Purpose, Table, analyze_for, column_rounding, duplicates, lasting_default,
+};
 use veer_storage::definitions::{Name, Object};
 
 use crate::columns::{check_distinct, renamed};
@@ -49,13 +51,12 @@ pub fn shape_of_rows(rows: &Plan, names: &[String]) -> Result<TableShape> {
 }
 
 impl Visible {
-    pub fn column_shape(
-        &self,
-        ColumnDefinition { name, ty, is_required, fill }: &ColumnDefinition,
-    ) -> Result<ColumnShape> {
+    pub fn column_shape(&self, definition: &ColumnDefinition) -> Result<ColumnShape> {
+        let ColumnDefinition { name, ty, is_required, fill } = definition;
         let env = self.environment();
         let ty = analyze_for(ty, Purpose::Table, self, &env, Parameters::NONE)?.columns.remove(0).ty;
-        let column = ColumnShape { name: name.clone(), ty, is_required: *is_required, fill: fill.clone() };
+        let rounding = column_rounding(definition)?;
+        let column = ColumnShape { name: name.clone(), ty, rounding, is_required: *is_required, fill: fill.clone() };
         Ok(ColumnShape { fill: lasting_default(&column, self, &env)?, ..column })
     }
 

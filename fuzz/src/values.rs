@@ -11,7 +11,8 @@ static TYPES: LazyLock<Vec<SqlType>> = LazyLock::new(|| {
     use SqlType::*;
     let numbers = [Bool, Int2, Int4, Int8, Float4, Float8, Numeric, Decimal { precision: 9, scale: 2 }, Oid];
     let others = [Text, Bytea, Date, Time, Timestamp, Timestamptz, Interval, Uuid, Json, Jsonb];
-    numbers.into_iter().chain(others).flat_map(|ty| [ty.clone(), SqlType::array(ty)]).collect()
+    let rare = [Timetz, Bit(None), Varbit(Some(9)), Inet, Cidr].into_iter().chain(veer_expr::Subtype::ALL.map(Range));
+    numbers.into_iter().chain(others).chain(rare).flat_map(|ty| [ty.clone(), SqlType::array(ty)]).collect()
 });
 
 /// Reads the input as every type, in both forms. Whatever is accepted must come back from its own output unchanged.

@@ -16,7 +16,7 @@ mod table;
 
 pub use analyze::{
     Analyzed, CHANGE_COLUMNS, FunctionTypes, Parameters, Purpose, Target, analyze, analyze_for, awaits_parameters,
-    check_function, lasting_default, stored_as,
+    check_function, column_rounding, lasting_default, stored_as,
 };
 pub use catalog::{Body, Catalog, Found, Function, Input, Origin, Policy, Restriction, View};
 pub use duplicates::duplicates;

@@ -6,11 +6,14 @@ use crate::SqlType::{self, *};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Category {
     Array,
+    BitString,
     Boolean,
     DateTime,
     Internal,
+    Network,
     Number,
     Pseudo,
+    Range,
     String,
     Timespan,
     Unknown,
@@ -22,7 +25,10 @@ impl SqlType {
         match self {
             Array(_) => Category::Array,
             Bool => Category::Boolean,
-            Date | Time | Timestamp | Timestamptz => Category::DateTime,
+            Bit(_) | Varbit(_) => Category::BitString,
+            Inet | Cidr => Category::Network,
+            Range(_) => Category::Range,
+            Date | Time | Timetz | Timestamp | Timestamptz => Category::DateTime,
             Char => Category::Internal,
             Int2 | Int4 | Int8 | Float4 | Float8 | Decimal { .. } | Numeric | Oid | Reg(_) => Category::Number,
             Record(_) | Void => Category::Pseudo,
@@ -35,7 +41,7 @@ impl SqlType {
 
     /// Whether it wins ties within its category.
     pub fn is_preferred(&self) -> bool {
-        matches!(self, Bool | Timestamptz | Float8 | Oid | Text | Interval)
+        matches!(self, Bool | Timestamptz | Float8 | Oid | Text | Interval | Varbit(_) | Inet)
     }
 
     /// The precision and scale of a decimal, or of the one that holds all of an integer type.

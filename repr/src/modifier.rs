@@ -38,3 +38,20 @@ pub fn fit_string<'a>(text: &'a str, ty: &SqlType, explicit: bool) -> Result<Cow
     let missing = if matches!(ty, SqlType::Bpchar(_)) { length - kept.chars().count() } else { 0 };
     Ok(if missing == 0 { kept.into() } else { (kept.to_owned() + &" ".repeat(missing)).into() })
 }
+
+/// Holds the digits of a bit string to a length. Only an explicit cast may cut or pad them.
+pub fn fit_bits<'a>(bits: &'a [u8], ty: &SqlType, explicit: bool) -> Result<Cow<'a, [u8]>> {
+    let Some(length) = ty.length().map(|length| length as usize) else { return Ok(bits.into()) };
+    let is_fixed = matches!(ty, SqlType::Bit(_));
+    if bits.len() == length || bits.len() < length && !is_fixed {
+        return Ok(bits.into());
+    }
+    if !explicit && is_fixed {
+        bail!(STRING_DATA_LENGTH_MISMATCH, "bit string length {} does not match type bit({length})", bits.len());
+    } else if !explicit {
+        bail!(STRING_DATA_RIGHT_TRUNCATION, "bit string too long for type bit varying({length})");
+    }
+    let mut fitted = bits.to_vec();
+    fitted.resize(length, b'0');
+    Ok(fitted.into())
+}

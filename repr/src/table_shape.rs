@@ -1,6 +1,6 @@
 //! What a table that can be written asks of its rows.
 
-use crate::{Field, Result, SqlType, bail, error};
+use crate::{Field, Result, Rounding, SqlType, bail, error};
 
 /// As in PostgreSQL.
 const MOST_COLUMNS: usize = 1600;
@@ -17,6 +17,7 @@ pub struct TableShape {
 pub struct ColumnShape {
     pub name: String,
     pub ty: SqlType,
+    pub rounding: Option<Rounding>,
     pub is_required: bool,
     pub fill: Fill,
 }
@@ -41,7 +42,7 @@ pub struct UniqueKey {
 
 impl From<Field> for ColumnShape {
     fn from(Field { name, ty }: Field) -> ColumnShape {
-        ColumnShape { name, ty, is_required: false, fill: Fill::Null }
+        ColumnShape { name, ty, rounding: None, is_required: false, fill: Fill::Null }
     }
 }
 

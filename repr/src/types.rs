@@ -33,16 +33,25 @@ pub enum SqlType {
     /// `"char"`, stored as text.
     Char,
     Bytea,
+    /// Stored as its text, which sorts as the bits do.
+    Bit(Option<u32>),
+    Varbit(Option<u32>),
     /// Days since 1970-01-01; the least and greatest `i32` are the infinities.
     Date,
     /// Microseconds since midnight.
     Time,
+    /// Stored as the integer of a [`crate::temporal::Timetz`].
+    Timetz,
     /// Microseconds since 1970-01-01; the least and greatest `i64` are the infinities.
     Timestamp,
     Timestamptz,
     Interval,
     /// Stored as its 16 bytes.
     Uuid,
+    /// Stored as the key of a [`crate::Network`].
+    Inet,
+    Cidr,
+    Range(Subtype),
     /// Stored as its text.
     Json,
     Jsonb,
@@ -67,6 +76,33 @@ pub enum Reg {
     Type,
     /// A plain `oid`, but an array of these is an `oidvector`.
     VectorItem,
+}
+
+/// The type of a range's bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Subtype {
+    Int4,
+    Int8,
+    Numeric,
+    Date,
+    Timestamp,
+    Timestamptz,
+}
+
+impl Subtype {
+    pub const ALL: [Subtype; 6] =
+        [Subtype::Int4, Subtype::Int8, Subtype::Numeric, Subtype::Date, Subtype::Timestamp, Subtype::Timestamptz];
+
+    pub fn ty(self) -> &'static SqlType {
+        match self {
+            Subtype::Int4 => &SqlType::Int4,
+            Subtype::Int8 => &SqlType::Int8,
+            Subtype::Numeric => &SqlType::Numeric,
+            Subtype::Date => &SqlType::Date,
+            Subtype::Timestamp => &SqlType::Timestamp,
+            Subtype::Timestamptz => &SqlType::Timestamptz,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -101,9 +137,11 @@ const CATALOG: &[(SqlType, u32, u32, &str)] = &[
     (SqlType::Text, 25, 1009, "text"),
     (SqlType::Oid, 26, 1028, "oid"),
     (SqlType::Json, 114, 199, "json"),
+    (SqlType::Cidr, 650, 651, "cidr"),
     (SqlType::Float4, 700, 1021, "float4"),
     (SqlType::Float8, 701, 1022, "float8"),
     (SqlType::Unknown, 705, 0, "unknown"),
+    (SqlType::Inet, 869, 1041, "inet"),
     (SqlType::Bpchar(None), 1042, 1014, "bpchar"),
     (SqlType::Varchar(None), 1043, 1015, "varchar"),
     (SqlType::Date, 1082, 1182, "date"),
@@ -111,6 +149,9 @@ const CATALOG: &[(SqlType, u32, u32, &str)] = &[
     (SqlType::Timestamp, 1114, 1115, "timestamp"),
     (SqlType::Timestamptz, 1184, 1185, "timestamptz"),
     (SqlType::Interval, 1186, 1187, "interval"),
+    (SqlType::Timetz, 1266, 1270, "timetz"),
+    (SqlType::Bit(None), 1560, 1561, "bit"),
+    (SqlType::Varbit(None), 1562, 1563, "varbit"),
     (SqlType::Numeric, 1700, 1231, "numeric"),
     (SqlType::Reg(Reg::VectorItem), 26, 30, "oid"),
     (SqlType::Reg(Reg::Proc), 24, 1008, "regproc"),
@@ -123,6 +164,12 @@ const CATALOG: &[(SqlType, u32, u32, &str)] = &[
     (SqlType::Void, 2278, 0, "void"),
     (SqlType::Uuid, 2950, 2951, "uuid"),
     (SqlType::Jsonb, 3802, 3807, "jsonb"),
+    (SqlType::Range(Subtype::Int4), 3904, 3905, "int4range"),
+    (SqlType::Range(Subtype::Numeric), 3906, 3907, "numrange"),
+    (SqlType::Range(Subtype::Timestamp), 3908, 3909, "tsrange"),
+    (SqlType::Range(Subtype::Timestamptz), 3910, 3911, "tstzrange"),
+    (SqlType::Range(Subtype::Date), 3912, 3913, "daterange"),
+    (SqlType::Range(Subtype::Int8), 3926, 3927, "int8range"),
     (SqlType::JsonPath, 4072, 4073, "jsonpath"),
 ];
 const RECORD: (u32, u32, &str) = (2249, 2287, "record");
@@ -157,6 +204,10 @@ impl SqlType {
         }
     }
 
+    pub fn subtype(&self) -> Option<Subtype> {
+        if let SqlType::Range(subtype) = self { Some(*subtype) } else { None }
+    }
+
     /// The fields of a record. Other types have none.
     pub fn fields(&self) -> &[Field] {
         if let SqlType::Record(fields) = self { fields } else { &[] }
@@ -178,13 +229,13 @@ impl SqlType {
         match self {
             Bool => Physical::Bool,
             Int2 | Int4 | Date => Physical::I32,
-            Int8 | Time | Timestamp | Timestamptz | Oid | Reg(_) => Physical::I64,
+            Int8 | Time | Timetz | Timestamp | Timestamptz | Oid | Reg(_) => Physical::I64,
             Decimal { precision, .. } if *precision <= NARROW_DECIMAL_DIGITS => Physical::I64,
             Decimal { .. } => Physical::I128,
             Float4 | Float8 => Physical::F64,
             Unknown | Text | Varchar(_) | Bpchar(_) | Name | Char | Bytea | Uuid | Json | Void => Physical::Bytes,
-            JsonPath => Physical::Bytes,
-            Numeric | Interval | Jsonb | Array(_) | Record(_) => Physical::Boxed,
+            JsonPath | Bit(_) | Varbit(_) | Inet | Cidr => Physical::Bytes,
+            Numeric | Interval | Jsonb | Range(_) | Array(_) | Record(_) => Physical::Boxed,
         }
     }
 
@@ -194,6 +245,8 @@ impl SqlType {
             SqlType::Decimal { .. } => SqlType::Numeric,
             SqlType::Varchar(_) => SqlType::Varchar(None),
             SqlType::Bpchar(_) => SqlType::Bpchar(None),
+            SqlType::Bit(_) => SqlType::Bit(None),
+            SqlType::Varbit(_) => SqlType::Varbit(None),
             SqlType::Array(element) => SqlType::array(element.unmodified()),
             other => other.clone(),
         }
@@ -205,6 +258,31 @@ impl SqlType {
 
     pub fn is_string(&self) -> bool {
         matches!(self, SqlType::Text | SqlType::Varchar(_) | SqlType::Bpchar(_) | SqlType::Name)
+    }
+
+    pub fn is_bit_string(&self) -> bool {
+        matches!(self, SqlType::Bit(_) | SqlType::Varbit(_))
+    }
+
+    /// The `n` of `varchar(n)`, `bit(n)` and their like.
+    pub fn length(&self) -> Option<u32> {
+        match self {
+            SqlType::Varchar(length) | SqlType::Bpchar(length) | SqlType::Bit(length) | SqlType::Varbit(length) => {
+                *length
+            }
+            _ => None,
+        }
+    }
+
+    /// A type that takes no length stays as it is.
+    pub fn with_length(self, length: Option<u32>) -> SqlType {
+        match self {
+            SqlType::Varchar(_) => SqlType::Varchar(length),
+            SqlType::Bpchar(_) => SqlType::Bpchar(length),
+            SqlType::Bit(_) => SqlType::Bit(length),
+            SqlType::Varbit(_) => SqlType::Varbit(length),
+            other => other,
+        }
     }
 
     /// Whether equal values are indistinguishable, unlike `0` and `-0`, or `1 day` and `24 hours`.
@@ -246,6 +324,7 @@ impl SqlType {
             "float" => SqlType::Float8,
             "decimal" | "dec" => SqlType::Numeric,
             "char" | "nchar" => SqlType::Bpchar(None),
+            "bit" => SqlType::Bit(Some(1)),
             "char varying" => SqlType::Varchar(None),
             _ => CATALOG.iter().find(|entry| entry.3 == name || entry.0.to_string() == name)?.0.clone(),
         })
@@ -257,6 +336,7 @@ impl SqlType {
         match self {
             SqlType::Decimal { precision, scale } => (i32::from(*precision) << 16 | i32::from(*scale)) + HEADER,
             SqlType::Varchar(Some(length)) | SqlType::Bpchar(Some(length)) => *length as i32 + HEADER,
+            SqlType::Bit(Some(length)) | SqlType::Varbit(Some(length)) => *length as i32,
             SqlType::Array(element) => element.modifier(),
             _ => -1,
         }
@@ -270,6 +350,7 @@ impl SqlType {
             Int2 => 2,
             Int4 | Float4 | Date | Oid | Reg(_) | Void => 4,
             Int8 | Float8 | Time | Timestamp | Timestamptz => 8,
+            Timetz => 12,
             Interval | Uuid => 16,
             Name => 64,
             Unknown => -2,
@@ -292,6 +373,8 @@ impl fmt::Display for SqlType {
             SqlType::Bpchar(_) => "character",
             SqlType::Char => "\"char\"",
             SqlType::Time => "time without time zone",
+            SqlType::Varbit(_) => "bit varying",
+            SqlType::Timetz => "time with time zone",
             SqlType::Timestamp => "timestamp without time zone",
             SqlType::Timestamptz => "timestamp with time zone",
             SqlType::Array(element) if **element == SqlType::Reg(Reg::VectorItem) => "oidvector",

@@ -64,6 +64,30 @@ def test_parameters_and_copy(empty):
         assert rows(conn, "SELECT count(*) FROM t") == ["41"]
 
 
+def test_copy_rounds(empty):
+    with connect(empty) as conn:
+        conn.execute("CREATE TABLE t (a timestamp(0), b interval day, c numeric(3, -1))")
+        with conn.cursor().copy("COPY t (c, b, a) FROM STDIN") as copy:
+            copy.write("15\t2\t2024-01-01 00:00:00.5\n")
+        assert rows(conn, "TABLE t") == ["2024-01-01 00:00:01\t2 days\t20"]
+
+
+def test_binary_forms(empty_veer, empty_postgres):
+    """Each server writes the same bytes, and reads them back."""
+    query = """SELECT X'a5f'::bit(11) a, B''::varbit b, '1.2.3.4/9'::inet c, '1::/16'::cidr d, '10:00:01.5-03:30'::timetz e,
+        int8range(NULL, 5) f, numrange(1.50, 2, '(]') g, 'empty'::daterange h, ARRAY[tsrange('2024-01-01', NULL)] i"""
+    written = []
+    for server in (empty_veer, empty_postgres):
+        with connect(server) as conn:
+            with conn.cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT binary)") as copy:
+                written.append(b"".join(copy))
+            conn.execute(f"CREATE TABLE t AS {query} WITH NO DATA")
+            with conn.cursor().copy("COPY t FROM STDIN (FORMAT binary)") as copy:
+                copy.write(written[-1])
+            assert rows(conn, "TABLE t") == rows(conn, query)
+    assert written[0] == written[1]
+
+
 def test_no_increment_is_lost(empty):
     connect(empty).execute("CREATE TABLE counter AS SELECT 0 AS n; CREATE TABLE keyed (k int PRIMARY KEY)")
 

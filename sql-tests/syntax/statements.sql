@@ -78,3 +78,4 @@ DROP FUNCTION IF EXISTS f, g(), s.h(a int, text) CASCADE
 CREATE EXTENSION pg_trgm
 SHOW TABLES FROM s
 SELECT * FROM 'a.csv' x, read_csv('b.csv', columns = {'a b': 'int'}, trim_spaces => true)
+CREATE TABLE t (a bit, b bit varying(3) DEFAULT B'1', c time(2) with time zone, d interval day to second(1), e numeric(3, -1))

@@ -39,7 +39,7 @@ TYPE_COLUMNS = [
 ]
 TYPES = f"""
 SELECT concat_ws(' ', {", ".join(TYPE_COLUMNS)}) FROM pg_type t
-WHERE oid < 10000 AND NOT EXISTS (SELECT FROM pg_type e WHERE e.oid IN (t.oid, t.typelem) AND e.typtype IN ('c', 'r', 'm'))
+WHERE oid < 10000 AND NOT EXISTS (SELECT FROM pg_type e WHERE e.oid IN (t.oid, t.typelem) AND e.typtype IN ('c', 'm'))
 ORDER BY oid
 """
 KEYWORDS = "SELECT concat_ws(' ', catcode, barelabel, string_agg(word, ' ' ORDER BY word)) FROM pg_get_keywords() GROUP BY catcode, barelabel ORDER BY 1"

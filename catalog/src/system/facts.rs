@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use veer_expr::interrupt::uninterrupted;
 use veer_expr::keywords::{Category, KEYWORDS};
-use veer_expr::{Array, Field, SqlType, Value};
+use veer_expr::{Array, Field, Rounding, SqlType, Value};
 
 pub struct SystemRelation {
     pub oid: u32,
@@ -88,18 +88,17 @@ pub fn type_name(oid: u32, modifier: Option<i32>) -> Option<String> {
     }
     let name = match (SqlType::from_oid(oid), listed.get("typname")) {
         (Some(SqlType::Bpchar(_)), _) if modifier == Some(-1) => "bpchar".to_owned(),
+        (Some(SqlType::Bit(_)), _) if modifier == Some(-1) => "\"bit\"".to_owned(),
+        (Some(ty), _) if let Some(rounding) = modifier.and_then(|it| Rounding::from_modifier(&ty, it)) => {
+            rounding.type_name(&ty)
+        }
         (Some(ty), _) if ty.element().is_none() => ty.to_string(),
-        (_, "timetz") => "time with time zone".to_owned(),
-        (_, "varbit") => "bit varying".to_owned(),
         (_, "any") => "\"any\"".to_owned(),
         (_, name) => name.to_owned(),
     };
     Some(match (listed.get("typname"), modifier) {
-        ("numeric", Some(packed @ 4..)) => format!("{name}({},{})", (packed - 4) >> 16, (packed - 4) & 0xffff),
         ("varchar" | "bpchar", Some(length @ 4..)) => format!("{name}({})", length - 4),
-        ("time" | "timetz" | "timestamp" | "timestamptz", Some(digits @ 0..)) => {
-            name.replacen(' ', &format!("({digits}) "), 1)
-        }
+        ("bit" | "varbit", Some(length @ 0..)) => format!("{name}({length})"),
         _ => name,
     })
 }

@@ -233,9 +233,9 @@ impl Visible {
                 entry.is_some_and(|entry| !self.outermost().has_all_rows(&entry.schema, &entry.listed.name)).cell()
             }
             "pg_postmaster_start_time" => self.activity.server_start().cell(),
-            "inet_client_addr" => client.map(|it| it.ip().to_string()).cell(),
+            "inet_client_addr" => client.map(|it| it.ip()).cell(),
             "inet_client_port" => client.map(|it| it.port()).cell(),
-            "inet_server_addr" => server.map(|it| it.ip().to_string()).cell(),
+            "inet_server_addr" => server.map(|it| it.ip()).cell(),
             "inet_server_port" => server.map(|it| it.port()).cell(),
             _ if function.starts_with("has_") || function == "pg_has_role" => self.has_privilege(function, args)?,
             _ => match function.strip_prefix("to_").and_then(veer_expr::SqlType::from_catalog_name) {

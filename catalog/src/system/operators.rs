@@ -9,7 +9,7 @@ use crate::oids::{self, CATALOG_SCHEMA, OWNER};
 use crate::row;
 
 const COMPARISONS: [&str; 6] = ["=", "<>", "<", "<=", ">", ">="];
-const ORDERED_TYPES: [SqlType; 19] = [
+const ORDERED_TYPES: [SqlType; 23] = [
     Bool,
     Int2,
     Int4,
@@ -29,13 +29,17 @@ const ORDERED_TYPES: [SqlType; 19] = [
     Interval,
     Uuid,
     Jsonb,
+    Timetz,
+    Bit(None),
+    Varbit(None),
+    Inet,
 ];
 
 pub fn rows() -> Vec<Row> {
     let symbols = registry().entries().filter(|entry| !entry.name.contains(char::is_alphabetic));
     let registered =
         symbols.flat_map(|entry| entry.overloads.iter().map(|it| operator(entry.name, &it.params, &it.result)));
-    let ordered = ORDERED_TYPES.into_iter().map(Param::Exact).chain([Param::Array]);
+    let ordered = ORDERED_TYPES.into_iter().map(Param::Exact).chain([Param::Array, Param::Range]);
     let comparisons =
         ordered.flat_map(|ty| COMPARISONS.map(|name| operator(name, &[ty.clone(), ty.clone()], &Bool.into())));
     registered.chain(comparisons).collect()

@@ -123,9 +123,11 @@ impl Visible {
             let listed =
                 TYPES.get(&ty.oid()).filter(|_| granted.as_ref().is_none_or(|granted| granted.contains(&name)))?;
             let fill = shape.columns.get(index).map(|column| &column.fill);
+            let rounding = shape.columns.get(index).and_then(|column| column.rounding);
+            let modifier = rounding.map_or(ty.modifier(), |rounding| rounding.modifier());
             Some(row! {
                 attacl: self.acl(&object, Some(&name)),
-                attname: name, atttypid: ty.oid(), attnum: index + 1, atttypmod: ty.modifier(), attlen: ty.catalog_length(),
+                attname: name, atttypid: ty.oid(), attnum: index + 1, atttypmod: modifier, attlen: ty.catalog_length(),
                 attndims: i16::from(ty.element().is_some()), attbyval: listed.get("typbyval") == "t",
                 attalign: listed.get("typalign"), attstorage: listed.get("typstorage"), attislocal: true,
                 attnotnull: shape.columns.get(index).is_some_and(|column| column.is_required),
@@ -147,6 +149,9 @@ impl Visible {
                 schemas.map(|schema| row(&schema.name)).collect()
             }
             "pg_type" => TYPES.values().map(|ty| type_row(&ty.0)).collect(),
+            "pg_range" => Vec::from(veer_expr::Subtype::ALL.map(|subtype| {
+                row!(rngtypid: veer_expr::SqlType::Range(subtype).oid(), rngsubtype: subtype.ty().oid())
+            })),
             "pg_operator" => super::operators::rows(),
             "pg_proc" => PROCEDURES.iter().map(|(&oid, procedure)| procedure.row(oid)).chain(self.user_function_rows()?).collect(),
             "pg_extension" => Vec::from(EXTENSIONS.map(|(name, version, _)| {

@@ -1,7 +1,9 @@
 //! Rows of system relations, written by naming only the columns that say something.
 
+use std::net::IpAddr;
+
 use veer_expr::temporal::Timestamptz;
-use veer_expr::{Array, Batch, Column, Field, Physical, SqlType, Value, Vector};
+use veer_expr::{Array, Batch, Column, Field, Network, Physical, SqlType, Value, Vector};
 
 pub type Row = Vec<(&'static str, Value)>;
 
@@ -41,6 +43,7 @@ cells! {
     &String => Value::text,
     String => |text: String| Value::text(&text),
     Timestamptz => |time: Timestamptz| Value::int(time.0),
+    IpAddr => |address| Value::from(Network::from(address)),
     Value => std::convert::identity,
 }
 

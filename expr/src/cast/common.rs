@@ -86,6 +86,7 @@ pub fn comparable(left: Expr, right: Expr, symbol: &str, env: &Environment) -> R
     };
     let like = |expr: Expr, other: &SqlType| match (expr.ty(), other) {
         (Unknown, Unknown | Varchar(_) | Name) => cast(expr, &Text, CastContext::Implicit, env),
+        (Unknown, Cidr) => cast(expr, &Inet, CastContext::Implicit, env),
         (Unknown, _) => coerce(expr, &other.unmodified(), CastContext::Implicit, env),
         (Varchar(_), Bpchar(_)) => cast(expr, &Bpchar(None), CastContext::Implicit, env),
         (Text | Varchar(_), _) if !env.ansi_mode && other.category() == Category::Number => {
@@ -145,7 +146,9 @@ pub fn comparison_key(expr: Expr, env: &Environment) -> Result<Expr> {
     fn unpadded(ty: &SqlType) -> Result<SqlType, Error> {
         Ok(match ty {
             Bpchar(_) | Unknown => Text,
-            Json | JsonPath | Void => bail!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}"),
+            Json | JsonPath | Void => {
+                bail!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}")
+            }
             Array(element) => SqlType::array(unpadded(element)?),
             Record(fields) => {
                 let field =

@@ -64,7 +64,9 @@ fn quickly(vector: &Vector, from: &SqlType, to: &SqlType, env: &Environment) -> 
         (_, Text | Varchar(_) | Name | Char, Text | Varchar(None) | Bpchar(None)) | (_, Bpchar(_), Bpchar(None)) => {
             vector.data.clone()
         }
-        (_, Float4, Float8) => vector.data.clone(),
+        (_, Float4, Float8) | (_, Cidr, Inet) | (_, Bit(_) | Varbit(_), Bit(None) | Varbit(None)) => {
+            vector.data.clone()
+        }
         (Data::Bytes(strings), Bpchar(_), Text | Varchar(None)) => {
             let kept = |text: &[u8]| text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);
             strings.iter().map(|text| &text[..kept(text)]).collect::<Strings>().into()
@@ -75,7 +77,7 @@ fn quickly(vector: &Vector, from: &SqlType, to: &SqlType, env: &Environment) -> 
         }
         (Data::Bytes(strings), Text | Varchar(_), Int8) => plain_integers(strings, vector, 18)?.into(),
         (Data::Bool(values), _, Int4) => map(values, i32::from),
-        (Data::Bool(_), ..) => return None,
+        (Data::Bool(_), ..) | (_, Inet, _) => return None,
         (_, _, Text | Varchar(None)) => printed(vector, from, env).into(),
         (Data::I32(days), Date, Timestamp) => {
             let ordinary = days.iter().fold(true, |all, day| all & (day.unsigned_abs() < 2_000_000));

@@ -44,6 +44,9 @@ pub fn context_needed(from: &SqlType, to: &SqlType) -> Option<CastContext> {
         (Char, Text) | (Int2 | Int4 | Int8 | Oid | Reg(_), Oid | Reg(_)) => Implicit,
         (Date, Timestamp | Timestamptz) | (Timestamp, Timestamptz) | (Time, Interval) => Implicit,
         (Timestamp | Timestamptz, Date | Time | Timestamp) | (Interval, Time) => Assignment,
+        (Bit(_) | Varbit(_), Bit(_) | Varbit(_)) | (Cidr, Inet) | (Time, Timetz) => Implicit,
+        (Inet, Cidr) | (Timetz, Time) | (Timestamptz, Timetz) => Assignment,
+        (Int4 | Int8, Bit(_)) | (Bit(_), Int4 | Int8) => Explicit,
         (Oid | Reg(_), Int4 | Int8) | (Json, Jsonb) | (Jsonb, Json) | (Text | Varchar(_) | Bpchar(_), Char) => {
             Assignment
         }
@@ -77,6 +80,8 @@ pub fn properties(from: &SqlType, to: &SqlType, explicit: bool, env: &Environmen
         (Float4 | Float8, Numeric) | (Int4, Bool) | (Bool, Int4) | (Time, Interval) | (Jsonb, Json) => true,
         (Int2 | Int4 | Oid | Reg(_), Oid | Reg(_)) | (Oid | Reg(_), Int4 | Int8) => true,
         (Timestamp | Timestamptz, Date | Time) => true,
+        (Inet | Cidr, Inet | Cidr) | (Timetz, Time) | (Int4 | Int8, Bit(_)) => true,
+        (Bit(_) | Varbit(_), Bit(length) | Varbit(length)) => explicit || length.is_none(),
         (Date | Timestamp, Timestamp | Timestamptz) => !explicit,
         (_, Varchar(Some(_)) | Bpchar(Some(_))) => explicit,
         _ => to.is_string(),
@@ -87,6 +92,6 @@ pub fn properties(from: &SqlType, to: &SqlType, explicit: bool, env: &Environmen
         (Text | Varchar(_) | Name, Text | Varchar(None)) => true,
         _ => number_rank(from).is_some() && number_rank(to).is_some(),
     };
-    let preserves_non_null = !matches!((from, to), (Jsonb, _) | (Timestamp | Timestamptz, Time));
+    let preserves_non_null = !matches!((from, to), (Jsonb, _) | (Timestamp | Timestamptz, Time | Timetz));
     Properties { strict: true, preserves_non_null, volatile: false, can_fail: !safe, monotone, ..Properties::default() }
 }

@@ -1,9 +1,9 @@
 //! Every cast, for one value.
 
 use crate::SqlType::{self, *};
-use crate::modifier::{decimal_units, fit_string};
+use crate::modifier::{decimal_units, fit_bits, fit_string};
 use crate::temporal::{self, MICROS_PER_DAY};
-use crate::{Environment, Error, Result, Value, bail, error, format, with_stack};
+use crate::{Environment, Error, Network, Result, Value, bail, error, format, with_stack};
 
 /// The cast must exist.
 pub fn convert(value: &Value, from: &SqlType, to: &SqlType, explicit: bool, env: &Environment) -> Result<Value> {
@@ -34,9 +34,29 @@ pub fn convert(value: &Value, from: &SqlType, to: &SqlType, explicit: bool, env:
             }
             Value::Int(wrap(bytes.iter().fold(0, |sum, &byte| sum << 8 | i128::from(byte)), to))
         }
+        (Value::Bytes(bits), Bit(_) | Varbit(_), Bit(_) | Varbit(_)) => {
+            Value::Bytes(fit_bits(bits, to, explicit)?.into())
+        }
+        (Value::Bytes(bits), Bit(_), Int4 | Int8) => {
+            if bits.len() > 8 * to.catalog_length() as usize {
+                return Err(Error::out_of_range(to));
+            }
+            Value::Int(wrap(format::bits_value(bits), to))
+        }
+        (Value::Int(value), _, Bit(length)) => {
+            Value::Bytes(format::low_bits(*value, length.unwrap_or(1) as usize).collect())
+        }
+        (_, Cidr, Inet) => value.clone(),
+        (Value::Bytes(key), Inet, Cidr) => Network::from_key(key).without_host().into(),
+        // Unlike its text form, this cast always shows the prefix.
+        (Value::Bytes(key), Inet, Text | Varchar(_) | Bpchar(_)) => {
+            from_text(&format::network_text(Network::from_key(key), &Cidr), to, explicit, env)?
+        }
+        (Value::Int(value), Timetz, Time) => Value::int(temporal::Timetz(*value as i64).time().0),
+        (Value::Int(value), Time | Timestamptz, Timetz) => with_offset(*value as i64, from, env)?,
         _ if to.is_string() || from.is_string() || matches!(from, Unknown | Json) || *to == Json => {
             let text = format::to_text(value, from, env);
-            let padded = matches!(from, Bpchar(_)) && !matches!(to, Bpchar(_));
+            let padded = matches!(from, Bpchar(_)) && matches!(to, Text | Varchar(_) | Name | Char);
             from_text(if padded { text.trim_end_matches(' ') } else { &text }, to, explicit, env)?
         }
         (Value::Int(value), Date | Time | Timestamp | Timestamptz, _) => {
@@ -65,7 +85,10 @@ pub fn convert(value: &Value, from: &SqlType, to: &SqlType, explicit: bool, env:
 pub fn from_text(text: &str, to: &SqlType, explicit: bool, env: &Environment) -> Result<Value> {
     match to {
         _ if to.is_string() => Ok(Value::text(&fit_string(text, to, explicit)?)),
-        Array(element) if element.is_string() => {
+        _ if to.length().is_some() => {
+            convert(&format::parse_text(text, &to.unmodified(), env)?, &to.unmodified(), to, explicit, env)
+        }
+        Array(element) if element.is_string() || element.is_bit_string() => {
             convert(&format::parse_text(text, &to.unmodified(), env)?, &to.unmodified(), to, explicit, env)
         }
         _ => format::parse_text(text, to, env),
@@ -147,4 +170,15 @@ fn from_time(value: i64, from: &SqlType, to: &SqlType, explicit: bool, env: &Env
     // A comparison doesn't fail on a date beyond the timestamps: it lies between the last one and infinity.
     let saturates = !explicit && *from != Timestamptz;
     converted.or_else(|error| if saturates { Ok(Value::int(value.signum() * (i64::MAX - 1))) } else { Err(error) })
+}
+
+/// To `timetz`. A time gets the offset that the session's zone has today.
+fn with_offset(value: i64, from: &SqlType, env: &Environment) -> Result<Value> {
+    let zone = &env.time_zone;
+    let time = match from {
+        Time => temporal::Timetz::on(zone.local(env.timed().now)?.date(), temporal::Time(value), zone)?,
+        _ if !temporal::Timestamp(value).is_finite() => return Ok(Value::Null),
+        _ => temporal::Timetz::of(temporal::Timestamptz(value), zone)?,
+    };
+    Ok(Value::int(time.0))
 }

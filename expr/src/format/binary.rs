@@ -2,9 +2,14 @@
 
 use num_bigint::{BigInt, Sign};
 
-use super::{checked_text, parse_text, write_json};
-use crate::temporal::{Date, MICROS_PER_DAY, POSTGRES_EPOCH_DAYS, POSTGRES_EPOCH_MICROS, Timestamp, out_of_range};
-use crate::{Array, Dimension, Environment, Error, Interval, Numeric, Result, SqlType, Value, bail, error, modifier};
+use super::{bits, checked_text, parse_text, write_json};
+use crate::temporal::{
+    Date, MICROS_PER_DAY, POSTGRES_EPOCH_DAYS, POSTGRES_EPOCH_MICROS, Time, Timestamp, Timetz, out_of_range,
+};
+use crate::{
+    Array, Bound, Dimension, Environment, Error, Family, Interval, Network, Numeric, Range, Result, SqlType, Subtype,
+    Value, bail, error, modifier,
+};
 
 const JSONB_VERSION: u8 = 1;
 const JSON_PATH_VERSION: u8 = 1;
@@ -16,6 +21,20 @@ const NEGATIVE: u16 = 0x4000;
 const NAN: u16 = 0xc000;
 const INFINITY: u16 = 0xd000;
 const NEGATIVE_INFINITY: u16 = 0xf000;
+
+/// The flags of a range.
+const EMPTY: u8 = 1;
+const INCLUDES_LOWER: u8 = 2;
+const INCLUDES_UPPER: u8 = 4;
+const NO_LOWER: u8 = 8;
+const NO_UPPER: u8 = 16;
+
+/// The families of addresses.
+const IPV4: u8 = 2;
+const IPV6: u8 = 3;
+
+/// No offset of a `timetz` that is read reaches it.
+const OFFSET_LIMIT_SECONDS: u32 = 16 * 3600;
 
 /// Appends the binary form, without a length. NULL has none.
 pub fn write_binary(value: &Value, ty: &SqlType, out: &mut Vec<u8>) {
@@ -34,6 +53,7 @@ pub fn write_binary(value: &Value, ty: &SqlType, out: &mut Vec<u8>) {
             out.push(JSONB_VERSION);
             write_json(json, out);
         }
+        Value::Range(range) => write_range(range, ty.subtype().map_or(ty, |it| it.ty()), out),
         Value::Array(array) => {
             let element = ty.element().unwrap_or(ty);
             let has_null = array.elements.iter().any(Value::is_null);
@@ -49,6 +69,27 @@ pub fn write_binary(value: &Value, ty: &SqlType, out: &mut Vec<u8>) {
             }
         }
     }
+}
+
+/// `ty` is that of the bounds.
+fn write_range(range: &Range, ty: &SqlType, out: &mut Vec<u8>) {
+    let Range::Between { lower, upper } = range else { return out.push(EMPTY) };
+    let flags = [
+        (INCLUDES_LOWER, range.includes_lower()),
+        (INCLUDES_UPPER, range.includes_upper()),
+        (NO_LOWER, lower.value().is_none()),
+        (NO_UPPER, upper.value().is_none()),
+    ];
+    out.push(flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum());
+    for value in [lower, upper].into_iter().filter_map(Bound::value) {
+        write_nested(value, ty, out);
+    }
+}
+
+fn write_network(network: Network, ty: &SqlType, out: &mut Vec<u8>) {
+    let family = if network.family == Family::V4 { IPV4 } else { IPV6 };
+    out.extend([family, network.prefix, u8::from(*ty == SqlType::Cidr), network.family.bytes() as u8]);
+    out.extend(network.octets());
 }
 
 fn write_words<const N: usize>(words: [i32; N], out: &mut Vec<u8>) {
@@ -81,6 +122,10 @@ pub(super) fn write_integer(value: i128, ty: &SqlType, out: &mut Vec<u8>) {
             write_words([(narrow as i32).saturating_sub(POSTGRES_EPOCH_DAYS)], out)
         }
         SqlType::Int4 | SqlType::Oid | SqlType::Reg(_) | SqlType::Date => write_words([narrow as i32], out),
+        SqlType::Timetz => {
+            out.extend_from_slice(&Timetz(narrow).time().0.to_be_bytes());
+            write_words([-Timetz(narrow).offset()], out);
+        }
         SqlType::Timestamp | SqlType::Timestamptz if Timestamp(narrow).is_finite() => {
             out.extend_from_slice(&narrow.saturating_sub(POSTGRES_EPOCH_MICROS).to_be_bytes());
         }
@@ -100,6 +145,8 @@ pub(super) fn write_float(value: f64, ty: &SqlType, out: &mut Vec<u8>) {
 pub(super) fn write_bytes(bytes: &[u8], ty: &SqlType, out: &mut Vec<u8>) {
     match ty {
         SqlType::Char if bytes.is_empty() => out.push(0),
+        SqlType::Bit(_) | SqlType::Varbit(_) => bits::write_binary(bytes, out),
+        SqlType::Inet | SqlType::Cidr => write_network(Network::from_key(bytes), ty, out),
         SqlType::JsonPath => {
             out.push(JSON_PATH_VERSION);
             out.extend_from_slice(bytes);
@@ -181,10 +228,15 @@ impl<'a> Reader<'a> {
                 Value::Int(modifier::decimal_units(&self.numeric()?, *precision, *scale)?)
             }
             SqlType::Date => Value::int(Date(self.word()?).plus_days(POSTGRES_EPOCH_DAYS.into())?.0),
-            SqlType::Time => match i64::from_be_bytes(self.take()?) {
-                micros @ 0..=MICROS_PER_DAY => Value::int(micros),
-                _ => return Err(out_of_range("time")),
-            },
+            SqlType::Time => Value::int(self.time()?.0),
+            SqlType::Timetz => Value::int(self.time_with_zone()?.0),
+            SqlType::Bit(_) | SqlType::Varbit(_) => {
+                let count = usize::try_from(self.word()?).map_err(|_| malformed(ty))?;
+                let bits = bits::unpack(self.bytes(count.div_ceil(8))?, count);
+                Value::Bytes(modifier::fit_bits(&bits, ty, false)?.into())
+            }
+            SqlType::Inet | SqlType::Cidr => self.network(ty)?.into(),
+            SqlType::Range(subtype) => self.range(*subtype, env)?.into(),
             SqlType::Timestamp | SqlType::Timestamptz => Value::int(
                 Timestamp(i64::from_be_bytes(self.take()?)).plus(Interval::from_micros(POSTGRES_EPOCH_MICROS))?.0,
             ),
@@ -206,6 +258,49 @@ impl<'a> Reader<'a> {
             SqlType::JsonPath if self.take()? != [JSON_PATH_VERSION] => return Err(malformed(ty)),
             _ => parse_text(checked_text(std::mem::take(&mut self.0))?, ty, env)?,
         })
+    }
+
+    fn time(&mut self) -> Result<Time> {
+        match i64::from_be_bytes(self.take()?) {
+            micros @ 0..=MICROS_PER_DAY => Ok(Time(micros)),
+            _ => Err(out_of_range("time")),
+        }
+    }
+
+    fn time_with_zone(&mut self) -> Result<Timetz> {
+        let time = self.time()?;
+        let west = self.word()?;
+        if west.unsigned_abs() >= OFFSET_LIMIT_SECONDS {
+            bail!(INVALID_TIME_ZONE_DISPLACEMENT_VALUE, "time zone displacement out of range");
+        }
+        Timetz::new(time, -west)
+    }
+
+    fn network(&mut self, ty: &SqlType) -> Result<Network> {
+        let (family, prefix) = match self.take()? {
+            [IPV4, prefix @ ..=32, _, 4] => (Family::V4, prefix),
+            [IPV6, prefix @ ..=128, _, 16] => (Family::V6, prefix),
+            _ => return Err(malformed(ty)),
+        };
+        let network = Network::from_octets(family, self.bytes(family.bytes())?, prefix);
+        if *ty == SqlType::Cidr && network != network.without_host() { Err(malformed(ty)) } else { Ok(network) }
+    }
+
+    fn range(&mut self, subtype: Subtype, env: &Environment) -> Result<Range> {
+        let [flags] = self.take()?;
+        if flags & EMPTY != 0 {
+            return Ok(Range::Empty);
+        }
+        let mut value = |absent: u8| {
+            if flags & absent != 0 {
+                return Ok(Value::Null);
+            }
+            let value = self.nested(subtype.ty(), env)?;
+            if value.is_null() { Err(malformed(&SqlType::Range(subtype))) } else { Ok(value) }
+        };
+        let lower = Bound::lower(value(NO_LOWER)?, flags & INCLUDES_LOWER != 0);
+        let upper = Bound::upper(value(NO_UPPER)?, flags & INCLUDES_UPPER != 0);
+        Range::new(lower, upper, subtype)
     }
 
     fn nested(&mut self, ty: &SqlType, env: &Environment) -> Result<Value> {

@@ -2,7 +2,8 @@
 
 use super::FieldOrder;
 use crate::temporal::{
-    Civil, DAY_NAMES, Date, JULIAN_EPOCH, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, MONTH_NAMES, Time, Zone,
+    Civil, DAY_NAMES, Date, JULIAN_EPOCH, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_SECOND, MONTH_NAMES, Time,
+    Timetz, Zone,
 };
 use crate::{Environment, Error, Result, SqlType, error};
 
@@ -142,7 +143,7 @@ impl Fields {
         }
         let parts = token.split(['-', '/', '.']).count();
         let whole = token.bytes().take_while(u8::is_ascii_digit).count();
-        if (self.has_date() || *ty == SqlType::Time) && parts < 3 {
+        if (self.has_date() || matches!(ty, SqlType::Time | SqlType::Timetz)) && parts < 3 {
             let (clock, offset) = token.split_at(token.find('-').unwrap_or(token.len()));
             if !offset.is_empty() {
                 self.offset(offset)?;
@@ -272,6 +273,16 @@ impl Fields {
         Ok(Some(civil.date()?))
     }
 
+    /// Without a date, the offset is today's.
+    fn time_with_zone(&self, date: Option<Date>, time: Time, env: &Environment) -> Result<i64, Fault> {
+        let date = match date {
+            Some(date) if date.is_finite() => date,
+            None if !self.zone.as_ref().is_some_and(Zone::needs_date) => env.time_zone.local(env.now)?.date(),
+            _ => return Err(Fault::Syntax),
+        };
+        Ok(Timetz::on(date, time, self.zone.as_ref().unwrap_or(&env.time_zone))?.0)
+    }
+
     fn value(&self, ty: &SqlType, env: &Environment) -> Result<i64, Fault> {
         let date = self.written_date()?;
         let time = match (self.time, self.afternoon) {
@@ -283,6 +294,9 @@ impl Fields {
         };
         if *ty == SqlType::Time {
             return time.ok_or(Fault::Syntax);
+        }
+        if *ty == SqlType::Timetz {
+            return self.time_with_zone(date, Time(time.ok_or(Fault::Syntax)?), env);
         }
         let date = date.ok_or(Fault::Syntax)?;
         let local = || date.at(Time(time.unwrap_or(0)));

@@ -1,6 +1,7 @@
 //! The text and binary forms of values, as PostgreSQL reads and writes them.
 
 mod binary;
+mod bits;
 mod column;
 mod date_input;
 mod interval;
@@ -9,23 +10,27 @@ mod json_skim;
 mod leaf_json;
 mod names;
 mod nested;
+mod network;
+mod range;
 mod scalar;
 mod styles;
 mod zone;
 
 pub use binary::{parse_binary, write_binary};
+pub(crate) use bits::{bits_value, low_bits};
 pub use column::{ColumnWriter, Format};
 pub use interval::{IntervalFields, parse_interval};
 pub use json::{parse_json, validate as validate_json, write_json, write_json_string};
 pub(crate) use json_skim::{documents, member, unparsed_documents};
 pub use leaf_json::{key_text, to_json};
 pub use names::{parse_reg, split_names};
+pub(crate) use network::{abbreviated_network, network_text};
 pub use scalar::{parse_bool, parse_bytea, parse_float, parse_integer, write_float8};
 pub use styles::{DateStyle, FieldOrder, IntervalStyle, Styles, parse_styled_interval};
 pub use zone::parse_zone;
 
-use crate::temporal::{Date, Time, Timestamp, Timestamptz, iso};
-use crate::{Environment, Error, Numeric, Result, SqlType, Value, error, modifier, with_stack};
+use crate::temporal::{Date, Time, Timestamp, Timestamptz, Timetz, iso};
+use crate::{Environment, Error, Network, Numeric, Result, Rounding, SqlType, Value, error, modifier, with_stack};
 
 /// Reads a value of type `ty`, and holds it to the type's length, or precision and scale.
 pub fn parse_text(text: &str, ty: &SqlType, env: &Environment) -> Result<Value> {
@@ -43,7 +48,12 @@ pub fn parse_text(text: &str, ty: &SqlType, env: &Environment) -> Result<Value> 
         }
         SqlType::Void => Value::text(""),
         SqlType::Bytea => Value::Bytes(scalar::parse_bytea(text)?.into()),
-        SqlType::Date | SqlType::Time | SqlType::Timestamp | SqlType::Timestamptz => {
+        SqlType::Bit(_) | SqlType::Varbit(_) => {
+            Value::Bytes(modifier::fit_bits(&bits::parse(text)?, ty, false)?.into())
+        }
+        SqlType::Inet | SqlType::Cidr => network::parse(text, ty)?.into(),
+        SqlType::Range(subtype) => range::parse(text, *subtype, env)?.into(),
+        SqlType::Date | SqlType::Time | SqlType::Timetz | SqlType::Timestamp | SqlType::Timestamptz => {
             Value::int(date_input::parse(text, ty, env)?)
         }
         SqlType::Interval => Value::Interval(parse_styled_interval(text, None, env)?),
@@ -58,6 +68,16 @@ pub fn parse_text(text: &str, ty: &SqlType, env: &Environment) -> Result<Value> 
         SqlType::Array(element) => nested::parse_array(text, element, env)?.into(),
         SqlType::Record(fields) => nested::parse_record(text, fields, env)?,
     })
+}
+
+/// Reads a value that is yet to be rounded. An interval's fields say what its numbers mean: `INTERVAL '1' DAY`.
+pub fn parse_for_rounding(text: &str, ty: &SqlType, rounding: Option<Rounding>, env: &Environment) -> Result<Value> {
+    match rounding.and_then(Rounding::fields) {
+        Some([first, last]) => {
+            parse_styled_interval(text, Some(IntervalFields { first, last }), env).map(Value::Interval)
+        }
+        None => parse_text(text, ty, env),
+    }
 }
 
 /// The text form. NULL has none, and gives the empty string.
@@ -82,6 +102,7 @@ pub fn write_text(value: &Value, ty: &SqlType, env: &Environment, out: &mut Vec<
         }
         Value::Interval(value) => interval::write(*value, out),
         Value::Json(json) => write_json(json, out),
+        Value::Range(value) => range::write(value, ty.subtype().map_or(ty, |it| it.ty()), env, out),
         Value::Array(array) => with_stack(|| nested::write_array(array, ty.element().unwrap_or(ty), env, out)),
         Value::Record(values) => with_stack(|| nested::write_record(values, ty.fields(), env, out)),
     }
@@ -100,6 +121,11 @@ fn write_integer(value: i128, ty: &SqlType, env: &Environment, out: &mut Vec<u8>
         }
         SqlType::Date => iso::write_date(Date(value as i32), out),
         SqlType::Time => iso::write_time(Time(value as i64), out),
+        SqlType::Timetz => {
+            let time = Timetz(value as i64);
+            iso::write_time(time.time(), out);
+            iso::write_offset(time.offset(), out);
+        }
         SqlType::Timestamp => iso::write_timestamp(Timestamp(value as i64), None, out),
         SqlType::Timestamptz => {
             let offset = env.time_zone.offset_at(Timestamptz(value as i64));
@@ -124,6 +150,7 @@ fn write_bytes(bytes: &[u8], ty: &SqlType, env: &Environment, out: &mut Vec<u8>)
         SqlType::Bytea if env.styles.escapes_bytea => styles::write_escaped_bytea(bytes, out),
         SqlType::Bytea => scalar::write_bytea(bytes, out),
         SqlType::Uuid => scalar::write_uuid(bytes, out),
+        SqlType::Inet | SqlType::Cidr => out.extend_from_slice(network_text(Network::from_key(bytes), ty).as_bytes()),
         _ => out.extend_from_slice(bytes),
     }
 }

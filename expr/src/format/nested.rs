@@ -148,13 +148,13 @@ fn write_level(elements: &[Value], dimensions: &[Dimension], ty: &SqlType, env: 
     out.push(b'}');
 }
 
-fn needs_quotes(text: &[u8], brackets: &[u8]) -> bool {
+pub(super) fn needs_quotes(text: &[u8], brackets: &[u8]) -> bool {
     text.is_empty()
         || text.iter().any(|byte| b"\"\\,".contains(byte) || brackets.contains(byte) || is_space((*byte).into()))
 }
 
 /// Quotes what `out` holds from `start` on, with `escape`'s byte before each quote and backslash.
-fn quote(out: &mut Vec<u8>, start: usize, escape: fn(u8) -> u8) {
+pub(super) fn quote(out: &mut Vec<u8>, start: usize, escape: fn(u8) -> u8) {
     let text = out.split_off(start);
     out.push(b'"');
     for byte in text {

@@ -198,6 +198,10 @@ fn fill(value: Option<Value>, lengths: Option<&Array>, lower_bounds: Option<&Arr
     let Some((lengths, lower_bounds)) = lengths.zip(lower_bounds) else {
         bail!(NULL_VALUE_NOT_ALLOWED, "dimension array or low bound array cannot be null");
     };
+    let null_dimension = || crate::error!(NULL_VALUE_NOT_ALLOWED, "dimension values cannot be null");
+    if lengths.dimensions.len() == 1 && lengths.elements.iter().any(Value::is_null) {
+        return Err(null_dimension());
+    }
     let is_nested = lengths.dimensions.len() > 1 || lower_bounds.dimensions.len() > 1;
     if is_nested || lengths.elements.len() != lower_bounds.elements.len() {
         bail!(ARRAY_SUBSCRIPT_ERROR, "wrong number of array subscripts");
@@ -209,7 +213,7 @@ fn fill(value: Option<Value>, lengths: Option<&Array>, lower_bounds: Option<&Arr
     let Some(dimensions) =
         lengths.elements.iter().zip(&lower_bounds.elements).map(dimension).collect::<Option<Vec<_>>>()
     else {
-        bail!(NULL_VALUE_NOT_ALLOWED, "dimension values cannot be null");
+        return Err(null_dimension());
     };
     match dimensions.iter().map(|it| it.length).reduce(usize::saturating_mul).unwrap_or(0) {
         0 => Ok(Array::default()),

@@ -95,13 +95,13 @@ fn trim<'a, const START: bool, const END: bool>(bytes: &'a [u8], unwanted: &[u8]
     &bytes[..bytes.len() - bytes.iter().rev().take_while(|byte| END && is_unwanted(byte)).count()]
 }
 
-fn overlay(bytes: &[u8], new: &[u8], start: i32, count: i32) -> Result<Vec<u8>> {
+pub(super) fn overlay(bytes: &[u8], new: &[u8], start: i32, count: i32) -> Result<Vec<u8>> {
     let before = bytes_between(bytes, 1, start.saturating_sub(1))?;
     let end = start.checked_add(count).ok_or_else(|| crate::Error::out_of_range("integer"))?;
     Ok([before, new, bytes_from(bytes, end)].concat())
 }
 
-fn index(at: i64, count: usize) -> Result<usize> {
+pub(super) fn index(at: i64, count: usize) -> Result<usize> {
     let valid = usize::try_from(at).ok().filter(|&at| at < count);
     valid.ok_or_else(|| error!(ARRAY_SUBSCRIPT_ERROR, "index {at} out of valid range, 0..{}", count as i64 - 1))
 }

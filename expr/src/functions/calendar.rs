@@ -91,8 +91,11 @@ pub fn register(functions: &mut Registry) {
         .overload(rowwise(Interval::is_finite));
     functions
         .scalar("overlaps", "OVERLAPS: whether two periods share an instant. Each is a start, and an end or a length.");
-    for ty in [SqlType::Time, SqlType::Timestamp, SqlType::Timestamptz] {
+    for ty in [SqlType::Time, SqlType::Timetz, SqlType::Timestamp, SqlType::Timestamptz] {
         functions.more("overlaps").overload(rowwise(overlaps).takes(vec![ty.clone(); 4]));
+        if ty == SqlType::Timetz {
+            continue;
+        }
         for (first, second) in
             [(&ty, &SqlType::Interval), (&SqlType::Interval, &ty), (&SqlType::Interval, &SqlType::Interval)]
         {

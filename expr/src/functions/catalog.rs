@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Registry;
 use super::adapter::{Call, Context, rewrite, set_of};
-use crate::SqlType::{self, Bool, Int2, Int4, Int8, Name, Oid, Text, Timestamptz, Void};
+use crate::SqlType::{self, Bool, Inet, Int2, Int4, Int8, Name, Oid, Text, Timestamptz, Void};
 use crate::{
     Column, Environment, Error, Expr, Field, Function, Op, Properties, Reg, Result, Value, VectorBuilder, bail,
 };
@@ -44,9 +44,9 @@ pub fn register(functions: &mut Registry) {
         ("has_sequence_privilege", "Whether a user has a privilege on a sequence.", privilege, Bool),
         ("has_table_privilege", "Whether a user has a privilege on a table or view.", privilege, Bool),
         ("has_type_privilege", "Whether a user has a privilege on a type.", privilege, Bool),
-        ("inet_client_addr", "The client's address.", &[&[]], Text),
+        ("inet_client_addr", "The client's address.", &[&[]], Inet),
         ("inet_client_port", "The client's port.", &[&[]], Int4),
-        ("inet_server_addr", "The address that the client connected to.", &[&[]], Text),
+        ("inet_server_addr", "The address that the client connected to.", &[&[]], Inet),
         ("inet_server_port", "The port that the client connected to.", &[&[]], Int4),
         ("obj_description", "The comment on an object.", &[&[Oid], &[Oid, Name]], Text),
         ("pg_backend_pid", "The session's number.", &[&[]], Int4),

@@ -53,12 +53,16 @@ pub fn register(functions: &mut Registry) {
 
     type Measure = fn(&SqlType, Option<i32>) -> Option<i32>;
     let measures: [(&str, Measure); 6] = [
-        ("_pg_char_max_length", |ty, length| length.filter(|_| ty.is_string())),
-        ("_pg_char_octet_length", |ty, length| {
-            (ty.is_string() && *ty != Name).then(|| length.map_or(1 << 30, |length| length.saturating_mul(4)))
+        ("_pg_char_max_length", |ty, modifier| match ty {
+            _ if ty.is_bit_string() => modifier,
+            _ => without_header(modifier).filter(|_| ty.is_string()),
+        }),
+        ("_pg_char_octet_length", |ty, modifier| {
+            (ty.is_string() && *ty != Name)
+                .then(|| without_header(modifier).map_or(1 << 30, |length| length.saturating_mul(4)))
         }),
         ("_pg_numeric_precision", |ty, modifier| match ty {
-            SqlType::Numeric => Some(modifier? >> 16),
+            SqlType::Numeric => Some(without_header(modifier)? >> 16),
             SqlType::Float4 => Some(24),
             SqlType::Float8 => Some(53),
             _ => ty.is_integer().then(|| i32::from(ty.catalog_length()) * 8),
@@ -68,19 +72,27 @@ pub fn register(functions: &mut Registry) {
             _ => (ty.is_integer() || matches!(ty, SqlType::Float4 | SqlType::Float8)).then_some(2),
         }),
         ("_pg_numeric_scale", |ty, modifier| match ty {
-            SqlType::Numeric => Some(modifier? & 0xffff),
+            SqlType::Numeric => Some(without_header(modifier)? & 0xffff),
             _ => ty.is_integer().then_some(0),
         }),
-        ("_pg_datetime_precision", |ty, _| match ty {
+        ("_pg_datetime_precision", |ty, modifier| match ty {
             SqlType::Date => Some(0),
-            _ => matches!(ty, SqlType::Time | SqlType::Timestamp | Timestamptz | SqlType::Interval).then_some(6),
+            SqlType::Time | SqlType::Timetz | SqlType::Timestamp | Timestamptz | SqlType::Interval => {
+                let rounding = modifier.and_then(|modifier| crate::Rounding::from_modifier(ty, modifier));
+                Some(rounding.and_then(crate::Rounding::second_digits).unwrap_or(crate::MAX_SECOND_DIGITS))
+            }
+            _ => None,
         }),
     ];
     for (name, measure) in measures {
-        let of =
-            move |oid: u32, modifier: i32| measure(&SqlType::from_oid(oid)?, (modifier >= 4).then(|| modifier - 4));
+        let of = move |oid: u32, modifier: i32| measure(&SqlType::from_oid(oid)?, (modifier >= 0).then_some(modifier));
         functions
             .scalar(name, "As `information_schema.columns` gives it, for a type and modifier.")
             .overload(rowwise(of));
     }
+}
+
+/// The modifiers of strings and of `numeric` count the four bytes of a value's header.
+fn without_header(modifier: Option<i32>) -> Option<i32> {
+    modifier.map(|modifier| modifier - 4).filter(|&rest| rest >= 0)
 }

@@ -72,7 +72,11 @@ fn null_if(call: &Call) -> Result<Expr> {
             crate::cast::coerce(call.args[0].clone(), &SqlType::Numeric, CastContext::Implicit, call.env)?
         }
         (own, SqlType::Float4 | SqlType::Float8) if *own != SqlType::Float4 => left.clone(),
-        (SqlType::Unknown, _) => left.clone(),
+        (SqlType::Unknown, _) | (SqlType::Time, SqlType::Timetz) => left.clone(),
+        (SqlType::Cidr, _) => cast(left.clone(), &SqlType::Inet, CastContext::Implicit, call.env)?,
+        (SqlType::Bit(_), SqlType::Varbit(_)) => {
+            cast(left.clone(), &SqlType::Varbit(None), CastContext::Implicit, call.env)?
+        }
         (SqlType::Varchar(_), _) | (SqlType::Bpchar(_), SqlType::Text) => {
             cast(call.args[0].clone(), &SqlType::Text, CastContext::Implicit, call.env)?
         }

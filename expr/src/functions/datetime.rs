@@ -109,7 +109,7 @@ fn keeps_order(call: &Call) -> bool {
     }
 }
 
-fn offset_zone(offset: Interval) -> Result<Zone> {
+pub(super) fn offset_zone(offset: Interval) -> Result<Zone> {
     match i32::try_from(offset.micros / MICROS_PER_SECOND) {
         Ok(seconds) if offset.months == 0 && offset.days == 0 => Ok(Zone::fixed(seconds)),
         _ => bail!(INVALID_PARAMETER_VALUE, "interval time zone must not include months or days"),
@@ -117,7 +117,7 @@ fn offset_zone(offset: Interval) -> Result<Zone> {
 }
 
 /// Halves go away from zero.
-fn round_micros(micros: i64, digits: i32) -> i64 {
+pub(super) fn round_micros(micros: i64, digits: i32) -> i64 {
     let unit = 10i64.pow(6 - digits.clamp(0, 6) as u32);
     micros.saturating_add(micros.signum() * (unit / 2)) / unit * unit
 }

@@ -6,7 +6,7 @@ use super::date_kernels::{by_day, of_dates, of_micros};
 use super::scalar::Adapted;
 use crate::cast::{CastContext, cast};
 use crate::temporal::{
-    Civil, Date, JULIAN_EPOCH, MICROS_PER_DAY, MICROS_PER_HOUR, Time, Timestamp, Timestamptz, Unit, Zone,
+    Civil, Date, JULIAN_EPOCH, MICROS_PER_DAY, MICROS_PER_HOUR, Time, Timestamp, Timestamptz, Timetz, Unit, Zone,
 };
 use crate::{Column, Environment, Error, Expr, Interval, Numeric, Result, SqlType, Value, error};
 
@@ -23,7 +23,7 @@ pub fn register(functions: &mut Registry) {
             functions.more("date_part").overload(rowwise(float).linear().safe_when(has_field::<$ty>).special(at_midnight));
         )*};
     }
-    fields_of!(Date, Time, Timestamp, Timestamptz, Interval);
+    fields_of!(Date, Time, Timetz, Timestamp, Timestamptz, Interval);
 
     let in_zone = |name: &Field, at: Timestamptz, zone: &Zone| {
         let truncated = name.truncate(zone.local(at)?, &SqlType::Timestamptz)?;
@@ -127,7 +127,10 @@ impl Field {
         let Some(positive) = value.infinity() else {
             return value.field(unit, &context.env).ok_or_else(refused).map(Some);
         };
-        T::ZERO.field(unit, &context.env).ok_or_else(refused)?;
+        // An infinite timestamp has NULL even for the fields of a zone, which a finite one refuses.
+        if context.types[1] != SqlType::Timestamp || unit < Unit::Timezone {
+            T::ZERO.field(unit, &context.env).ok_or_else(refused)?;
+        }
         let grows = match unit {
             Unit::Year
             | Unit::Decade
@@ -299,6 +302,24 @@ impl Fields for Time {
             Unit::Hour => whole(self.hour()),
             Unit::Epoch => Some(Numeric::new(self.0.into(), 6)),
             _ => None,
+        }
+    }
+}
+
+impl Fields for Timetz {
+    const ZERO: Timetz = Timetz::UTC_MIDNIGHT;
+
+    fn infinity(self) -> Option<bool> {
+        None
+    }
+
+    fn field(self, unit: Unit, env: &Environment) -> Option<Numeric> {
+        match unit {
+            Unit::Epoch => Some(Numeric::new(self.utc_micros().into(), 6)),
+            Unit::Timezone => whole(self.offset()),
+            Unit::TimezoneHour => whole(self.offset() / 3600),
+            Unit::TimezoneMinute => whole(self.offset() / 60 % 60),
+            _ => self.time().field(unit, env),
         }
     }
 }

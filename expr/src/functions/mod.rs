@@ -8,6 +8,7 @@ mod arithmetic;
 mod array_queries;
 mod arrays;
 mod binary;
+mod bits;
 mod calendar;
 mod call;
 mod catalog;
@@ -25,12 +26,14 @@ mod json;
 mod like;
 mod list_kernels;
 mod mathematics;
+mod network;
 pub(crate) mod numeric_kernels;
 mod ordered_set;
 mod overload;
 mod own;
 mod quotients;
 mod quoting;
+mod ranges;
 mod records;
 #[cfg(test)]
 mod reference;
@@ -47,11 +50,13 @@ mod strings;
 mod system;
 mod templates;
 mod text;
+mod timetz;
 mod trigonometry;
 mod uuid;
 
 use std::sync::LazyLock;
 
+pub(crate) use adapter::MAX_BYTES;
 pub use adapter::single_row;
 pub use arrays::{array_constructor, compare_any};
 pub use extensions::EXTENSIONS;
@@ -84,16 +89,20 @@ const FAMILIES: &[Family] = &[
     ("Strings", text::register),
     ("Strings", quoting::register),
     ("Binary strings", binary::register),
+    ("Bit strings", bits::register),
     ("Patterns", like::register),
     ("Patterns", regexp::register),
     ("Dates and times", datetime::register),
     ("Dates and times", extract::register),
     ("Dates and times", calendar::register),
+    ("Dates and times", timetz::register),
     ("Formatting", templates::register),
     ("Arrays", arrays::register),
     ("Arrays", array_queries::register),
     ("JSON", json::register),
     ("UUIDs", uuid::register),
+    ("Network addresses", network::register),
+    ("Ranges", ranges::register),
     ("Series", series::register),
     ("Aggregates", statistics::register),
     ("Aggregates", combining::register),

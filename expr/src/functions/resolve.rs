@@ -37,9 +37,11 @@ impl Registry {
         let overload = self.choose(name, &args)?;
         args.extend((args.len()..overload.params.len()).filter_map(|position| default(overload, position)));
         let element = element_type(overload, &args)?;
+        let range = range_type(overload, args.iter().map(Expr::ty)).cloned();
         let declared = |param: &Param| match param {
             Param::Exact(ty) => ty.clone(),
             Param::Array => SqlType::array(element.clone()),
+            Param::Range if let Some(range) = &range => range.clone(),
             _ => element.clone(),
         };
         let convert = |(position, arg): (usize, Expr)| match param(overload, position) {
@@ -96,6 +98,9 @@ fn param(overload: &Overload, position: usize) -> &Param {
 
 /// The type that the polymorphic parameters agree on.
 fn element_type(overload: &Overload, args: &[Expr]) -> Result<SqlType> {
+    if let Some(subtype) = range_type(overload, args.iter().map(Expr::ty)).and_then(SqlType::subtype) {
+        return Ok(subtype.ty().clone());
+    }
     let types: Vec<_> = args.iter().map(|arg| arg.ty().clone()).collect();
     let known: Vec<_> = element_types(overload, &types).collect();
     if overload.params.contains(&Param::Array)
@@ -117,11 +122,20 @@ fn element_types<'a>(overload: &'a Overload, types: &'a [SqlType]) -> impl Itera
     })
 }
 
+/// The first range among the arguments of an overload's `Range` parameters.
+fn range_type<'a>(overload: &Overload, types: impl IntoIterator<Item = &'a SqlType>) -> Option<&'a SqlType> {
+    let mut pairs = overload.params.iter().zip(types);
+    pairs.find(|(param, ty)| **param == Param::Range && ty.subtype().is_some()).map(|(_, ty)| ty)
+}
+
 fn accepts(overload: &Overload, types: &[SqlType]) -> bool {
+    let range = range_type(overload, types);
     let fits = |(position, ty): (usize, &SqlType)| match param(overload, position) {
         Param::Exact(wanted) => context_needed(ty, wanted) == Some(CastContext::Implicit),
         Param::Array => matches!(ty, SqlType::Array(_) | SqlType::Unknown),
         Param::NonArray => ty.element().is_none(),
+        Param::Range => range.is_some_and(|range| ty == range || *ty == SqlType::Unknown),
+        Param::Element if let Some(SqlType::Range(subtype)) = range => ty == subtype.ty() || *ty == SqlType::Unknown,
         Param::Element => ty.element().is_none() || !overload.params.contains(&Param::Array),
         Param::Any | Param::Uncast => true,
     };

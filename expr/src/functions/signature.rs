@@ -48,6 +48,8 @@ pub enum Param {
     /// One type in all of a call's `Element`s and `Array`s, to which each is cast.
     Element,
     Array,
+    /// One range type in all of a call's `Range`s. Its `Element`s must then have just the type of the bounds.
+    Range,
 }
 
 impl From<SqlType> for Param {
@@ -64,6 +66,7 @@ impl fmt::Display for Param {
             Param::NonArray => "anynonarray",
             Param::Element => "anyelement",
             Param::Array => "anyarray",
+            Param::Range => "anyrange",
         })
     }
 }

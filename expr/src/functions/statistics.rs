@@ -110,11 +110,16 @@ pub fn register(functions: &mut Registry) {
 type OfType = fn(&SqlType) -> AggregateFunction;
 
 fn extreme(call: &Call, of_type: OfType) -> Result<AggregateFunction> {
-    let unordered = matches!(call.ty, SqlType::Bool | SqlType::Jsonb | SqlType::Uuid);
+    let unordered = matches!(call.ty, SqlType::Bool | SqlType::Jsonb | SqlType::Uuid | SqlType::Range(_))
+        || call.ty.is_bit_string();
     if unordered || comparison_key(call.args[0].clone(), call.env).is_err() {
         bail!(UNDEFINED_FUNCTION, "function {}({}) does not exist", call.name, call.ty);
     }
-    let ty = if matches!(call.ty, SqlType::Varchar(_) | SqlType::Name) { SqlType::Text } else { call.ty.clone() };
+    let ty = match &call.ty {
+        SqlType::Varchar(_) | SqlType::Name => SqlType::Text,
+        SqlType::Cidr => SqlType::Inet,
+        other => other.clone(),
+    };
     Ok(AggregateFunction { ty, ..of_type(&call.ty) })
 }
 

@@ -69,6 +69,11 @@ fn is_window_function(name: &str) -> bool {
     WINDOW_FUNCTIONS.iter().any(|function| function.name() == name)
 }
 
+fn has_unary_overload(name: &str) -> bool {
+    let overloads = registry().get(name).map_or(&[][..], |entry| &entry.overloads);
+    overloads.iter().any(|overload| overload.params.len() - overload.defaults.len() <= 1)
+}
+
 pub fn kind_of(name: &str) -> Option<Kind> {
     registry().get(name).map(|entry| entry.kind).filter(|&kind| kind != Kind::Internal)
 }
@@ -200,15 +205,15 @@ impl<'a> Analyzer<'a> {
                 let args = self.unified(args, &name.to_uppercase(), scales)?;
                 self.function(name, args)
             }
-            ("current_timestamp" | "localtime" | "localtimestamp", _, 1) => {
+            ("current_time" | "current_timestamp" | "localtime" | "localtimestamp", _, 1) => {
                 self.function("round_seconds", vec![self.function(name, Vec::new())?, args.remove(0)])
             }
             ("round", ..) => Ok(self.with_fixed_scale(self.function(name, args)?)),
-            ("current_time", None, _) => Err(Error::unsupported("type time with time zone")),
             // A type's name serves as a cast, as in `date(x)`.
-            (_, None, 1)
-                if let Some(ty) =
-                    SqlType::from_catalog_name(name).filter(|ty| context_needed(args[0].ty(), ty).is_some()) =>
+            (.., 1)
+                if !has_unary_overload(name)
+                    && let Some(ty) =
+                        SqlType::from_catalog_name(name).filter(|ty| context_needed(args[0].ty(), ty).is_some()) =>
             {
                 coerce(args.remove(0), &ty, CastContext::Explicit, self.env)
             }
@@ -266,9 +271,9 @@ impl<'a> Analyzer<'a> {
 
 /// Functions of PostgreSQL that Veer lacks, most because it lacks their types.
 const MISSING_FUNCTIONS: &str = "\
-    daitch_mokotoff daterange hashtext int4range int8range json_populate_record json_populate_recordset jsonb_populate_record \
-    jsonb_populate_recordset numrange phraseto_tsquery plainto_tsquery range_agg set_limit setseed timeofday \
-    to_ascii to_tsquery to_tsvector tsrange tstzrange txid_current websearch_to_tsquery xmlagg xpath";
+    daitch_mokotoff datemultirange hashtext int4multirange int8multirange json_populate_record json_populate_recordset jsonb_populate_record \
+    jsonb_populate_recordset multirange nummultirange phraseto_tsquery plainto_tsquery range_agg set_limit setseed timeofday \
+    to_ascii to_tsquery to_tsvector tsmultirange tstzmultirange txid_current websearch_to_tsquery xmlagg xpath";
 
 pub fn unknown_function(name: &str, args: &[Expr]) -> Error {
     if MISSING_FUNCTIONS.split(' ').any(|missing| missing == name) {

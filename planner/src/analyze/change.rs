@@ -192,7 +192,7 @@ impl<'a> Analyzer<'a> {
         let target = self.changed_table()?;
         let plan = match (rows, &target.given_rows) {
             (Some(rows), _) => self.rows_for(rows, &self.inserted_columns(names)?)?,
-            (None, Some(given)) => Plan::scan(given, "stdin"),
+            (None, Some(given)) => self.stored_columns(&Plan::scan(given, "stdin"), &self.inserted_columns(names)?)?,
             (None, None) => Plan::one_row(),
         };
         let values = self.inserted(names, plan.columns().iter().map(Expr::from).collect())?;

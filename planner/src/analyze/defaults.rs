@@ -32,10 +32,13 @@ pub fn lasting_default(column: &ColumnShape, catalog: &dyn Catalog, env: &Enviro
         (ExprKind::Literal(Literal::String(_)), Some(value)) => {
             let text = to_text(value, &column.ty, &Environment::default()).replace('\'', "''");
             let ty = column.ty.unmodified();
-            Fill::Expression(format!(
-                "'{text}'::{}",
-                if let SqlType::Bpchar(_) = ty { "bpchar".to_owned() } else { ty.to_string() }
-            ))
+            // SQL's own names for these imply a length of 1.
+            let name = match ty.element().unwrap_or(&ty) {
+                SqlType::Bpchar(_) => ty.to_string().replace("character", "bpchar"),
+                SqlType::Bit(_) => ty.to_string().replace("bit", "\"bit\""),
+                _ => ty.to_string(),
+            };
+            Fill::Expression(format!("'{text}'::{name}"))
         }
         _ => column.fill.clone(),
     })

@@ -98,6 +98,13 @@ impl<'a> Analyzer<'a> {
             Literal::Null => Expr::null(SqlType::Unknown),
             Literal::Boolean(value) => Expr::boolean(*value),
             Literal::String(text) => Expr::literal(Value::text(text), SqlType::Unknown),
+            Literal::Bits { prefix, digits } => {
+                let ty = SqlType::Bit(None);
+                Expr::literal(
+                    veer_expr::format::parse_text(&format!("{prefix}{digits}"), &ty, &Default::default())?,
+                    ty,
+                )
+            }
             Literal::Number(digits) => {
                 let whole = |ty: SqlType| {
                     Some(Expr::literal(Value::int(veer_expr::format::parse_integer(digits, &ty).ok()?), ty))

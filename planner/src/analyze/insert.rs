@@ -4,6 +4,7 @@ use veer_expr::cast::{CastContext, Scales, cast, context_needed};
 use veer_expr::{ColumnShape, Error, Expr, Result, error};
 
 use super::tail::Tail;
+use super::types::{read_by_fields, rounded};
 use super::{Analyzer, At, output};
 use crate::Plan;
 use crate::parse::ast::{self, BodyKind, ExprKind};
@@ -26,6 +27,16 @@ impl<'a> Analyzer<'a> {
         Ok(relation.plan.project(outputs.collect::<Result<_>>()?))
     }
 
+    /// The rows of COPY, which have the types of `targets` but are not rounded yet.
+    pub fn stored_columns(&self, rows: &Plan, targets: &[ColumnShape]) -> Result<Plan> {
+        let outputs = rows
+            .columns()
+            .iter()
+            .zip(targets)
+            .map(|(column, target)| Ok(output(column.name(), self.stored_as(column.into(), Some(target))?)));
+        Ok(rows.project(outputs.collect::<Result<_>>()?))
+    }
+
     /// A row of VALUES, each item in the type of its column.
     pub fn stored_row(&mut self, row: &'a [ast::Expr], targets: &[ColumnShape]) -> Result<Vec<(String, Expr)>> {
         let item = |(index, written): (usize, &'a ast::Expr)| {
@@ -43,12 +54,16 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn stored_as(&self, value: Expr, target: Option<&ColumnShape>) -> Result<Expr> {
-        let ColumnShape { name, ty, .. } =
+        let ColumnShape { name, ty, rounding, .. } =
             target.ok_or_else(|| error!(SYNTAX_ERROR, "INSERT has more expressions than target columns"))?;
         if context_needed(value.ty(), ty).is_none_or(|needed| needed > CastContext::Assignment) {
             let problem = format!("column \"{name}\" is of type {ty} but expression is of type {}", value.ty());
             return Err(Error::new(veer_expr::SqlState::DATATYPE_MISMATCH, problem));
         }
-        cast(value, ty, CastContext::Assignment, self.env)
+        let value = cast(read_by_fields(value, *rounding, self.env)?, ty, CastContext::Assignment, self.env)?;
+        match rounding {
+            Some(rounding) => rounded(value, *rounding, self.env),
+            None => Ok(value),
+        }
     }
 }

@@ -69,6 +69,7 @@ pub use self::files::stored_as;
 pub use self::inlining::{FunctionTypes, check_function};
 use self::scope::Level;
 use self::settings::SettingsUse;
+pub use self::types::column_rounding;
 use crate::parse::Query;
 use crate::{Catalog, Input, Origin, Plan};
 

@@ -18,12 +18,13 @@ pub struct SettingsUse {
 impl SettingsUse {
     pub fn note_type(&mut self, ty: &SqlType) {
         match ty {
-            SqlType::Date | SqlType::Time | SqlType::Timestamp | SqlType::Timestamptz => {
+            SqlType::Date | SqlType::Time | SqlType::Timetz | SqlType::Timestamp | SqlType::Timestamptz => {
                 self.bind(&["TimeZone", "DateStyle"]);
             }
             SqlType::Interval => self.bind(&["IntervalStyle"]),
             SqlType::Float4 | SqlType::Float8 => self.bind(&["extra_float_digits"]),
             SqlType::Bytea => self.bind(&["bytea_output"]),
+            SqlType::Range(subtype) => self.note_type(subtype.ty()),
             SqlType::Array(element) => self.note_type(element),
             SqlType::Record(fields) => {
                 for field in fields.iter() {

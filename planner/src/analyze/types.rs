@@ -1,31 +1,33 @@
 //! Type names, and explicit casts to them.
 
 use veer_expr::cast::{CastContext, cast, coerce, try_cast};
-use veer_expr::format::{IntervalFields, parse_styled_interval};
+use veer_expr::format::parse_for_rounding;
 use veer_expr::temporal::Unit;
-use veer_expr::{Environment, Error, Expr, MAX_DECIMAL_DIGITS, Result, SqlType, Value, bail, error, functions};
+use veer_expr::{
+    Environment, Error, Expr, MAX_DECIMAL_DIGITS, MAX_SECOND_DIGITS, Result, Rounding, SqlType, Value, bail, error,
+    functions,
+};
 
 use super::{Analyzer, At};
+use crate::parse::ColumnDefinition;
 use crate::parse::ast::{self, CastKind, ExprKind, TypeName};
 
 const MAX_STRING_LENGTH: i32 = 10 << 20;
+const MAX_BITS: i32 = 8 * MAX_STRING_LENGTH;
 const MAX_NUMERIC_PRECISION: i32 = 1000;
 
 /// PostgreSQL's types that Veer lacks.
 #[rustfmt::skip]
 const MISSING_TYPES: &[&str] = &[
-    "anyarray", "anycompatible", "anyelement", "bit", "box", "cidr", "circle", "daterange", "inet", "int4range", "int8range", "line", "lseg", "macaddr",
-    "macaddr8", "money", "numrange", "path", "pg_lsn", "point", "polygon", "record", "regconfig", "regoper", "regoperator",
-    "tid", "timetz", "trigger", "tsquery", "tsrange", "tstzrange", "tsvector", "varbit", "xid8", "xml",
+    "anyarray", "anycompatible", "anyelement", "anyrange", "box", "circle", "datemultirange", "int4multirange", "int8multirange", "line", "lseg",
+    "macaddr", "macaddr8", "money", "nummultirange", "path", "pg_lsn", "point", "polygon", "record", "regconfig", "regoper", "regoperator",
+    "tid", "trigger", "tsmultirange", "tsquery", "tstzmultirange", "tsvector", "xid8", "xml",
 ];
 
-/// A type, with the modifiers that [`SqlType`] doesn't hold. Functions apply those after the cast.
+/// A type, with the modifier that [`SqlType`] doesn't hold. Functions apply that after the cast.
 struct Target {
     ty: SqlType,
-    /// An interval's first and last field.
-    fields: Option<[&'static str; 2]>,
-    /// The digits after the seconds; or a precision and a scale that no decimal has.
-    numbers: Vec<i32>,
+    rounding: Option<Rounding>,
 }
 
 impl<'a> Analyzer<'a> {
@@ -60,18 +62,10 @@ impl<'a> Analyzer<'a> {
     }
 
     fn cast_to_target(&mut self, mut value: Expr, target: Target, kind: CastKind) -> Result<Expr> {
-        let Target { ty, fields, numbers } = target;
+        let Target { ty, rounding } = target;
         let attempt = kind == CastKind::TryCast;
         let lenient = Environment { ansi_mode: self.env.ansi_mode && !attempt, ..self.env.clone() };
-        // The fields say how to read a literal: `INTERVAL '1' DAY`.
-        if let (SqlType::Unknown, Some(text), Some([first, last])) =
-            (value.ty(), value.as_literal().and_then(Value::as_text), fields)
-        {
-            let fields = Unit::parse(first).zip(Unit::parse(last)).map(|(first, last)| IntervalFields { first, last });
-            let parsed = parse_styled_interval(text, fields, self.env.for_literals()).map(Value::Interval);
-            value =
-                Expr::literal(if lenient.ansi_mode { parsed? } else { parsed.unwrap_or_default() }, SqlType::Interval);
-        }
+        value = read_by_fields(value, rounding, &lenient)?;
         value = match &ty {
             _ if attempt => try_cast(value, &ty, self.env)?,
             SqlType::Numeric if *value.ty() != SqlType::Unknown || value.as_literal().is_some() => {
@@ -79,26 +73,52 @@ impl<'a> Analyzer<'a> {
             }
             _ => cast(value, &ty, CastContext::Explicit, self.env)?,
         };
-        if let Some([_, last]) = fields
-            && last != "second"
-        {
-            value = self.function("interval_to", vec![value, Expr::literal(Value::text(last), SqlType::Text)])?;
-        }
         if matches!(ty.element().unwrap_or(&ty), SqlType::Decimal { .. }) {
             self.declared_decimals.push(value.clone());
         }
-        if numbers.is_empty() {
-            return Ok(if ty == SqlType::Numeric { value } else { self.with_fixed_scale(value) });
+        match rounding {
+            Some(rounding) => rounded(value, rounding, &lenient),
+            None => Ok(if ty == SqlType::Numeric { value } else { self.with_fixed_scale(value) }),
         }
-        let numbers = numbers.into_iter().map(|number| Expr::literal(Value::int(number), SqlType::Int4));
-        let name = if ty == SqlType::Numeric { "numeric_field" } else { "round_seconds" };
-        functions::call(name, [value].into_iter().chain(numbers).collect(), &lenient)
     }
+}
+
+/// An interval's fields say how to read a quoted literal: `INTERVAL '1' DAY`. Any other value stays as it is.
+pub fn read_by_fields(value: Expr, rounding: Option<Rounding>, env: &Environment) -> Result<Expr> {
+    match (value.ty(), value.as_literal().and_then(Value::as_text)) {
+        (SqlType::Unknown, Some(text)) if rounding.and_then(Rounding::fields).is_some() => {
+            let parsed = parse_for_rounding(text, &SqlType::Interval, rounding, env.for_literals());
+            Ok(Expr::literal(if env.ansi_mode { parsed? } else { parsed.unwrap_or_default() }, SqlType::Interval))
+        }
+        _ => Ok(value),
+    }
+}
+
+/// `value` has the type that `rounding` belongs to.
+pub fn rounded(mut value: Expr, rounding: Rounding, env: &Environment) -> Result<Expr> {
+    let integer = |number: i32| Expr::literal(Value::int(number), SqlType::Int4);
+    if let Rounding::Numeric { precision, scale } = rounding {
+        return functions::call("numeric_field", vec![value, integer(precision), integer(scale)], env);
+    }
+    if let Some([_, last]) = rounding.field_names()
+        && last != "second"
+    {
+        value = functions::call("interval_to", vec![value, Expr::literal(Value::text(last), SqlType::Text)], env)?;
+    }
+    match rounding.second_digits() {
+        Some(digits @ ..MAX_SECOND_DIGITS) => functions::call("round_seconds", vec![value, integer(digits)], env),
+        _ => Ok(value),
+    }
+}
+
+/// What a table's column does to the values that are stored in it.
+pub fn column_rounding(column: &ColumnDefinition) -> Result<Option<Rounding>> {
+    Ok(target(column.type_name())?.rounding)
 }
 
 pub fn plain_type(written: &TypeName) -> Result<SqlType> {
     match target(written)? {
-        Target { ty, fields, numbers } if fields.is_none() && numbers.is_empty() => Ok(ty),
+        Target { ty, rounding: None } => Ok(ty),
         Target { ty, .. } => Err(Error::unsupported(format_args!("a column of type {ty} with these modifiers"))),
     }
 }
@@ -114,7 +134,7 @@ fn target(written: &TypeName) -> Result<Target> {
     if !written.is_array {
         return Ok(target);
     }
-    if target.fields.is_some() || !target.numbers.is_empty() {
+    if target.rounding.is_some() {
         return Err(Error::unsupported(format_args!("an array of {} with these modifiers", target.ty)));
     }
     Ok(Target { ty: SqlType::array(target.ty), ..target })
@@ -138,7 +158,7 @@ fn named_target(written: &TypeName, schema: Option<&str>) -> Result<Target> {
         }
         bail!(UNDEFINED_OBJECT, "type \"{name}\" does not exist");
     };
-    let fields = written.fields;
+    let fields = written.fields.and_then(|[first, last]| Some([Unit::parse(first)?, Unit::parse(last)?]));
     let mut numbers = Vec::<i32>::new();
     for digits in &written.modifiers {
         numbers.push(digits.parse().map_err(|_| error!(INVALID_PARAMETER_VALUE, "invalid type modifier {digits}"))?);
@@ -146,8 +166,15 @@ fn named_target(written: &TypeName, schema: Option<&str>) -> Result<Target> {
     if ty == SqlType::Numeric && numbers.len() == 1 {
         numbers.push(0);
     }
+    let has_seconds = matches!(ty, SqlType::Time | SqlType::Timetz | SqlType::Timestamp | SqlType::Timestamptz);
+    let with_rounding = |rounding| Ok(Target { ty: ty.clone(), rounding: Some(rounding) });
     let ty = match (&ty, &numbers[..]) {
+        (_, []) if fields.is_some() => return with_rounding(Rounding::Interval { fields, digits: None }),
         (_, []) => ty,
+        (SqlType::Bit(_) | SqlType::Varbit(_), &[length @ 1..=MAX_BITS]) => ty.with_length(Some(length as u32)),
+        (SqlType::Bit(_) | SqlType::Varbit(_), _) => {
+            bail!(INVALID_PARAMETER_VALUE, "length for type {ty} must be from 1 to {MAX_BITS}")
+        }
         (SqlType::Varchar(_), &[length @ 1..=MAX_STRING_LENGTH]) => SqlType::Varchar(Some(length as u32)),
         (SqlType::Bpchar(_), &[length @ 1..=MAX_STRING_LENGTH]) => SqlType::Bpchar(Some(length as u32)),
         (SqlType::Varchar(_) | SqlType::Bpchar(_), _) => {
@@ -158,14 +185,19 @@ fn named_target(written: &TypeName, schema: Option<&str>) -> Result<Target> {
         {
             SqlType::Decimal { precision: precision as u8, scale: scale as u8 }
         }
-        (SqlType::Numeric, &[1..=MAX_NUMERIC_PRECISION, -1000..=1000])
-        | (SqlType::Time | SqlType::Timestamp | SqlType::Timestamptz | SqlType::Interval, &[0..=i32::MAX]) => {
-            return Ok(Target { ty, fields, numbers });
+        (SqlType::Numeric, &[precision @ 1..=MAX_NUMERIC_PRECISION, scale @ -1000..=1000]) => {
+            return with_rounding(Rounding::Numeric { precision, scale });
         }
-        (SqlType::Numeric | SqlType::Time | SqlType::Timestamp | SqlType::Timestamptz | SqlType::Interval, _) => {
+        (SqlType::Interval, &[digits @ 0..=i32::MAX]) => {
+            return with_rounding(Rounding::Interval { fields, digits: Some(digits.min(MAX_SECOND_DIGITS)) });
+        }
+        (_, &[digits @ 0..=i32::MAX]) if has_seconds => {
+            return with_rounding(Rounding::Seconds(digits.min(MAX_SECOND_DIGITS)));
+        }
+        _ if has_seconds || matches!(ty, SqlType::Numeric | SqlType::Interval) => {
             bail!(INVALID_PARAMETER_VALUE, "precision or scale is out of range for type {ty}")
         }
         _ => bail!(SYNTAX_ERROR, "type modifier is not allowed for type \"{name}\""),
     };
-    Ok(Target { ty, fields, numbers: Vec::new() })
+    Ok(Target { ty, rounding: None })
 }

@@ -224,6 +224,7 @@ impl<'a> Analyzer<'a> {
                 Value::Null => bail!(NULL_VALUE_NOT_ALLOWED, "frame offset must not be null"),
                 Value::Float(value) => *value < 0.0 || value.is_nan(),
                 Value::Numeric(value) => value.signum() < 0 || value.is_nan(),
+                Value::Interval(value) if *ty == SqlType::Timetz => value.micros < 0,
                 Value::Interval(value) => *value < Interval::default(),
                 other => other.as_int() < Some(0),
             };
@@ -231,6 +232,13 @@ impl<'a> Analyzer<'a> {
                 bail!(INVALID_PRECEDING_OR_FOLLOWING_SIZE, "invalid preceding or following size in window function");
             }
             offset = Expr::literal(value, offset.ty().clone());
+        }
+        if *ty == SqlType::Timetz {
+            let name = if following == key.order.descending { "timetz_preceding" } else { "timetz_following" };
+            return Ok(FrameBound::Value {
+                key: key.expr.clone(),
+                limit: self.function(name, vec![key.expr.clone(), offset])?,
+            });
         }
         let widened = coerce(key.expr.clone(), &wide, CastContext::Implicit, self.env)?;
         let limit = self.function(if following == key.order.descending { "-" } else { "+" }, vec![widened, offset])?;

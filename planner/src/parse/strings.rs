@@ -15,6 +15,8 @@ use std::ops::Range;
 use veer_expr::format::checked_text;
 use veer_expr::{Error, Result, bail, error, interrupt};
 
+pub const OPERATOR_CHARACTERS: &str = "+-*/<>=~!@#%^&|`?";
+
 pub struct Literal {
     /// Its bytes in the text, with its prefix and all its parts.
     pub range: Range<usize>,
@@ -27,6 +29,10 @@ pub enum Kind {
     Plain,
     /// `N'a'`, which is a `char`.
     National,
+    /// `B'101'`
+    Binary,
+    /// `X'1f'`
+    Hexadecimal,
     /// `E'\n'`
     Escaped,
     /// `U&'\000a'`
@@ -35,6 +41,8 @@ pub enum Kind {
     UnicodeName,
     /// It has no value. sqlparser would take the start of one for the end of an operator, as in `a ||/* b */ c`.
     Comment,
+    /// Operators with `&>` in them, after which sqlparser would swallow a character.
+    Operators,
 }
 
 /// The first string or comment from the byte `start` on, which lies between tokens.
@@ -46,6 +54,8 @@ pub fn next_literal(text: &str, mut start: usize) -> Result<Option<Literal>> {
         let (kind, prefix) = match rest.as_bytes() {
             [b'\'', ..] => (Kind::Plain, 0),
             [b'n' | b'N', b'\'', ..] => (Kind::National, 1),
+            [b'b' | b'B', b'\'', ..] => (Kind::Binary, 1),
+            [b'x' | b'X', b'\'', ..] => (Kind::Hexadecimal, 1),
             [b'e' | b'E', b'\'', ..] => (Kind::Escaped, 1),
             [b'u' | b'U', b'&', b'\'', ..] => (Kind::Unicode, 2),
             [b'u' | b'U', b'&', b'"', ..] => (Kind::UnicodeName, 2),
@@ -53,6 +63,18 @@ pub fn next_literal(text: &str, mut start: usize) -> Result<Option<Literal>> {
                 let unclosed = || error!(SYNTAX_ERROR, "unterminated /* comment").at(position());
                 let range = start..start + comment_length(rest).ok_or_else(unclosed)?;
                 return Ok(Some(Literal { range, kind: Kind::Comment, value: String::new() }));
+            }
+            [first, ..] if OPERATOR_CHARACTERS.as_bytes().contains(first) => {
+                let run = operator_run(rest);
+                if run.contains("&>") {
+                    return Ok(Some(Literal {
+                        range: start..start + run.len(),
+                        kind: Kind::Operators,
+                        value: run.to_owned(),
+                    }));
+                }
+                start += run.len();
+                continue;
             }
             _ => {
                 start += other_token_length(rest);
@@ -65,6 +87,14 @@ pub fn next_literal(text: &str, mut start: usize) -> Result<Option<Literal>> {
     Ok(None)
 }
 
+/// The operator characters that start `text`, up to any comment.
+fn operator_run(text: &str) -> &str {
+    let is_part = |rest: &[u8]| {
+        OPERATOR_CHARACTERS.as_bytes().contains(&rest[0]) && !matches!(rest, [b'-', b'-', ..] | [b'/', b'*', ..])
+    };
+    &text[..(0..text.len()).take_while(|&at| is_part(&text.as_bytes()[at..])).count()]
+}
+
 fn is_name_part(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
@@ -74,7 +104,6 @@ fn other_token_length(text: &str) -> usize {
     let through = |from: usize, end: &str| text[from..].find(end).map_or(text.len(), |at| from + at + end.len());
     match text.as_bytes() {
         [b'"', ..] => through(1, "\""),
-        [b'b' | b'B' | b'x' | b'X', b'\'', ..] => through(2, "'"),
         [b'$', rest @ ..] => {
             let tag = rest.iter().take_while(|&&byte| is_name_part(byte)).count();
             let is_quote = rest.get(tag) == Some(&b'$') && !rest[0].is_ascii_digit();

@@ -11,15 +11,13 @@ use veer_expr::modifier::MAX_NAME_BYTES;
 use veer_expr::{Result, error};
 
 use super::ast;
-use super::strings::{Kind, Literal, next_literal};
-
-const OPERATOR_CHARACTERS: &str = "+-*/<>=~!@#%^&|`?";
+use super::strings::{Kind, Literal, OPERATOR_CHARACTERS, next_literal};
 
 /// The texts within `/*+ … */` comments, by the position of the SELECT that they follow.
 pub type HintComments = HashMap<usize, Vec<String>>;
 
 pub struct Tokens {
-    /// Without whitespace. Strings are all [`Token::EscapedStringLiteral`], and operators other than `*` and `=>` all
+    /// Without whitespace. Character strings are all [`Token::EscapedStringLiteral`], and operators other than `*` and `=>` all
     /// [`Token::CustomBinaryOperator`].
     pub tokens: Vec<TokenWithSpan>,
     pub hint_comments: HintComments,
@@ -67,7 +65,13 @@ pub fn tokenize(text: &str) -> Result<Tokens> {
                 }
                 continue;
             }
+            Kind::Operators => {
+                split_operators(&Vec::from_iter(value.chars()), start, &mut tokens);
+                continue;
+            }
             Kind::UnicodeName => name(Word { value, quote_style: Some('"'), keyword: Keyword::NoKeyword }, start)?,
+            Kind::Binary => Token::SingleQuotedByteStringLiteral(value),
+            Kind::Hexadecimal => Token::HexStringLiteral(value),
             _ => Token::EscapedStringLiteral(value),
         };
         tokens.push(TokenWithSpan::new(token, span));

@@ -2,11 +2,13 @@
 
 mod arithmetic;
 pub mod iso;
+mod timetz;
 mod unit;
 mod zone;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub use timetz::Timetz;
 pub use unit::Unit;
 pub use zone::Zone;
 

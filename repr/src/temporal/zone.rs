@@ -130,6 +130,11 @@ impl Zone {
         matches!(self.rules, Rules::Fixed(_))
     }
 
+    /// Whether a time of day in it says nothing without a date, as with `Europe/Paris` but not `CEST` or `Etc/GMT+3`.
+    pub fn needs_date(&self) -> bool {
+        matches!(&self.rules, Rules::Changing(rules) if rules.following(jiff::Timestamp::MIN).next().is_some())
+    }
+
     /// Seconds east of UTC.
     #[inline]
     pub fn offset_at(&self, instant: Timestamptz) -> i32 {

@@ -3,7 +3,9 @@
 mod array;
 mod interval;
 mod json;
+mod network;
 mod numeric;
+mod range;
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
@@ -12,7 +14,9 @@ use std::sync::Arc;
 pub use array::{Array, Dimension};
 pub use interval::Interval;
 pub use json::Json;
+pub use network::{Family, Network};
 pub use numeric::{Numeric, POWERS_OF_TEN};
+pub use range::{Bound, Range, Side};
 
 /// Compares and hashes as SQL groups and sorts: NULL equals itself and is greatest, as is NaN among floats.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +32,7 @@ pub enum Value {
     Numeric(Numeric),
     Interval(Interval),
     Json(Arc<Json>),
+    Range(Arc<Range>),
     Array(Arc<Array>),
     Record(Arc<[Value]>),
 }
@@ -77,6 +82,10 @@ impl Value {
         if let Value::Array(array) = self { Some(array) } else { None }
     }
 
+    pub fn as_range(&self) -> Option<&Range> {
+        if let Value::Range(range) = self { Some(range) } else { None }
+    }
+
     pub fn as_record(&self) -> Option<&[Value]> {
         if let Value::Record(fields) = self { Some(fields) } else { None }
     }
@@ -101,6 +110,7 @@ impl Value {
             Value::Bytes(bytes) => shared(bytes.len()),
             Value::Json(json) => shared(size_of::<Json>()) + json.heap_bytes(),
             Value::Array(array) => shared(size_of::<Array>()) + nested(&array.elements),
+            Value::Range(_) => shared(size_of::<Range>()),
             Value::Record(fields) => nested(fields),
             _ => 0,
         }
@@ -117,7 +127,8 @@ impl Value {
             Value::Json(_) => 6,
             Value::Array(_) => 7,
             Value::Record(_) => 8,
-            Value::Null => 9,
+            Value::Range(_) => 9,
+            Value::Null => 10,
         }
     }
 }
@@ -138,6 +149,7 @@ impl Ord for Value {
                 key(a).cmp(&key(b)).then_with(|| a.cmp(b))
             }
             (Value::Array(a), Value::Array(b)) => a.cmp(b),
+            (Value::Range(a), Value::Range(b)) => a.cmp(b),
             (Value::Record(a), Value::Record(b)) => a.cmp(b),
             _ => self.variant_rank().cmp(&other.variant_rank()),
         }
@@ -171,6 +183,7 @@ impl Hash for Value {
             Value::Interval(value) => value.hash(state),
             Value::Json(value) => value.hash(state),
             Value::Array(value) => value.hash(state),
+            Value::Range(value) => value.hash(state),
             Value::Record(value) => value.hash(state),
         }
     }

@@ -100,7 +100,7 @@ async fn one(session: &mut Session, statement: &Statement, events: &mpsc::Sender
 }
 
 fn column_json(Field { name, ty }: &Field) -> Value {
-    let is_moment = ty.category() == Category::DateTime && *ty != SqlType::Time;
+    let is_moment = ty.category() == Category::DateTime && !matches!(ty, SqlType::Time | SqlType::Timetz);
     json!({ "name": name, "type": ty.to_string(), "isNumber": is_number(ty), "isMoment": is_moment })
 }
 

@@ -2,8 +2,10 @@
 
 use bytes::{Buf, BytesMut};
 use veer_exec::{KeptRows, RowCollector};
-use veer_expr::format::{checked_text, parse_binary, parse_text};
-use veer_expr::{BATCH_ROWS, Batch, Environment, Error, Field, Result, Value, VectorBuilder, bail, error};
+use veer_expr::format::{checked_text, parse_binary, parse_for_rounding};
+use veer_expr::{
+    BATCH_ROWS, Batch, Environment, Error, Field, Result, Rounding, TableShape, Value, VectorBuilder, bail, error,
+};
 use veer_planner::parse::{CopyFormat, CopyOptions, Query};
 
 use super::lines::{Input, Lines};
@@ -22,6 +24,7 @@ pub struct Loader {
     options: CopyOptions,
     env: Environment,
     pub fields: Vec<Field>,
+    roundings: Vec<Option<Rounding>>,
     never_null: Vec<bool>,
     null_if_quoted: Vec<bool>,
     pending: BytesMut,
@@ -36,12 +39,14 @@ pub struct Loader {
 impl Loader {
     pub fn new(
         insertion: Query,
-        fields: Vec<Field>,
+        given: &TableShape,
         options: CopyOptions,
         env: Environment,
         collected: RowCollector,
     ) -> Result<Loader> {
+        let fields = given.fields();
         Ok(Loader {
+            roundings: given.columns.iter().map(|column| column.rounding).collect(),
             never_null: named(&fields, &options.force_not_null)?,
             null_if_quoted: named(&fields, &options.force_null)?,
             pending: BytesMut::new(),
@@ -114,11 +119,12 @@ impl Loader {
             }
             None => {}
         }
-        for ((bytes, field), column) in fields.iter().zip(&self.fields).zip(&mut self.columns) {
+        let targets = self.fields.iter().zip(&self.roundings);
+        for ((bytes, (field, rounding)), column) in fields.iter().zip(targets).zip(&mut self.columns) {
             column.push(&match bytes {
                 None => Value::Null,
                 Some(bytes) if self.options.format == CopyFormat::Binary => parse_binary(bytes, &field.ty, &self.env)?,
-                Some(bytes) => parse_text(checked_text(bytes)?, &field.ty, &self.env)?,
+                Some(bytes) => parse_for_rounding(checked_text(bytes)?, &field.ty, *rounding, &self.env)?,
             });
         }
         self.rows += 1;

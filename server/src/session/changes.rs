@@ -99,13 +99,14 @@ impl Session {
         options: CopyOptions,
     ) -> Result<Outcome> {
         let table = self.writable(name.clone(), "COPY FROM", &["insert"]).await?;
-        let (shape, mut fields) = (table.shape(), table.shape().fields());
+        let mut given = veer_expr::TableShape::clone(table.shape());
         if !columns.is_empty() {
-            fields = shape.positions(&columns, &table.name)?.into_iter().map(|column| fields[column].clone()).collect();
+            let positions = given.positions(&columns, &table.name)?;
+            given.columns = positions.into_iter().map(|column| given.columns[column].clone()).collect();
         }
-        let rows = self.engine.keeper("the rows of COPY", &self.usage()).collector(&table.name, &fields);
+        let rows = self.engine.keeper("the rows of COPY", &self.usage()).collector(&table.name, &given.fields());
         let insertion = Query::insertion(&name, &columns);
-        Ok(Outcome::CopyIn(Loader::new(insertion, fields, options, self.environment()?, rows)?.into()))
+        Ok(Outcome::CopyIn(Loader::new(insertion, &given, options, self.environment()?, rows)?.into()))
     }
 
     pub async fn finish_copy(&mut self, loader: Loader) -> Result<Outcome> {

@@ -107,7 +107,7 @@ fn activity_row(live: &Live) -> Row {
     row! {
         datid: DATABASE_OID, datname: &*live.database, pid: live.process_id, usesysid: role_oid(&live.login.name),
         usename: &live.login.name, application_name: &*activity.application, backend_type: "client backend",
-        client_addr: client.map(|client| client.ip().to_string()), client_port: client.map(|client| client.port()),
+        client_addr: client.map(|client| client.ip()), client_port: client.map(|client| client.port()),
         backend_start: live.started, xact_start: activity.transaction_started, query_start: activity.query_started,
         state_change: activity.state_changed, state: activity.state, query: &*masked(&activity.query),
         wait_event_type: wait_type, wait_event: wait,

@@ -49,6 +49,7 @@ pub fn spark_type(ty: &SqlType) -> Option<String> {
         Bytea | Uuid => "binary",
         Date => "date",
         Char | Interval | Jsonb | JsonPath | Oid | Reg(_) | Void | Array(_) | Record(_) => return None,
+        Bit(_) | Varbit(_) | Inet | Cidr | Timetz | Range(_) => return None,
     };
     Some(name.to_owned())
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec, pod_read_unaligned};
 use bytes::{Buf, BufMut, Bytes};
 use veer_expr::{
-    Array, Batch, Data, Dimension, Error, Interval, Json, Numeric, Result, Strings, Value, Vector, View, with_stack,
+    Array, Batch, Bound, Data, Dimension, Error, Interval, Json, Numeric, Range, Result, Strings, Value, Vector, View,
+    with_stack,
 };
 
 pub fn encode(batch: &Batch, out: &mut Vec<u8>) {
@@ -122,6 +123,16 @@ fn encode_value(value: &Value, out: &mut Vec<u8>) {
             put_header(out, 10, 0);
             encode_value(&json_as_value(json), out);
         }
+        Value::Range(range) => match &**range {
+            Range::Empty => put_header(out, 11, 0),
+            Range::Between { lower, upper } => {
+                put_header(out, 12, 0);
+                for (bound, is_inclusive) in [(lower, range.includes_lower()), (upper, range.includes_upper())] {
+                    encode_value(bound.value().unwrap_or(&Value::Null), out);
+                    out.put_u8(is_inclusive.into());
+                }
+            }
+        },
     }
 }
 
@@ -151,6 +162,12 @@ fn decode_value(bytes: &mut Bytes) -> Result<Value> {
             Array { elements, dimensions: dimensions.map(dimension).collect() }.into()
         }
         10 => Value::Json(value_as_json(&decode_value(bytes)?).into()),
+        11 => Range::Empty.into(),
+        12 => {
+            let lower = Bound::lower(decode_value(bytes)?, bytes.get_u8() != 0);
+            let upper = Bound::upper(decode_value(bytes)?, bytes.get_u8() != 0);
+            Range::Between { lower, upper }.into()
+        }
         _ => return Err(Error::internal("a spill file is damaged")),
     })
 }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use super::Context;
 use crate::functions::Param;
-use crate::temporal::{Date, Time, Timestamp, Timestamptz};
+use crate::temporal::{Date, Time, Timestamp, Timestamptz, Timetz};
 use crate::{
-    Array, Buffer, Column, Data, Environment, Interval, Json, Numeric, Result, SqlType, Strings, Value, Vector,
-    both_valid,
+    Array, Buffer, Column, Data, Environment, Interval, Json, Network, Numeric, Range, Result, SqlType, Strings, Value,
+    Vector, both_valid,
 };
 
 /// Reads one argument, or a tuple of them, from each row of a batch.
@@ -101,9 +101,11 @@ slot_arg! {
     f64, f64, SqlType::Float8, F64(f64), |value| *value;
     Date, Date, SqlType::Date, I32(i32), |value| Date(*value);
     Time, Time, SqlType::Time, I64(i64), |value| Time(*value);
+    Timetz, Timetz, SqlType::Timetz, I64(i64), |value| Timetz(*value);
     Timestamp, Timestamp, SqlType::Timestamp, I64(i64), |value| Timestamp(*value);
     Timestamptz, Timestamptz, SqlType::Timestamptz, I64(i64), |value| Timestamptz(*value);
     &Json, &'a Json, SqlType::Jsonb, Boxed(Value), |value| if let Value::Json(it) = value { it } else { mistyped() };
+    &Range, &'a Range, Param::Range, Boxed(Value), |value| value.as_range().unwrap_or_else(|| mistyped());
     &Array, &'a Array, Param::Array, Boxed(Value), |value| value.as_array().unwrap_or_else(|| mistyped());
 }
 
@@ -130,14 +132,18 @@ impl Arg for Interval {
 #[derive(Clone, Copy)]
 pub struct TextBytes<'a>(pub &'a [u8]);
 
+/// The digits of a `bit`.
+#[derive(Clone, Copy)]
+pub struct Bits<T>(pub T);
+
 macro_rules! bytes_arg {
-    ($($rust:ty, $item:ty, $sql:ident, $read:expr;)*) => {$(
+    ($($rust:ty, $item:ty, $sql:expr, $read:expr;)*) => {$(
         impl Arg for $rust {
             type Item<'a> = $item;
             type Reader<'a> = (&'a Strings, &'a [crate::View], usize);
 
             fn params() -> Vec<Param> {
-                vec![SqlType::$sql.into()]
+                vec![$sql.into()]
             }
 
             fn open<'a>(inputs: &mut Inputs<'a>) -> Self::Reader<'a> {
@@ -154,9 +160,11 @@ macro_rules! bytes_arg {
 }
 
 bytes_arg! {
-    &str, &'a str, Text, |bytes| simdutf8::basic::from_utf8(bytes).unwrap_or_else(|_| mistyped());
-    TextBytes<'_>, TextBytes<'a>, Text, TextBytes;
-    &[u8], &'a [u8], Bytea, std::convert::identity;
+    &str, &'a str, SqlType::Text, |bytes| simdutf8::basic::from_utf8(bytes).unwrap_or_else(|_| mistyped());
+    TextBytes<'_>, TextBytes<'a>, SqlType::Text, TextBytes;
+    &[u8], &'a [u8], SqlType::Bytea, std::convert::identity;
+    Bits<&[u8]>, Bits<&'a [u8]>, SqlType::Bit(None), Bits;
+    Network, Network, SqlType::Inet, Network::from_key;
 }
 
 /// A decimal as it is stored. The function knows its scale.

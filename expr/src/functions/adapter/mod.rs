@@ -12,7 +12,7 @@ mod set;
 use std::sync::Arc;
 
 pub use aggregate::{Fold, aggregate_overload, aggregate_rewrite, fold};
-pub use args::{Arg, Input, Inputs, Prepare, Prepared, Rest, TextBytes, Typed, Units, all_valid, mistyped};
+pub use args::{Arg, Bits, Input, Inputs, Prepare, Prepared, Rest, TextBytes, Typed, Units, all_valid, mistyped};
 pub use output::{MAX_BYTES, Output, Results, TryWritten, Written, check_length};
 pub use set::{set_function, set_of, set_of_nullable, single_row};
 

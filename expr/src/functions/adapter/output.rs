@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::{TextBytes, Units};
+use super::{Bits, TextBytes, Units};
 use crate::functions::Param;
-use crate::temporal::{Date, Time, Timestamp, Timestamptz};
+use crate::temporal::{Date, Time, Timestamp, Timestamptz, Timetz};
 use crate::{
-    Array, Data, Interval, Json, Numeric, Packed, Physical, Result, SqlType, StringsBuilder, Value, Vector, bail,
+    Array, Data, Interval, Json, Network, Numeric, Packed, Physical, Range, Result, SqlType, StringsBuilder, Value,
+    Vector, bail,
 };
 
 /// The longest string that a function makes, as in PostgreSQL.
@@ -176,6 +177,7 @@ output! {
     f64, SqlType::Float8, |value, results| results.f64s.push(value);
     Date, SqlType::Date, |value, results| results.i32s.push(value.0);
     Time, SqlType::Time, |value, results| results.i64s.push(value.0);
+    Timetz, SqlType::Timetz, |value, results| results.i64s.push(value.0);
     Timestamp, SqlType::Timestamp, |value, results| results.i64s.push(value.0);
     Timestamptz, SqlType::Timestamptz, |value, results| results.i64s.push(value.0);
     Units, SqlType::Numeric, |value, results| results.push_integer(value.0);
@@ -183,6 +185,9 @@ output! {
     Interval, SqlType::Interval, |value, results| results.intervals.push(value);
     Json, SqlType::Jsonb, |value, results| results.push_value(Value::Json(value.into()))?;
     Array, Param::Array, |value, results| results.values.push(value.into());
+    Range, Param::Range, |value, results| results.values.push(value.into());
+    Network, SqlType::Inet, |value, results| results.push_bytes(&value.key());
+    Bits<Vec<u8>>, SqlType::Bit(None), |value, results| results.push_made(&value.0)?;
     &str, SqlType::Text, |value, results| results.push_bytes(value.as_bytes());
     String, SqlType::Text, |value, results| results.push_made(value.as_bytes())?;
     Cow<'_, str>, SqlType::Text, |value, results| results.push_bytes(value.as_bytes());

@@ -116,6 +116,11 @@ pub enum Literal {
     /// As written, with its sign.
     Number(String),
     String(String),
+    /// `B'101'` or `X'1f'`. Analysis checks the digits.
+    Bits {
+        prefix: char,
+        digits: String,
+    },
 }
 
 #[derive(PartialEq)]

@@ -1,7 +1,7 @@
 //! The operands of operators: literals, names, parentheses, CASE and ARRAY.
 
 use sqlparser::tokenizer::Token;
-use veer_expr::{Error, Result, error};
+use veer_expr::{Result, error};
 
 use crate::parse::ast::{CaseArm, Expr, ExprKind, Literal};
 use crate::parse::parser::{Grammar, Parser};
@@ -36,9 +36,8 @@ impl Parser<'_> {
         let literal = match (self.peek(0), self.word(0)) {
             (Token::Number(digits, _), _) => Literal::Number(digits.clone()),
             (Token::EscapedStringLiteral(text), _) => Literal::String(text.clone()),
-            (Token::HexStringLiteral(_) | Token::SingleQuotedByteStringLiteral(_), _) => {
-                return Err(self.here(Error::unsupported("a bit string")));
-            }
+            (Token::SingleQuotedByteStringLiteral(digits), _) => Literal::Bits { prefix: 'B', digits: digits.clone() },
+            (Token::HexStringLiteral(digits), _) => Literal::Bits { prefix: 'X', digits: digits.clone() },
             (_, "null") => Literal::Null,
             (_, word @ ("true" | "false")) => Literal::Boolean(word == "true"),
             _ => return Err(self.unexpected()),

@@ -43,8 +43,8 @@ const INTERVAL_FIELDS: [&str; 6] = ["year", "month", "day", "hour", "minute", "s
 impl Parser<'_> {
     pub fn type_name(&mut self) -> Result<TypeName> {
         let (mut ty, spelled) = self.scalar_type()?;
-        // SQL's `char` has a length of 1, except before a literal.
-        if spelled == Some("bpchar") && ty.modifiers.is_empty() {
+        // SQL's `char` and `bit` have a length of 1, except before a literal.
+        if matches!(spelled, Some("bpchar" | "bit")) && ty.modifiers.is_empty() {
             ty.modifiers.push("1".to_owned());
         }
         if spelled == Some("interval") {
@@ -90,6 +90,10 @@ impl Parser<'_> {
     /// Such as `date '2026-01-01'` or `interval '1' day`.
     pub fn typed_literal(&mut self) -> Result<ExprKind> {
         let (mut ty, spelled) = self.scalar_type()?;
+        if spelled == Some("bit") {
+            // Otherwise it would print as a cast to SQL's `bit`, of one bit.
+            ty.name.0[0].is_quoted = ty.modifiers.is_empty();
+        }
         let span = self.span();
         let operand = Expr::literal(self.literal()?, span);
         if spelled == Some("interval") {

@@ -107,6 +107,7 @@ impl Display for Literal {
             Literal::Boolean(value) => value.fmt(f),
             Literal::Number(digits) => f.write_str(digits),
             Literal::String(text) => f.write_str(&string(text)),
+            Literal::Bits { prefix, digits } => write!(f, "{prefix}'{}'", digits.replace('\'', "''")),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use sqlparser::tokenizer::Token;
-use veer_expr::{Error, Fill, MAX_DECIMAL_DIGITS, Result, bail};
+use veer_expr::{Error, Fill, Result, bail};
 
 use super::names::{print_columns, types_of};
 use crate::parse::ast::TypeName;
@@ -61,7 +61,7 @@ impl Parser<'_> {
 
     /// Adds its keys to `keys`.
     pub fn defined_column(&mut self, keys: &mut Vec<KeyDefinition>) -> Result<ColumnDefinition> {
-        let (name, start, mut ty) = (self.name()?, self.span(), column_type(self)?);
+        let (name, start, mut ty) = (self.name()?, self.span(), self.type_name()?);
         let serial = SERIAL_TYPES.iter().find(|(serial, _)| ty.name.last().value == *serial);
         if let Some((_, integer)) = serial {
             ty.name.0.last_mut().expect("a name has a part").value = (*integer).to_owned();
@@ -99,27 +99,15 @@ impl Parser<'_> {
     }
 }
 
-/// Refuses a modifier that only a cast can apply, since [`veer_expr::SqlType`] doesn't hold it.
-fn column_type(parser: &mut Parser) -> Result<TypeName> {
-    let ty = parser.type_name()?;
-    let numbers: Vec<_> = ty.modifiers.iter().filter_map(|digits| digits.parse::<i32>().ok()).collect();
-    let is_rounded = match (ty.name.last().value.as_str(), &numbers[..]) {
-        ("interval", _) => ty.fields.is_some() || !numbers.is_empty(),
-        ("time" | "timestamp" | "timestamptz", [digits]) => *digits < 6,
-        ("numeric", [digits, scale @ ..]) => {
-            *digits > MAX_DECIMAL_DIGITS.into() || scale.iter().any(|scale| !(0..=*digits).contains(scale))
-        }
-        _ => false,
-    };
-    if is_rounded {
-        return Err(Error::unsupported(format!("a table's column of the type {ty}")));
+impl ColumnDefinition {
+    pub(crate) fn type_name(&self) -> &TypeName {
+        types_of(&self.ty)[0]
     }
-    Ok(ty)
 }
 
 impl fmt::Display for ColumnDefinition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}{}", quoted(&self.name), types_of(&self.ty)[0], when(self.is_required, " NOT NULL"))?;
+        write!(f, "{} {}{}", quoted(&self.name), self.type_name(), when(self.is_required, " NOT NULL"))?;
         match &self.fill {
             Fill::Null => Ok(()),
             Fill::Expression(text) => write!(f, " DEFAULT ({text})"),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use veer_expr::functions::{Entry, Kind, Overload, Param, registry};
+use veer_expr::{SqlType, Subtype};
 
 use super::Choices;
 
@@ -42,17 +43,25 @@ pub fn random_call(choices: &mut Choices) -> Call {
     if is_cast {
         params = vec![Param::Any];
     }
+    let subtype = params.contains(&Param::Range).then(|| choices.pick(&Subtype::ALL));
     let mut literal = |param: &Param| {
         let ty = match param {
             Param::Exact(ty) => ty.to_string(),
-            Param::Element => element.to_owned(),
+            Param::Element => subtype.map_or(element.to_owned(), |subtype| subtype.ty().to_string()),
+            Param::Range => SqlType::Range(subtype.unwrap()).to_string(),
             Param::Array => format!("{element}[]"),
             Param::NonArray => choices.pick(&VALUES["elements"]).to_owned(),
             Param::Any | Param::Uncast => choices.pick(&VALUES["types"]).to_owned(),
         };
-        let meaningful = VALUES.get(entry.name).filter(|_| ty == "text" && !is_cast && choices.chance(65));
+        let meaningful = VALUES
+            .get(if matches!(overload.result, Param::Exact(SqlType::Range(_))) { "brackets" } else { entry.name })
+            .filter(|_| ty == "text" && !is_cast && choices.chance(65));
         let value = choices.pick(meaningful.unwrap_or(&VALUES[&*ty]));
-        let ty = if ty == "numeric" { decimal_type(value, choices) } else { ty.replace("character", "bpchar") };
+        let ty = match &*ty {
+            "numeric" => decimal_type(value, choices),
+            "bit" => "\"bit\"".to_owned(),
+            _ => ty.replace("character", "bpchar"),
+        };
         if choices.chance(4) { format!("NULL::{ty}") } else { format!("'{}'::{ty}", value.replace('\'', "''")) }
     };
     let literals: Vec<String> = params.iter().map(&mut literal).collect();

@@ -157,7 +157,8 @@ impl Leaf {
             (Bytea, Layout::Binary, Text) => Layout::Text,
             (Text | Json, _, Bytea) => Layout::Binary,
             (Text, layout, Varchar(_) | Bpchar(_) | Name | Char | Json) => layout,
-            (Text, layout, Numeric | Time | Interval | Uuid | Jsonb | JsonPath | Oid) => {
+            (Text, layout, Numeric | Time | Interval | Uuid | Jsonb | JsonPath | Oid)
+            | (Text, layout, Bit(_) | Varbit(_) | Inet | Cidr | Timetz | Range(_)) => {
                 return Ok(Leaf::converted(ty, layout, Conversion::Printed));
             }
             (Int8, Layout::Int64, Time) => Layout::Micros,

@@ -57,11 +57,7 @@ pub fn noted_type(note: &Json) -> Option<SqlType> {
         Some((name, length)) => (name, Some(length.strip_suffix(')')?.parse().ok()?)),
         None => (note.as_str()?, None),
     };
-    match SqlType::from_catalog_name(name)? {
-        SqlType::Varchar(_) => Some(SqlType::Varchar(length)),
-        SqlType::Bpchar(_) => Some(SqlType::Bpchar(length)),
-        ty => Some(ty),
-    }
+    Some(SqlType::from_catalog_name(name)?.with_length(length))
 }
 
 fn invalid(cause: &dyn std::fmt::Display) -> Error {

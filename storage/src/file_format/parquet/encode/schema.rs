@@ -67,7 +67,9 @@ impl StoredField {
     }
 
     pub(super) fn exported(Field { name, ty }: &Field) -> Result<StoredField> {
-        Ok(StoredField::new(name, StoredType::of(ty, |ty| !matches!(ty, SqlType::Numeric | SqlType::Interval))?))
+        use SqlType::{Cidr, Inet, Interval, Numeric, Range, Timetz};
+        let has_own_type = |ty: &SqlType| !matches!(ty, Numeric | Interval | Timetz | Inet | Cidr | Range(_));
+        Ok(StoredField::new(name, StoredType::of(ty, has_own_type)?))
     }
 
     pub(super) fn leaf_count(&self) -> usize {

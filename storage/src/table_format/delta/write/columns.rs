@@ -1,10 +1,10 @@
 //! A table's shape in Delta's metadata, and the form of its columns in files.
 //!
-//! What Delta has no word for is kept in notes that other engines pass over: a column's own type and default, and unique keys.
+//! What Delta has no word for is kept in notes that other engines pass over: a column's own type, rounding and default, and unique keys.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
-use veer_expr::{ColumnShape, Error, Field, Fill, Result, SqlType, TableShape, UniqueKey};
+use veer_expr::{ColumnShape, Error, Field, Fill, Result, Rounding, SqlType, TableShape, UniqueKey};
 
 use crate::error::corrupt;
 use crate::file_format::encode::{Form, StoredField, StoredType};
@@ -12,6 +12,8 @@ use crate::table_format::delta::actions::Metadata;
 use crate::table_format::delta::schema::{self, Mapping, TYPE_NOTE, noted_type, scalar_type};
 
 const DEFAULT_NOTE: &str = "veer.default";
+/// In PostgreSQL's encoding of modifiers.
+const ROUNDING_NOTE: &str = "veer.typmod";
 const SERIAL_NOTE: &str = "veer.serial";
 /// Spark's, on a string that it holds to a length.
 const LENGTH_NOTE: &str = "__CHAR_VARCHAR_TYPE_STRING";
@@ -45,18 +47,19 @@ fn delta_name(ty: &SqlType) -> Option<String> {
     }
 }
 
-fn field_json(ColumnShape { name, ty, is_required, fill }: &ColumnShape) -> Result<Json> {
+fn field_json(ColumnShape { name, ty, rounding, is_required, fill }: &ColumnShape) -> Result<Json> {
     StoredType::of(ty, |_| true)?;
     let (scalar, mut notes) = (ty.element().unwrap_or(ty), json!({}));
     let stored = delta_name(scalar).unwrap_or_else(|| {
-        notes[TYPE_NOTE] = match scalar {
-            SqlType::Varchar(Some(length)) | SqlType::Bpchar(Some(length)) => {
-                format!("{}({length})", ty.catalog_name()).into()
-            }
-            _ => ty.catalog_name().into(),
+        notes[TYPE_NOTE] = match scalar.length() {
+            Some(length) => format!("{}({length})", ty.catalog_name()).into(),
+            None => ty.catalog_name().into(),
         };
         "string".to_owned()
     });
+    if let Some(rounding) = rounding {
+        notes[ROUNDING_NOTE] = rounding.modifier().into();
+    }
     match fill {
         Fill::Null => {}
         Fill::Expression(text) => notes[DEFAULT_NOTE] = text[..].into(),
@@ -106,7 +109,9 @@ pub fn shape(
             default => default.map_or(Fill::Null, |text| Fill::Expression(text.to_owned())),
         };
         let ty = if *ty == SqlType::Text && limit.is_some() { SqlType::Varchar(limit) } else { ty.clone() };
-        ColumnShape { name: name.clone(), ty, is_required: json["nullable"] == false, fill }
+        let modifier = notes[ROUNDING_NOTE].as_i64().and_then(|modifier| modifier.try_into().ok());
+        let rounding = modifier.and_then(|modifier| Rounding::from_modifier(&ty, modifier));
+        ColumnShape { name: name.clone(), ty, rounding, is_required: json["nullable"] == false, fill }
     };
     let columns = columns.iter().zip(schema["fields"].as_array().into_iter().flatten()).map(column).collect();
     let mut shape = TableShape { columns, keys: Vec::new(), partition_columns };
