@@ -324,7 +324,6 @@ impl SqlType {
             "float" => SqlType::Float8,
             "decimal" | "dec" => SqlType::Numeric,
             "char" | "nchar" => SqlType::Bpchar(None),
-            "bit" => SqlType::Bit(Some(1)),
             "char varying" => SqlType::Varchar(None),
             _ => CATALOG.iter().find(|entry| entry.3 == name || entry.0.to_string() == name)?.0.clone(),
         })

@@ -38,7 +38,9 @@ pub fn register(functions: &mut Registry) {
         let ty = format::parse_text(ty, &SqlType::REGTYPE, env)?
             .as_int()
             .and_then(|oid| SqlType::from_oid(oid as u32))
-            .filter(|_| !ty.contains('('));
+            .filter(|_| !ty.contains('('))
+            // Unless it is quoted, `bit` means `bit(1)`.
+            .map(|found| if found == SqlType::Bit(None) && !ty.contains('"') { SqlType::Bit(Some(1)) } else { found });
         Ok(format::parse_text(text, &ty.ok_or_else(|| Error::unsupported("pg_input_is_valid with this type"))?, env)
             .is_ok())
     };
