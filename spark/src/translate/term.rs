@@ -48,7 +48,8 @@ pub fn spark_type(ty: &SqlType) -> Option<String> {
         Numeric | Unknown | Text | Varchar(_) | Bpchar(_) | Name | Json => "string",
         Bytea | Uuid => "binary",
         Date => "date",
-        Char | Interval | Jsonb | Oid | Reg(_) | Void | Array(_) | Record(_) => return None,
+        Char | Interval | Jsonb | JsonPath | Oid | Reg(_) | Void | Array(_) | Record(_) => return None,
+        Bit(_) | Varbit(_) | Inet | Cidr | Timetz | Range(_) => return None,
     };
     Some(name.to_owned())
 }
