@@ -126,8 +126,10 @@ impl Visible {
             if let Some(exact) = self.listed(&schema, &table.name)? {
                 return Ok(Some((schema, exact)));
             }
-            let mut listed = self.list(&schema)?;
-            listed.retain(|it| it.name.to_ascii_lowercase() == table.name);
+            // The name of a table that was made in SQL has been spelled on purpose.
+            let (mut listed, all) = (self.list(&schema)?, self.stored.known_definitions());
+            let is_own = |name: &str| all.object(&Name::of_relation(&schema, name)).and_then(Object::home).is_some();
+            listed.retain(|it| it.name.to_ascii_lowercase() == table.name && !is_own(&it.name));
             if let [only] = &listed[..] {
                 return Ok(Some((schema, only.clone())));
             }
@@ -163,7 +165,8 @@ impl Visible {
             Some(relation) if all.object(name).is_none() && self.stored.definitions()?.object(name).is_some() => {
                 bail!(UNDEFINED_TABLE, "relation \"{relation}\" does not exist")
             }
-            _ => Ok(()),
+            Some(_) => self.check_unreplaced(all, name),
+            None => Ok(()),
         }
     }
 
@@ -174,10 +177,12 @@ impl Visible {
 
     /// Another session may have put another table in the place of the one that was found, or an admin's view in that of one's own.
     pub(crate) fn check_unreplaced(&self, all: &Definitions, name: &Name) -> Result<()> {
-        let identity = |all: &Definitions| {
-            all.get(name).map(|it| (it.owner.clone(), it.object.as_ref().and_then(Object::home).cloned()))
-        };
-        if identity(all) != identity(self.stored.definitions()?) {
+        fn identity<'a>(all: &'a Definitions, name: &Name) -> impl PartialEq + use<'a> {
+            let (owner, object) = (all.get(name).and_then(|entry| entry.owner.as_ref()), all.object(name));
+            let text = if let Some(Object::View { query, .. }) = object { Some(query) } else { None };
+            (owner, object.map(Object::home), text)
+        }
+        if identity(all, name) != identity(self.stored.definitions()?, name) {
             bail!(SERIALIZATION_FAILURE, "{} has been replaced", described(all, name));
         }
         Ok(())
@@ -315,10 +320,8 @@ impl Visible {
         if_not_exists: bool,
     ) -> Result<Notices> {
         let schema = self.schema_to_create_in(all, table)?;
-        if let Some(Object::View { reads, .. }) = new.view()
-            && let Some(gone) = reads.iter().find(|name| all.object(name).is_none())
-        {
-            bail!(UNDEFINED_TABLE, "relation \"{}\" does not exist", gone.relation.as_deref().unwrap_or_default());
+        if let Some(Object::View { reads, .. }) = new.view() {
+            reads.iter().try_for_each(|read| self.check_still_there(all, read))?;
         }
         let name = Name::of_relation(&schema, &table.name);
         let mounted = mounted_names(self.engine.lakes(), all, &schema)?;

@@ -10,7 +10,7 @@ use veer_exec::{Snapshots, TableDrafts};
 use veer_expr::{Error, Result, error};
 use veer_planner::parse::{Define, read_only};
 use veer_storage::definitions::{Definitions, Home, Name};
-use veer_storage::{Lakes, TableDraft};
+use veer_storage::{Lakes, StoredTable, TableDraft};
 
 use crate::notices::Notices;
 use crate::visible::Visible;
@@ -26,6 +26,8 @@ pub struct Draft {
     pub(crate) tables: TableDrafts,
     /// For those that are Veer's own, where the catalog had them.
     pub(crate) places: OrdMap<String, (Name, Home)>,
+    /// The tables that it has dropped or renamed after making others, which may be copies that are to take their place.
+    pub(crate) displaced: Vector<StoredTable>,
 }
 
 #[derive(Clone)]
@@ -96,6 +98,14 @@ impl Draft {
     /// Also gives the session's temporary views that read what has been dropped.
     pub fn define(&mut self, catalog: &Visible, define: Define) -> Result<(Notices, Vec<String>)> {
         let tag = define.tag();
+        if self.has_tables() {
+            let names = match &define {
+                Define::DropRelations { names, .. } => &names[..],
+                Define::AlterRelation { name, .. } => std::slice::from_ref(name),
+                _ => &[],
+            };
+            self.displaced.extend(names.iter().filter_map(|name| catalog.committed_version(name)));
+        }
         let (notices, [before, after]) =
             self.take_step(catalog, Arc::new(move |catalog, all| catalog.apply(all, &define)))?;
         if tag.starts_with("DROP") {

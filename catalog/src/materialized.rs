@@ -8,6 +8,7 @@ use veer_planner::{Analyzed, Parameters, Purpose, Table, analyze_for};
 use veer_storage::definitions::Name;
 
 use crate::access::Rights;
+use crate::activity::Lent;
 use crate::draft::Draft;
 use crate::inputs::Inputs;
 use crate::settings::Setting;
@@ -71,10 +72,14 @@ impl Visible {
         let Writable { schema, name, .. } = writable;
         let view = stored_view(self.stored.definitions()?, &Name::of_relation(schema, name))?;
         let inputs = Arc::new(Inputs::default());
-        let mut acting = Visible { inputs: Some(inputs.clone()), ..self.clone() };
+        // What the query sets ends with it.
+        let statement = Statement { changes: Arc::default(), ..Statement::clone(self) };
+        let mut acting = Visible { inputs: Some(inputs.clone()), statement: statement.clone().into(), ..self.clone() };
         if let Some(owner) = &view.owner {
             let env = Environment { user: owner[..].into(), ..self.env.clone() };
-            acting.statement = Statement { env, ..Statement::clone(self) }.into();
+            let activity =
+                if *owner == self.login.name { self.activity.clone() } else { Arc::new(Lent(self.activity.clone())) };
+            acting.statement = Statement { env, activity, ..statement }.into();
             (acting.rights, acting.listing) =
                 (Arc::new(Rights::of(owner, &self.current_directory()?).into()), Arc::default());
         }

@@ -35,3 +35,16 @@ pub fn of_role(name: &str) -> u32 {
         _ => of("role", "", name),
     }
 }
+
+/// The table of each constraint that has been given an OID.
+static TABLES: LazyLock<Mutex<HashMap<u32, u32>>> = LazyLock::new(Mutex::default);
+
+pub fn of_constraint(table: u32, name: &str) -> u32 {
+    let oid = of("constraint", &table.to_string(), name);
+    TABLES.lock().insert(oid, table);
+    oid
+}
+
+pub fn table_of_constraint(oid: u32) -> Option<u32> {
+    TABLES.lock().get(&oid).copied()
+}

@@ -51,7 +51,6 @@ impl Visible {
         }
         self.check_still_there(all, &name)?;
         self.check_owns(all, &name)?;
-        self.check_unreplaced(all, &name)?;
         match alteration {
             Alteration::Rename(to) => self.rename_relation(all, &name, to),
             Alteration::Owner(role) => self.change_owner(all, &name, role),

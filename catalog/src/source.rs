@@ -9,6 +9,8 @@ use veer_planner::parse::{Query, RelationKind};
 use veer_storage::TableDraft;
 use veer_storage::definitions::{Binding, Definitions};
 
+use crate::oids;
+
 /// One snapshot: asking twice gives the same. The calls may block.
 pub trait Source: Send + Sync {
     fn definitions(&self) -> Result<&Arc<Definitions>>;
@@ -57,6 +59,8 @@ pub struct Listed {
     pub comment: Option<String>,
     /// By the column's name.
     pub column_comments: Vec<(String, String)>,
+    /// The names of the unique keys of a table that was made in SQL.
+    pub keys: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -86,6 +90,16 @@ pub struct Listing {
     pub schemas: Vec<(u32, Schema)>,
     pub entries: Vec<Entry>,
     positions: HashMap<u32, usize>,
+    pub indexes: Vec<Index>,
+    index_positions: HashMap<u32, usize>,
+}
+
+/// What a unique key shows as. Its constraint has the same OID.
+pub struct Index {
+    pub oid: u32,
+    pub name: String,
+    /// By its position in the listing.
+    pub table: usize,
 }
 
 pub struct Entry {
@@ -97,10 +111,28 @@ pub struct Entry {
     pub is_on_path: bool,
 }
 
+impl Entry {
+    pub fn key_oid(&self, name: &str) -> u32 {
+        oids::of_constraint(self.oid, name)
+    }
+}
+
 impl Listing {
     pub fn new(schemas: Vec<(u32, Schema)>, entries: Vec<Entry>) -> Listing {
         let positions = entries.iter().enumerate().map(|(position, entry)| (entry.oid, position)).collect();
-        Listing { schemas, entries, positions }
+        let mut indexes = Vec::new();
+        for (table, entry) in entries.iter().enumerate() {
+            let index = |name: &String| Index { oid: entry.key_oid(name), name: name.clone(), table };
+            indexes.extend(entry.listed.keys.iter().map(index));
+        }
+        let index_positions = indexes.iter().enumerate().map(|(position, index)| (index.oid, position)).collect();
+        Listing { schemas, entries, positions, indexes, index_positions }
+    }
+
+    /// With its table.
+    pub fn index(&self, oid: u32) -> Option<(&Index, &Entry)> {
+        let index = &self.indexes[*self.index_positions.get(&oid)?];
+        Some((index, &self.entries[index.table]))
     }
 
     pub fn entry(&self, oid: u32) -> Option<&Entry> {

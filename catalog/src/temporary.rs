@@ -12,6 +12,7 @@ use veer_planner::Table;
 use veer_planner::parse::{FunctionDefinition, OnCommit, RelationKind};
 
 use crate::oids::FIRST_TEMPORARY;
+use crate::keys::key_names;
 use crate::source::{Definition, Listed, View};
 
 pub type Temporaries = Arc<BTreeMap<String, Temporary>>;
@@ -53,7 +54,7 @@ impl Temporary {
     pub(crate) fn listed(&self, name: &str) -> Option<Listed> {
         let listed = Listed { name: name.to_owned(), ..Listed::default() };
         match &self.content {
-            Content::Table(_) => Some(listed),
+            Content::Table(table) => Some(Listed { keys: key_names(&table.shape), ..listed }),
             Content::View(view, _) => {
                 Some(Listed { kind: RelationKind::View, options: view.options.clone(), ..listed })
             }

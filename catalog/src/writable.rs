@@ -7,8 +7,8 @@ use veer_exec::{Keeper, LakeTable, scannable};
 use veer_expr::{Error, Fill, Result, TableShape, bail, error};
 use veer_planner::parse::{RelationKind, TableName, read_only};
 use veer_planner::{Table, Target};
-use veer_storage::TableDraft;
 use veer_storage::definitions::{Name, Object};
+use veer_storage::{StoredTable, TableDraft};
 
 use crate::draft::StoredDraft;
 use crate::settings::Setting;
@@ -143,6 +143,15 @@ impl Visible {
         let table = self.stored.draft(&stored.location).map_or_else(|| TableDraft::of(stored), Ok)?;
         let place = all.object(&object).and_then(Object::home).map(|home| (object.clone(), home.clone()));
         Ok(Writable { schema, name, kind, rows: Rows::Stored(StoredDraft { table, place }) })
+    }
+
+    /// `None` if it has no log, or cannot be read.
+    pub(crate) fn committed_version(&self, table: &TableName) -> Option<StoredTable> {
+        let (schema, listed) = self.find_to_drop(table).ok()??;
+        self.stored.definitions().ok()?.object(&Name::of_relation(&schema, &listed.name))?.home()?;
+        self.engine.lakes().refresh_table(&listed.name);
+        let Definition::Table(opened) = self.stored.open(&schema, &listed.name).ok()?? else { return None };
+        scannable(&opened).stored().filter(|stored| stored.version.is_some()).cloned()
     }
 
     /// Fails unless the transaction may write to some lake.

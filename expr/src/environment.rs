@@ -58,6 +58,11 @@ impl Environment {
         self
     }
 
+    /// The low bits of `txid_current()`.
+    pub fn transaction_id(&self) -> u32 {
+        self.now.0 as u32
+    }
+
     pub fn host(&self) -> Result<&dyn Host> {
         self.host.as_deref().ok_or_else(|| crate::Error::unsupported("reading the catalog here"))
     }

@@ -41,6 +41,6 @@ pub use stack::{drop_with_stack, with_stack};
 pub use statistics::ColumnStatistics;
 pub use stored_as::StoredAs;
 pub use structure::Structure;
-pub use table_shape::{ColumnShape, Fill, TableShape, UniqueKey};
+pub use table_shape::{ColumnShape, Fill, KeyKind, TableShape, UniqueKey};
 pub use types::*;
 pub use value::*;

@@ -37,7 +37,15 @@ pub enum Fill {
 pub struct UniqueKey {
     pub name: String,
     pub columns: Vec<usize>,
-    pub is_primary: bool,
+    pub kind: KeyKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KeyKind {
+    Primary,
+    Unique,
+    /// Made by CREATE UNIQUE INDEX, and so no constraint.
+    Index,
 }
 
 impl From<Field> for ColumnShape {

@@ -100,6 +100,22 @@ def test_a_table_of_delta_rs(veer, tmp_path):
     )
 
 
+def test_a_stored_nul_is_never_written_as_another_character(veer, tmp_path):
+    write_deltalake(tmp_path / "t", pa.table({"k": [1, 2], "label": ["a\0b", "c"]}))
+    for statement in ["DELETE FROM t WHERE k = 2", "UPDATE t SET k = k + 1"]:
+        assert answer(veer, statement).startswith("0A000 writing another engine's U+FFFD")
+    veer.execute("DELETE FROM t WHERE k = 1")
+    assert read(tmp_path / "t") == [{"k": 2, "label": "c"}]
+
+
+def test_vacuum_keeps_a_file_that_is_named_through_the_parent_folder(veer, tmp_path):
+    write_deltalake(tmp_path / "t", pa.table({"k": [1]}))
+    [commit] = tmp_path.glob("t/_delta_log/*.json")
+    commit.write_text(commit.read_text().replace('"path":"', '"path":"../t/'))
+    assert answer(veer, "VACUUM t RETAIN 0 HOURS") == ""
+    assert answer(veer, "TABLE t") == "1" and len(list(tmp_path.glob("t/*.parquet"))) == 1
+
+
 def test_each_delta_table_is_changed_rightly_or_refused(veer, tmp_path):
     changed = 0
     for log in sorted(servers.ROOT.glob("sql-tests/lakes/data/*/_delta_log")):

@@ -33,6 +33,16 @@ fn exists_already(path: impl std::fmt::Display) -> Error {
     error!(DUPLICATE_FILE, "\"{path}\" exists already").with_hint("Name another, or ask to overwrite it.")
 }
 
+/// Every reader would take it for compressed.
+fn check_suffix(path: &str) -> Result<()> {
+    match path.to_ascii_lowercase().rsplit_once('.') {
+        Some((_, suffix @ ("gz" | "gzip" | "zst" | "zstd"))) => {
+            Err(Error::unsupported(format!("exporting a .{suffix} file")).with_hint("Parquet is compressed within."))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// A local file that appears whole or not at all.
 pub struct StagedFile {
     file: NamedTempFile,
@@ -42,6 +52,7 @@ pub struct StagedFile {
 
 impl StagedFile {
     pub fn new(path: PathBuf, overwrites: bool) -> Result<StagedFile> {
+        check_suffix(&path.to_string_lossy())?;
         if !overwrites && path.symlink_metadata().is_ok() {
             return Err(exists_already(path.display()));
         }
@@ -86,6 +97,7 @@ impl Lakes {
         } else if path.is_empty() || pattern.has_wildcard() || path.split('/').any(is_hidden) {
             bail!(INVALID_NAME, "\"{written}\" must name one file or folder in a lake, and no hidden one");
         }
+        check_suffix(&path)?;
         let above: Vec<_> = path.match_indices('/').map(|(end, _)| &path[..end]).collect();
         if let Some((table, _)) = table_format::find_log(&store, &above)? {
             bail!(WRONG_OBJECT_TYPE, "\"{written}\" lies within \"{table}\", whose log says which files it has");
@@ -190,6 +202,10 @@ impl Export {
                     false => std::fs::rename(&staging, &path),
                 });
                 moved.map_err(|cause| write_error(&self.path, &cause))?;
+                // What was replaced now lies there. A folder goes with its handle.
+                if staging.is_file() {
+                    std::fs::remove_file(&staging).map_err(|cause| write_error(&self.path, &cause))?;
+                }
             }
             None => self.store.io.runtime.block_on(async {
                 self.copy_all(files).await?.iter().for_each(|copy| copy.keep(true));

@@ -87,7 +87,7 @@ impl Kind {
     }
 }
 
-fn invalid(name: &str, value: &str) -> Error {
+pub fn invalid(name: &str, value: &str) -> Error {
     error!(INVALID_PARAMETER_VALUE, "invalid value for parameter \"{name}\": \"{value}\"")
 }
 
@@ -178,6 +178,10 @@ pub fn date_style(current: &str, value: &str) -> Result<String> {
 
 pub fn always_on(name: &str, value: &str) -> Result<String> {
     Some(Kind::Bool.check(name, value)?).filter(|checked| checked == "on").ok_or_else(|| unsupported(name, value))
+}
+
+pub fn always_off(name: &str, value: &str) -> Result<String> {
+    Some(Kind::Bool.check(name, value)?).filter(|checked| checked == "off").ok_or_else(|| unsupported(name, value))
 }
 
 pub fn size_limit(name: &str, value: &str) -> Result<String> {

@@ -5,8 +5,10 @@ mod changes;
 mod kind;
 mod planning;
 mod table;
+mod tuning;
 mod values;
 
 pub use changes::{SettingChange, SettingChanges};
 pub use table::{ALL, Setting};
+pub use tuning::{TUNINGS, Tuning};
 pub use values::Settings;

@@ -38,8 +38,10 @@ const VERSION: &str = concat!("18.0 (Veer ", env!("CARGO_PKG_VERSION"), ")");
 settings! {
     ApplicationName "application_name" = "", Kind::Custom(kind::application_name), REPORTED,
         "The client's name in the log and in pg_stat_activity.";
+    ArrayNulls "array_nulls" = "on", Kind::Custom(kind::always_on), QUIET,
+        "Whether NULL in the text of an array is a null element.";
     BlockSize "block_size" = "8192", Kind::Fixed, QUIET,
-        "The bytes of a page in pg_class.relpages.";
+        "PostgreSQL's size of a page, which tools read.";
     ByteaOutput "bytea_output" = "hex", Kind::Choice(&["escape", "hex"]), QUIET,
         "The text form of bytea.";
     ClientEncoding "client_encoding" = "UTF8", Kind::Custom(kind::encoding), REPORTED,
@@ -98,6 +100,8 @@ settings! {
         "The least strict_word_similarity for the operators <<% and %>>.";
     WordSimilarityThreshold "pg_trgm.word_similarity_threshold" = "0.6", Kind::Custom(kind::share), QUIET,
         "The least word_similarity for the operators <% and %>.";
+    QuoteAllIdentifiers "quote_all_identifiers" = "off", Kind::Custom(kind::always_off), QUIET,
+        "Whether printed names are always quoted.";
     Role "role" = "none", Kind::Text, QUIET,
         "The role whose rights the session has, in place of its user's.";
     RowSecurity "row_security" = "on", Kind::Bool, QUIET,
@@ -122,12 +126,18 @@ settings! {
         "The most that all of a user's sessions may have spilled at once; -1 is no limit. Only an admin may set it.";
     TimeZone "TimeZone" = "UTC", Kind::Custom(kind::time_zone), REPORTED,
         "The zone in which timestamps with time zone are read and printed.";
+    ZoneAbbreviations "timezone_abbreviations" = "Default", Kind::Only("Default", &["Australia", "India"]), QUIET,
+        "The set of abbreviations of time zones.";
     Deferrable "transaction_deferrable" = "off", Kind::Bool, QUIET,
         "The current transaction's mode. No transaction has to wait in either.";
     Isolation "transaction_isolation" = "read committed", ISOLATION, QUIET,
         "From repeatable read up, a transaction keeps the list of files that it first saw for each table.";
     ReadOnly "transaction_read_only" = "off", Kind::Bool, QUIET,
-        "The current transaction's mode. On, it cannot make or drop temporary tables. Writes to a lake are refused in both.";
+        "The current transaction's mode. On, it can change only the rows of temporary tables.";
+    TransactionTimeout "transaction_timeout" = "0", Kind::Milliseconds, QUIET,
+        "Closes a connection whose transaction lasts this long; 0 never does.";
+    TransformNullEquals "transform_null_equals" = "off", Kind::Custom(kind::always_off), QUIET,
+        "Whether = NULL means IS NULL.";
     Adaptive "veer.adaptive" = "on", Kind::Bool, QUIET,
         "Whether measurements may change a running plan. Off, the first plan runs unchanged, with no runtime filters.";
     AnsiMode "veer.ansi_mode" = "on", Kind::Bool, QUIET,

@@ -9,6 +9,7 @@ use veer_expr::{Error, Result, error};
 
 use super::kind;
 use super::table::{ALL, Setting};
+use super::tuning::{TUNINGS, Tuning};
 
 /// Copied on write, so a transaction can keep the values that it started with for nothing.
 #[derive(Clone, PartialEq, Eq)]
@@ -18,7 +19,7 @@ pub struct Settings(Arc<Values>);
 struct Values {
     /// By [`Setting`], as SHOW prints them.
     known: Vec<String>,
-    /// As in PostgreSQL, applications may keep values of their own under dotted names.
+    /// Each [`Tuning`] that was set. As in PostgreSQL, applications may also keep values of their own under dotted names.
     custom: BTreeMap<String, String>,
 }
 
@@ -74,8 +75,19 @@ impl Settings {
     pub fn show<'a>(&'a self, name: &'a str) -> Result<(&'a str, &'a str)> {
         match Setting::named(name) {
             Some(setting) => Ok((setting.definition().name, self.get(setting))),
+            None if let Some(tuning) = Tuning::named(name) => Ok((tuning.name, self.tuned(tuning))),
             None => Ok((name, self.0.custom.get(&name.to_lowercase()).ok_or_else(|| unrecognized(name))?)),
         }
+    }
+
+    pub fn tuned<'a>(&'a self, tuning: &'a Tuning) -> &'a str {
+        self.0.custom.get(tuning.name).unwrap_or(&tuning.default)
+    }
+
+    /// The name, value and description of each.
+    pub fn all(&self) -> impl Iterator<Item = [&str; 3]> {
+        let own = ALL.iter().map(|&it| [it.definition().name, self.get(it), it.definition().description]);
+        own.chain(TUNINGS.iter().map(|tuning| [tuning.name, self.tuned(tuning), Tuning::DESCRIPTION]))
     }
 
     /// As any user may.
@@ -90,10 +102,12 @@ impl Settings {
     pub fn configure(&mut self, name: &str, value: &str) -> Result<()> {
         let Some(setting) = Setting::named(name) else {
             let name = name.to_lowercase();
-            if !name.contains('.') || name.starts_with("veer.") {
-                return Err(unrecognized(&name));
-            }
-            Arc::make_mut(&mut self.0).custom.insert(name, value.to_owned());
+            let checked = match Tuning::named(&name) {
+                Some(tuning) => tuning.check(value)?,
+                None if name.contains('.') && !name.starts_with("veer.") => value.to_owned(),
+                None => return Err(unrecognized(&name)),
+            };
+            Arc::make_mut(&mut self.0).custom.insert(name, checked);
             return Ok(());
         };
         let definition = setting.definition();
@@ -118,7 +132,7 @@ impl Settings {
         for kept in [Setting::Role, Setting::SessionAuthorization, Setting::IsSuperuser] {
             self.put(kept, before.get(kept));
         }
-        for name in before.0.custom.keys() {
+        for name in before.0.custom.keys().filter(|name| name.contains('.')) {
             Arc::make_mut(&mut self.0).custom.entry(name.clone()).or_default();
         }
     }

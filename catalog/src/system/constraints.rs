@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use veer_expr::{Fill, Result, TableShape, UniqueKey};
+use veer_expr::functions::quote_identifier;
+use veer_expr::{ColumnShape, Fill, KeyKind, Result, TableShape, UniqueKey};
 use veer_storage::definitions::{Name, Object};
 
 use super::facts::SystemRelation;
@@ -15,8 +16,8 @@ pub fn default_text(shape: &TableShape, column: usize) -> Option<&String> {
     if let Fill::Expression(text) = &shape.columns.get(column)?.fill { Some(text) } else { None }
 }
 
-fn key_oid(kind: &str, entry: &Entry, key: &UniqueKey) -> u32 {
-    oids::of(kind, &entry.oid.to_string(), &key.name)
+fn not_null_name(entry: &Entry, column: &ColumnShape) -> String {
+    format!("{}_{}_not_null", entry.listed.name, column.name)
 }
 
 fn column_numbers(key: &UniqueKey) -> Vec<usize> {
@@ -42,25 +43,64 @@ impl Visible {
     }
 
     pub(super) fn constraint_rows(&self, entry: &Entry) -> Vec<Row> {
-        let row = |key: &UniqueKey| {
+        let shape = self.own_shape(entry);
+        let key = |key: &UniqueKey| {
             row! {
-                oid: key_oid("constraint", entry, key), conname: &key.name, connamespace: entry.schema_oid,
-                contype: if key.is_primary { "p" } else { "u" }, conenforced: true, convalidated: true, conislocal: true,
-                connoinherit: true, conindid: key_oid("index", entry, key), conkey: column_numbers(key),
+                oid: entry.key_oid(&key.name), conname: &key.name, conindid: entry.key_oid(&key.name), connoinherit: true,
+                contype: if key.kind == KeyKind::Primary { "p" } else { "u" }, conkey: column_numbers(key),
+            }
+        };
+        let not_null = |(index, column): (usize, &ColumnShape)| {
+            let name = not_null_name(entry, column);
+            row!(oid: entry.key_oid(&name), conname: name, contype: "n", conkey: vec![index + 1])
+        };
+        let keys = shape.keys.iter().filter(|key| key.kind != KeyKind::Index).map(key);
+        let required = shape.columns.iter().enumerate().filter(|(_, column)| column.is_required).map(not_null);
+        let common = row!(connamespace: entry.schema_oid, conenforced: true, convalidated: true, conislocal: true);
+        keys.chain(required).map(|own| [own, common.clone()].concat()).collect()
+    }
+
+    pub(super) fn index_rows(&self, entry: &Entry) -> Vec<Row> {
+        let row = |key: &UniqueKey| {
+            let zeros = vec![0; key.columns.len()];
+            row! {
+                indexrelid: entry.key_oid(&key.name), indnatts: key.columns.len(), indnkeyatts: key.columns.len(),
+                indisunique: true, indisprimary: key.kind == KeyKind::Primary, indimmediate: true, indisvalid: true,
+                indisready: true, indislive: true, indkey: column_numbers(key), indoption: zeros.clone(), indcollation: zeros,
             }
         };
         self.own_shape(entry).keys.iter().map(row).collect()
     }
 
-    pub(super) fn index_rows(&self, entry: &Entry) -> Vec<Row> {
-        let row = |key: &UniqueKey| {
-            row! {
-                indexrelid: key_oid("index", entry, key), indnatts: key.columns.len(), indnkeyatts: key.columns.len(),
-                indisunique: true, indisprimary: key.is_primary, indimmediate: true, indisvalid: true, indisready: true,
-                indislive: true, indkey: column_numbers(key),
-            }
-        };
-        self.own_shape(entry).keys.iter().map(row).collect()
+    /// The key with this OID, its columns as SQL writes them, and its table.
+    fn key(&self, oid: u32) -> Result<Option<(UniqueKey, Vec<String>, &Entry)>> {
+        let Some((index, entry)) = self.listing()?.index(oid) else { return Ok(None) };
+        let shape = self.passing().own_shape(entry);
+        let quoted = |&column: &usize| quote_identifier(&shape.columns[column].name).into_owned();
+        let key = shape.keys.iter().find(|key| key.name == index.name);
+        Ok(key.map(|key| (key.clone(), key.columns.iter().map(quoted).collect(), entry)))
+    }
+
+    /// With a `column` above 0, only its name.
+    pub(super) fn index_definition(&self, oid: u32, column: usize) -> Result<Option<String>> {
+        let Some((key, columns, entry)) = self.key(oid)? else { return Ok(None) };
+        let [name, schema, table] = [&key.name, &*entry.schema, &entry.listed.name].map(quote_identifier);
+        Ok(Some(match column {
+            0 => format!("CREATE UNIQUE INDEX {name} ON {schema}.{table} USING btree ({})", columns.join(", ")),
+            _ => columns.get(column - 1).cloned().unwrap_or_default(),
+        }))
+    }
+
+    pub(super) fn constraint_definition(&self, oid: u32) -> Result<Option<String>> {
+        if let Some((key, columns, _)) = self.key(oid)? {
+            let kind = if key.kind == KeyKind::Primary { "PRIMARY KEY" } else { "UNIQUE" };
+            return Ok(Some(format!("{kind} ({})", columns.join(", "))));
+        }
+        let table = oids::table_of_constraint(oid).and_then(|table| self.listing().ok()?.entry(table));
+        let Some(entry) = table else { return Ok(None) };
+        let shape = self.passing().own_shape(entry);
+        let column = shape.columns.iter().find(|column| entry.key_oid(&not_null_name(entry, column)) == oid);
+        Ok(column.map(|column| format!("NOT NULL {}", quote_identifier(&column.name))))
     }
 
     /// Of `pg_rewrite`, or of `pg_depend`. As in PostgreSQL, it is a view's rule that depends on the view and on what it reads.

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write relations.txt and types.txt beside this file, and the parser's keywords.txt, from the catalog of a PostgreSQL 18."""
+"""Write the lists of PostgreSQL's relations, types, functions, settings and keywords, from a PostgreSQL 18."""
 
 import argparse
 from pathlib import Path
@@ -43,6 +43,23 @@ WHERE oid < 10000 AND NOT EXISTS (SELECT FROM pg_type e WHERE e.oid IN (t.oid, t
 ORDER BY oid
 """
 KEYWORDS = "SELECT concat_ws(' ', catcode, barelabel, string_agg(word, ' ' ORDER BY word)) FROM pg_get_keywords() GROUP BY catcode, barelabel ORDER BY 1"
+# Those that SQL can call.
+FUNCTIONS = """
+SELECT string_agg(DISTINCT proname, ' ') FROM pg_proc
+WHERE pronamespace = 'pg_catalog'::regnamespace AND NOT 'internal'::regtype = ANY (proargtypes)
+GROUP BY left(proname, 2) ORDER BY 1
+"""
+TYPE_NAMES = "SELECT typname FROM pg_type WHERE oid < 10000 AND typtype <> 'c' AND typname !~ '^_' ORDER BY 1"
+# The settings that cannot change an answer of Veer: name, type, unit, default, least, greatest and choices.
+TUNING = """
+SELECT array_to_string(ARRAY[name, vartype, unit, boot_val, min_val, max_val, array_to_string(enumvals, ',')], '|', '')
+FROM pg_settings
+WHERE context = 'user' AND name NOT IN ('application_name', 'jit') AND (
+  category ~ '^(Query Tuning|Resource Usage|Vacuuming|Write-Ahead Log|Reporting and Logging / What)'
+  OR name ~ '^(tcp_|gin_|xml|client_connection_check|default_(toast|text_search))'
+  OR name IN ('check_function_bodies', 'escape_string_warning', 'stats_fetch_consistency', 'synchronize_seqscans'))
+ORDER BY name
+"""
 
 
 def main() -> None:
@@ -55,6 +72,9 @@ def main() -> None:
             (here / "relations.txt", [], RELATIONS),
             (here / "types.txt", [" ".join(TYPE_COLUMNS)], TYPES),
             (next(root.glob("*/src/keywords.txt")), [], KEYWORDS),
+            (root / "planner/src/analyze/postgres_functions.txt", [], FUNCTIONS),
+            (root / "planner/src/analyze/postgres_types.txt", [], TYPE_NAMES),
+            (root / "catalog/src/settings/tuning.txt", [], TUNING),
         ]:
             lines = header + [line for (line,) in conn.execute(sql.encode())]
             path.write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -50,11 +50,11 @@ impl Host for Visible {
                 {
                     self.check_may_use(schema)?;
                 }
-                let is_named = |entry: &&Entry| {
-                    entry.listed.name == *last
-                        && schema.as_ref().map_or(entry.is_on_path, |schema| *entry.schema == **schema)
-                };
-                let found = listing.entries.iter().find(is_named).map(|entry| entry.oid);
+                let is_there =
+                    |entry: &Entry| schema.as_ref().map_or(entry.is_on_path, |schema| *entry.schema == **schema);
+                let relation = listing.entries.iter().find(|it| it.listed.name == *last && is_there(it));
+                let index = || listing.indexes.iter().find(|it| it.name == *last && is_there(&listing.entries[it.table]));
+                let found = relation.map(|entry| entry.oid).or_else(|| Some(index()?.oid));
                 found.ok_or_else(|| Error::new(SqlState::UNDEFINED_TABLE, &missing("relation").message))
             }
             Reg::Namespace => {
@@ -87,10 +87,12 @@ impl Host for Visible {
         self.note_unknown_input();
         let quoted = |name: &str| quote_identifier(name).into_owned();
         match kind {
-            Reg::Class => self.listing().ok()?.entry(oid).map(|entry| match entry.is_on_path {
-                true => quoted(&entry.listed.name),
-                false => format!("{}.{}", quoted(&entry.schema), quoted(&entry.listed.name)),
-            }),
+            Reg::Class => {
+                let listing = self.listing().ok()?;
+                let index = || listing.index(oid).map(|(index, table)| (&index.name, table));
+                let (name, entry) = listing.entry(oid).map(|entry| (&entry.listed.name, entry)).or_else(index)?;
+                Some(if entry.is_on_path { quoted(name) } else { format!("{}.{}", quoted(&entry.schema), quoted(name)) })
+            }
             Reg::Namespace => Some(quoted(&self.listing().ok()?.schema(oid)?.name)),
             Reg::Role => self.role_name(oid).as_deref().map(quoted),
             Reg::Collation => COLLATIONS.iter().find(|it| it.oid == oid).map(|it| quoted(it.name)),
@@ -173,7 +175,11 @@ impl Visible {
                 let comments = entry()?.map_or(Vec::new(), |entry| self.column_comments(entry));
                 comments.iter().find(|(column, _)| number(1) == Some(*column as i128)).map(|(_, text)| *text).cell()
             }
-            "pg_table_is_visible" => entry()?.map(|entry| entry.is_on_path).cell(),
+            "pg_table_is_visible" => {
+                entry()?.or(self.listing()?.index(oid).map(|(_, table)| table)).map(|entry| entry.is_on_path).cell()
+            }
+            "pg_get_constraintdef" => self.constraint_definition(oid)?.cell(),
+            "pg_get_indexdef" => self.index_definition(oid, number(1).unwrap_or(0).max(0) as usize)?.cell(),
             "pg_type_is_visible" => TYPES.get(&oid).map(|_| true).cell(),
             "pg_function_is_visible" if PROCEDURES.contains_key(&oid) => true.cell(),
             "pg_function_is_visible" => {
@@ -208,6 +214,7 @@ impl Visible {
                     .cell()
             }
             "pg_get_userbyid" => self.role_name(oid).unwrap_or_else(|| format!("unknown (OID={oid})")).cell(),
+            "pg_show_all_settings" => self.all_settings(),
             "pg_get_keywords" => keywords(),
             "pg_my_temp_schema" if self.temporary.is_empty() => 0.cell(),
             "pg_my_temp_schema" => self.schema_oid(&self.temporary_schema()).cell(),

@@ -16,12 +16,12 @@ use super::user_functions::SQL_LANGUAGE;
 use crate::materialized::is_populated;
 use crate::oids::{self, CATALOG_SCHEMA, DATABASE, OWNER};
 use crate::row;
-use crate::source::{Definition, Entry, View};
+use crate::source::{Definition, Entry, Index, View};
 use crate::visible::Visible;
 
 const HEAP: u32 = 2;
+const BTREE: u32 = 403;
 const UTF8: i32 = 6;
-const PAGE_BYTES: u64 = 8192;
 /// Far too many, so that a join streams `pg_attribute` past the other side. The other's keys then choose the tables whose
 /// footers are read, and the columns keep their order, which ADBC takes for granted.
 const ASSUMED_COLUMNS: u64 = 1600;
@@ -34,7 +34,7 @@ impl Visible {
         }
         let (all, fields) = (self.outermost(), relation.fields());
         let table: Arc<dyn Table> = match relation.name {
-            "pg_class" => Arc::new(all.lazy(relation, 1, Visible::class, Visible::class_details)?),
+            "pg_class" => Arc::new(all.classes(relation)?),
             "pg_attribute" => Arc::new(all.lazy(
                 relation,
                 ASSUMED_COLUMNS,
@@ -66,24 +66,54 @@ impl Visible {
         outline: fn(&Visible, &Entry) -> Row,
         details: fn(&Visible, &Entry) -> Vec<Row>,
     ) -> Result<LazyTable> {
-        let (fields, entries) = (relation.fields(), &self.listing()?.entries);
-        let rows: Vec<_> = entries.iter().map(|entry| outline(&self, entry)).collect();
-        let is_outlined = |field: &Field| match rows_per_entry {
-            1 => !details(&self, &entries[0])[0].iter().any(|(name, _)| *name == field.name),
-            _ => rows[0].iter().any(|(name, _)| *name == field.name),
+        let rows = self.listing()?.entries.iter().map(|entry| outline(&self, entry)).collect();
+        let details = move |catalog: &Visible, position: usize| Ok(details(catalog, &catalog.listing()?.entries[position]));
+        let is_outlined = |field: &Field, first: &Row| first.iter().any(|(name, _)| *name == field.name);
+        Ok(self.completed(relation, rows, is_outlined, rows_per_entry, details))
+    }
+
+    /// The relations, and then the indexes.
+    fn classes(self, relation: &SystemRelation) -> Result<LazyTable> {
+        let listing = self.listing()?;
+        let index = |index: &Index| {
+            let own = row! {
+                oid: index.oid, relname: &index.name, relkind: "i", relam: BTREE, relreplident: "n", relacl: Value::Null,
+                relrowsecurity: false, relforcerowsecurity: false, relhasindex: false,
+            };
+            let mut row = self.class(&listing.entries[index.table]);
+            row.retain(|(name, _)| own.iter().all(|(other, _)| other != name));
+            [own, row].concat()
         };
-        let outlined: Vec<_> = fields.iter().map(is_outlined).collect();
-        let table = MemoryTable::new(relation.name, fields.clone(), batch(&fields, &rows, |column| outlined[column]));
-        let runtime = self.runtime.clone();
+        let rows = listing.entries.iter().map(|entry| self.class(entry)).chain(listing.indexes.iter().map(index)).collect();
+        let details = |catalog: &Visible, position: usize| {
+            let of_index = || vec![row!(reltuples: -1.0_f32, relispopulated: true)];
+            Ok(catalog.listing()?.entries.get(position).map_or_else(of_index, |entry| catalog.class_details(entry)))
+        };
+        let is_outlined = |field: &Field, _: &Row| !matches!(&field.name[..], "reltuples" | "relnatts" | "relispopulated");
+        Ok(self.completed(relation, rows, is_outlined, 1, details))
+    }
+
+    /// `details` takes the position of one of the `outline`'s rows.
+    fn completed(
+        self,
+        relation: &SystemRelation,
+        outline: Vec<Row>,
+        is_outlined: fn(&Field, &Row) -> bool,
+        rows_per_entry: u64,
+        details: impl Fn(&Visible, usize) -> Result<Vec<Row>> + Send + Sync + 'static,
+    ) -> LazyTable {
+        let (fields, runtime) = (relation.fields(), self.runtime.clone());
+        let outlined: Vec<_> = fields.iter().map(|field| is_outlined(field, &outline[0])).collect();
+        let table = MemoryTable::new(relation.name, fields.clone(), batch(&fields, &outline, |column| outlined[column]));
         let complete = move |chosen: &[u32], columns: &[usize]| {
-            let (entries, mut rows) = (&self.listing()?.entries, Vec::new());
-            for entry in chosen.iter().map(|&position| &entries[position as usize]) {
-                let common = outline(&self, entry);
-                rows.extend(details(&self.passing(), entry).into_iter().map(|own| [own, common.clone()].concat()));
+            let mut rows = Vec::new();
+            for position in chosen.iter().map(|&position| position as usize) {
+                let own = details(&self.passing(), position)?;
+                rows.extend(own.into_iter().map(|own| [own, outline[position].clone()].concat()));
             }
             Ok(batch(&fields, &rows, |column| columns.contains(&column)))
         };
-        Ok(LazyTable { outline: table, outlined, rows_per_entry, complete: Arc::new(complete), runtime })
+        LazyTable { outline: table, outlined, rows_per_entry, complete: Arc::new(complete), runtime }
     }
 
     fn class(&self, entry: &Entry) -> Row {
@@ -99,19 +129,19 @@ impl Visible {
             relforcerowsecurity: security.is_some_and(|security| security.is_forced),
             reloptions: (!options.is_empty()).then(|| options.clone()),
             oid: entry.oid, relname: &entry.listed.name, relnamespace: entry.schema_oid,
-            relowner: owner.map_or(OWNER, oids::of_role),
+            relowner: owner.map_or(OWNER, oids::of_role), relhasindex: !entry.listed.keys.is_empty(),
             relam: if is_view { 0 } else { HEAP }, relpersistence: if is_temporary { "t" } else { "p" },
             relkind: ["r", "v", "m"][entry.listed.kind as usize], relreplident: if is_view { "n" } else { "d" },
         }
     }
 
+    /// `relpages` stays 0, since a tool that finds pages would ask for them by `ctid`.
     fn class_details(&self, entry: &Entry) -> Vec<Row> {
         let table = self.table_of(entry);
-        let pages = table.as_ref().map_or(0, |table| table.stored_bytes().div_ceil(PAGE_BYTES).min(i32::MAX as u64));
         let (is_populated, rows) =
             (table.as_ref().is_none_or(is_populated), table.map_or(-1.0, |table| table.rows() as f32));
         vec![
-            row!(relpages: pages, reltuples: rows, relnatts: self.columns_of(entry).len(), relispopulated: is_populated),
+            row!(reltuples: rows, relnatts: self.columns_of(entry).len(), relispopulated: is_populated),
         ]
     }
 
@@ -168,7 +198,7 @@ impl Visible {
             "pg_tablespace" => [(1663, "pg_default"), (1664, "pg_global")]
                 .map(|(oid, name)| row!(oid: oid, spcname: name, spcowner: OWNER))
                 .into(),
-            "pg_am" => vec![row!(oid: HEAP, amname: "heap", amtype: "t")],
+            "pg_am" => vec![row!(oid: HEAP, amname: "heap", amtype: "t"), row!(oid: BTREE, amname: "btree", amtype: "i")],
             "pg_language" => vec![row!(oid: 12, lanname: "internal", lanowner: OWNER), row!(oid: SQL_LANGUAGE, lanname: "sql", lanowner: OWNER, lanpltrusted: true)],
             "pg_collation" => {
                 let collation = |Collation { oid, name, .. }| {

@@ -3,10 +3,11 @@
 use veer_expr::temporal::Zone;
 use veer_expr::{Interval, Value};
 
-use super::rows::Row;
+use super::facts::SystemRelation;
+use super::rows::{Cell, Row};
 use crate::activity::ActivityView;
 use crate::row;
-use crate::settings::{ALL, Setting};
+use crate::settings::{ALL, Setting, TUNINGS, Tuning};
 use crate::visible::Visible;
 
 impl Visible {
@@ -16,7 +17,10 @@ impl Visible {
 
     pub(super) fn session_rows(&self, relation: &str) -> Vec<Row> {
         match relation {
-            "pg_settings" => ALL.iter().map(|&setting| self.setting_row(setting)).collect(),
+            "pg_settings" => {
+                let own = ALL.iter().map(|&setting| self.setting_row(setting));
+                own.chain(TUNINGS.iter().map(|tuning| self.tuning_row(tuning))).collect()
+            }
             "pg_stat_activity" => self.activity_rows(ActivityView::Sessions),
             "pg_stat_ssl" => self.activity_rows(ActivityView::Encryption),
             "pg_prepared_statements" => self.activity_rows(ActivityView::PreparedStatements),
@@ -34,6 +38,28 @@ impl Visible {
         }
     }
 
+    /// The rows of `pg_settings`, as an array of records.
+    pub(super) fn all_settings(&self) -> Value {
+        let fields = SystemRelation::named("pg_catalog", "pg_settings").map_or(Vec::new(), SystemRelation::fields);
+        let record = |row: Row| {
+            let value = |name: &str| row.iter().find(|(own, _)| *own == name).map(|(_, value)| value.clone()).cell();
+            Value::Record(fields.iter().map(|field| value(&field.name)).collect())
+        };
+        self.session_rows("pg_settings").into_iter().map(record).collect::<Vec<_>>().cell()
+    }
+
+    fn tuning_row(&self, tuning: &Tuning) -> Row {
+        let (value, default) = (self.settings.tuned(tuning), self.defaults.tuned(tuning));
+        let filled = |text: &'static str| (!text.is_empty()).then_some(text);
+        row! {
+            name: tuning.name, setting: tuning.in_base_unit(value), unit: filled(tuning.unit), short_desc: Tuning::DESCRIPTION,
+            category: "No Effect", context: "user", vartype: tuning.type_name, source: if value == default { "default" } else { "session" },
+            min_val: filled(tuning.least), max_val: filled(tuning.greatest), enumvals: Some(tuning.choices.clone()).filter(|it| !it.is_empty()),
+            boot_val: tuning.in_base_unit(&tuning.default), reset_val: tuning.in_base_unit(default),
+            sourceline: Value::Null, pending_restart: false,
+        }
+    }
+
     fn setting_row(&self, setting: Setting) -> Row {
         let (definition, value) = (setting.definition(), self.settings.get(setting));
         let kind = &definition.kind;
@@ -43,7 +69,7 @@ impl Visible {
             context: if kind.is_fixed() { "internal" } else if setting.is_for_admins() { "superuser" } else { "user" }, vartype: kind.type_name(),
             source: if value == self.defaults.get(setting) { "default" } else { "session" }, enumvals: kind.choices(),
             boot_val: kind.in_base_unit(definition.default), reset_val: kind.in_base_unit(self.defaults.get(setting)),
-            sourceline: Value::Null,
+            sourceline: Value::Null, pending_restart: false,
         }
     }
 }

@@ -10,6 +10,11 @@ SELECT nspname AS schemaname, relname AS viewname, pg_get_userbyid(relowner) AS 
   pg_get_viewdef(c.oid) AS definition
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'v';
 
+-- pg_catalog.pg_indexes
+SELECT n.nspname AS schemaname, t.relname AS tablename, c.relname AS indexname, pg_get_indexdef(c.oid) AS indexdef
+FROM pg_class t JOIN pg_namespace n ON n.oid = t.relnamespace JOIN pg_index i ON i.indrelid = t.oid JOIN pg_class c ON c.oid = i.indexrelid
+WHERE t.relhasindex;
+
 -- pg_catalog.pg_matviews
 SELECT nspname AS schemaname, relname AS matviewname, pg_get_userbyid(relowner) AS matviewowner, relhasindex AS hasindexes,
   relispopulated AS ispopulated, pg_get_viewdef(c.oid) AS definition
@@ -60,7 +65,7 @@ SELECT current_database() AS table_catalog, nspname AS table_schema, relname AS 
   CASE WHEN relpersistence = 't' THEN 'LOCAL TEMPORARY' WHEN relkind = 'v' THEN 'VIEW' ELSE 'BASE TABLE' END AS table_type,
   CASE WHEN relkind = 'r' AND has_table_privilege(c.oid, 'INSERT') THEN 'YES' ELSE 'NO' END AS is_insertable_into, 'NO' AS is_typed
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-WHERE relkind <> 'm' AND has_any_column_privilege(c.oid, 'SELECT, INSERT, UPDATE');
+WHERE relkind IN ('r', 'v') AND has_any_column_privilege(c.oid, 'SELECT, INSERT, UPDATE');
 
 -- information_schema.views
 SELECT current_database() AS table_catalog, schemaname AS table_schema, viewname AS table_name,
@@ -89,7 +94,7 @@ WHERE relkind <> 'm';
 -- information_schema.table_constraints
 SELECT current_database() AS constraint_catalog, nspname AS constraint_schema, conname AS constraint_name,
   current_database() AS table_catalog, nspname AS table_schema, relname AS table_name,
-  CASE contype WHEN 'p' THEN 'PRIMARY KEY' ELSE 'UNIQUE' END AS constraint_type, 'NO' AS is_deferrable,
+  CASE contype WHEN 'p' THEN 'PRIMARY KEY' WHEN 'u' THEN 'UNIQUE' ELSE 'CHECK' END AS constraint_type, 'NO' AS is_deferrable,
   'NO' AS initially_deferred, 'YES' AS enforced, CASE contype WHEN 'u' THEN 'YES' END AS nulls_distinct
 FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace;
 
@@ -99,7 +104,8 @@ SELECT current_database() AS constraint_catalog, nspname AS constraint_schema, c
   k.place AS ordinal_position
 FROM pg_constraint CROSS JOIN unnest(conkey) WITH ORDINALITY k (number, place)
   JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
-  JOIN pg_attribute ON attrelid = conrelid AND attnum = k.number;
+  JOIN pg_attribute ON attrelid = conrelid AND attnum = k.number
+WHERE contype <> 'n';
 
 -- information_schema.character_sets
 SELECT 'UTF8' AS character_set_name, 'UCS' AS character_repertoire, 'UTF8' AS form_of_use,

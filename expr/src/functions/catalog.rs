@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Registry;
-use super::adapter::{Call, Context, rewrite, set_of};
+use super::adapter::{Call, Context, rewrite, rowwise, set_of};
 use crate::SqlType::{self, Bool, Inet, Int2, Int4, Int8, Name, Oid, Text, Timestamptz, Void};
 use crate::{
-    Column, Environment, Error, Expr, Field, Function, Op, Properties, Reg, Result, Value, VectorBuilder, bail,
+    Array, Column, Environment, Error, Expr, Field, Function, Op, Properties, Reg, Result, Value, VectorBuilder, bail,
 };
 
 const REGCLASS: SqlType = SqlType::Reg(Reg::Class);
@@ -54,11 +54,13 @@ pub fn register(functions: &mut Registry) {
         ("pg_collation_is_visible", "Whether a collation needs no schema.", &[&[Oid]], Bool),
         ("pg_database_size", "The bytes of all tables that the user may read.", &[&[Oid], &[Name]], Int8),
         ("pg_function_is_visible", "Whether a function needs no schema.", &[&[Oid]], Bool),
+        ("pg_get_constraintdef", "A key or a NOT NULL constraint, as SQL.", &[&[Oid], &[Oid, Bool]], Text),
         ("pg_get_expr", "The condition of a row policy, as SQL.", &[&[Text, Oid], &[Text, Oid, Bool]], Text),
         ("pg_get_function_arguments", "A function's parameters.", &[&[Oid]], Text),
         ("pg_get_function_identity_arguments", "A function's parameters, without defaults.", &[&[Oid]], Text),
         ("pg_get_function_result", "A function's result type.", &[&[Oid]], Text),
         ("pg_get_functiondef", "The statement that makes a function in SQL.", &[&[Oid]], Text),
+        ("pg_get_indexdef", "The statement that makes a unique index, or one of its columns.", &[&[Oid], &[Oid, Int4, Bool]], Text),
         ("pg_get_userbyid", "A role's name.", &[&[Oid]], Name),
         ("pg_get_viewdef", "A view's query, as it was written.", &[&[Oid], &[Oid, Bool], &[Oid, Int4], &[Text], &[Text, Bool]], Text),
         ("pg_has_role", "Whether a user has the rights of a role.", privilege, Bool),
@@ -89,9 +91,7 @@ pub fn register(functions: &mut Registry) {
     let pretty: &[&[SqlType]] = &[&[Oid], &[Oid, Bool]];
     let absent: &[Signatures] = &[
         ("acldefault", "NULL, since only admins have privileges by default.", &[&[SqlType::Char, Oid]], texts.clone()),
-        ("pg_get_constraintdef", NONE, pretty, Text),
         ("pg_get_function_sqlbody", NONE, &[&[Oid]], Text),
-        ("pg_get_indexdef", NONE, &[&[Oid], &[Oid, Int4, Bool]], Text),
         ("pg_get_partition_constraintdef", NONE, &[&[Oid]], Text),
         ("pg_get_partkeydef", NONE, &[&[Oid]], Text),
         ("pg_get_ruledef", NONE, pretty, Text),
@@ -119,12 +119,15 @@ pub fn register(functions: &mut Registry) {
         ("pg_column_is_updatable", "False.", &[&[REGCLASS, Int2, Bool]], Bool),
         ("pg_indexes_size", "0, since there are no indexes.", &[&[REGCLASS]], Int8),
         ("pg_is_in_recovery", "False.", &[&[]], Bool),
+        ("pg_is_wal_replay_paused", "False.", &[&[]], Bool),
         ("pg_is_other_temp_schema", "False, since a session sees no other's temporary schema.", &[&[Oid]], Bool),
         ("pg_relation_is_publishable", "False.", &[&[REGCLASS]], Bool),
         ("pg_relation_is_updatable", "0.", &[&[REGCLASS, Bool]], Int4),
         ("pg_stat_get_numscans", "0, since scans are not counted.", &[&[Oid]], Int8),
         ("pg_tablespace_location", "Empty, as for a built-in tablespace.", &[&[Oid]], Text),
     ];
+    let blockers = ("pg_blocking_pids", "Empty, since no session holds a lock.", &[&[Int4][..]][..], SqlType::array(Int4));
+    define(functions, &[blockers], |call| Ok(constant_call(call, Array::list(Vec::new()).into())));
     define(functions, zero, |call| {
         let zero = match call.ty {
             Bool => Value::Bool(false),
@@ -142,6 +145,7 @@ pub fn register(functions: &mut Registry) {
     let no_rows = [
         ("pg_partition_ancestors", vec![REGCLASS], record(&[("relid", REGCLASS)])),
         ("pg_partition_tree", vec![REGCLASS], record(&[("relid", REGCLASS), ("parentrelid", REGCLASS), ("isleaf", Bool), ("level", Int4)])),
+        ("pg_get_sequence_data", vec![REGCLASS], record(&[("last_value", Int8), ("is_called", Bool)])),
     ];
     for (name, params, result) in no_rows {
         let overload = set_of(params, result, |_, _| Ok(std::iter::empty()));
@@ -151,6 +155,26 @@ pub fn register(functions: &mut Registry) {
     functions
         .set_returning("pg_options_to_table", "Splits each `name=value`.")
         .overload(set_of([texts.clone()], option, options));
+    let setting = record(&[
+        ("name", Text), ("setting", Text), ("unit", Text), ("category", Text), ("short_desc", Text), ("extra_desc", Text),
+        ("context", Text), ("vartype", Text), ("source", Text), ("min_val", Text), ("max_val", Text), ("enumvals", texts.clone()),
+        ("boot_val", Text), ("reset_val", Text), ("sourcefile", Text), ("sourceline", Int4), ("pending_restart", Bool),
+    ]);
+    functions.set_returning("pg_show_all_settings", "The rows of `pg_settings`.")
+        .overload(set_of([Void; 0], setting, |args, context| hosted_rows("pg_show_all_settings", args, context)));
+    functions.scalar("txid_current", "The transaction's number, which is the microsecond of its start.")
+        .overload(rowwise(|env: &Environment| env.timed().now.0));
+    functions.more("age").overload(rewrite([Oid], Int4, |call| {
+        let (current, given) = (call.env.timed().transaction_id(), call.args.clone());
+        let age = move |columns: &[Column], rows: usize| {
+            let mut ages = VectorBuilder::with_capacity(Int4.physical(), rows);
+            let age = |id: i128| Value::int(current.wrapping_sub(id as u32) as i32);
+            (0..rows).for_each(|row| ages.push(&columns[0].get(row).as_int().map_or(Value::Null, age)));
+            Ok(ages.finish().into())
+        };
+        let function = Function { name: "age".into(), properties: Properties::default(), kernel: Arc::new(age) };
+        Ok(Expr::new(Op::Call(function), given, Int4).folded())
+    }));
     let grant = record(&[("grantor", Oid), ("grantee", Oid), ("privilege_type", Text), ("is_grantable", Bool)]);
     functions
         .set_returning("aclexplode", "A row for each privilege in a list such as `relacl`.")

@@ -269,14 +269,12 @@ impl<'a> Analyzer<'a> {
     }
 }
 
-/// Functions of PostgreSQL that Veer lacks, most because it lacks their types.
-const MISSING_FUNCTIONS: &str = "\
-    daitch_mokotoff datemultirange hashtext int4multirange int8multirange json_populate_record json_populate_recordset jsonb_populate_record \
-    jsonb_populate_recordset multirange nummultirange phraseto_tsquery plainto_tsquery range_agg set_limit setseed timeofday \
-    to_ascii to_tsquery to_tsvector tsmultirange tstzmultirange txid_current websearch_to_tsquery xmlagg xpath";
+/// Those of the extensions that Veer has, but lacks these of.
+const EXTENSION_FUNCTIONS: [&str; 2] = ["daitch_mokotoff", "set_limit"];
 
 pub fn unknown_function(name: &str, args: &[Expr]) -> Error {
-    if MISSING_FUNCTIONS.split(' ').any(|missing| missing == name) {
+    let mut of_postgres = include_str!("postgres_functions.txt").split_whitespace().chain(EXTENSION_FUNCTIONS);
+    if kind_of(name).is_none() && !is_window_function(name) && of_postgres.any(|known| known == name) {
         return Error::unsupported(format_args!("function {name}"));
     }
     let types: Vec<_> = args.iter().map(|arg| arg.ty().to_string()).collect();

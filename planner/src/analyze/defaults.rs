@@ -56,6 +56,8 @@ fn bound_default(written: &ast::Expr, column: &ColumnShape, catalog: &dyn Catalo
         Ok(_) if !analyzer.deferred.is_empty() => {
             bail!(FEATURE_NOT_SUPPORTED, "cannot use subquery in DEFAULT expression")
         }
+        // Nothing would keep it from being dropped, or from meaning another on another search path.
+        Ok(_) if !analyzer.inputs.is_empty() => Err(Error::unsupported("a user's function in a DEFAULT expression")),
         value => value.map_err(Error::without_position),
     }
 }

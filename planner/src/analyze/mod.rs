@@ -134,6 +134,7 @@ pub fn analyze_for(
     let attempt = |parameters: &[Expr], env: &Environment, marks_presence: bool, inner_scales: Scales| {
         let mut analyzer = Analyzer::new(catalog, env, parameters, marks_presence, inner_scales);
         analyzer.target = if let Purpose::Change(target) = purpose { Some(target) } else { None };
+        analyzer.makes_table = matches!(purpose, Purpose::Table);
         let plan = match purpose {
             Purpose::Columns(columns) => analyzer.rows_for(query.root(), columns),
             _ => analyzer.query(query.root(), Scales::Kept).map(|relation| relation.plan),
@@ -277,6 +278,8 @@ struct Analyzer<'a> {
     target: Option<&'a Target>,
     /// The results of casts that name a precision.
     declared_decimals: Vec<Expr>,
+    /// Whether the query's types become those of a table.
+    makes_table: bool,
     /// Within a function: its name, and those of its parameters.
     function: Option<(&'a str, &'a [Option<&'a str>])>,
     /// The query blocks that are open, outermost first.
@@ -346,6 +349,7 @@ impl<'a> Analyzer<'a> {
             parameters,
             target: None,
             declared_decimals: Vec::new(),
+            makes_table: false,
             levels: Vec::new(),
             ctes: Vec::new(),
             capitalized: foldhash::HashSet::default(),

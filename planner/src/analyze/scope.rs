@@ -55,6 +55,10 @@ impl Range {
     }
 }
 
+fn is_system_column(name: &str) -> bool {
+    matches!(name, "tableoid" | "xmin" | "xmax" | "cmin" | "cmax" | "ctid")
+}
+
 /// The columns that need no qualifier, in the order of `*`.
 pub fn visible_columns(ranges: &[Range]) -> impl Iterator<Item = &(String, Attribute)> + Clone {
     ranges.iter().filter(|range| !range.qualified_only).flat_map(|range| &range.columns)
@@ -188,7 +192,7 @@ impl<'a> Analyzer<'a> {
             let found = single(&mut range.find(self.spelling(name, quoted, range.columns.iter())))?;
             return match found {
                 Some((table, column)) => self.mention(depth, table.as_deref(), name, &column, at),
-                None if name == "tableoid" && range.oid.is_some() => Ok(self.table_oid(range.clone())),
+                None if is_system_column(name) && range.oid.is_some() => self.system_column(range.clone(), name).at(at),
                 None => {
                     Err(self.missing_column(&format!("{}.{name}", qualifier[qualifier.len() - 1].value), name).at(at))
                 }
@@ -205,10 +209,10 @@ impl<'a> Analyzer<'a> {
             }
         }
         if let [only @ Range { oid: Some(_), .. }] = &self.level().ranges[..]
-            && name == "tableoid"
+            && is_system_column(name)
         {
             let only = only.clone();
-            return Ok(self.table_oid(only));
+            return self.system_column(only, name).at(at);
         }
         match self.range(parts) {
             Ok((_, range)) if range.is_scalar => Ok(self.expand(parts)?.remove(0).1),
@@ -326,8 +330,16 @@ impl<'a> Analyzer<'a> {
     }
 
     /// The one system column that there is.
-    fn table_oid(&mut self, range: Range) -> Expr {
-        self.if_present(range.presence, Expr::literal(range.oid.map_or(Value::Null, Value::int), SqlType::Oid))
+    fn system_column(&mut self, range: Range, name: &str) -> Result<Expr> {
+        /// PostgreSQL's own relations have lower OIDs.
+        const FIRST_USER_OID: u32 = 16384;
+        let value = match name {
+            "tableoid" => range.oid,
+            // The catalog is made anew for each transaction, so a tool that asks what has changed must find all of it.
+            "xmin" if range.oid.is_some_and(|oid| oid < FIRST_USER_OID) => Some(self.env.timed().transaction_id()),
+            _ => return Err(Error::unsupported(format_args!("the system column {name}"))),
+        };
+        Ok(self.if_present(range.presence, Expr::literal(value.map_or(Value::Null, Value::int), SqlType::Oid)))
     }
 
     /// NULL where an outer join has found no row.

@@ -8,6 +8,7 @@ use veer_expr::{
     functions,
 };
 
+use super::scales::undeclared;
 use super::{Analyzer, At};
 use crate::parse::ColumnDefinition;
 use crate::parse::ast::{self, CastKind, ExprKind, TypeName};
@@ -15,14 +16,6 @@ use crate::parse::ast::{self, CastKind, ExprKind, TypeName};
 const MAX_STRING_LENGTH: i32 = 10 << 20;
 const MAX_BITS: i32 = 8 * MAX_STRING_LENGTH;
 const MAX_NUMERIC_PRECISION: i32 = 1000;
-
-/// PostgreSQL's types that Veer lacks.
-#[rustfmt::skip]
-const MISSING_TYPES: &[&str] = &[
-    "anyarray", "anycompatible", "anyelement", "anyrange", "box", "circle", "datemultirange", "int4multirange", "int8multirange", "line", "lseg",
-    "macaddr", "macaddr8", "money", "nummultirange", "path", "pg_lsn", "point", "polygon", "record", "regconfig", "regoper", "regoperator",
-    "tid", "trigger", "tsmultirange", "tsquery", "tstzmultirange", "tsvector", "xid8", "xml",
-];
 
 /// A type, with the modifier that [`SqlType`] doesn't hold. Functions apply that after the cast.
 struct Target {
@@ -68,6 +61,7 @@ impl<'a> Analyzer<'a> {
         value = read_by_fields(value, rounding, &lenient)?;
         value = match &ty {
             _ if attempt => try_cast(value, &ty, self.env)?,
+            SqlType::Numeric if self.makes_table && matches!(value.ty(), SqlType::Decimal { .. }) => undeclared(value),
             SqlType::Numeric if *value.ty() != SqlType::Unknown || value.as_literal().is_some() => {
                 coerce(value, &ty, CastContext::Explicit, self.env)?
             }
@@ -153,7 +147,7 @@ fn named_target(written: &TypeName, schema: Option<&str>) -> Result<Target> {
     let Some(ty) =
         SqlType::from_catalog_name(name).or_else(array).or_else(|| SqlType::substitute(name)).filter(|_| in_catalog)
     else {
-        if in_catalog && MISSING_TYPES.contains(&name) {
+        if in_catalog && include_str!("postgres_types.txt").lines().any(|known| known == name.trim_start_matches('_')) {
             return Err(Error::unsupported(format_args!("type {name}")));
         }
         bail!(UNDEFINED_OBJECT, "type \"{name}\" does not exist");

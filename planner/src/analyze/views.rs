@@ -99,6 +99,7 @@ impl Analyzer<'_> {
         let mut inner = Analyzer {
             depth: self.depth,
             blocks: self.blocks,
+            makes_table: self.makes_table,
             open_views: [&self.open_views[..], &[found.oid]].concat(),
             ..Analyzer::new(&*view.catalog, &env, &[], self.marks_presence, self.inner_scales)
         };

@@ -138,7 +138,8 @@ impl<'a> Analyzer<'a> {
             }
             _ => return Err(mismatch),
         };
-        Ok((function, args, ty))
+        // As with any function, its result has no declared length.
+        Ok((function, args, if ty.element().unwrap_or(&ty).is_string() { ty.unmodified() } else { ty }))
     }
 
     fn window(&mut self, defined: Definition<'a>) -> Result<(Vec<Expr>, Vec<SortKey>, Frame)> {

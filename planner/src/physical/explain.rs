@@ -81,6 +81,9 @@ impl Printer {
             let earlier = node[label].as_str().map(|earlier| format!("{earlier}; {text}"));
             node[label] = earlier.unwrap_or(text).into();
         }
+        if self.options.verbose {
+            node["Output"] = plan.columns.iter().map(|column| self.names.column(column)).collect();
+        }
         if let Some(steps) = plan.remote_steps() {
             node["Remote Plan"] = steps.into();
         } else if let Operator::Scan { scan, .. } = &plan.operator {

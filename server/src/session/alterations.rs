@@ -2,14 +2,15 @@
 
 use veer_catalog::{Visible, Writable, add_key};
 use veer_exec::Keeper;
-use veer_expr::{Error, Fill, Result, TableShape, bail};
+use veer_expr::{Error, Fill, KeyKind, Result, TableShape, bail};
 use veer_planner::parse::{Addition, ColumnDefinition, KeyDefinition, RelationKind, Statement, TableName, parse};
 
 use super::Session;
+use crate::blocking::blocking;
 
 fn with_key(catalog: &Visible, table: &Writable, key: &KeyDefinition, keeper: Keeper) -> Result<Writable> {
     let mut shape = TableShape::clone(table.shape());
-    let Some(added) = add_key(&mut shape, &table.name, key)? else { return Ok(table.clone()) };
+    let added = add_key(&mut shape, &table.name, key)?;
     let keyed = table.with_shape(&shape, keeper)?;
     catalog.check_keys(&keyed, [added], None).map(|()| keyed)
 }
@@ -72,7 +73,12 @@ impl Session {
     async fn add_key(&mut self, table: Writable, key: KeyDefinition) -> Result<()> {
         let keeper = self.table_keeper();
         let keyed = self.with_catalog(move |catalog| with_key(catalog, &table, &key, keeper)).await?;
-        self.put(keyed)
+        self.put_keys(keyed).await
+    }
+
+    async fn put_keys(&mut self, table: Writable) -> Result<()> {
+        self.put(table.clone())?;
+        self.edit_draft(move |catalog, draft| draft.note_keys(catalog, &table)).await
     }
 
     pub(super) async fn create_index(
@@ -94,27 +100,25 @@ impl Session {
 
     pub(super) async fn drop_indexes(&mut self, names: Vec<TableName>) -> Result<()> {
         self.check_writable("DROP INDEX")?;
+        self.engine.lakes().definitions.refresh();
         for index in names {
-            let (keeper, name) = (self.table_keeper(), index.name.clone());
-            match self.with_catalog(move |catalog| without_key(catalog, &index, keeper)).await? {
-                Some(table) => self.put(table)?,
-                None => self.notice(format!("no unique index is called \"{name}\", and Veer keeps no others")),
-            }
+            let name = index.name.clone();
+            let Some(table) = self.with_catalog(move |catalog| catalog.table_of_key(&index)).await? else {
+                self.notice(format!("no unique index is called \"{name}\", and Veer keeps no others"));
+                continue;
+            };
+            let (table, keeper) = (self.writable(table, "DROP INDEX", &[]).await?, self.table_keeper());
+            self.put_keys(blocking(move || without_index(&table, &name, keeper)).await?).await?;
         }
         Ok(())
     }
 }
 
-/// The table that has a key of this name.
-fn without_key(catalog: &Visible, index: &TableName, keeper: Keeper) -> Result<Option<Writable>> {
-    let all = catalog.own_tables()?;
-    for schema in catalog.searched(index.schema.as_deref()) {
-        for name in all.iter().filter(|name| name.schema.as_ref() == Some(&schema)) {
-            let mut shape = TableShape::clone(catalog.writable(name, "DROP INDEX", &["maintain"])?.shape());
-            if shape.keys.extract_if(.., |key| key.name == index.name).count() > 0 {
-                return catalog.writable(name, "DROP INDEX", &[])?.with_shape(&shape, keeper).map(Some);
-            }
-        }
+fn without_index(table: &Writable, name: &str, keeper: Keeper) -> Result<Writable> {
+    let mut shape = TableShape::clone(table.shape());
+    if shape.keys.extract_if(.., |key| key.name == name).any(|key| key.kind != KeyKind::Index) {
+        let table = &table.name;
+        bail!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop index {name} because constraint {name} on table {table} requires it");
     }
-    Ok(None)
+    table.with_shape(&shape, keeper)
 }

@@ -1,19 +1,20 @@
 //! The statements that concern only the session.
 
-use veer_catalog::settings::{ALL, Setting};
+use veer_catalog::settings::Setting;
 use veer_expr::{Error, Result, SqlState, bail, error};
 use veer_planner::parse::{Statement, TransactionModes};
 
 use super::portal::no_cursor;
 use super::transaction::MODES;
 use super::writes::{Write, is_write};
-use super::{Block, Columns, Formats, Outcome, Parameters, RowStream, Session, text_columns};
+use super::{Block, Columns, Formats, Outcome, Parameters, RowStream, Session, explain, text_columns};
 
 impl Session {
     pub(super) fn command_columns(&self, command: &Statement) -> Result<Option<Columns>> {
         Ok(match command {
             Statement::Show(Some(name)) => text_columns(&[self.settings().show(name)?.0]),
             Statement::Show(None) => text_columns(&["name", "setting", "description"]),
+            Statement::Execute { explain: Some(options), .. } => Some(explain::columns(options).into()),
             Statement::Execute { name, .. } => self.prepared(name)?.columns.clone(),
             Statement::Fetch { name, only_moves: false, .. } => {
                 self.portals.get(name).ok_or_else(|| no_cursor(name))?.columns.clone()
@@ -45,6 +46,8 @@ impl Session {
             Statement::CreateTemporaryView { name, replace, definition } => {
                 self.create_view(name, replace, definition).await.map(|()| "CREATE VIEW")?
             }
+            Statement::Do { steps, .. } => self.run_block(&steps).await.map(|()| "DO")?,
+            Statement::Lock(tables) => self.lock(&tables).await.map(|()| "LOCK TABLE")?,
             Statement::Refresh(table) => self.refresh(table).await?,
             command if is_write(&command) => {
                 return self.write(Write::Statement(command.into(), parameters, formats)).await;
@@ -149,14 +152,9 @@ impl Session {
 
     fn show(&mut self, name: Option<&str>) -> Result<RowStream> {
         let settings = &self.transaction().scope.current;
-        let all = |text: &dyn Fn(Setting) -> String| ALL.iter().copied().map(text).collect();
         let columns = match name {
             Some(name) => vec![vec![settings.show(name)?.1.to_owned()]],
-            None => vec![
-                all(&|setting| setting.definition().name.to_owned()),
-                all(&|setting| settings.get(setting).to_owned()),
-                all(&|setting| setting.definition().description.to_owned()),
-            ],
+            None => (0..3).map(|column| settings.all().map(|row| row[column].to_owned()).collect()).collect(),
         };
         RowStream::of_text(columns, "SHOW")
     }

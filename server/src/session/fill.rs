@@ -9,6 +9,7 @@ use veer_planner::{Plan, PlanOptions, RunningPlan, Table, optimize};
 use veer_storage::{NewFiles, Operation, Rewrite, StoredTable, TableDraft};
 
 use super::Session;
+use super::faithful::Faithful;
 use super::query::Planned;
 use super::sifter::Sifter;
 use crate::blocking::blocking;
@@ -58,9 +59,9 @@ impl Session {
 
     async fn fill_stored(&mut self, draft: TableDraft, planned: &Planned, sifter: &Arc<Sifter>) -> Result<TableDraft> {
         let (files, own_sifter) = (new_files(&draft).await?, sifter.clone());
-        self.engine
-            .write(&planned.plan, &planned.usage, Arc::new(move |batch| own_sifter.sift(batch)), files.clone())
-            .await?;
+        let faithful = matches!(sifter.operation, Operation::Update | Operation::Merge).then(|| Faithful::new(&draft));
+        let prepare = move |batch| faithful.iter().try_fold(own_sifter.sift(batch)?, |rows, it| it.check(rows));
+        self.engine.write(&planned.plan, &planned.usage, Arc::new(prepare), files.clone()).await?;
         let (before, positions) = (draft.clone(), sifter.take_removed());
         let rewrite = blocking(move || before.without_rows(&positions)).await?;
         self.finish_files(draft, rewrite, files, sifter.operation).await
@@ -88,8 +89,8 @@ impl Session {
         operation: Operation,
     ) -> Result<TableDraft> {
         if rewrite.rows.snapshot.file_count() > 0 {
-            let plan = self.plan_copy(rewrite.rows).await?;
-            self.engine.write(&plan, &self.usage(), Arc::new(Ok), files.clone()).await?;
+            let (plan, faithful) = (self.plan_copy(rewrite.rows).await?, Faithful::new(&draft));
+            self.engine.write(&plan, &self.usage(), Arc::new(move |batch| faithful.check(batch)), files.clone()).await?;
         }
         let written = files.finish().await?;
         blocking(move || draft.with_files(operation, &rewrite.removed, written)).await

@@ -1,4 +1,4 @@
-//! OPTIMIZE, VACUUM and ANALYZE.
+//! OPTIMIZE, VACUUM, ANALYZE and LOCK.
 
 use std::time::Duration;
 
@@ -14,10 +14,7 @@ impl Session {
     pub(super) async fn maintain(&mut self, kind: Maintenance, names: Vec<TableName>) -> Result<()> {
         // Statistics are written with the rows, and samples taken as queries need them.
         if kind == Maintenance::Analyze {
-            let check = |catalog: &Visible, name: &TableName| {
-                catalog.exists(name)?.then_some(()).ok_or(name.missing("relation"))
-            };
-            return self.with_catalog(move |catalog| names.iter().try_for_each(|name| check(catalog, name))).await;
+            return self.check_exist(names).await;
         } else if self.block() != Block::None || !self.transaction().scope.draft.is_empty() {
             bail!(ACTIVE_SQL_TRANSACTION, "{} cannot run inside a transaction block", kind.tag());
         }
@@ -40,6 +37,19 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    /// ACCESS SHARE only keeps a table from being dropped under a reader, and a dropped table's files outlast any.
+    pub(super) async fn lock(&mut self, names: &[TableName]) -> Result<()> {
+        if self.block() == Block::None {
+            bail!(NO_ACTIVE_SQL_TRANSACTION, "LOCK TABLE can only be used in transaction blocks");
+        }
+        self.check_exist(names.to_vec()).await
+    }
+
+    async fn check_exist(&mut self, names: Vec<TableName>) -> Result<()> {
+        let check = |catalog: &Visible, name: &TableName| catalog.exists(name)?.then_some(()).ok_or(name.missing("relation"));
+        self.with_catalog(move |catalog| names.iter().try_for_each(|name| check(catalog, name))).await
     }
 
     /// For an admin, it frees the files of dropped tables. Gives the tables that the user may vacuum.

@@ -1,6 +1,7 @@
 //! One client's state, and the life of its statements: describe, bind, start.
 
 mod alterations;
+mod blocks;
 mod changes;
 mod columns;
 mod command;
@@ -10,6 +11,7 @@ mod definitions;
 mod engine_choice;
 mod explain;
 mod export;
+mod faithful;
 mod fetch;
 mod fill;
 mod functions;
@@ -203,6 +205,7 @@ impl Session {
         let Registration { sessions, live } = &self.registration;
         let may_be_capped = !self.directory().is_admin(&live.login.name);
         let source = may_be_capped.then(|| (self.engine.clone(), sessions.accounts.clone(), live.clone()));
+        let transaction_left = self.transaction_time_left();
         async move {
             let began = Instant::now();
             loop {
@@ -213,7 +216,11 @@ impl Session {
                 if left == Some(Duration::ZERO) {
                     return error!(QUERY_CANCELED, "canceling statement due to statement timeout");
                 }
-                sleep(left.into_iter().chain(may_be_capped.then_some(CAP_INTERVAL)).min()).await;
+                let transaction_left = transaction_left.map(|left| left.saturating_sub(began.elapsed()));
+                if transaction_left == Some(Duration::ZERO) {
+                    return transaction_timed_out();
+                }
+                sleep(left.into_iter().chain(transaction_left).chain(may_be_capped.then_some(CAP_INTERVAL)).min()).await;
             }
         }
     }
@@ -223,7 +230,12 @@ impl Session {
         let in_transaction = self.transaction.is_some();
         let setting = if in_transaction { Setting::IdleInTransactionTimeout } else { Setting::IdleTimeout };
         let limit = self.settings().duration(setting);
+        let transaction_left = self.transaction_time_left().filter(|_| in_transaction);
         async move {
+            if let Some(left) = transaction_left.filter(|left| limit.is_none_or(|limit| *left <= limit)) {
+                sleep(Some(left)).await;
+                return transaction_timed_out();
+            }
             sleep(limit).await;
             match in_transaction {
                 true => error!(
@@ -233,6 +245,13 @@ impl Session {
                 false => error!(IDLE_SESSION_TIMEOUT, "terminating connection due to idle-session timeout"),
             }
         }
+    }
+
+    /// Of the open transaction, or of one that starts now.
+    fn transaction_time_left(&self) -> Option<Duration> {
+        let limit = self.settings().duration(Setting::TransactionTimeout)?;
+        let micros = self.transaction.as_ref().map_or(0, |it| Timestamptz::now().0 - it.started.0);
+        Some(limit.saturating_sub(Duration::from_micros(micros.try_into().unwrap_or(0))))
     }
 
     pub fn block(&self) -> Block {
@@ -303,10 +322,19 @@ impl Session {
             statement,
             if let Statement::Execute { name, .. } = statement { Some(self.prepared(name)?) } else { None },
         );
-        if let (Statement::Execute { name, arguments }, Some(prepared)) = (statement, &prepared) {
+        if let (Statement::Execute { name, arguments, explain }, Some(prepared)) = (statement, &prepared) {
             parameters = Box::pin(self.arguments(name, arguments.as_ref(), parameters)).await?;
             let inner = prepared.statement.as_ref().filter(|inner| !matches!(inner, Statement::Execute { .. }));
             statement = inner.ok_or_else(|| Error::unsupported("EXECUTE of this statement"))?;
+            if let Some(options) = explain {
+                return match statement {
+                    Statement::Change(_) if options.analyze => Err(Error::unsupported("EXPLAIN ANALYZE of a change")),
+                    Statement::Query(query) | Statement::Change(query) => {
+                        Ok(Bound::Explain(Box::pin(self.plan(query, parameters)).await?.into(), *options))
+                    }
+                    _ => Err(Error::unsupported("EXPLAIN of this statement")),
+                };
+            }
         }
         let bound = match statement {
             Statement::Query(query) => match self.constant(query, &parameters)? {
@@ -351,6 +379,10 @@ fn directory(engine: &Engine, accounts: &Accounts, login: &Login) -> Directory {
         stored: engine.lakes().definitions.latest(),
         login: login.clone(),
     }
+}
+
+fn transaction_timed_out() -> Error {
+    error!(TRANSACTION_TIMEOUT, "terminating connection due to transaction timeout")
 }
 
 /// No time means for ever.

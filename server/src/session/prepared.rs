@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use veer_catalog::Visible;
 use veer_expr::temporal::Timestamptz;
-use veer_expr::{ColumnShape, Error, Field, Result, SqlType, bail, error};
+use veer_expr::{ColumnShape, Error, Field, Result, SqlType, Value, bail, error};
 use veer_planner::Purpose;
 use veer_planner::parse::{Query, Statement};
 
@@ -96,7 +96,7 @@ impl Session {
                 | Statement::Explain { query, .. }
                 | Statement::Declare { query, .. } => Some((query, None)),
                 Statement::CreateTable(table) => table.query.as_ref().map(|query| (query, None)),
-                Statement::Execute { name, arguments: Some(query) } => {
+                Statement::Execute { name, arguments: Some(query), .. } => {
                     Some((query, Some(self.prepared(name)?.targets())))
                 }
                 _ => None,
@@ -114,7 +114,7 @@ impl Session {
                     Err(error) => return Err(error),
                 }
             }
-            if let Statement::Execute { name, .. } = statement
+            if let Statement::Execute { name, explain: None, .. } = statement
                 && let Ok(executed) = self.prepared(name)
             {
                 undescribed = executed.undescribed.clone();
@@ -151,6 +151,18 @@ impl Session {
         self.keep(name, Prepared { from_sql: true, ..prepared })
     }
 
+    /// Those of a small query, row after row, cast to `targets`.
+    pub(super) async fn values(&mut self, query: &Query, targets: Vec<ColumnShape>, outer: Parameters) -> Result<Vec<Value>> {
+        let (query, mut values) = (query.clone(), Vec::new());
+        let analyze = move |catalog: &Visible| Ok((analyze_bound(catalog, &query, Purpose::Columns(&targets), outer)?, ()));
+        let (planned, ()) = self.plan_with(analyze).await?;
+        let mut results = self.engine.execute(&planned.plan, &planned.usage, Ok);
+        while let Some(batch) = results.next().await? {
+            values.extend((0..batch.rows).flat_map(|row| batch.columns.iter().map(move |column| column.get(row))));
+        }
+        Ok(values)
+    }
+
     /// The values that EXECUTE gives a statement.
     pub(super) async fn arguments(
         &mut self,
@@ -158,18 +170,11 @@ impl Session {
         arguments: Option<&Query>,
         outer: Parameters,
     ) -> Result<Parameters> {
-        let (prepared, mut values) = (self.prepared(name)?, Vec::new());
-        if let Some(arguments) = arguments {
-            let (arguments, targets) = (arguments.clone(), prepared.targets());
-            let analyze = move |catalog: &Visible| {
-                Ok((analyze_bound(catalog, &arguments, Purpose::Columns(&targets), outer)?, ()))
-            };
-            let (planned, ()) = self.plan_with(analyze).await?;
-            let mut results = self.engine.execute(&planned.plan, &planned.usage, Ok);
-            while let Some(batch) = results.next().await? {
-                values.extend((0..batch.rows).flat_map(|row| batch.columns.iter().map(move |column| column.get(row))));
-            }
-        }
+        let prepared = self.prepared(name)?;
+        let values = match arguments {
+            Some(arguments) => self.values(arguments, prepared.targets(), outer).await?,
+            None => Vec::new(),
+        };
         let (wanted, given) = (prepared.parameters.len(), values.len());
         if wanted != given {
             return Err(error!(SYNTAX_ERROR, "wrong number of parameters for prepared statement \"{name}\"")

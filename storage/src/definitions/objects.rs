@@ -67,6 +67,9 @@ pub enum Object {
         /// For a materialized view, the view that gives its rows.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         view: Option<Box<Object>>,
+        /// The names of its unique keys.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        keys: Vec<String>,
     },
 }
 

@@ -68,7 +68,7 @@ impl Reach {
 
     /// One spelling for all addresses of a file: relative to the table's folder if it lies in there.
     pub fn shortest(&self, address: &str) -> String {
-        let address = canonical(address);
+        let address = self.anchored(address);
         if !is_absolute(&address) {
             return address;
         }
@@ -79,13 +79,17 @@ impl Reach {
         inside.unwrap_or(address)
     }
 
+    /// Canonical, and absolute unless it leads straight down from the table's folder.
+    fn anchored(&self, address: &str) -> String {
+        let address = canonical(address);
+        let leads_up = address.split('/').next() == Some("..");
+        if leads_up { canonical(&format!("{}/{address}", self.location())) } else { address }
+    }
+
     /// `address` is absolute, a URL, or relative to the table's folder.
     pub fn resolve(&self, address: &str) -> Result<(Arc<Store>, Path)> {
-        let mut whole = canonical(address);
-        let (store, path) = if is_absolute(&whole) || whole.split('/').next() == Some("..") {
-            if !is_absolute(&whole) {
-                whole = canonical(&format!("{}/{whole}", self.location()));
-            }
+        let whole = self.anchored(address);
+        let (store, path) = if is_absolute(&whole) {
             // Two lakes may have one URL on different servers.
             let (near, far) = self.stores.iter().partition::<Vec<_>, _>(|it| it.own_server() == self.home.own_server());
             let mut stores = [&self.home].into_iter().chain(near).chain(far);

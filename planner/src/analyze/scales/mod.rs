@@ -37,6 +37,11 @@ fn mark(name: &str, args: Vec<Expr>) -> Expr {
     Expr::new(Op::Call(function), args, ty)
 }
 
+/// A decimal that was cast to plain `numeric`. It keeps its form, but a new table must not take its scale.
+pub fn undeclared(value: Expr) -> Expr {
+    if value.as_literal().is_some() { value } else { mark("numeric", vec![value]) }
+}
+
 fn scale_of(ty: &SqlType) -> Expr {
     Expr::literal(ty.decimal_shape().map_or(Value::Null, |(_, scale)| Value::int(scale)), SqlType::Int4)
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use sqlparser::tokenizer::Token;
-use veer_expr::{Error, Result};
+use veer_expr::{Error, KeyKind, Result};
 
 use super::columns::{ColumnDefinition, KeyDefinition};
 use super::names::{RelationKind, print_columns};
@@ -95,7 +95,7 @@ fn create_index(parser: &mut Parser, is_unique: bool) -> Result<Statement> {
             _ => Err(unsupported()),
         }
     })?;
-    let key = Some(KeyDefinition { name, columns, is_primary: false });
+    let key = Some(KeyDefinition { name, columns, kind: KeyKind::Index });
     if parser.at_end() { Ok(Statement::CreateIndex { table, key, if_not_exists }) } else { Err(unsupported()) }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use sqlparser::tokenizer::Token;
-use veer_expr::{Error, Fill, Result, bail};
+use veer_expr::{Error, Fill, KeyKind, Result, bail};
 
 use super::names::{print_columns, types_of};
 use crate::parse::ast::TypeName;
@@ -24,7 +24,7 @@ pub struct ColumnDefinition {
 pub struct KeyDefinition {
     pub name: Option<String>,
     pub columns: Vec<String>,
-    pub is_primary: bool,
+    pub kind: KeyKind,
 }
 
 #[rustfmt::skip]
@@ -37,6 +37,10 @@ const MISSING_CLAUSES: &[&str] = &[
     "check", "collate", "compression", "deferrable", "foreign key", "generated always", "include", "initially deferred", "like",
     "nulls not distinct", "references", "storage",
 ];
+
+fn key_kind(words: &str) -> KeyKind {
+    if words == "primary key" { KeyKind::Primary } else { KeyKind::Unique }
+}
 
 impl Parser<'_> {
     fn refuse_missing_clause(&mut self) -> Result<()> {
@@ -54,9 +58,9 @@ impl Parser<'_> {
         let name = self.after("constraint", Parser::name)?;
         let kind = self.eat_any(&["primary key", "unique nulls distinct", "unique"]);
         self.refuse_missing_clause()?;
-        let is_primary = kind.ok_or_else(|| self.unexpected())? == "primary key";
+        let kind = key_kind(kind.ok_or_else(|| self.unexpected())?);
         let columns = self.parenthesized_list(Parser::name)?;
-        self.refuse_missing_clause().map(|()| KeyDefinition { name, columns, is_primary })
+        self.refuse_missing_clause().map(|()| KeyDefinition { name, columns, kind })
     }
 
     /// Adds its keys to `keys`.
@@ -78,7 +82,7 @@ impl Parser<'_> {
                     keys.push(KeyDefinition {
                         name: constraint,
                         columns: vec![name.clone()],
-                        is_primary: kind != "unique",
+                        kind: key_kind(kind),
                     });
                 }
                 Some("null" | "not deferrable") => {}
@@ -119,6 +123,6 @@ impl fmt::Display for ColumnDefinition {
 impl fmt::Display for KeyDefinition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = optional("CONSTRAINT ", self.name.as_ref().map(|name| quoted(name) + " "));
-        write!(f, "{name}{}{}", if self.is_primary { "PRIMARY KEY" } else { "UNIQUE" }, print_columns(&self.columns))
+        write!(f, "{name}{}{}", if self.kind == KeyKind::Primary { "PRIMARY KEY" } else { "UNIQUE" }, print_columns(&self.columns))
     }
 }

@@ -58,7 +58,10 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
         return Err(Error::unsupported("EXPLAIN ANALYZE of a logical plan"));
     }
     options.summary = summary.unwrap_or(options.analyze);
-    if !parser.at_query_in_any_parentheses() && !parser.at_own_statement() && !parser.at_change() {
+    if parser.eat("execute") {
+        let (name, arguments) = super::prepared::execution(parser)?;
+        return Ok(Some(Statement::Execute { name, arguments, explain: Some(options) }));
+    } else if !parser.at_query_in_any_parentheses() && !parser.at_own_statement() && !parser.at_change() {
         return Err(refusal(parser));
     }
     let query = parser.query_or_change()?;
@@ -90,11 +93,10 @@ fn set_option(options: &mut ExplainOptions, summary: &mut Option<bool>, name: &s
         "logical" if flag()? => set_form(options, ExplainForm::Logical)?,
         "rules" if flag()? => set_form(options, ExplainForm::Rules)?,
         "logical" | "rules" => {}
-        "buffers" | "generic_plan" | "memory" | "serialize" | "settings" | "wal"
-            if parse_bool(value) == Some(false) => {}
-        "format" | "buffers" | "generic_plan" | "memory" | "serialize" | "settings" | "wal" => {
-            return Err(unsupported());
-        }
+        // These ask for counts of what Veer doesn't have, and PostgreSQL too leaves out those that are zero.
+        "buffers" | "memory" | "settings" | "wal" => drop(flag()?),
+        "generic_plan" | "serialize" if parse_bool(value) == Some(false) => {}
+        "format" | "generic_plan" | "serialize" => return Err(unsupported()),
         _ => bail!(SYNTAX_ERROR, "unrecognized EXPLAIN option \"{name}\""),
     }
     Ok(())
@@ -102,6 +104,10 @@ fn set_option(options: &mut ExplainOptions, summary: &mut Option<bool>, name: &s
 
 pub fn print(statement: &Statement) -> Option<String> {
     let Statement::Explain { options, query } = statement else { return None };
+    Some(format!("{}{query}", prefix(options)))
+}
+
+pub fn prefix(options: &ExplainOptions) -> String {
     let ExplainOptions { analyze, verbose, costs, timing, summary, form } = options;
     let form = match form {
         ExplainForm::Physical => "FORMAT TEXT",
@@ -110,5 +116,5 @@ pub fn print(statement: &Statement) -> Option<String> {
         ExplainForm::Rules => "RULES",
     };
     let flags = format!("ANALYZE {analyze}, VERBOSE {verbose}, COSTS {costs}, TIMING {timing}, SUMMARY {summary}");
-    Some(format!("EXPLAIN ({flags}, {form}) {query}"))
+    format!("EXPLAIN ({flags}, {form}) ")
 }

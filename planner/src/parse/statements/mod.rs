@@ -1,6 +1,7 @@
 //! The list of statements. Each file named in it has a `parse` and a `print` for its own.
 
 mod alterations;
+mod blocks;
 mod columns;
 mod copy;
 mod cursors;
@@ -10,6 +11,7 @@ mod extensions;
 mod external_tables;
 pub(super) mod functions;
 mod grants;
+mod locks;
 mod maintenance;
 mod names;
 mod policies;
@@ -24,6 +26,7 @@ mod transactions;
 mod view;
 
 pub use alterations::{Addition, Alteration};
+pub use blocks::Step;
 pub use columns::{ColumnDefinition, KeyDefinition};
 pub use copy::{CopyFormat, CopyOptions};
 pub use cursors::{CursorOptions, Direction};
@@ -102,8 +105,15 @@ statements! {
         /// `types` has a column for each declared parameter.
         Prepare { name: String, types: Option<Query>, statement: Box<Statement> },
         /// `arguments` gives one row.
-        Execute { name: String, arguments: Option<Query> },
+        Execute { name: String, arguments: Option<Query>, explain: Option<ExplainOptions> },
         Deallocate(Option<String>),
+    }
+    blocks {
+        Do { text: String, steps: Vec<Step> },
+    }
+    locks {
+        /// In ACCESS SHARE mode.
+        Lock(Vec<TableName>),
     }
     cursors {
         Declare { name: String, options: CursorOptions, query: Query },

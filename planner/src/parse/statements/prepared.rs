@@ -3,16 +3,20 @@
 use sqlparser::tokenizer::Token;
 use veer_expr::{Error, Result, bail};
 
-use super::Statement;
+use super::{Statement, explain};
 use super::names::types_of;
 use crate::parse::ast::BodyKind;
 use crate::parse::parser::Parser;
 use crate::parse::print::{clause, quoted};
+use crate::parse::tree::Query;
 
 pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
     Ok(Some(match parser.eat_any(&["prepare", "execute", "deallocate prepare", "deallocate"]) {
         Some("prepare") => prepare(parser)?,
-        Some("execute") => execute(parser)?,
+        Some("execute") => {
+            let (name, arguments) = execution(parser)?;
+            Statement::Execute { name, arguments, explain: None }
+        }
         Some(_) => Statement::Deallocate(parser.name_or_all()?),
         None => return Ok(None),
     }))
@@ -40,14 +44,15 @@ fn prepare(parser: &mut Parser) -> Result<Statement> {
     }
 }
 
-fn execute(parser: &mut Parser) -> Result<Statement> {
+/// The name and the arguments that follow EXECUTE.
+pub fn execution(parser: &mut Parser) -> Result<(String, Option<Query>)> {
     let name = parser.name()?;
     let mut arguments = None;
     if !parser.at_end() {
         let row = parser.values_row()?;
         arguments = Some(parser.implied_query(row.span, BodyKind::Values(vec![row])));
     }
-    Ok(Statement::Execute { name, arguments })
+    Ok((name, arguments))
 }
 
 pub fn print(statement: &Statement) -> Option<String> {
@@ -56,10 +61,13 @@ pub fn print(statement: &Statement) -> Option<String> {
             let types = types.as_ref().map(types_of).unwrap_or_default();
             format!("PREPARE {}{} AS {}", quoted(name), clause(" (", &types, ")"), statement.to_sql()?)
         }
-        Statement::Execute { name, arguments } => match arguments.as_ref().map(|query| query.root().body.get()) {
-            Some(BodyKind::Values(rows)) => format!("EXECUTE {}{}", quoted(name), clause(" (", rows[0].get(), ")")),
-            _ => format!("EXECUTE {}", quoted(name)),
-        },
+        Statement::Execute { name, arguments, explain } => {
+            let head = format!("{}EXECUTE {}", explain.as_ref().map(explain::prefix).unwrap_or_default(), quoted(name));
+            match arguments.as_ref().map(|query| query.root().body.get()) {
+                Some(BodyKind::Values(rows)) => format!("{head}{}", clause(" (", rows[0].get(), ")")),
+                _ => head,
+            }
+        }
         Statement::Deallocate(name) => format!("DEALLOCATE {}", name.as_deref().map_or("ALL".to_owned(), quoted)),
         _ => return None,
     })

@@ -6,7 +6,7 @@ use crate::parse::parser::Parser;
 
 const WRITES: &[&str] = &["alter", "cluster", "create", "drop", "import", "reindex", "security"];
 
-const UNSUPPORTED: &[&str] = &["call", "checkpoint", "declare", "do", "execute", "listen", "load", "lock", "notify"];
+const UNSUPPORTED: &[&str] = &["call", "checkpoint", "declare", "execute", "listen", "load", "notify"];
 
 /// For a write to a lake that may not be written.
 pub fn read_only(command: &str) -> Error {

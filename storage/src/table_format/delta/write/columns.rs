@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
-use veer_expr::{ColumnShape, Error, Field, Fill, Result, Rounding, SqlType, TableShape, UniqueKey};
+use veer_expr::{ColumnShape, Error, Field, Fill, KeyKind, Result, Rounding, SqlType, TableShape, UniqueKey};
 
 use crate::error::corrupt;
 use crate::file_format::encode::{Form, StoredField, StoredType};
@@ -24,6 +24,8 @@ struct StoredKey {
     name: String,
     columns: Vec<String>,
     primary: bool,
+    #[serde(default)]
+    index: bool,
 }
 
 /// Absent for a type that is kept as text.
@@ -83,9 +85,9 @@ pub fn reshape(metadata: &mut Metadata, shape: &TableShape) -> Result<()> {
         fields.push(field_json(column)?);
     }
     metadata.schema_string = Some(schema.to_string());
-    let stored = |UniqueKey { name, columns, is_primary }: &UniqueKey| {
+    let stored = |UniqueKey { name, columns, kind }: &UniqueKey| {
         let columns = columns.iter().map(|&column| shape.columns[column].name.clone()).collect();
-        StoredKey { name: name.clone(), columns, primary: *is_primary }
+        StoredKey { name: name.clone(), columns, primary: *kind == KeyKind::Primary, index: *kind == KeyKind::Index }
     };
     let (keys, properties) =
         (Vec::from_iter(shape.keys.iter().map(stored)), metadata.configuration.get_or_insert_default());
@@ -117,8 +119,13 @@ pub fn shape(
     let mut shape = TableShape { columns, keys: Vec::new(), partition_columns };
     let keys: Vec<StoredKey> =
         serde_json::from_str(metadata.property(KEYS_PROPERTY).unwrap_or("[]")).map_err(corrupt)?;
-    for StoredKey { name, columns, primary } in keys {
-        shape.keys.push(UniqueKey { columns: shape.positions(&columns, &name)?, name, is_primary: primary });
+    for StoredKey { name, columns, primary, index } in keys {
+        let kind = match (primary, index) {
+            (true, _) => KeyKind::Primary,
+            (_, true) => KeyKind::Index,
+            _ => KeyKind::Unique,
+        };
+        shape.keys.push(UniqueKey { columns: shape.positions(&columns, &name)?, name, kind });
     }
     Ok(shape)
 }

@@ -19,7 +19,7 @@ use crate::error::corrupt;
 use crate::file::Reach;
 use crate::new_files::Provisional;
 use crate::store::{Creation, Store};
-use crate::table_format::delta::actions::{Actions, Add, now_millis};
+use crate::table_format::delta::actions::{Actions, Add, Transaction, now_millis};
 use crate::table_format::delta::history::commit_info;
 use crate::table_format::delta::log_files::{FOLDER, LogFiles, commit_name};
 use crate::table_format::delta::replay::{State, address};
@@ -146,6 +146,11 @@ impl PendingCommit {
         earlier.filter(|(address, _)| !self.draft.current.state.files.contains_key(*address))
     }
 
+    fn changed_counters(&self) -> impl Iterator<Item = &Transaction> {
+        let before = |name: &String| self.draft.base.as_ref()?.state.transactions.get(name);
+        self.draft.current.state.transactions.values().filter(move |it| before(&it.app_id) != Some(it))
+    }
+
     fn does(&self, operation: Operation) -> bool {
         self.draft.operations.contains(&operation)
     }
@@ -177,8 +182,7 @@ impl PendingCommit {
         let mut actions = vec![("commitInfo", info)];
         actions.extend(if_new(&before.protocol, &after.protocol).map(|protocol| ("protocol", json!(protocol))));
         actions.extend(if_new(&before.metadata, &after.metadata).map(|metadata| ("metaData", json!(metadata))));
-        let counters = after.transactions.values().filter(|it| before.transactions.get(&it.app_id) != Some(it));
-        actions.extend(counters.map(|counter| ("txn", json!(counter))));
+        actions.extend(self.changed_counters().map(|counter| ("txn", json!(counter))));
         for (_, Add { path, partition_values, size, deletion_vector, .. }) in
             self.removed().map(|(at, add)| (at, &**add))
         {
@@ -248,6 +252,8 @@ impl PendingCommit {
             Some("another transaction has written rows that MERGE may have matched")
         } else if has_keys && adds_rows && !own_files.is_empty() && !self.does(Operation::Optimize) {
             Some("another transaction has written rows that may have the same keys")
+        } else if self.changed_counters().any(|own| other.transactions.iter().any(|it| it.app_id == own.app_id)) {
+            Some("another transaction has taken numbers of the same serial column")
         } else if info["operation"] == VACUUM && !own_files.is_empty() {
             retention
                 .is_some_and(|it| it < LONGEST_TRANSACTION_MILLIS)

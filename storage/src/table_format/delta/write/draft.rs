@@ -12,6 +12,7 @@ use veer_expr::{AsOf, Error, Result, SqlType, TableShape, bail};
 use super::{added, columns, features};
 use crate::error::corrupt;
 use crate::file_format::encode::{FileLayout, StoredField};
+use crate::lake::TABLES_FOLDER;
 use crate::new_files::{NewFile, NewFiles, Provisional};
 use crate::snapshot::{FileEntry, open_all};
 use crate::table_format::delta::actions::{Add, Format, Metadata, Transaction, now_millis};
@@ -125,6 +126,11 @@ impl TableDraft {
 
     pub fn is_new(&self) -> bool {
         self.base.is_none()
+    }
+
+    /// Whether it was made in Veer.
+    pub fn is_own(&self) -> bool {
+        self.current.place.reach.folder.split('/').any(|name| name == TABLES_FOLDER)
     }
 
     pub fn is_changed(&self) -> bool {
