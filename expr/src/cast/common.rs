@@ -145,7 +145,9 @@ pub fn comparison_key(expr: Expr, env: &Environment) -> Result<Expr> {
     fn unpadded(ty: &SqlType) -> Result<SqlType, Error> {
         Ok(match ty {
             Bpchar(_) | Unknown => Text,
-            Json | JsonPath | Void => bail!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}"),
+            Json | JsonPath | Void => {
+                bail!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}")
+            }
             Array(element) => SqlType::array(unpadded(element)?),
             Record(fields) => {
                 let field =

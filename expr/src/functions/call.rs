@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::OnceLock;
 
+use super::adapter::Prepare;
 use crate::{Environment, Expr, Result, SqlType, Value};
 
 /// Makes what a call stands for in a plan.
@@ -41,6 +42,15 @@ impl Context {
             types: call.args.iter().map(|arg| arg.ty().clone()).collect(),
             ty: call.ty.clone(),
             prepared: call.args.iter().map(|arg| arg.is_constant().then(OnceLock::new)).collect(),
+        }
+    }
+
+    /// The text argument at a position, compiled: only once if it is constant.
+    pub(super) fn compiled<T: Prepare>(&self, position: usize, text: &str) -> Result<T> {
+        let cached = self.prepared[position].as_ref().map(|cell| cell.get_or_init(|| Box::new(T::prepare(text))));
+        match cached.and_then(|compiled| compiled.downcast_ref::<Result<T>>()) {
+            Some(compiled) => compiled.clone(),
+            None => T::prepare(text),
         }
     }
 }

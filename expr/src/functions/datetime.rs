@@ -117,13 +117,13 @@ fn offset_zone(offset: Interval) -> Result<Zone> {
 }
 
 /// Halves go away from zero.
-fn round_micros(micros: i64, digits: i32) -> i64 {
+pub fn round_micros(micros: i64, digits: i32) -> i64 {
     let unit = 10i64.pow(6 - digits.clamp(0, 6) as u32);
     micros.saturating_add(micros.signum() * (unit / 2)) / unit * unit
 }
 
 /// Halves go away from 2000-01-01, which is PostgreSQL's zero.
-fn round_timestamp(at: Timestamp, digits: i32) -> Timestamp {
+pub fn round_timestamp(at: Timestamp, digits: i32) -> Timestamp {
     const ZERO: i64 = POSTGRES_EPOCH_MICROS;
     if at.is_finite() { Timestamp(round_micros(at.0.saturating_sub(ZERO), digits).saturating_add(ZERO)) } else { at }
 }

@@ -93,7 +93,7 @@ pub fn register(functions: &mut Registry) {
         .overload(rowwise(numeric_field).null_when_lenient());
 }
 
-fn numeric_field(value: Numeric, precision: i32, scale: i32) -> Result<Numeric> {
+pub fn numeric_field(value: Numeric, precision: i32, scale: i32) -> Result<Numeric> {
     let rounded = value.round(scale);
     let whole_digits = rounded.digits() as i32 - i32::from(rounded.scale());
     let fits = rounded.is_nan() || rounded.is_zero() || rounded.is_finite() && whole_digits <= precision - scale;

@@ -135,6 +135,9 @@ impl<'a> Analyzer<'a> {
         if name == "grouping" {
             return self.grouping_call(&call, Some(function.name.position()));
         }
+        if let Some(value) = self.variadic_json_call(&call)? {
+            return call.refuse_aggregate_syntax().map(|()| value);
+        }
         let args = self.bound_arguments(call.args)?;
         if let Some(value) = self.inlined_value(&call, &args)? {
             return call.refuse_aggregate_syntax().map(|()| value);
@@ -266,8 +269,8 @@ impl<'a> Analyzer<'a> {
 
 /// Functions of PostgreSQL that Veer lacks, most because it lacks their types.
 const MISSING_FUNCTIONS: &str = "\
-    daitch_mokotoff daterange hashtext int4range int8range json_populate_record json_populate_recordset jsonb_populate_record \
-    jsonb_populate_recordset numrange phraseto_tsquery plainto_tsquery range_agg set_limit setseed timeofday \
+    daitch_mokotoff daterange hashtext int4range int8range \
+    numrange phraseto_tsquery plainto_tsquery range_agg set_limit setseed timeofday \
     to_ascii to_tsquery to_tsvector tsrange tstzrange txid_current websearch_to_tsquery xmlagg xpath";
 
 pub fn unknown_function(name: &str, args: &[Expr]) -> Error {

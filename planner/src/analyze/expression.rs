@@ -85,9 +85,9 @@ impl<'a> Analyzer<'a> {
             ExprKind::Access(root, accessors) => self.access(root, accessors),
             ExprKind::Expand(record) => self.expr(record),
             ExprKind::Collate(operand, collation) => self.collate(operand, collation),
-            ExprKind::FormatJson(operand) => {
+            ExprKind::FormatJson(operand, format) => {
                 let value = self.expr(operand)?;
-                self.function("format_json", vec![value])
+                self.formatted_json(value, *format)
             }
             ExprKind::Json(form) => self.json_form(form),
         }
@@ -129,11 +129,7 @@ impl<'a> Analyzer<'a> {
             Test::True => self.condition(operand, "IS TRUE")?.compare(Comparison::NotDistinct, Expr::boolean(true)),
             Test::False => self.condition(operand, "IS FALSE")?.compare(Comparison::NotDistinct, Expr::boolean(false)),
             Test::Unknown => self.condition(operand, "IS UNKNOWN")?.null_test(),
-            Test::Json { kind, unique_keys } => {
-                let kind = Expr::literal(Value::text(kind), SqlType::Unknown);
-                let args = vec![self.expr(operand)?, kind, Expr::boolean(*unique_keys)];
-                self.function("is_json", args)?
-            }
+            Test::Json { kind, unique_keys } => self.json_test(operand, kind, *unique_keys)?,
         };
         Ok(if negated { holds.negated() } else { holds })
     }
@@ -328,6 +324,10 @@ fn is_deferred(expr: &ast::Expr) -> bool {
     match expr.get() {
         ExprKind::Subquery(_) | ExprKind::Exists(_) | ExprKind::ArraySubquery(_) | ExprKind::Quantified { .. } => true,
         ExprKind::In { list, .. } => matches!(&list[..], [only] if matches!(only.get(), ExprKind::Subquery(_))),
+        ExprKind::Json(form) => match &form.kind {
+            ast::JsonKind::Aggregate(aggregate) => aggregate.over.is_some(),
+            kind => matches!(kind, ast::JsonKind::ArrayOfQuery { .. }),
+        },
         ExprKind::Call(call) => call.over.is_some() || kind_of(&call.name.last().value) == Some(Kind::SetReturning),
         _ => false,
     }

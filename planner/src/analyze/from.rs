@@ -5,6 +5,7 @@ use veer_expr::{Attribute, Derivation, Error, Expr, Field, Result, SqlType, bail
 
 use super::calls::{Call, kind_of};
 use super::files::reads_files;
+use super::json_records::populates_records;
 use super::names::nearest;
 use super::query::named_columns;
 use super::scope::{Clause, Range, visible_columns};
@@ -54,8 +55,8 @@ impl<'a> Analyzer<'a> {
                 let plan = self.hiding(if *lateral { 0 } else { before }, |this| this.inner_query(query))?;
                 (plan.clone(), Range::new(None, named_columns(&plan)))
             }
-            Source::JsonTable { document, rows } => {
-                let plan = self.json_table(document, rows).at(item.span.start)?;
+            Source::JsonTable(table) => {
+                let plan = self.json_table(table).at(item.span.start)?;
                 (plan.clone(), Range::new(None, named_columns(&plan)))
             }
             Source::Joined { first, joins } => {
@@ -179,6 +180,13 @@ impl<'a> Analyzer<'a> {
                 calls.extend(self.collating(|this| this.calls_in_from(call, arg, Vec::new()))?.0);
             }
             return Ok(calls);
+        }
+        if !defined.is_empty() && populates_records(function) {
+            let args = self.defined_record_arguments(args, defined)?;
+            if kind_of(function) == Some(Kind::SetReturning) {
+                return Ok(vec![self.set_call(function, args)?]);
+            }
+            return Ok(vec![single_row(function, self.function(function, args)?, Derivation::None)]);
         }
         let args = self.bound_arguments(args)?;
         if let Some(value) = self.inlined_value(call, &args)? {

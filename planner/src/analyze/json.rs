@@ -1,23 +1,26 @@
 //! The JSON forms of the SQL standard, as calls of functions.
 
-use veer_expr::cast::{CastContext, cast, try_cast};
-use veer_expr::functions::array_constructor;
-use veer_expr::{Expr, Result, SqlType, Value};
+use veer_expr::cast::{CastContext, cast};
+use veer_expr::{Error, Expr, Result, SqlType, Value, bail, functions};
 
 use super::calls::Call;
 use super::{Analyzer, At};
-use crate::parse::ast::{
-    self, CastKind, ExprKind, JsonAggregate, JsonForm, JsonFunction, JsonKind, JsonQuery, JsonWrapper, TypeName,
-};
+use crate::parse::ast::{self, ExprKind, JsonAggregate, JsonForm, JsonFormat, JsonKind, JsonOutput};
 
-pub fn untyped(text: &str) -> Expr {
+const PSEUDO_TYPES: [&str; 3] = ["anyarray", "unknown", "void"];
+
+fn untyped(text: &str) -> Expr {
     Expr::literal(Value::text(text), SqlType::Unknown)
+}
+
+pub fn holds_json_text(ty: &SqlType) -> bool {
+    ty.is_string() || matches!(ty, SqlType::Unknown | SqlType::Bytea)
 }
 
 /// A function such as `json_agg`, or its `jsonb` twin if the form returns that. Without RETURNING, its arguments decide.
 pub fn builder_for(form: &JsonForm, json_builder: &str, args: &[Expr]) -> String {
     let is_jsonb = match &form.returning {
-        Some(ty) => !ty.is_array && ty.name.last().value == "jsonb",
+        Some(JsonOutput { ty, .. }) => !ty.is_array && ty.name.last().value == "jsonb",
         None => args.iter().any(|arg| *arg.ty() == SqlType::Jsonb),
     };
     if is_jsonb { json_builder.replacen("json", "jsonb", 1) } else { json_builder.to_owned() }
@@ -39,6 +42,7 @@ impl<'a> Analyzer<'a> {
     pub fn json_form(&mut self, form: &'a JsonForm) -> Result<Expr> {
         let returning = form.returning.as_ref();
         let result = match &form.kind {
+            JsonKind::Parse { text, unique_keys } => self.json_parse(text, *unique_keys)?,
             JsonKind::Object { members, .. } if members.is_empty() => {
                 self.built(form, "json_build_object", Vec::new())?
             }
@@ -53,26 +57,23 @@ impl<'a> Analyzer<'a> {
                 let args = items.iter().map(|item| self.expr(item)).collect::<Result<_>>()?;
                 self.built(form, if *absent_on_null { "standard_json_array" } else { "json_build_array" }, args)?
             }
-            JsonKind::Aggregate(aggregate) => self.aggregate_call(&aggregate_call(form, aggregate))?,
-            JsonKind::Serialize(document) => {
-                let document = self.cast_operand(document, &SqlType::Json)?;
-                if returning.is_some() {
-                    document
-                } else {
-                    cast(document, &SqlType::Text, CastContext::Explicit, self.env)?
-                }
-            }
+            JsonKind::ArrayOfQuery { query, format } => self.aggregated_subquery(query, |this, column| {
+                let args = vec![format.map_or(Ok(column.clone()), |format| this.formatted_json(column, format))?];
+                functions::aggregate(&builder_for(form, "json_agg_strict", &args), args, this.env)
+            })?,
+            JsonKind::Aggregate(aggregate) => match &aggregate.over {
+                Some(window) => self.window_call(&aggregate_call(form, aggregate), window)?,
+                None => self.aggregate_call(&aggregate_call(form, aggregate))?,
+            },
+            JsonKind::Serialize(document) => return self.json_serialize(document, returning),
             JsonKind::Query { document, variables, query } => {
                 let document = self.cast_operand(document, &SqlType::Jsonb)?;
-                let mut members = Vec::new();
-                for (name, value) in variables {
-                    members.extend([untyped(&name.value), self.expr(value)?]);
-                }
-                return self.json_query(document, members, query, returning);
+                let variables = self.json_variables(variables)?;
+                return self.json_query(document, variables, query, returning);
             }
         };
         match returning {
-            Some(ty) => self.cast_to_named(result, ty, CastKind::Cast),
+            Some(output) => self.returned_json(result, &self.json_output_type(output)?.0),
             None => Ok(result),
         }
     }
@@ -81,59 +82,109 @@ impl<'a> Analyzer<'a> {
         self.function(&builder_for(form, json_builder, &args), args)
     }
 
-    /// JSON_EXISTS, JSON_VALUE or JSON_QUERY of a `jsonb`. `variables` has names and values in turn.
-    pub fn json_query(
-        &mut self,
-        document: Expr,
-        variables: Vec<Expr>,
-        query: &'a JsonQuery,
-        returning: Option<&TypeName>,
-    ) -> Result<Expr> {
-        let wrapper = match query.wrapper {
-            JsonWrapper::Without => "never",
-            JsonWrapper::Conditional => "several",
-            JsonWrapper::Unconditional => "always",
-        };
-        let path = self.expr(&query.path)?;
-        let variables = self.function("jsonb_build_object", variables)?;
-        let mut args = vec![document, path, variables, untyped(query.function.name()), untyped(wrapper)];
-        // Each fallback is an array of one text, so that NULL can stand for raising an error.
-        for fallback in [&query.on_empty, &query.on_error] {
-            args.push(match fallback {
-                Some(value) => array_constructor(vec![self.cast_operand(value, &SqlType::Text)?], self.env)?,
-                None => Expr::null(SqlType::Unknown),
-            });
+    fn json_parse(&mut self, written: &'a ast::Expr, unique_keys: bool) -> Result<Expr> {
+        let text = self.expr(written)?;
+        let is_text = holds_json_text(text.ty());
+        let document = cast(self.decoded(text, None)?, &SqlType::Json, CastContext::Explicit, self.env)?;
+        if !unique_keys {
+            return Ok(document);
         }
-        let text = self.function("standard_json_query", args)?;
-        let Some(on_error) = &query.on_error else { return self.json_result(text, query, returning, CastKind::Cast) };
-        // A value that is not of the type asked for is an error too.
-        let attempt = self.json_result(text.clone(), query, returning, CastKind::TryCast)?;
-        let default = self.expr(on_error)?;
-        if *default.ty() == SqlType::Unknown && default.as_literal().is_some_and(Value::is_null) {
-            return Ok(attempt);
+        if !is_text && !matches!(written.get(), ExprKind::FormatJson(..)) {
+            bail!(DATATYPE_MISMATCH, "cannot use non-string types with WITH UNIQUE KEYS clause");
         }
-        let default = self.json_result(default, query, returning, CastKind::Cast)?;
-        let failed = self.function("if_present", vec![text, default])?;
-        self.scalar_call("coalesce", vec![attempt, failed])
+        self.function("json_with_unique_keys", vec![document])
     }
 
-    fn json_result(
-        &mut self,
-        value: Expr,
-        query: &JsonQuery,
-        returning: Option<&TypeName>,
-        kind: CastKind,
-    ) -> Result<Expr> {
-        let ty = match (query.function, returning) {
-            (JsonFunction::Exists, _) => SqlType::Bool,
-            (_, Some(ty)) => return self.cast_to_named(value, ty, kind),
-            (JsonFunction::Value, None) => SqlType::Text,
-            (JsonFunction::Query, None) => SqlType::Jsonb,
+    fn json_serialize(&mut self, written: &'a ast::Expr, output: Option<&JsonOutput>) -> Result<Expr> {
+        let value = self.expr(written)?;
+        let document = self.formatted_json(value, JsonFormat { encoding: None })?;
+        let ty = match output {
+            Some(output) => self.json_output_type(output)?.0,
+            None => SqlType::Text,
         };
-        match kind {
-            CastKind::Cast => cast(value, &ty, CastContext::Explicit, self.env),
-            CastKind::TryCast => try_cast(value, &ty, self.env),
+        if !holds_json_text(&ty) {
+            bail!(DATATYPE_MISMATCH, "cannot use type {ty} in RETURNING clause of JSON_SERIALIZE()");
         }
+        self.returned_json(document, &ty)
+    }
+
+    /// `value FORMAT JSON`
+    pub fn formatted_json(&self, value: Expr, format: JsonFormat) -> Result<Expr> {
+        match value.ty() {
+            ty if format.encoding.is_some() && *ty != SqlType::Bytea => {
+                bail!(DATATYPE_MISMATCH, "JSON ENCODING clause is only allowed for bytea input type")
+            }
+            SqlType::Json | SqlType::Jsonb => Ok(value),
+            ty if !holds_json_text(ty) => bail!(DATATYPE_MISMATCH, "cannot use type {ty} with FORMAT JSON"),
+            _ => cast(self.decoded(value, format.encoding)?, &SqlType::Json, CastContext::Explicit, self.env),
+        }
+    }
+
+    /// The text of a `bytea`. Any other value is left as it is.
+    fn decoded(&self, value: Expr, encoding: Option<&str>) -> Result<Expr> {
+        match value.ty() {
+            SqlType::Bytea => self.function("convert_from", vec![value, untyped(encoding.unwrap_or("utf8"))]),
+            _ => Ok(value),
+        }
+    }
+
+    /// The type that RETURNING names, as [`Self::type_with_modifiers`] gives it.
+    pub fn json_output_type(&self, output: &JsonOutput) -> Result<(SqlType, Vec<i32>)> {
+        if PSEUDO_TYPES.contains(&output.ty.name.last().value.as_str()) {
+            return Err(Error::unsupported("returning a pseudo-type from a SQL/JSON function"));
+        }
+        let (ty, modifiers) = self.type_with_modifiers(&output.ty)?;
+        match output.format.and_then(|format| format.encoding) {
+            Some(_) if ty != SqlType::Bytea => Err(Error::unsupported(format_args!("a JSON encoding for type {ty}"))),
+            Some("utf8") | None => Ok((ty, modifiers)),
+            Some(other) => Err(Error::unsupported(format_args!("the JSON encoding {other}"))),
+        }
+    }
+
+    /// A document that was built, as the type that RETURNING names.
+    fn returned_json(&self, document: Expr, ty: &SqlType) -> Result<Expr> {
+        if *ty != SqlType::Bytea {
+            return cast(document, ty, CastContext::Assignment, self.env);
+        }
+        let text = cast(document, &SqlType::Text, CastContext::Assignment, self.env)?;
+        self.function("convert_to", vec![text, untyped("utf8")])
+    }
+
+    /// `IS JSON`
+    pub fn json_test(&mut self, written: &'a ast::Expr, kind: &str, unique_keys: bool) -> Result<Expr> {
+        let value = self.expr(written)?;
+        if !holds_json_text(value.ty()) && !matches!(value.ty(), SqlType::Json | SqlType::Jsonb) {
+            bail!(DATATYPE_MISMATCH, "cannot use type {} in IS JSON predicate", value.ty());
+        }
+        self.function("is_json", vec![self.decoded(value, None)?, untyped(kind), Expr::boolean(unique_keys)])
+    }
+
+    /// A call with VARIADIC, if its function has a form that takes the array whole, whatever its length.
+    pub fn variadic_json_call(&mut self, call: &Call<'a>) -> Result<Option<Expr>> {
+        let is_built_in = matches!(call.schema, None | Some("pg_catalog"));
+        if !is_built_in || !call.args.last().is_some_and(|last| last.is_variadic && last.name.is_none()) {
+            return Ok(None);
+        }
+        let function = match (call.name, call.args.len()) {
+            ("json_build_array" | "jsonb_build_array" | "json_build_object" | "jsonb_build_object", 1) => {
+                format!("variadic_{}", call.name)
+            }
+            ("json_extract_path" | "jsonb_extract_path", 2) => "#>".to_owned(),
+            ("json_extract_path_text" | "jsonb_extract_path_text", 2) => "#>>".to_owned(),
+            ("jsonb_delete", 2) => "-".to_owned(),
+            _ => return Ok(None),
+        };
+        let mut args = call.args.iter().map(|arg| self.expr(&arg.value)).collect::<Result<Vec<_>>>()?;
+        if let [document, keys] = &args[..] {
+            let ty = if call.name.starts_with("jsonb") { SqlType::Jsonb } else { SqlType::Json };
+            args = vec![
+                self.implicit(document.clone(), &ty)?,
+                self.implicit(keys.clone(), &SqlType::array(SqlType::Text))?,
+            ];
+        } else if args[0].ty().element().is_none() {
+            bail!(DATATYPE_MISMATCH, "VARIADIC argument must be an array");
+        }
+        self.function(&function, args).map(Some)
     }
 }
 

@@ -1,72 +1,94 @@
-//! JSON_TABLE, which has a row for each item of its path. A nested path is a lateral left join, so
+//! JSON_TABLE, which has a row for each item of its path. Each level is a set-returning call on the rows of the level
+//! above, so
 //!
 //! ```sql
-//! JSON_TABLE(doc, '$[*]' COLUMNS (a int, NESTED '$.b[*]' COLUMNS (n FOR ORDINALITY)))
+//! JSON_TABLE(doc, '$[*]' COLUMNS (a int, NESTED '$.b[*]' COLUMNS (b int), NESTED '$.c[*]' COLUMNS (n FOR ORDINALITY)))
 //! ```
 //!
 //! is planned as
 //!
 //! ```sql
-//! SELECT JSON_VALUE(top.item, '$.a' RETURNING int) AS a, nested.number::int AS n
-//! FROM jsonb_path_query(doc, '$[*]') AS top (item)
-//! LEFT JOIN jsonb_path_query(top.item, '$.b[*]') WITH ORDINALITY AS nested (item, number) ON true
+//! SELECT JSON_VALUE(top.item, '$.a' RETURNING int), JSON_VALUE(nested.b, '$.b' RETURNING int), nested.c_number
+//! FROM json_table(doc, '$[*]') AS top (item, number),
+//!      json_table(top.item, '$.b[*]', '$.c[*]') AS nested (b, b_number, c, c_number)
 //! ```
+//!
+//! A nested call gives a row of NULLs in place of none, as an outer join would.
 
-use veer_expr::cast::{CastContext, cast};
+use veer_expr::functions::json_table_rows;
 use veer_expr::{Attribute, Expr, Result, SqlType};
 
-use super::json::untyped;
 use super::scope::Clause;
 use super::{Analyzer, At, output};
 use crate::Plan;
-use crate::parse::ast::{self, CastKind, JsonColumn, JsonFunction, JsonQuery, JsonRows, TypeName};
-use crate::plan::{JoinKind, Node, Output, ProjectSet};
+use crate::parse::ast::{JsonColumn, JsonRows, JsonTable};
+use crate::plan::{Node, Output, ProjectSet, SetCall};
+
+/// A JSON_TABLE that is being planned.
+struct Levels {
+    variables: Vec<Expr>,
+    is_silent: bool,
+    /// From the top down.
+    calls: Vec<SetCall>,
+    outputs: Vec<Output>,
+}
 
 impl<'a> Analyzer<'a> {
-    pub fn json_table(&mut self, document: &'a ast::Expr, rows: &'a JsonRows) -> Result<Plan> {
+    pub fn json_table(&mut self, table: &'a JsonTable) -> Result<Plan> {
         self.in_clause(Clause::Plain("JSON_TABLE"), |this| {
-            let document = this.cast_operand(document, &SqlType::Jsonb)?;
-            let mut outputs = Vec::new();
-            let plan = this.json_rows(document, rows, &mut outputs)?;
-            Ok(this.attach(plan, outputs.iter().map(|(_, expr)| expr))?.project(outputs))
+            let document = this.cast_operand(&table.document, &SqlType::Jsonb)?;
+            let variables = this.json_variables(&table.variables)?;
+            let mut levels =
+                Levels { variables, is_silent: !table.raises_errors, calls: Vec::new(), outputs: Vec::new() };
+            let top = this.json_paths(document, &[&table.rows], &mut levels)?;
+            this.json_columns(&table.rows, &top, &mut levels)?;
+            let mut plan = Plan::one_row();
+            for call in levels.calls {
+                let input = this.attach(plan, &call.args)?;
+                plan = Plan::new(Node::ProjectSet(ProjectSet { calls: vec![call], ordinality: None, input }));
+            }
+            Ok(this.attach(plan, levels.outputs.iter().map(|(_, expr)| expr))?.project(levels.outputs))
         })
     }
 
-    /// Adds the level's columns to `outputs`, and gives the plan that they read.
-    fn json_rows(&mut self, document: Expr, rows: &'a JsonRows, outputs: &mut Vec<Output>) -> Result<Plan> {
-        let is_silent = Expr::boolean(true);
-        let args = vec![document, self.expr(&rows.path)?, untyped("{}"), is_silent];
-        let call = self.set_call("jsonb_path_query", args)?;
-        let item = Expr::from(&call.columns[0]);
-        let number = Attribute::new("ordinality", SqlType::Int8);
-        let input = self.attach(Plan::one_row(), &call.args)?;
-        let mut plan =
-            Plan::new(Node::ProjectSet(ProjectSet { calls: vec![call], ordinality: Some(number.clone()), input }));
-        for column in &rows.columns {
-            match column.get() {
-                JsonColumn::Ordinality(name) => {
-                    let number = cast((&number).into(), &SqlType::Int4, CastContext::Explicit, self.env)?;
-                    outputs.push(output(&name.value, number));
-                }
-                JsonColumn::Value { name, ty, query } => {
-                    let value = self.json_column(item.clone(), ty, query).at(name.span.start)?;
-                    outputs.push(output(&name.value, value));
-                }
-                JsonColumn::Nested(inner) => {
-                    let nested = self.descend(|this| this.json_rows(item.clone(), inner, outputs))?;
-                    plan = plan.join(JoinKind::Left, &nested, Expr::boolean(true));
-                }
-            }
+    /// Adds the call for some sibling paths. Gives the columns of each one's item and number in turn.
+    fn json_paths(&mut self, document: Expr, siblings: &[&'a JsonRows], levels: &mut Levels) -> Result<Vec<Attribute>> {
+        let is_nested = !levels.calls.is_empty();
+        let mut args = vec![document, Expr::boolean(levels.is_silent), Expr::boolean(is_nested)];
+        for rows in siblings {
+            args.push(self.json_path(&rows.path)?);
         }
-        Ok(plan)
+        args.extend(levels.variables.iter().cloned());
+        let function = json_table_rows(args.clone(), siblings.len(), self.env);
+        let columns: Vec<_> =
+            function.columns.iter().map(|field| Attribute::new(&field.name, field.ty.clone())).collect();
+        levels.calls.push(SetCall { function, args, columns: columns.clone(), is_covered: false });
+        Ok(columns)
     }
 
-    fn json_column(&mut self, item: Expr, ty: &TypeName, query: &'a JsonQuery) -> Result<Expr> {
-        let mut value = self.json_query(item, Vec::new(), query, Some(ty))?;
-        if query.function == JsonFunction::Exists {
-            value = self.cast_to_named(value, ty, CastKind::Cast)?;
+    /// `source` has the level's item and its number. The level's own columns come before the nested ones.
+    fn json_columns(&mut self, rows: &'a JsonRows, source: &[Attribute], levels: &mut Levels) -> Result<()> {
+        let item = Expr::from(&source[0]);
+        let mut nested = Vec::new();
+        for column in &rows.columns {
+            match column.get() {
+                JsonColumn::Ordinality(name) => levels.outputs.push(output(&name.value, (&source[1]).into())),
+                JsonColumn::Value { name, output: ty, query } => {
+                    let variables = levels.variables.clone();
+                    let value = self.json_query(item.clone(), variables, query, Some(ty)).at(name.span.start)?;
+                    self.settings.note_type(value.ty());
+                    levels.outputs.push(output(&name.value, value));
+                }
+                JsonColumn::Nested(inner) => nested.push(inner),
+            }
         }
-        self.settings.note_type(value.ty());
-        Ok(value)
+        if nested.is_empty() {
+            return Ok(());
+        }
+        let sources = self.json_paths(item, &nested, levels)?;
+        for (inner, source) in nested.into_iter().zip(sources.chunks(2)) {
+            self.descend(|this| this.json_columns(inner, source, levels))?;
+        }
+        Ok(())
     }
 }

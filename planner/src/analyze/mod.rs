@@ -27,6 +27,8 @@ mod inlining;
 mod insert;
 mod joins;
 mod json;
+mod json_query;
+mod json_records;
 mod json_table;
 mod limit;
 mod merge;

@@ -67,14 +67,26 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn array_subquery(&mut self, query: &'a ast::Query) -> Result<Expr> {
+        let array =
+            self.aggregated_subquery(query, |this, column| functions::aggregate("array_agg", vec![column], this.env))?;
+        let empty = Expr::literal(Array::default().into(), array.ty().clone());
+        Ok(Expr::coalesce(vec![array, empty]))
+    }
+
+    /// The result of an aggregate that takes a query's one column in the query's order.
+    pub fn aggregated_subquery(
+        &mut self,
+        query: &'a ast::Query,
+        bind: impl FnOnce(&Self, Expr) -> Result<(aggregate::AggregateFunction, Vec<Expr>)>,
+    ) -> Result<Expr> {
         let plan = one_column(self.inner_query(query)?)?;
-        let (function, args) = functions::aggregate("array_agg", vec![(&plan.columns()[0]).into()], self.env)?;
+        let (function, args) = bind(self, (&plan.columns()[0]).into())?;
         self.report_column(&plan.columns()[0])?;
         let (plan, order) = exposing_order(&plan).unwrap_or((plan, Vec::new()));
-        let (array, call) = AggregateCall { order, ..AggregateCall::new(function, args) }.named();
-        let right = plan.aggregate(Vec::new(), vec![(array.clone(), call)]);
-        self.defer(std::slice::from_ref(&array), Deferred::Join { kind: JoinKind::Inner, right });
-        Ok(Expr::coalesce(vec![(&array).into(), Expr::literal(Array::default().into(), array.ty().clone())]))
+        let (result, call) = AggregateCall { order, ..AggregateCall::new(function, args) }.named();
+        let right = plan.aggregate(Vec::new(), vec![(result.clone(), call)]);
+        self.defer(std::slice::from_ref(&result), Deferred::Join { kind: JoinKind::Inner, right });
+        Ok((&result).into())
     }
 }
 

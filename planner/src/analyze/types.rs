@@ -35,6 +35,11 @@ impl<'a> Analyzer<'a> {
         plain_type(written)
     }
 
+    /// A type, and the precision or scale that [`Self::cast_to_named`] applies after the cast to it.
+    pub fn type_with_modifiers(&self, written: &TypeName) -> Result<(SqlType, Vec<i32>)> {
+        self.target(written).map(|target| (target.ty, target.numbers))
+    }
+
     fn target(&self, written: &TypeName) -> Result<Target> {
         self.split_name(&written.name)?;
         target(written)

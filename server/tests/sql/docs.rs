@@ -55,7 +55,8 @@ pub fn sql_examples() -> Result<(), Failed> {
         writer.write(&batch)?;
         writer.close()?;
     }
-    let (server, mut failures) = (Server::start(veer().args(["serve", "--writable", "--data"]).arg(lake.path())), Vec::new());
+    let (server, mut failures) =
+        (Server::start(veer().args(["serve", "--writable", "--data"]).arg(lake.path())), Vec::new());
     let is_run_elsewhere = |name: &str| name.ends_with("rules.md") || name.ends_with("tutorial.md");
     for (name, path) in crate::files("../docs/*.md").into_iter().filter(|(name, _)| !is_run_elsewhere(name)) {
         for sql in blocks(&std::fs::read_to_string(path)?, "sql") {

@@ -1,9 +1,8 @@
 //! Making documents of SQL values. Each is written as `json`, with PostgreSQL's spacing, and a `jsonb` is read from that.
 
 use super::{both, texts};
-use crate::cast::{CastContext, cast};
 use crate::format::{DateStyle, Styles, parse_json, to_text, write_json_string, write_text};
-use crate::functions::adapter::{Call, Context, Fold, Rest, Typed, fold, rewrite, rowwise};
+use crate::functions::adapter::{Call, Context, Fold, Rest, Typed, fold, rowwise};
 use crate::functions::statistics::Collected;
 use crate::functions::{Kind, Param, Registry};
 use crate::{Array, Dimension, Environment, Error, Json, Result, SqlState, SqlType, Value, bail, error, with_stack};
@@ -96,15 +95,14 @@ pub fn register(functions: &mut Registry) {
             functions.aggregate(name, description).overload(finish.takes([Param::Any, Param::Any]).returns(ty));
         }
     }
-    let as_document = |call: &Call| match call.args[0].ty() {
-        SqlType::Jsonb => Ok(call.args[0].clone()),
-        _ => cast(call.args[0].clone(), &SqlType::Json, CastContext::Explicit, call.env),
-    };
-    functions.define("format_json", Kind::Internal, "`value FORMAT JSON`").overload(rewrite(
-        [Param::Uncast],
-        Param::Any,
-        as_document,
-    ));
+    for (ty, name) in [(SqlType::Json, "variadic_json_build_array"), (SqlType::Jsonb, "variadic_jsonb_build_array")] {
+        let build = |context: &Context, items: &Array| array(context, &spread_items(context, items));
+        functions.define(name, Kind::Internal, "The call with VARIADIC.").overload(rowwise(build).returns(ty));
+    }
+    for (ty, name) in [(SqlType::Json, "variadic_json_build_object"), (SqlType::Jsonb, "variadic_jsonb_build_object")] {
+        let build = |context: &Context, items: &Array| object(context, &spread_items(context, items), Style::PLAIN);
+        functions.define(name, Kind::Internal, "The call with VARIADIC.").overload(rowwise(build).returns(ty));
+    }
     let standard_object = |context: &Context, absent: bool, unique: bool, Rest(items): Rest| {
         object(context, &items, Style { padded: false, absent, unique })
     };
@@ -120,6 +118,12 @@ pub fn register(functions: &mut Registry) {
     for (ty, name) in [(SqlType::Json, "standard_json_array"), (SqlType::Jsonb, "standard_jsonb_array")] {
         functions.define(name, Kind::Internal, "`JSON_ARRAY(value)`").overload(rowwise(standard_array).returns(ty));
     }
+}
+
+/// The elements of a call's only argument.
+fn spread_items<'a>(context: &'a Context, array: &Array) -> Vec<Typed<'a>> {
+    let ty = context.types[0].element().unwrap_or(&SqlType::Text);
+    array.elements.iter().map(|value| Typed { value: value.clone(), ty }).collect()
 }
 
 /// `json` may hold an escape that `jsonb` refuses.

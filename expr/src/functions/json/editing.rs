@@ -3,7 +3,7 @@
 use super::{Node, both, is_kind, texts};
 use crate::format::{parse_json, write_json_string};
 use crate::functions::Registry;
-use crate::functions::adapter::{Written, rowwise};
+use crate::functions::adapter::{Rest, Written, rowwise};
 use crate::{Array, Json, Result, SqlType, Value, bail, with_stack};
 
 pub fn register(functions: &mut Registry) {
@@ -19,6 +19,8 @@ pub fn register(functions: &mut Registry) {
             Json::Object(_) => bail!(INVALID_PARAMETER_VALUE, "cannot delete from object using integer index"),
             _ => edited(of, &[Value::text(&index.to_string())], Edit::Delete),
         }));
+    let several = |of: &Json, keys: Rest| without(of, &keys.values());
+    functions.scalar("jsonb_delete", "Removes each of the keys.").overload(rowwise(several).takes([Jsonb, Text, Text]));
     functions
         .scalar("#-", "Removes what lies at a path.")
         .overload(rowwise(|of: &Json, path: &Array| edited(of, listed(path)?, Edit::Delete)).takes([Jsonb, texts()]));
@@ -28,12 +30,17 @@ pub fn register(functions: &mut Registry) {
         .overload(rowwise(set).takes([Jsonb, texts(), Jsonb, Bool]))
         .names(&["jsonb_in", "path", "replacement", "create_if_missing"])
         .defaults(&["true"]);
-    let lax = move |of: &Json, path: &Array, new: Option<&Json>, create: bool, treatment: &str| match (new, treatment) {
-        (Some(_), _) | (_, "use_json_null") => set(of, path, new.unwrap_or(&Json::Null), create),
-        (_, "delete_key") => edited(of, listed(path)?, Edit::Delete),
-        (_, "return_target") => Ok(of.clone()),
-        (_, "raise_exception") => bail!(NULL_VALUE_NOT_ALLOWED, "JSON value must not be null"),
-        _ => bail!(INVALID_PARAMETER_VALUE, "unknown null_value_treatment \"{treatment}\""),
+    let lax = move |of: &Json, path: &Array, new: Option<&Json>, create: bool, treatment: Option<&str>| {
+        let Some(treatment) = treatment else {
+            bail!(INVALID_PARAMETER_VALUE, "null_value_treatment must not be null")
+        };
+        match (new, treatment) {
+            (Some(_), _) | (_, "use_json_null") => set(of, path, new.unwrap_or(&Json::Null), create),
+            (_, "delete_key") => edited(of, listed(path)?, Edit::Delete),
+            (_, "return_target") => Ok(of.clone()),
+            (_, "raise_exception") => bail!(NULL_VALUE_NOT_ALLOWED, "JSON value must not be null"),
+            _ => bail!(INVALID_PARAMETER_VALUE, "unknown null_value_treatment \"{treatment}\""),
+        }
     };
     functions
         .scalar("jsonb_set_lax", "Like `jsonb_set`, with a choice of what a NULL does.")

@@ -5,7 +5,9 @@ mod editing;
 mod expanding;
 mod leaves;
 mod node;
+mod operator_names;
 mod path;
+mod records;
 mod unparsed;
 
 use std::borrow::Cow;
@@ -13,10 +15,10 @@ use std::borrow::Cow;
 use super::adapter::{Rest, rowwise};
 use super::{Kind, Param, Registry};
 use crate::{Array, Json, Result, SqlType, Value, bail};
-pub use expanding::{json_as_array, json_records};
 pub use leaves::{JsonKey, JsonPath, expands_json_array, json_array_counted, leaf_as, leaf_text, map_value};
 pub use node::Node;
-pub use path::json_path_text;
+pub use path::{JsonResult, SqlJsonQuery, json_path_text, json_table_rows, register_text_paths};
+pub use records::{json_as_array, json_records};
 
 /// Each type, with its name of a function.
 macro_rules! both {
@@ -101,7 +103,7 @@ pub fn register(functions: &mut Registry) {
         functions.scalar(name, description).overload(rowwise(test).takes([SqlType::Jsonb, texts()]));
     }
     functions.define("is_json", Kind::Internal, "`IS JSON`, with a kind and whether keys must be unique.");
-    for ty in [SqlType::Text, SqlType::Json, SqlType::Bytea] {
+    for ty in [SqlType::Text, SqlType::Json] {
         functions.more("is_json").overload(rowwise(is_json).takes([ty, SqlType::Text, SqlType::Bool]));
     }
     let is_kind = |of: Node, kind: &str, _: bool| is_kind(of, kind);
@@ -110,10 +112,15 @@ pub fn register(functions: &mut Registry) {
         SqlType::Text.into(),
         SqlType::Bool.into(),
     ]));
+    functions
+        .define("json_with_unique_keys", Kind::Internal, "`JSON(text WITH UNIQUE KEYS)`")
+        .overload(rowwise(with_unique_keys).takes([SqlType::Json]).returns(SqlType::Json));
     building::register(functions);
     editing::register(functions);
     expanding::register(functions);
+    operator_names::register(functions);
     path::register(functions);
+    records::register(functions);
 }
 
 /// A `jsonb` scalar counts as an array of itself.
@@ -176,6 +183,13 @@ fn is_kind(of: Node, kind: &str) -> bool {
 fn is_json(text: &[u8], kind: &str, unique: bool) -> bool {
     let valid = std::str::from_utf8(text).is_ok_and(|text| crate::format::validate_json(text).is_ok());
     valid && is_kind(Node::of_text(text), kind) && (!unique || has_unique_keys(Node::of_text(text)))
+}
+
+fn with_unique_keys(text: &[u8]) -> Result<Value> {
+    if !has_unique_keys(Node::of_text(text)) {
+        bail!(DUPLICATE_JSON_OBJECT_KEY_VALUE, "duplicate JSON object key value");
+    }
+    Ok(Value::Bytes(text.into()))
 }
 
 fn has_unique_keys(of: Node) -> bool {

@@ -18,6 +18,7 @@ pub fn register(functions: &mut Registry) {
     }
     let at_path = rewrite([Text, SqlType::array(Text)], Text, of_text);
     functions.scalar("#>>", "The same, of text that holds JSON.").overload(at_path);
+    crate::functions::json::register_text_paths(functions);
     let items = |it: &Call| {
         let (mut function, _) = set_returning("jsonb_array_elements", it.args.clone(), it.env)?;
         function.columns[0].name = it.name.to_owned();

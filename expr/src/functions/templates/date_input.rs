@@ -23,12 +23,7 @@ pub fn read(text: &str, template: &DateTemplate) -> Result<Reading> {
         }
         match item {
             Item::Field(field) => {
-                let adjoined = match template.0.get(position + 1) {
-                    Some(Item::Field(next)) => next.part < Part::Meridiem,
-                    Some(Item::Text(next)) => next.is_ascii_digit(),
-                    _ => false,
-                };
-                reader.field(field, adjoined && !field.tight && field.ordinal.is_none(), text)?;
+                reader.field(field, is_adjoined(field, template.0.get(position + 1)), text)?;
                 reader.surplus = 0;
                 reader.skip_spaces();
             }
@@ -42,6 +37,41 @@ pub fn read(text: &str, template: &DateTemplate) -> Result<Reading> {
             _ => reader.skip(1),
         }
     }
+    finish(reader, text)
+}
+
+/// The text must have all that the template has, and no more.
+pub fn read_exactly(text: &str, template: &DateTemplate) -> Result<Reading> {
+    let mut reader = Reader { rest: text, exact: true, ..Reader::default() };
+    for (position, item) in template.0.iter().enumerate() {
+        if reader.rest.is_empty() {
+            bail!(INVALID_DATETIME_FORMAT, "input string is too short for datetime format");
+        }
+        match item {
+            Item::Field(field) => reader.field(field, is_adjoined(field, template.0.get(position + 1)), text)?,
+            Item::Separator(mark) | Item::Text(mark) if reader.rest.starts_with(*mark) => reader.skip(1),
+            Item::Separator(mark) | Item::Text(mark) => {
+                bail!(INVALID_DATETIME_FORMAT, "unmatched format character \"{mark}\"")
+            }
+        }
+    }
+    if !reader.rest.trim_ascii_start().is_empty() {
+        bail!(INVALID_DATETIME_FORMAT, "trailing characters remain in input string after datetime format");
+    }
+    finish(reader, text)
+}
+
+/// Whether digits follow a field with nothing between.
+fn is_adjoined(field: &Field, next: Option<&Item>) -> bool {
+    let digits_follow = match next {
+        Some(Item::Field(next)) => next.part < Part::Meridiem,
+        Some(Item::Text(next)) => next.is_ascii_digit(),
+        _ => false,
+    };
+    digits_follow && !field.tight && field.ordinal.is_none()
+}
+
+fn finish(reader: Reader, text: &str) -> Result<Reading> {
     let overflow = || error!(DATETIME_FIELD_OVERFLOW, "date/time field value out of range: \"{text}\"");
     let time = reader.time()?.ok_or_else(overflow)?;
     let date = Date::checked(reader.days()?.ok_or_else(overflow)?)?;

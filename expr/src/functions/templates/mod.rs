@@ -6,6 +6,7 @@ mod date_template;
 mod number_input;
 mod number_output;
 mod number_template;
+mod standard;
 
 use std::num::NonZeroI64;
 
@@ -17,6 +18,7 @@ use date_output::Moment;
 use date_template::{DateTemplate, Field, Item, Part};
 use number_output::Number;
 use number_template::NumberTemplate;
+pub use standard::StandardTemplate;
 
 pub fn register(functions: &mut Registry) {
     let exact = || rowwise(numeric_text).safe_when(is_valid::<NumberTemplate>);

@@ -1,6 +1,6 @@
 //! Expressions, with their calls, windows and types.
 
-use super::json::JsonForm;
+use super::json::{JsonForm, JsonFormat};
 use super::node::{Ident, Name, Node, Span};
 use super::query::Query;
 
@@ -68,7 +68,7 @@ pub enum ExprKind {
     Expand(Expr),
     Collate(Expr, Name),
     /// An operand of a JSON form, marked FORMAT JSON.
-    FormatJson(Expr),
+    FormatJson(Expr, JsonFormat),
     Json(Box<JsonForm>),
 }
 

@@ -2,7 +2,7 @@
 
 use super::change::Change;
 use super::expression::{Call, Expr, OrderKey, TypeName, Window};
-use super::json::JsonRows;
+use super::json::JsonTable;
 use super::node::{Ident, Name, Node, Span};
 use super::pivot::{Pivot, Unpivot};
 
@@ -212,10 +212,7 @@ pub enum Source {
         lateral: bool,
         query: Query,
     },
-    JsonTable {
-        document: Expr,
-        rows: JsonRows,
-    },
+    JsonTable(JsonTable),
     Pivot(Pivot),
     Unpivot(Unpivot),
     /// Each join has all that comes before it for its left side.

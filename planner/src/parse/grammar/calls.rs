@@ -89,11 +89,15 @@ impl Parser<'_> {
         }
         call.filter = self.filter()?;
         call.ignores_nulls |= self.null_treatment();
-        call.over = self.after("over", |this| match this.peek(0) {
+        call.over = self.over()?;
+        Ok(())
+    }
+
+    pub fn over(&mut self) -> Result<Option<Over>> {
+        self.after("over", |this| match this.peek(0) {
             Token::LParen => this.window().map(Over::Window),
             _ => this.identifier().map(Over::Named),
-        })?;
-        Ok(())
+        })
     }
 
     pub fn filter(&mut self) -> Result<Option<Expr>> {
@@ -125,7 +129,7 @@ impl Parser<'_> {
             "try_cast" => return self.cast(CastKind::TryCast).map(Some),
             "trim" => return self.trim().map(Some),
             "coalesce" | "greatest" | "least" | "grouping" => |this| this.list(Self::expression),
-            "json" | "json_scalar" => |this| Ok(vec![this.expression()?]),
+            "json_scalar" => |this| Ok(vec![this.expression()?]),
             "nullif" => Self::pair,
             "extract" => Self::extract,
             "position" => Self::position,

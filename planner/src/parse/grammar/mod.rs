@@ -5,6 +5,7 @@ mod changes;
 mod from;
 mod hints;
 mod json;
+mod json_query;
 mod operands;
 mod operators;
 mod own_keywords;

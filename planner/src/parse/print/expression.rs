@@ -94,7 +94,7 @@ impl Display for ExprKind {
             ExprKind::Access(root, accessors) => write!(f, "({root}){}", separated(accessors, "")),
             ExprKind::Expand(record) => write!(f, "({record}).*"),
             ExprKind::Collate(left, collation) => write!(f, "{} COLLATE {collation}", operand(left)),
-            ExprKind::FormatJson(left) => write!(f, "{} FORMAT JSON", operand(left)),
+            ExprKind::FormatJson(left, format) => write!(f, "{} {format}", operand(left)),
             ExprKind::Json(form) => form.fmt(f),
         }
     }
@@ -161,10 +161,15 @@ impl Display for Call {
         write!(f, "{})", when(self.ignores_nulls, " IGNORE NULLS"))?;
         clause(" WITHIN GROUP (ORDER BY ", &self.within_group, ")").fmt(f)?;
         clause(" FILTER (WHERE ", self.filter.as_slice(), ")").fmt(f)?;
-        match &self.over {
-            Some(Over::Named(name)) => write!(f, " OVER {name}"),
-            Some(Over::Window(window)) => write!(f, " OVER {window}"),
-            None => Ok(()),
+        optional(" OVER ", self.over.as_ref()).fmt(f)
+    }
+}
+
+impl Display for Over {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Over::Named(name) => name.fmt(f),
+            Over::Window(window) => window.fmt(f),
         }
     }
 }

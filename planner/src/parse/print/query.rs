@@ -168,7 +168,7 @@ impl Display for Aliased {
                 write!(f, "{}{alias}", when(*with_ordinality, " WITH ORDINALITY"))
             }
             Source::Subquery { lateral, query } => write!(f, "{}({query}){alias}", when(*lateral, "LATERAL ")),
-            Source::JsonTable { document, rows } => write!(f, "JSON_TABLE({document}, {rows}){alias}"),
+            Source::JsonTable(table) => write!(f, "{table}{alias}"),
             Source::Joined { first, joins } => {
                 write!(f, "{}{}", when(self.alias.is_some(), "("), join_side(first))?;
                 for join in joins {

@@ -1,110 +1,91 @@
 //! Reads the SQL/JSON path language.
 
-use std::sync::Arc;
-
-use crate::format::parse_json;
+use super::datetime::DatetimeType;
+use super::tokens::{Token, syntax_error, tokenize};
+use super::tree::{COMPARISONS, LAST_LEVEL, Path, Regex, Step, Term, Test};
 use crate::functions::adapter::Prepare;
 use crate::functions::regexp::{Flags, Pattern};
-use crate::{Comparison, Error, Json, Numeric, Result, bail, error, with_stack};
+use crate::{Error, Json, Numeric, Result, SqlType, bail, with_stack};
 
 /// Bounds the depth of a path's tree.
-const MAX_TERMS: usize = 1000;
+const MAX_TERMS: usize = 2000;
 
-#[derive(Clone)]
-pub struct Path {
-    pub strict: bool,
-    /// A missing variable is an error that is never silenced.
-    pub has_variable: bool,
-    pub root: Arc<Term>,
-}
-
-pub enum Term {
-    Root,
-    Current,
-    Last,
-    Variable(String),
-    Literal(Json),
-    Access(Box<Term>, Step),
-    /// Whether it negates.
-    Sign(bool, Box<Term>),
-    Arithmetic(char, Box<[Term; 2]>),
-    Test(Box<Test>),
-}
-
-pub enum Step {
-    Member(String),
-    Members,
-    /// From one depth to another.
-    Descendants(usize, usize),
-    /// Each an index, or a range of them.
-    Subscripts(Vec<(Term, Option<Term>)>),
-    Items,
-    Filter(Box<Test>),
-    Method(&'static str),
-}
-
-pub enum Test {
-    And(Box<[Test; 2]>),
-    Or(Box<[Test; 2]>),
-    Not(Box<Test>),
-    IsUnknown(Box<Test>),
-    Exists(Term),
-    Compare(Term, Comparison, Term),
-    StartsWith(Term, Term),
-    Matches(Term, Pattern, Flags),
-}
-
-const METHODS: [&str; 11] =
-    ["type", "size", "abs", "floor", "ceiling", "double", "number", "integer", "bigint", "boolean", "string"];
+#[rustfmt::skip]
+const PLAIN_METHODS: &[&str] =
+    &["type", "size", "abs", "floor", "ceiling", "double", "number", "integer", "bigint", "boolean", "string", "keyvalue"];
+/// In the order in which they are printed.
+const REGEX_FLAGS: &str = "ismxq";
 
 impl Prepare for Path {
     fn prepare(text: &str) -> Result<Path> {
-        let mut reader = Reader { rest: text, terms: 0, has_variable: false, filters: 0, subscripts: 0 };
+        let tokens = tokenize(text)?;
+        if tokens.len() == 1 {
+            bail!(INVALID_TEXT_REPRESENTATION, "invalid input syntax for type jsonpath: \"{text}\"");
+        }
+        let mut reader = Reader { tokens: &tokens, terms: 0, may_fail_silent_mode: false, filters: 0, subscripts: 0 };
         let strict = !reader.eat("lax") && reader.eat("strict");
         let root = reader.disjunction()?.into();
-        if reader.rest.trim().is_empty() {
-            Ok(Path { strict, has_variable: reader.has_variable, root })
-        } else {
-            Err(reader.unexpected())
+        if *reader.peek() != Token::End {
+            return Err(reader.unexpected());
         }
+        Ok(Path { strict, may_fail_silent_mode: reader.may_fail_silent_mode, root })
     }
 }
 
 struct Reader<'a> {
-    rest: &'a str,
+    /// Those that are left. The end is never passed.
+    tokens: &'a [(Token, &'a str)],
     terms: usize,
-    has_variable: bool,
+    may_fail_silent_mode: bool,
     /// How many of each enclose the position.
     filters: usize,
     subscripts: usize,
 }
 
-fn is_word_part(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
-}
-
 impl<'a> Reader<'a> {
+    fn peek(&self) -> &'a Token {
+        &self.tokens[0].0
+    }
+
+    fn advance(&mut self) {
+        self.tokens = &self.tokens[1..];
+    }
+
     fn unexpected(&self) -> Error {
-        error!(SYNTAX_ERROR, "syntax error in jsonpath input at \"{}\"", self.rest)
+        syntax_error("syntax error", self.tokens[0].1)
     }
 
-    fn eat(&mut self, token: &str) -> bool {
-        self.rest = self.rest.trim_start();
-        let rest = self
-            .rest
-            .strip_prefix(token)
-            .filter(|rest| !token.ends_with(is_word_part) || !rest.starts_with(is_word_part));
-        rest.map(|rest| self.rest = rest).is_some()
+    /// Whether a symbol or a keyword comes next.
+    fn at(&self, text: &str) -> bool {
+        match self.peek() {
+            Token::Symbol(symbol) => *symbol == text,
+            Token::Word(word) => text.starts_with(char::is_alphabetic) && word.eq_ignore_ascii_case(text),
+            _ => false,
+        }
     }
 
-    fn expect(&mut self, token: &str) -> Result<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.unexpected()) }
+    fn eat(&mut self, text: &str) -> bool {
+        let found = self.at(text);
+        if found {
+            self.advance();
+        }
+        found
     }
 
-    fn take(&mut self, length: usize) -> &'a str {
-        let taken;
-        (taken, self.rest) = self.rest.split_at(length);
-        taken
+    fn expect(&mut self, text: &str) -> Result<()> {
+        if self.eat(text) { Ok(()) } else { Err(self.unexpected()) }
+    }
+
+    fn string(&mut self) -> Result<String> {
+        let Token::String(text) = self.peek() else { return Err(self.unexpected()) };
+        self.advance();
+        Ok(text.clone())
+    }
+
+    fn integer(&mut self) -> Result<Numeric> {
+        let Token::Integer(value) = self.peek() else { return Err(self.unexpected()) };
+        self.advance();
+        Ok(value.clone())
     }
 
     fn count_term(&mut self) -> Result<()> {
@@ -115,29 +96,17 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// A word, or a string in quotes.
-    fn name(&mut self) -> Result<String> {
-        self.rest = self.rest.trim_start();
-        if !self.rest.starts_with('"') {
-            let word = self.take(self.rest.find(|it| !is_word_part(it)).unwrap_or(self.rest.len()));
-            return if word.is_empty() { Err(self.unexpected()) } else { Ok(word.to_owned()) };
-        }
-        let mut escaped = true;
-        let end = self.rest.find(|it| {
-            !std::mem::replace(&mut escaped, false) && {
-                escaped = it == '\\';
-                it == '"'
-            }
-        });
-        match end.map(|end| parse_json(self.take(end + 1))) {
-            Some(Ok(Json::String(text))) => Ok(text),
-            Some(_) => Err(Error::unsupported("an escape in jsonpath that JSON lacks")),
-            None => Err(self.unexpected()),
-        }
-    }
-
     fn as_test(&self, term: Term) -> Result<Test> {
         if let Term::Test(test) = term { Ok(*test) } else { Err(self.unexpected()) }
+    }
+
+    fn as_operand(&self, term: Term) -> Result<Term> {
+        if let Term::Test(_) = term { Err(self.unexpected()) } else { Ok(term) }
+    }
+
+    fn operand(&mut self, read: fn(&mut Self) -> Result<Term>) -> Result<Term> {
+        let term = with_stack(|| read(self))?;
+        self.as_operand(term)
     }
 
     fn enclosed(&mut self) -> Result<Term> {
@@ -165,133 +134,196 @@ impl<'a> Reader<'a> {
         with_stack(|| self.connected("||", |this| this.connected("&&", Self::test, Test::And), Test::Or))
     }
 
+    fn exists(&mut self) -> Result<Term> {
+        self.expect("exists")?;
+        Ok(Term::Test(Test::Exists(self.operand(Self::enclosed)?).into()))
+    }
+
     fn test(&mut self) -> Result<Term> {
-        use Comparison::*;
+        if self.at("exists") {
+            return self.exists();
+        }
         if self.eat("!") {
-            let operand = self.primary()?;
+            let operand = if self.at("exists") { self.exists()? } else { self.enclosed()? };
             return Ok(Term::Test(Test::Not(self.as_test(operand)?.into()).into()));
         }
         let left = self.sum()?;
-        let comparisons = [("==", Eq), ("!=", Ne), ("<>", Ne), ("<=", Le), (">=", Ge), ("<", Lt), (">", Gt)];
-        let test = if let Some((_, comparison)) = comparisons.into_iter().find(|(symbol, _)| self.eat(symbol)) {
-            Test::Compare(left, comparison, self.sum()?)
-        } else if self.eat("starts") && self.eat("with") {
-            Test::StartsWith(left, self.primary()?)
-        } else if self.eat("is") && self.eat("unknown") {
+        let test = if let Some((_, comparison)) = COMPARISONS.into_iter().find(|(symbol, _)| self.eat(symbol)) {
+            Test::Compare(self.as_operand(left)?, comparison, self.operand(Self::sum)?)
+        } else if self.eat("starts") {
+            self.expect("with")?;
+            if !matches!(self.peek(), Token::String(_) | Token::Variable(_)) {
+                return Err(self.unexpected());
+            }
+            Test::StartsWith(self.as_operand(left)?, self.primary()?)
+        } else if self.eat("is") {
+            self.expect("unknown")?;
             Test::IsUnknown(self.as_test(left)?.into())
         } else if self.eat("like_regex") {
-            let pattern = Pattern::prepare(&self.name()?)?;
-            let letters = if self.eat("flag") { self.name()? } else { String::new() };
-            if letters.contains(|letter| !"ismq".contains(letter)) {
-                return Err(Error::unsupported(format_args!("LIKE_REGEX with the flags \"{letters}\"")));
-            }
-            let newlines =
-                ["p", "s", "n", "w"][usize::from(letters.contains('s')) + 2 * usize::from(letters.contains('m'))];
-            let flags = Flags::prepare(&(letters + newlines))?;
-            pattern.with(flags)?;
-            Test::Matches(left, pattern, flags)
+            Test::Matches(self.as_operand(left)?, self.regex()?)
         } else {
             return Ok(left);
         };
         Ok(Term::Test(test.into()))
     }
 
-    fn chain(&mut self, symbols: &str, operand: fn(&mut Self) -> Result<Term>) -> Result<Term> {
+    fn regex(&mut self) -> Result<Regex> {
+        let source = self.string()?;
+        let written = if self.eat("flag") { self.string()? } else { String::new() };
+        if let Some(letter) = written.chars().find(|letter| !REGEX_FLAGS.contains(*letter)) {
+            bail!(SYNTAX_ERROR, "like_regex has no flag \"{letter}\"");
+        }
+        let letters: String = REGEX_FLAGS.chars().filter(|letter| written.contains(*letter)).collect();
+        // With `q` the pattern is plain text, and `x` means nothing.
+        if letters.contains('x') && !letters.contains('q') {
+            return Err(Error::unsupported("the flag \"x\" of like_regex"));
+        }
+        let newlines = match (letters.contains('s'), letters.contains('m')) {
+            (false, false) => "p",
+            (true, false) => "s",
+            (false, true) => "n",
+            (true, true) => "w",
+        };
+        let flags = Flags::prepare(&(letters.replace('x', "") + newlines))?;
+        let pattern = Pattern::prepare(&source)?;
+        pattern.with(flags)?;
+        Ok(Regex { source, letters, pattern, flags })
+    }
+
+    fn chain(&mut self, symbols: &[&'static str], operand: fn(&mut Self) -> Result<Term>) -> Result<Term> {
         let mut left = operand(self)?;
-        while let Some(symbol) = symbols.chars().find(|symbol| self.eat(&symbol.to_string())) {
-            left = Term::Arithmetic(symbol, [left, operand(self)?].into());
+        while let Some(symbol) = symbols.iter().find(|symbol| self.eat(symbol)) {
+            left = Term::Arithmetic(symbol, [self.as_operand(left)?, self.operand(operand)?].into());
         }
         Ok(left)
     }
 
     fn sum(&mut self) -> Result<Term> {
-        self.chain("+-", |this| this.chain("*/%", Self::signed))
+        self.chain(&["+", "-"], |this| this.chain(&["*", "/", "%"], Self::signed))
     }
 
     fn signed(&mut self) -> Result<Term> {
         self.count_term()?;
         if let Some(sign) = ["+", "-"].into_iter().find(|sign| self.eat(sign)) {
-            return Ok(Term::Sign(sign == "-", with_stack(|| self.signed())?.into()));
+            return Ok(match self.operand(Self::signed)? {
+                Term::Literal(Json::Number(value)) if sign == "-" => Term::Literal(Json::Number(value.negated())),
+                number @ Term::Literal(Json::Number(_)) => number,
+                operand => Term::Sign(sign == "-", operand.into()),
+            });
         }
         let mut term = self.primary()?;
         while let Some(step) = self.step()? {
             self.count_term()?;
+            self.may_fail_silent_mode |= matches!(step, Step::Decimal(_) | Step::Datetime(_) | Step::DatetimeAs(..));
             term = Term::Access(term.into(), step);
         }
         Ok(term)
     }
 
     fn primary(&mut self) -> Result<Term> {
-        let words = [("null", Json::Null), ("true", Json::Bool(true)), ("false", Json::Bool(false))];
-        Ok(match words.into_iter().find(|(word, _)| self.eat(word)) {
-            Some((_, json)) => Term::Literal(json),
-            _ if self.eat("$") => match self.rest.starts_with(|next| is_word_part(next) || next == '"') {
-                true => {
-                    self.has_variable = true;
-                    Term::Variable(self.name()?)
-                }
-                false => Term::Root,
-            },
-            _ if self.filters > 0 && self.eat("@") => Term::Current,
-            _ if self.subscripts > 0 && self.eat("last") => Term::Last,
-            _ if self.eat("exists") => Term::Test(Test::Exists(self.enclosed()?).into()),
-            _ if self.rest.starts_with('"') => Term::Literal(Json::String(self.name()?)),
-            _ if self.rest.starts_with('(') => self.enclosed()?,
-            _ => Term::Literal(Json::Number(self.number()?)),
-        })
-    }
-
-    fn number(&mut self) -> Result<Numeric> {
-        let bytes = self.rest.trim_start().as_bytes();
-        self.rest = self.rest.trim_start();
-        let belongs = |&at: &usize| match bytes[at] {
-            b'.' => !bytes.get(at + 1).is_some_and(u8::is_ascii_alphabetic),
-            b'+' | b'-' => at > 0 && bytes[at - 1].eq_ignore_ascii_case(&b'e'),
-            other => other.is_ascii_digit() || other.eq_ignore_ascii_case(&b'e'),
+        let term = match self.peek() {
+            Token::Symbol("(") => return self.enclosed(),
+            Token::Symbol("$") => Term::Root,
+            Token::Symbol("@") if self.filters > 0 => Term::Current,
+            Token::Word(_) if self.subscripts > 0 && self.at("last") => Term::Last,
+            Token::Word(word) if word == "null" => Term::Literal(Json::Null),
+            Token::Word(word) if word == "true" || word == "false" => Term::Literal(Json::Bool(word == "true")),
+            Token::String(text) => Term::Literal(Json::String(text.clone())),
+            Token::Integer(value) | Token::Decimal(value) => Term::Literal(Json::Number(value.clone())),
+            Token::Variable(name) => {
+                self.may_fail_silent_mode = true;
+                Term::Variable(name.clone())
+            }
+            _ => return Err(self.unexpected()),
         };
-        Numeric::parse(self.take((0..bytes.len()).take_while(belongs).count())).map_err(|_| self.unexpected())
-    }
-
-    fn depth(&mut self) -> Result<usize> {
-        Ok(if self.eat("last") { usize::MAX } else { self.number()?.to_f64() as usize })
+        self.advance();
+        Ok(term)
     }
 
     fn step(&mut self) -> Result<Option<Step>> {
-        Ok(Some(if self.eat("?") {
+        if self.eat("?") {
             self.filters += 1;
             let test = self.enclosed()?;
             self.filters -= 1;
-            Step::Filter(self.as_test(test)?.into())
-        } else if self.eat("[") {
+            return Ok(Some(Step::Filter(self.as_test(test)?.into())));
+        }
+        if self.eat("[") {
             let step = if self.eat("*") { Step::Items } else { self.subscripts()? };
-            self.expect("]").map(|()| step)?
-        } else if !self.eat(".") {
-            return Ok(None);
-        } else if self.eat("**") {
-            if !self.eat("{") {
-                return Ok(Some(Step::Descendants(0, usize::MAX)));
+            self.expect("]")?;
+            return Ok(Some(step));
+        }
+        if self.eat(".") { self.dotted_step().map(Some) } else { Ok(None) }
+    }
+
+    fn dotted_step(&mut self) -> Result<Step> {
+        if self.eat("**") {
+            return self.descendants();
+        }
+        if self.eat("*") {
+            return Ok(Step::Members);
+        }
+        let Token::Word(name) = self.peek() else { return self.string().map(Step::Member) };
+        self.advance();
+        if !self.eat("(") {
+            return Ok(Step::Member(name.clone()));
+        }
+        let method = self.method(&name.to_ascii_lowercase())?;
+        self.expect(")").map(|()| method)
+    }
+
+    fn descendants(&mut self) -> Result<Step> {
+        if !self.eat("{") {
+            return Ok(Step::Descendants(0, LAST_LEVEL));
+        }
+        let first = self.level()?;
+        let last = if self.eat("to") { self.level()? } else { first };
+        self.expect("}").map(|()| Step::Descendants(first, last))
+    }
+
+    fn level(&mut self) -> Result<usize> {
+        if self.eat("last") {
+            return Ok(LAST_LEVEL);
+        }
+        Ok(crate::format::parse_integer(&self.integer()?.to_string(), &SqlType::Int4)? as usize)
+    }
+
+    /// The arguments of a method.
+    fn method(&mut self, name: &str) -> Result<Step> {
+        let has_arguments = !self.at(")");
+        if let Some(plain) = PLAIN_METHODS.iter().find(|plain| **plain == name) {
+            return Ok(Step::Method(plain));
+        }
+        if let Some(ty) = DatetimeType::of_method(name) {
+            let has_precision = has_arguments && ty != DatetimeType::Date;
+            return Ok(Step::DatetimeAs(ty, has_precision.then(|| self.integer()).transpose()?));
+        }
+        match name {
+            "datetime" => Ok(Step::Datetime(has_arguments.then(|| self.string()).transpose()?)),
+            "decimal" if has_arguments => {
+                let mut modifiers = vec![self.signed_integer()?];
+                if self.eat(",") {
+                    modifiers.push(self.signed_integer()?);
+                }
+                Ok(Step::Decimal(modifiers))
             }
-            let first = self.depth()?;
-            let last = if self.eat("to") { self.depth()? } else { first };
-            self.expect("}").map(|()| Step::Descendants(first, last))?
-        } else if self.eat("*") {
-            Step::Members
-        } else {
-            let name = self.name()?;
-            if !self.eat("(") {
-                return Ok(Some(Step::Member(name)));
-            }
-            let method = METHODS.into_iter().find(|known| *known == name);
-            let method = method.ok_or_else(|| Error::unsupported(format_args!("the jsonpath method .{name}()")))?;
-            self.expect(")").map(|()| Step::Method(method))?
-        }))
+            "decimal" => Ok(Step::Decimal(Vec::new())),
+            _ => bail!(SYNTAX_ERROR, "jsonpath has no method .{name}()"),
+        }
+    }
+
+    fn signed_integer(&mut self) -> Result<Numeric> {
+        let is_negative = !self.eat("+") && self.eat("-");
+        let value = self.integer()?;
+        Ok(if is_negative { value.negated() } else { value })
     }
 
     fn subscripts(&mut self) -> Result<Step> {
         let mut all = Vec::new();
         self.subscripts += 1;
         while all.is_empty() || self.eat(",") {
-            all.push((with_stack(|| self.sum())?, self.eat("to").then(|| with_stack(|| self.sum())).transpose()?));
+            let first = self.operand(Self::sum)?;
+            let last = self.eat("to").then(|| self.operand(Self::sum)).transpose()?;
+            all.push((first, last));
         }
         self.subscripts -= 1;
         Ok(Step::Subscripts(all))

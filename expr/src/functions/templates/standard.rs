@@ -1,0 +1,52 @@
+//! Templates as the SQL standard has them, which the input must match to the letter.
+
+use super::date_input::{Reading, read_exactly};
+use super::date_template::{DateTemplate, Item, Part};
+use super::literal;
+use crate::functions::adapter::Prepare;
+use crate::{Result, bail};
+
+const SEPARATORS: &str = "-./,':; ";
+
+pub struct StandardTemplate(DateTemplate);
+
+impl StandardTemplate {
+    pub fn new(text: &str) -> Result<StandardTemplate> {
+        let mut rest = text;
+        while !rest.is_empty() {
+            let (unquoted, quoted) = rest.split_at(rest.find('"').unwrap_or(rest.len()));
+            for item in DateTemplate::prepare(unquoted)?.0 {
+                if let Item::Separator(mark) | Item::Text(mark) = item
+                    && !SEPARATORS.contains(mark)
+                {
+                    bail!(INVALID_DATETIME_FORMAT, "invalid datetime format separator: \"{mark}\"");
+                }
+            }
+            rest = if quoted.is_empty() { quoted } else { literal(quoted).1 };
+        }
+        DateTemplate::prepare(text).map(StandardTemplate)
+    }
+
+    pub fn read(&self, text: &str) -> Result<Reading> {
+        read_exactly(text, &self.0)
+    }
+
+    pub fn has_time(&self) -> bool {
+        self.parts().any(is_of_time)
+    }
+
+    pub fn has_date(&self) -> bool {
+        use Part::*;
+        self.parts()
+            .any(|part| !is_of_time(part) && !matches!(part, ZoneName | ZoneHours | ZoneMinutes | Offset | Exact))
+    }
+
+    fn parts(&self) -> impl Iterator<Item = Part> {
+        self.0.0.iter().filter_map(|item| if let Item::Field(field) = item { Some(field.part) } else { None })
+    }
+}
+
+fn is_of_time(part: Part) -> bool {
+    use Part::*;
+    matches!(part, Hour12 | Hour24 | Minute | Second | Fraction | SecondOfDay | Meridiem)
+}
