@@ -121,6 +121,10 @@ impl Zone {
     }
 
     /// The spelling that SHOW gives.
+    pub fn is_abbreviation(&self) -> bool {
+        self.is_abbreviation
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -48,7 +48,12 @@ pub fn read_exactly(text: &str, template: &DateTemplate) -> Result<Reading> {
             bail!(INVALID_DATETIME_FORMAT, "input string is too short for datetime format");
         }
         match item {
-            Item::Field(field) => reader.field(field, is_adjoined(field, template.0.get(position + 1)), text)?,
+            Item::Field(field) => {
+                let adjoined = is_adjoined(field, template.0.get(position + 1));
+                // `FF3` may be given more digits, which the caller rounds.
+                let width = if field.keyword.starts_with("FF") && !adjoined { 6 } else { field.width };
+                reader.field(&Field { width, ..*field }, adjoined, text)?;
+            }
             Item::Separator(mark) | Item::Text(mark) if reader.rest.starts_with(*mark) => reader.skip(1),
             Item::Separator(mark) | Item::Text(mark) => {
                 bail!(INVALID_DATETIME_FORMAT, "unmatched format character \"{mark}\"")
@@ -57,6 +62,9 @@ pub fn read_exactly(text: &str, template: &DateTemplate) -> Result<Reading> {
     }
     if !reader.rest.trim_ascii_start().is_empty() {
         bail!(INVALID_DATETIME_FORMAT, "trailing characters remain in input string after datetime format");
+    }
+    if reader.zone.as_ref().is_some_and(|zone| !zone.is_abbreviation()) {
+        bail!(INVALID_DATETIME_FORMAT, "time zone abbreviation is not recognized: \"{text}\"");
     }
     finish(reader, text)
 }

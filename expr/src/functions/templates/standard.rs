@@ -1,7 +1,7 @@
 //! Templates as the SQL standard has them, which the input must match to the letter.
 
 use super::date_input::{Reading, read_exactly};
-use super::date_template::{DateTemplate, Item, Part};
+use super::date_template::{DateTemplate, Field, Item, Part};
 use super::literal;
 use crate::functions::adapter::Prepare;
 use crate::{Result, bail};
@@ -31,6 +31,11 @@ impl StandardTemplate {
         read_exactly(text, &self.0)
     }
 
+    /// The digits that `FF1` to `FF6` round the seconds to.
+    pub fn precision(&self) -> Option<i32> {
+        self.fields().filter(|field| field.keyword.starts_with("FF")).last().map(|field| field.width as i32)
+    }
+
     pub fn has_time(&self) -> bool {
         self.parts().any(is_of_time)
     }
@@ -42,7 +47,11 @@ impl StandardTemplate {
     }
 
     fn parts(&self) -> impl Iterator<Item = Part> {
-        self.0.0.iter().filter_map(|item| if let Item::Field(field) = item { Some(field.part) } else { None })
+        self.fields().map(|field| field.part)
+    }
+
+    fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.0.0.iter().filter_map(|item| if let Item::Field(field) = item { Some(field) } else { None })
     }
 }
 

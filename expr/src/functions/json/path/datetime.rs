@@ -126,7 +126,7 @@ impl Datetime {
         let reading = template.read(text)?;
         let zone = reading.zone.as_ref().map(|zone| zone.as_read_in(&env.time_zone));
         let local = || reading.date.at(reading.time);
-        Ok(match (template.has_date(), template.has_time(), zone) {
+        let read = match (template.has_date(), template.has_time(), zone) {
             (true, true, Some(zone)) => in_zone(local()?, zone)?,
             (true, true, None) => Datetime::Timestamp(local()?),
             (true, false, None) => Datetime::Date(reading.date),
@@ -134,7 +134,8 @@ impl Datetime {
             (false, true, None) => Datetime::Time(reading.time),
             (true, false, Some(_)) => bail!(INVALID_DATETIME_FORMAT, "datetime template has a time zone but no time"),
             (false, false, _) => bail!(INVALID_DATETIME_FORMAT, "datetime template has neither a date nor a time"),
-        })
+        };
+        Ok(template.precision().map_or(read, |digits| read.rounded(digits)))
     }
 
     pub fn ty(self) -> DatetimeType {
@@ -154,7 +155,7 @@ impl Datetime {
         Ok(Some(match (self, to) {
             _ if self.ty() == to => self,
             (Datetime::Date(date), To::Timestamp) => Datetime::Timestamp(date.midnight()?),
-            (Datetime::Date(date), To::Timestamptz) => in_zone(date.midnight()?, zone()?)?,
+            (Datetime::Date(date), To::Timestamptz) => zone().and_then(|zone| in_zone(date.midnight()?, zone))?,
             (Datetime::Time(time), To::Timetz) => {
                 let zone = zone()?;
                 let today = zone.local(session.env.timed().now)?.date();

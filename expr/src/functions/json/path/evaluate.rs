@@ -64,10 +64,18 @@ impl Query<'_> {
             root: Document::new(self.root, 0),
             documents: Cell::new(1 + variables.len()),
             variables,
-            has_bad_template: Cell::new(false),
+            has_hard_error: Cell::new(false),
         };
         let current = self.root.into();
-        let outcome = work(Scope { run: &run, current: &current, document: &run.root, last: 0, silent: self.silent });
+        let on_mismatch = if self.path.strict { OnMismatch::Fail } else { OnMismatch::Skip };
+        let outcome = work(Scope {
+            run: &run,
+            current: &current,
+            document: &run.root,
+            last: 0,
+            on_mismatch,
+            silent: self.silent,
+        });
         if self.silent { run.silenced(outcome) } else { outcome.map(Some) }
     }
 }
@@ -78,18 +86,15 @@ struct Run<'a> {
     variables: Vec<Document<'a>>,
     /// How many have been numbered.
     documents: Cell<usize>,
-    /// Its error has the SQLSTATE of a string that does not fit a template, but is never silenced.
-    has_bad_template: Cell<bool>,
+    /// Set by an error that is never silenced, though it has the SQLSTATE of one in the data: that of a bad template,
+    /// or of a date that overflows in a cast.
+    has_hard_error: Cell<bool>,
 }
 
 impl<'a> Run<'a> {
     /// `None` in place of an error in the data.
     fn silenced<T>(&self, result: Result<T>) -> Result<Option<T>> {
-        let is_in_data = |error: &Error| {
-            error.state.code().starts_with("22")
-                && error.state != SqlState::INVALID_PARAMETER_VALUE
-                && !self.has_bad_template.get()
-        };
+        let is_in_data = |error: &Error| error.state.code().starts_with("22") && !self.has_hard_error.get();
         match result {
             Err(error) if is_in_data(&error) => Ok(None),
             other => other.map(Some),
@@ -116,6 +121,8 @@ struct Scope<'a> {
     /// The one that the items come from.
     document: &'a Document<'a>,
     last: i128,
+    /// Even strict mode skips, in all that follows `.**`.
+    on_mismatch: OnMismatch,
     /// Whether an error in the data will be dropped.
     silent: bool,
 }
@@ -142,6 +149,13 @@ fn unwrap(item: Item<'_>) -> Items<'_> {
         Item::Json(Cow::Borrowed(Json::Array(items))) => items.iter().map(Item::from).collect(),
         Item::Json(Cow::Owned(Json::Array(items))) => items.into_iter().map(Item::from).collect(),
         other => vec![other],
+    }
+}
+
+fn single_number<'a>(items: &'a [Item], state: SqlState) -> Result<&'a Numeric> {
+    match items {
+        [only] if let Some(value) = only.as_number() => Ok(value),
+        _ => Err(Error::new(state, "jsonpath operand is not a single numeric value")),
     }
 }
 
@@ -200,7 +214,9 @@ impl<'a> Scope<'a> {
                 Term::Variable(name) => self.run.variable(name)?.0,
                 Term::Test(test) => self.test(test)?.map_or(Json::Null, Json::Bool).into(),
                 Term::Arithmetic(symbol, operands) => {
-                    let operand = |term| self.single_number(term, SqlState::SINGLETON_SQL_JSON_ITEM_REQUIRED);
+                    let left = self.unwrapped(&operands[0])?;
+                    let right = self.unwrapped(&operands[1])?;
+                    let state = SqlState::SINGLETON_SQL_JSON_ITEM_REQUIRED;
                     let operation = match *symbol {
                         "+" => Numeric::add,
                         "-" => Numeric::sub,
@@ -208,7 +224,7 @@ impl<'a> Scope<'a> {
                         "/" => Numeric::div,
                         _ => Numeric::rem,
                     };
-                    operation(&operand(&operands[0])?, &operand(&operands[1])?)?.into()
+                    operation(single_number(&left, state)?, single_number(&right, state)?)?.into()
                 }
                 Term::Sign(negates, operand) => {
                     for item in self.unwrapped(operand)? {
@@ -232,13 +248,6 @@ impl<'a> Scope<'a> {
         Ok(if self.is_strict() { items } else { items.into_iter().flat_map(unwrap).collect() })
     }
 
-    fn single_number(self, term: &'a Term, state: SqlState) -> Result<Numeric> {
-        match &self.unwrapped(term)?[..] {
-            [only] if let Some(value) = only.as_number() => Ok(value.clone()),
-            _ => Err(Error::new(state, "jsonpath operand is not a single numeric value")),
-        }
-    }
-
     /// `term` is a chain of steps.
     fn access(mut self, mut term: &'a Term, found: &mut Items<'a>) -> Result<()> {
         let mut steps = Vec::new();
@@ -252,17 +261,16 @@ impl<'a> Scope<'a> {
             Term::Variable(name) => self.document = self.run.variable(name)?.1,
             _ => {}
         }
-        let on_mismatch = if self.is_strict() { OnMismatch::Fail } else { OnMismatch::Skip };
         let mut items = Vec::new();
         let outcome = self.collect(term, &mut items);
         for item in items {
-            self.follow(&steps, item, on_mismatch, found)?;
+            self.follow(&steps, item, found)?;
         }
         outcome
     }
 
     /// Takes each item through all the steps before the next is looked for, which decides what precedes an error.
-    fn follow(self, steps: &[&'a Step], item: Item<'a>, on_mismatch: OnMismatch, found: &mut Items<'a>) -> Result<()> {
+    fn follow(self, steps: &[&'a Step], item: Item<'a>, found: &mut Items<'a>) -> Result<()> {
         let Some((&step, rest)) = steps.split_first() else {
             found.push(item);
             return Ok(());
@@ -272,26 +280,26 @@ impl<'a> Scope<'a> {
         {
             let document = Document::new(made, self.run.documents.get().saturating_sub(1));
             let mut parts = Vec::new();
-            let outcome = Scope { document: &document, ..self }.follow(steps, made.into(), on_mismatch, &mut parts);
+            let outcome = Scope { document: &document, ..self }.follow(steps, made.into(), &mut parts);
             found.extend(parts.into_iter().map(|part| -> Item<'a> { part.into_owned() }));
             return outcome;
         }
         let descends = matches!(step, Step::Descendants(..));
         let takes_arrays =
             descends || matches!(step, Step::Items | Step::Subscripts(_) | Step::Method("type" | "size"));
-        let later_mismatch = if descends { OnMismatch::Skip } else { on_mismatch };
+        let later = if descends { Scope { on_mismatch: OnMismatch::Skip, ..self } } else { self };
         for item in if takes_arrays || self.is_strict() { vec![item] } else { unwrap(item) } {
             crate::interrupt::point();
             // PostgreSQL forgets a silent error in the container that `.**` starts with.
             let mut forgives =
                 self.silent && matches!(step, Step::Descendants(0, _)) && item.as_json().is_some_and(is_container);
             let mut parts = Vec::new();
-            let outcome = self.step(step, item, on_mismatch, &mut parts);
+            let outcome = self.step(step, item, &mut parts);
             for part in parts {
                 if matches!(step, Step::Method("keyvalue")) {
                     self.run.documents.update(|count| count + 1);
                 }
-                let followed = with_stack(|| self.follow(rest, part, later_mismatch, found));
+                let followed = with_stack(|| later.follow(rest, part, found));
                 if std::mem::take(&mut forgives) {
                     self.run.silenced(followed)?;
                 } else {
@@ -304,26 +312,25 @@ impl<'a> Scope<'a> {
     }
 
     /// An array or an object comes here borrowed.
-    fn step(self, step: &'a Step, item: Item<'a>, on_mismatch: OnMismatch, found: &mut Items<'a>) -> Result<()> {
+    fn step(self, step: &'a Step, item: Item<'a>, found: &mut Items<'a>) -> Result<()> {
         let json = if let Item::Json(Cow::Borrowed(json)) = item { Some(json) } else { None };
-        let session = self.run.query.session;
         match (step, json) {
             (Step::Member(key), _) => match json.and_then(|json| Node::Tree(json).member(key)) {
                 Some(Node::Tree(value)) => found.push(value.into()),
-                _ => on_mismatch.report(SqlState::SQL_JSON_MEMBER_NOT_FOUND, &format!("key \"{key}\""))?,
+                _ => self.on_mismatch.report(SqlState::SQL_JSON_MEMBER_NOT_FOUND, &format!("key \"{key}\""))?,
             },
             (Step::Members, Some(Json::Object(members))) => found.extend(members.iter().map(|(_, it)| Item::from(it))),
-            (Step::Members, _) => on_mismatch.report(SqlState::SQL_JSON_OBJECT_NOT_FOUND, "object")?,
+            (Step::Members, _) => self.on_mismatch.report(SqlState::SQL_JSON_OBJECT_NOT_FOUND, "object")?,
             (Step::Items | Step::Subscripts(_) | Step::Method("size"), _)
                 if self.is_strict() && item.kind() != "array" =>
             {
-                on_mismatch.report(SqlState::SQL_JSON_ARRAY_NOT_FOUND, "array")?;
+                self.on_mismatch.report(SqlState::SQL_JSON_ARRAY_NOT_FOUND, "array")?;
             }
             (Step::Items, _) => found.extend(unwrap(item)),
             (Step::Subscripts(ranges), Some(Json::Array(items))) => {
-                self.subscripts(ranges, items.len(), on_mismatch, |at| found.push((&items[at]).into()))?;
+                self.subscripts(ranges, items.len(), |at| found.push((&items[at]).into()))?;
             }
-            (Step::Subscripts(ranges), _) => self.subscripts(ranges, 1, on_mismatch, |_| found.push(item.clone()))?,
+            (Step::Subscripts(ranges), _) => self.subscripts(ranges, 1, |_| found.push(item.clone()))?,
             (&Step::Descendants(least, most), Some(json)) => descendants(json, least, most, found),
             (&Step::Descendants(least, _), None) => found.extend((least == 0).then_some(item)),
             (Step::Filter(test), _) => {
@@ -346,23 +353,21 @@ impl<'a> Scope<'a> {
             (Step::Decimal(modifiers), _) => found.push(methods::decimal(&item, modifiers)?.into()),
             (Step::Datetime(template), _) => found.push(Item::Datetime(self.datetime(&item, template.as_deref())?)),
             (Step::DatetimeAs(ty, precision), _) => {
-                found.push(Item::Datetime(methods::datetime_as(*ty, &item, precision.as_ref(), session)?));
+                let datetime = methods::datetime_as(*ty, &item, precision.as_ref(), self.run.query.session);
+                if datetime.as_ref().is_err_and(|error| error.state == SqlState::DATETIME_FIELD_OVERFLOW) {
+                    self.run.has_hard_error.set(true);
+                }
+                found.push(Item::Datetime(datetime?));
             }
         }
         Ok(())
     }
 
     /// Calls `take` with each chosen position in an array of that length.
-    fn subscripts(
-        self,
-        ranges: &'a [(Term, Option<Term>)],
-        length: usize,
-        on_mismatch: OnMismatch,
-        mut take: impl FnMut(usize),
-    ) -> Result<()> {
+    fn subscripts(self, ranges: &'a [(Term, Option<Term>)], length: usize, mut take: impl FnMut(usize)) -> Result<()> {
         let scope = Scope { last: length as i128 - 1, ..self };
         let index = |term| {
-            let index = scope.single_number(term, SqlState::INVALID_SQL_JSON_SUBSCRIPT)?.to_f64() as i128;
+            let index = single_number(&scope.unwrapped(term)?, SqlState::INVALID_SQL_JSON_SUBSCRIPT)?.to_f64() as i128;
             if i32::try_from(index).is_err() {
                 bail!(INVALID_SQL_JSON_SUBSCRIPT, "jsonpath array subscript is out of integer range");
             }
@@ -372,7 +377,7 @@ impl<'a> Scope<'a> {
             let first = index(first)?;
             let last = last.as_ref().map_or(Ok(first), index)?;
             if first < 0 || first > last || last > scope.last {
-                on_mismatch.report(SqlState::INVALID_SQL_JSON_SUBSCRIPT, "such subscript")?;
+                self.on_mismatch.report(SqlState::INVALID_SQL_JSON_SUBSCRIPT, "such subscript")?;
             }
             for at in first.max(0)..=last.min(scope.last) {
                 take(at as usize);
@@ -387,7 +392,7 @@ impl<'a> Scope<'a> {
         let Some(template) = template else {
             return Datetime::read_iso(text, env).ok_or_else(|| unrecognized("datetime", text));
         };
-        let template = StandardTemplate::new(template).inspect_err(|_| self.run.has_bad_template.set(true))?;
+        let template = StandardTemplate::new(template).inspect_err(|_| self.run.has_hard_error.set(true))?;
         Datetime::read(text, &template, env)
     }
 

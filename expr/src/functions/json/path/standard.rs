@@ -119,7 +119,9 @@ impl Options {
     fn converted(self, mut items: Vec<Item>, context: &Context) -> Result<Value> {
         let is_several = items.len() > 1;
         if self.result == JsonResult::Wrapped || self.result == JsonResult::WrappedIfSeveral && is_several {
-            return self.document_as(&Json::Array(items.into_iter().map(Item::into_json).collect()), context);
+            let array = Json::Array(items.into_iter().map(Item::into_json).collect());
+            array.check_depth(0)?;
+            return self.document_as(&array, context);
         }
         if is_several {
             bail!(MORE_THAN_ONE_SQL_JSON_ITEM, "JSON path expression must return single item");
@@ -158,6 +160,9 @@ impl Options {
             Value::Bool(truth) => truth_as(*truth, context),
             value => Ok(value.clone()),
         };
+        if self.raises_on_error {
+            return converted;
+        }
         converted.map_err(|cause| {
             error!(DATATYPE_MISMATCH, "could not coerce ON {event} expression to the RETURNING type")
                 .with_detail(cause.message.clone())

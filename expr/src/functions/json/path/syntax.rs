@@ -214,7 +214,7 @@ impl<'a> Reader<'a> {
         let mut term = self.primary()?;
         while let Some(step) = self.step()? {
             self.count_term()?;
-            self.may_fail_silent_mode |= matches!(step, Step::Decimal(_) | Step::Datetime(_) | Step::DatetimeAs(..));
+            self.may_fail_silent_mode |= matches!(step, Step::Datetime(_) | Step::DatetimeAs(..));
             term = Term::Access(term.into(), step);
         }
         Ok(term)

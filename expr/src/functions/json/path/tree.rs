@@ -9,7 +9,7 @@ use crate::{Comparison, Json, Numeric};
 #[derive(Clone)]
 pub struct Path {
     pub strict: bool,
-    /// Whether it has a part whose errors may be raised even in silent mode: a variable, a date or `.decimal()`.
+    /// Whether it has a part whose errors may be raised even in silent mode: a variable, or a method for dates.
     pub may_fail_silent_mode: bool,
     pub root: Arc<Term>,
 }
