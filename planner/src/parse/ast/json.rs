@@ -139,6 +139,6 @@ pub struct JsonRows {
 #[derive(PartialEq)]
 pub enum JsonColumn {
     Ordinality(Ident),
-    Value { name: Ident, output: JsonOutput, query: JsonQuery },
+    Value { name: Ident, output: Box<JsonOutput>, query: JsonQuery },
     Nested(JsonRows),
 }

@@ -208,7 +208,7 @@ impl Parser<'_> {
             JsonFunction::Value
         };
         let query = self.json_query_clauses(function, path)?;
-        Ok(JsonColumn::Value { name, output: JsonOutput { ty, format }, query })
+        Ok(JsonColumn::Value { name, output: JsonOutput { ty, format }.into(), query })
     }
 }
 
