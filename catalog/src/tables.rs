@@ -40,7 +40,7 @@ fn has_own_collation(column: &Attribute) -> bool {
 
 /// `rows` is the query that the table is made of.
 pub fn shape_of_rows(rows: &Plan, names: &[String]) -> Result<TableShape> {
-    if rows.columns().iter().any(|column| has_own_collation(column)) {
+    if rows.columns().iter().any(has_own_collation) {
         return Err(Error::unsupported("a table's column with a collation of its own"));
     }
     let fields = rows.columns().iter().map(|it| Field { name: it.name().to_owned(), ty: it.ty().clone() });

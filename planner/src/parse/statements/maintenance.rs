@@ -43,7 +43,7 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
         if parser.ends_select_item(0) { Ok(()) } else { parser.value().map(drop) }
     })?;
     while parser.eat_any(&["full", "freeze", "verbose", "analyze", "analyse"]).is_some() {}
-    let has_tables = !parser.at_end() && !(parser.word(0) == "retain" && parser.word(2) == "hours");
+    let has_tables = !(parser.at_end() || parser.word(0) == "retain" && parser.word(2) == "hours");
     let table =
         |parser: &mut Parser| parser.table_name().and_then(|name| parser.optional_list(Parser::name).map(|_| name));
     let tables = if has_tables { parser.list(table)? } else { Vec::new() };

@@ -121,7 +121,7 @@ pub fn shape(
 pub fn stored_fields(schema: &Json, mapping: Mapping) -> Result<Vec<StoredField>> {
     let field = |json: &Json| {
         let (key, notes) = (json["name"].as_str().unwrap_or_default(), &json["metadata"]);
-        let mapped = (mapping != Mapping::None).then_some(notes).unwrap_or(&Json::Null);
+        let mapped = if mapping != Mapping::None { notes } else { &Json::Null };
         Ok(StoredField {
             name: mapped["delta.columnMapping.physicalName"].as_str().unwrap_or(key).to_owned(),
             key: key.to_owned(),
