@@ -86,6 +86,7 @@ pub fn comparable(left: Expr, right: Expr, symbol: &str, env: &Environment) -> R
     };
     let like = |expr: Expr, other: &SqlType| match (expr.ty(), other) {
         (Unknown, Unknown | Varchar(_) | Name) => cast(expr, &Text, CastContext::Implicit, env),
+        (Unknown, Cidr) => cast(expr, &Inet, CastContext::Implicit, env),
         (Unknown, _) => coerce(expr, &other.unmodified(), CastContext::Implicit, env),
         (Varchar(_), Bpchar(_)) => cast(expr, &Bpchar(None), CastContext::Implicit, env),
         (Text | Varchar(_), _) if !env.ansi_mode && other.category() == Category::Number => {

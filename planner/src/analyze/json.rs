@@ -1,7 +1,7 @@
 //! The JSON forms of the SQL standard, as calls of functions.
 
 use veer_expr::cast::{CastContext, cast};
-use veer_expr::{Error, Expr, Result, SqlType, Value, bail, functions};
+use veer_expr::{Error, Expr, Result, Rounding, SqlType, Value, bail, functions};
 
 use super::calls::Call;
 use super::{Analyzer, At};
@@ -128,15 +128,15 @@ impl<'a> Analyzer<'a> {
         }
     }
 
-    /// The type that RETURNING names, as [`Self::type_with_modifiers`] gives it.
-    pub fn json_output_type(&self, output: &JsonOutput) -> Result<(SqlType, Vec<i32>)> {
+    /// The type that RETURNING names, as [`Self::type_with_rounding`] gives it.
+    pub fn json_output_type(&self, output: &JsonOutput) -> Result<(SqlType, Option<Rounding>)> {
         if PSEUDO_TYPES.contains(&output.ty.name.last().value.as_str()) {
             return Err(Error::unsupported("returning a pseudo-type from a SQL/JSON function"));
         }
-        let (ty, modifiers) = self.type_with_modifiers(&output.ty)?;
+        let (ty, rounding) = self.type_with_rounding(&output.ty)?;
         match output.format.and_then(|format| format.encoding) {
             Some(_) if ty != SqlType::Bytea => Err(Error::unsupported(format_args!("a JSON encoding for type {ty}"))),
-            Some("utf8") | None => Ok((ty, modifiers)),
+            Some("utf8") | None => Ok((ty, rounding)),
             Some(other) => Err(Error::unsupported(format_args!("the JSON encoding {other}"))),
         }
     }

@@ -36,7 +36,8 @@ impl<'a> Analyzer<'a> {
         for JsonVariable { name, value } in variables {
             let value = self.expr(value)?;
             let value = match value.ty() {
-                SqlType::Date | SqlType::Time | SqlType::Timestamp | SqlType::Timestamptz | SqlType::Jsonb => value,
+                SqlType::Date | SqlType::Time | SqlType::Timetz | SqlType::Timestamp | SqlType::Timestamptz => value,
+                SqlType::Jsonb => value,
                 _ => self.function("to_jsonb", vec![self.typed(value)?])?,
             };
             bound.extend([Expr::literal(Value::text(&name.value), SqlType::Text), self.once(value)]);
@@ -51,11 +52,11 @@ impl<'a> Analyzer<'a> {
         query: &'a JsonQuery,
         output: Option<&JsonOutput>,
     ) -> Result<Expr> {
-        let (ty, modifiers) = match (output, query.function) {
+        let (ty, rounding) = match (output, query.function) {
             (Some(output), _) => self.json_output_type(output)?,
-            (None, JsonFunction::Exists) => (SqlType::Bool, Vec::new()),
-            (None, JsonFunction::Value) => (SqlType::Text, Vec::new()),
-            (None, JsonFunction::Query) => (SqlType::Jsonb, Vec::new()),
+            (None, JsonFunction::Exists) => (SqlType::Bool, None),
+            (None, JsonFunction::Value) => (SqlType::Text, None),
+            (None, JsonFunction::Query) => (SqlType::Jsonb, None),
         };
         let has_format = output.is_some_and(|output| output.format.is_some());
         if has_format && !holds_json_text(&ty) && !matches!(ty, SqlType::Json | SqlType::Jsonb) {
@@ -68,7 +69,7 @@ impl<'a> Analyzer<'a> {
             variables,
             on_empty: self.json_fallback(&query.on_empty, &ty)?,
             on_error: self.json_fallback(&query.on_error, &ty)?,
-            numeric_field: modifiers.try_into().ok(),
+            rounding,
             ty,
         };
         let value = call.bind(self.env)?;
@@ -98,7 +99,10 @@ impl<'a> Analyzer<'a> {
         }
         match value.ty() {
             SqlType::Jsonb => Ok(value),
-            _ if ty.is_string() => cast(value, ty, CastContext::Assignment, self.env),
+            // A string that is too long fails, and is not cut.
+            _ if ty.is_string() || matches!(ty, SqlType::Bit(_) | SqlType::Varbit(_)) => {
+                cast(value, ty, CastContext::Assignment, self.env)
+            }
             _ => cast(value, ty, CastContext::Explicit, self.env),
         }
     }

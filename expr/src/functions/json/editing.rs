@@ -20,7 +20,9 @@ pub fn register(functions: &mut Registry) {
             _ => edited(of, &[Value::text(&index.to_string())], Edit::Delete),
         }));
     let several = |of: &Json, keys: Rest| without(of, &keys.values());
-    functions.scalar("jsonb_delete", "Removes each of the keys.").overload(rowwise(several).takes([Jsonb, Text, Text]));
+    functions
+        .scalar("jsonb_delete", "Like the operator `-`, with an argument for each key.")
+        .overload(rowwise(several).takes([Jsonb, Text, Text]));
     functions
         .scalar("#-", "Removes what lies at a path.")
         .overload(rowwise(|of: &Json, path: &Array| edited(of, listed(path)?, Edit::Delete)).takes([Jsonb, texts()]));

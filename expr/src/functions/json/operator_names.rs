@@ -25,7 +25,9 @@ pub fn register(functions: &mut Registry) {
         ("jsonb_path_match_opr", "@@", [Jsonb, JsonPath], Bool),
     ] {
         let operator = rewrite(params, result, move |named| call(symbol, named.args.clone(), named.env));
-        functions.scalar(name, description(symbol)).overload(operator);
+        let is_described = functions.get(name).is_some();
+        let definition = if is_described { functions.more(name) } else { functions.scalar(name, description(symbol)) };
+        definition.overload(operator);
     }
 }
 
@@ -35,7 +37,6 @@ fn description(symbol: &str) -> &'static str {
         "->>" => "The operator `->>`.",
         "@>" => "The operator `@>`.",
         "<@" => "The operator `<@`.",
-        "-" => "The operator `-`.",
         "#-" => "The operator `#-`.",
         "@?" => "The operator `@?`.",
         _ => "The operator `@@`.",

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use crate::format::to_text;
 use crate::functions::datetime::{round_micros, round_timestamp};
 use crate::functions::templates::StandardTemplate;
-use crate::temporal::{Date, MICROS_PER_DAY, MICROS_PER_SECOND, Time, Timestamp, Timestamptz, Zone, iso};
+use crate::temporal::{Date, MICROS_PER_DAY, MICROS_PER_SECOND, Time, Timestamp, Timestamptz, Timetz, Zone, iso};
 use crate::{Environment, Error, Result, SqlType, Value, bail, error};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,6 +111,7 @@ impl Datetime {
         Some(match ty {
             SqlType::Date => Datetime::Date(Date(number as i32)),
             SqlType::Time => Datetime::Time(Time(number)),
+            SqlType::Timetz => Datetime::Timetz(Timetz(number).time(), Timetz(number).offset()),
             SqlType::Timestamp => Datetime::Timestamp(Timestamp(number)),
             SqlType::Timestamptz => Datetime::Timestamptz(Timestamptz(number), 0),
             _ => return None,

@@ -4,12 +4,12 @@ use super::datetime::{Datetime, SessionZone};
 use super::evaluate::{Query, Variables};
 use super::item::Item;
 use super::tree::Path;
-use crate::format::parse_text;
+use crate::format::{parse_for_rounding, parse_text};
 use crate::functions::adapter::{Call, Context, Prepared, Rest, Typed, rowwise, set_function};
 use crate::functions::decimal::numeric_field;
 use crate::functions::json::Node;
 use crate::functions::json::records::populated;
-use crate::{Environment, Expr, Field, Json, Result, SetFunction, SqlType, Value, bail, error};
+use crate::{Environment, Expr, Field, Json, Result, Rounding, SetFunction, SqlType, Value, bail, error};
 
 /// What is made of the items that a path gives.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,8 +36,8 @@ pub struct SqlJsonQuery {
     pub on_empty: Option<Expr>,
     pub on_error: Option<Expr>,
     pub ty: SqlType,
-    /// The precision and scale of a `numeric` result that no decimal holds.
-    pub numeric_field: Option<[i32; 2]>,
+    /// It says how an interval is read and when a `numeric` overflows. The caller rounds the result.
+    pub rounding: Option<Rounding>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +45,7 @@ struct Options {
     result: JsonResult,
     raises_on_empty: bool,
     raises_on_error: bool,
-    numeric_field: Option<[i32; 2]>,
+    rounding: Option<Rounding>,
 }
 
 impl SqlJsonQuery {
@@ -54,7 +54,7 @@ impl SqlJsonQuery {
             result: self.result,
             raises_on_empty: self.on_empty.is_none(),
             raises_on_error: self.on_error.is_none(),
-            numeric_field: self.numeric_field,
+            rounding: self.rounding,
         };
         let name = match self.result {
             JsonResult::Exists => "json_exists",
@@ -77,8 +77,8 @@ impl SqlJsonQuery {
 impl Options {
     fn label(self) -> String {
         let mut label = format!("{:?}", self.result);
-        if let Some([precision, scale]) = self.numeric_field {
-            label += &format!(", numeric({precision},{scale})");
+        if let Some(rounding) = self.rounding {
+            label += &format!(", {rounding:?}");
         }
         if self.raises_on_empty {
             label += ", ERROR ON EMPTY";
@@ -128,7 +128,7 @@ impl Options {
         }
         let item = items.remove(0);
         if self.result == JsonResult::Scalar {
-            scalar_as(item, context)
+            scalar_as(item, self.rounding, context)
         } else {
             self.document_as(&item.into_json(), context)
         }
@@ -148,8 +148,10 @@ impl Options {
     }
 
     fn fitted(self, value: Value) -> Result<Value> {
-        match (value, self.numeric_field) {
-            (Value::Numeric(number), Some([precision, scale])) => Ok(numeric_field(number, precision, scale)?.into()),
+        match (value, self.rounding) {
+            (Value::Numeric(number), Some(Rounding::Numeric { precision, scale })) => {
+                Ok(numeric_field(number, precision, scale)?.into())
+            }
             (value, _) => Ok(value),
         }
     }
@@ -179,7 +181,7 @@ fn truth_as(truth: bool, Context { ty, env, .. }: &Context) -> Result<Value> {
 }
 
 /// The result's type reads the text that SQL prints for the item.
-fn scalar_as(item: Item, Context { ty, env, .. }: &Context) -> Result<Value> {
+fn scalar_as(item: Item, rounding: Option<Rounding>, Context { ty, env, .. }: &Context) -> Result<Value> {
     let text = match &item {
         _ if matches!(item.kind(), "array" | "object") => {
             bail!(SQL_JSON_SCALAR_REQUIRED, "JSON path expression in JSON_VALUE must return single scalar item")
@@ -194,7 +196,7 @@ fn scalar_as(item: Item, Context { ty, env, .. }: &Context) -> Result<Value> {
             _ => Node::Tree(json).to_text().unwrap_or_default(),
         },
     };
-    parse_text(&text, ty, env)
+    parse_for_rounding(&text, ty, rounding, env)
 }
 
 /// The variables that names and values in turn stand for.
