@@ -123,7 +123,7 @@ pub(super) fn round_micros(micros: i64, digits: i32) -> i64 {
 }
 
 /// Halves go away from 2000-01-01, which is PostgreSQL's zero.
-fn round_timestamp(at: Timestamp, digits: i32) -> Timestamp {
+pub(super) fn round_timestamp(at: Timestamp, digits: i32) -> Timestamp {
     const ZERO: i64 = POSTGRES_EPOCH_MICROS;
     if at.is_finite() { Timestamp(round_micros(at.0.saturating_sub(ZERO), digits).saturating_add(ZERO)) } else { at }
 }

@@ -140,6 +140,9 @@ impl<'a> Analyzer<'a> {
         if name == "grouping" {
             return self.grouping_call(&call, Some(function.name.position()));
         }
+        if let Some(value) = self.variadic_json_call(&call)? {
+            return call.refuse_aggregate_syntax().map(|()| value);
+        }
         let args = self.bound_arguments(call.args)?;
         if let Some(value) = self.inlined_value(&call, &args)? {
             return call.refuse_aggregate_syntax().map(|()| value);

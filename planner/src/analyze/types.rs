@@ -30,6 +30,11 @@ impl<'a> Analyzer<'a> {
         plain_type(written)
     }
 
+    /// A type, and the modifier that [`Self::cast_to_named`] applies after the cast to it.
+    pub fn type_with_rounding(&self, written: &TypeName) -> Result<(SqlType, Option<Rounding>)> {
+        self.target(written).map(|target| (target.ty, target.rounding))
+    }
+
     fn target(&self, written: &TypeName) -> Result<Target> {
         self.split_name(&written.name)?;
         target(written)
