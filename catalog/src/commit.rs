@@ -23,7 +23,9 @@ impl Draft {
         static SERIALIZABLE: Mutex<()> = Mutex::new(());
         let read = read.filter(|_| self.has_tables());
         let _turn = read.is_some().then(|| SERIALIZABLE.lock());
-        for table in read.iter().flatten().chain(&self.displaced).filter(|table| !self.tables.contains_key(&*table.location)) {
+        for table in
+            read.iter().flatten().chain(&self.displaced).filter(|table| !self.tables.contains_key(&*table.location))
+        {
             if !table.is_latest()? {
                 return Err(conflict(table, "changed it"));
             }

@@ -20,15 +20,9 @@ pub struct Tuning {
     pub default: String,
 }
 
-const SIZES: &[(&str, f64)] = &[
-    ("TB", (1u64 << 40) as f64),
-    ("GB", (1 << 30) as f64),
-    ("MB", (1 << 20) as f64),
-    ("kB", 1024.0),
-    ("B", 1.0),
-];
-const TIMES: &[(&str, f64)] =
-    &[("d", 86_400e6), ("h", 3_600e6), ("min", 60e6), ("s", 1e6), ("ms", 1e3), ("us", 1.0)];
+const SIZES: &[(&str, f64)] =
+    &[("TB", (1u64 << 40) as f64), ("GB", (1 << 30) as f64), ("MB", (1 << 20) as f64), ("kB", 1024.0), ("B", 1.0)];
+const TIMES: &[(&str, f64)] = &[("d", 86_400e6), ("h", 3_600e6), ("min", 60e6), ("s", 1e6), ("ms", 1e3), ("us", 1.0)];
 
 pub static TUNINGS: LazyLock<Vec<Tuning>> = LazyLock::new(|| {
     let tuning = |line: &'static str| {

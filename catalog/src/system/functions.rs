@@ -53,7 +53,8 @@ impl Host for Visible {
                 let is_there =
                     |entry: &Entry| schema.as_ref().map_or(entry.is_on_path, |schema| *entry.schema == **schema);
                 let relation = listing.entries.iter().find(|it| it.listed.name == *last && is_there(it));
-                let index = || listing.indexes.iter().find(|it| it.name == *last && is_there(&listing.entries[it.table]));
+                let index =
+                    || listing.indexes.iter().find(|it| it.name == *last && is_there(&listing.entries[it.table]));
                 let found = relation.map(|entry| entry.oid).or_else(|| Some(index()?.oid));
                 found.ok_or_else(|| Error::new(SqlState::UNDEFINED_TABLE, &missing("relation").message))
             }
@@ -91,7 +92,11 @@ impl Host for Visible {
                 let listing = self.listing().ok()?;
                 let index = || listing.index(oid).map(|(index, table)| (&index.name, table));
                 let (name, entry) = listing.entry(oid).map(|entry| (&entry.listed.name, entry)).or_else(index)?;
-                Some(if entry.is_on_path { quoted(name) } else { format!("{}.{}", quoted(&entry.schema), quoted(name)) })
+                Some(if entry.is_on_path {
+                    quoted(name)
+                } else {
+                    format!("{}.{}", quoted(&entry.schema), quoted(name))
+                })
             }
             Reg::Namespace => Some(quoted(&self.listing().ok()?.schema(oid)?.name)),
             Reg::Role => self.role_name(oid).as_deref().map(quoted),

@@ -67,7 +67,8 @@ impl Visible {
         details: fn(&Visible, &Entry) -> Vec<Row>,
     ) -> Result<LazyTable> {
         let rows = self.listing()?.entries.iter().map(|entry| outline(&self, entry)).collect();
-        let details = move |catalog: &Visible, position: usize| Ok(details(catalog, &catalog.listing()?.entries[position]));
+        let details =
+            move |catalog: &Visible, position: usize| Ok(details(catalog, &catalog.listing()?.entries[position]));
         let is_outlined = |field: &Field, first: &Row| first.iter().any(|(name, _)| *name == field.name);
         Ok(self.completed(relation, rows, is_outlined, rows_per_entry, details))
     }
@@ -84,12 +85,14 @@ impl Visible {
             row.retain(|(name, _)| own.iter().all(|(other, _)| other != name));
             [own, row].concat()
         };
-        let rows = listing.entries.iter().map(|entry| self.class(entry)).chain(listing.indexes.iter().map(index)).collect();
+        let rows =
+            listing.entries.iter().map(|entry| self.class(entry)).chain(listing.indexes.iter().map(index)).collect();
         let details = |catalog: &Visible, position: usize| {
             let of_index = || vec![row!(reltuples: -1.0_f32, relispopulated: true)];
             Ok(catalog.listing()?.entries.get(position).map_or_else(of_index, |entry| catalog.class_details(entry)))
         };
-        let is_outlined = |field: &Field, _: &Row| !matches!(&field.name[..], "reltuples" | "relnatts" | "relispopulated");
+        let is_outlined =
+            |field: &Field, _: &Row| !matches!(&field.name[..], "reltuples" | "relnatts" | "relispopulated");
         Ok(self.completed(relation, rows, is_outlined, 1, details))
     }
 
@@ -104,7 +107,8 @@ impl Visible {
     ) -> LazyTable {
         let (fields, runtime) = (relation.fields(), self.runtime.clone());
         let outlined: Vec<_> = fields.iter().map(|field| is_outlined(field, &outline[0])).collect();
-        let table = MemoryTable::new(relation.name, fields.clone(), batch(&fields, &outline, |column| outlined[column]));
+        let table =
+            MemoryTable::new(relation.name, fields.clone(), batch(&fields, &outline, |column| outlined[column]));
         let complete = move |chosen: &[u32], columns: &[usize]| {
             let mut rows = Vec::new();
             for position in chosen.iter().map(|&position| position as usize) {
@@ -140,9 +144,7 @@ impl Visible {
         let table = self.table_of(entry);
         let (is_populated, rows) =
             (table.as_ref().is_none_or(is_populated), table.map_or(-1.0, |table| table.rows() as f32));
-        vec![
-            row!(reltuples: rows, relnatts: self.columns_of(entry).len(), relispopulated: is_populated),
-        ]
+        vec![row!(reltuples: rows, relnatts: self.columns_of(entry).len(), relispopulated: is_populated)]
     }
 
     fn attributes(&self, entry: &Entry) -> Vec<Row> {

@@ -118,7 +118,10 @@ fn without_index(table: &Writable, name: &str, keeper: Keeper) -> Result<Writabl
     let mut shape = TableShape::clone(table.shape());
     if shape.keys.extract_if(.., |key| key.name == name).any(|key| key.kind != KeyKind::Index) {
         let table = &table.name;
-        bail!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop index {name} because constraint {name} on table {table} requires it");
+        bail!(
+            DEPENDENT_OBJECTS_STILL_EXIST,
+            "cannot drop index {name} because constraint {name} on table {table} requires it"
+        );
     }
     table.with_shape(&shape, keeper)
 }

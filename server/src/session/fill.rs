@@ -90,7 +90,9 @@ impl Session {
     ) -> Result<TableDraft> {
         if rewrite.rows.snapshot.file_count() > 0 {
             let (plan, faithful) = (self.plan_copy(rewrite.rows).await?, Faithful::new(&draft));
-            self.engine.write(&plan, &self.usage(), Arc::new(move |batch| faithful.check(batch)), files.clone()).await?;
+            self.engine
+                .write(&plan, &self.usage(), Arc::new(move |batch| faithful.check(batch)), files.clone())
+                .await?;
         }
         let written = files.finish().await?;
         blocking(move || draft.with_files(operation, &rewrite.removed, written)).await

@@ -48,7 +48,8 @@ impl Session {
     }
 
     async fn check_exist(&mut self, names: Vec<TableName>) -> Result<()> {
-        let check = |catalog: &Visible, name: &TableName| catalog.exists(name)?.then_some(()).ok_or(name.missing("relation"));
+        let check =
+            |catalog: &Visible, name: &TableName| catalog.exists(name)?.then_some(()).ok_or(name.missing("relation"));
         self.with_catalog(move |catalog| names.iter().try_for_each(|name| check(catalog, name))).await
     }
 

@@ -220,7 +220,8 @@ impl Session {
                 if transaction_left == Some(Duration::ZERO) {
                     return transaction_timed_out();
                 }
-                sleep(left.into_iter().chain(transaction_left).chain(may_be_capped.then_some(CAP_INTERVAL)).min()).await;
+                sleep(left.into_iter().chain(transaction_left).chain(may_be_capped.then_some(CAP_INTERVAL)).min())
+                    .await;
             }
         }
     }

@@ -152,9 +152,15 @@ impl Session {
     }
 
     /// Those of a small query, row after row, cast to `targets`.
-    pub(super) async fn values(&mut self, query: &Query, targets: Vec<ColumnShape>, outer: Parameters) -> Result<Vec<Value>> {
+    pub(super) async fn values(
+        &mut self,
+        query: &Query,
+        targets: Vec<ColumnShape>,
+        outer: Parameters,
+    ) -> Result<Vec<Value>> {
         let (query, mut values) = (query.clone(), Vec::new());
-        let analyze = move |catalog: &Visible| Ok((analyze_bound(catalog, &query, Purpose::Columns(&targets), outer)?, ()));
+        let analyze =
+            move |catalog: &Visible| Ok((analyze_bound(catalog, &query, Purpose::Columns(&targets), outer)?, ()));
         let (planned, ()) = self.plan_with(analyze).await?;
         let mut results = self.engine.execute(&planned.plan, &planned.usage, Ok);
         while let Some(batch) = results.next().await? {

@@ -13,13 +13,35 @@ use crate::parse::tree::Query;
 pub enum Step {
     Run(Statement),
     /// Each condition is a query of one value.
-    If { branches: Vec<(Query, Vec<Step>)>, otherwise: Vec<Step> },
+    If {
+        branches: Vec<(Query, Vec<Step>)>,
+        otherwise: Vec<Step>,
+    },
 }
 
 /// The first words of what else PL/pgSQL has.
 const MISSING: &[&str] = &[
-    "assert", "case", "close", "commit", "continue", "declare", "exception", "execute", "exit", "fetch", "for", "foreach",
-    "get", "loop", "move", "open", "perform", "raise", "return", "rollback", "while",
+    "assert",
+    "case",
+    "close",
+    "commit",
+    "continue",
+    "declare",
+    "exception",
+    "execute",
+    "exit",
+    "fetch",
+    "for",
+    "foreach",
+    "get",
+    "loop",
+    "move",
+    "open",
+    "perform",
+    "raise",
+    "return",
+    "rollback",
+    "while",
 ];
 
 pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {

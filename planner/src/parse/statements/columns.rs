@@ -79,11 +79,7 @@ impl Parser<'_> {
             match self.eat_any(&["not null", "null", "primary key", "unique", "default", identity, "not deferrable"]) {
                 Some("not null") => is_required = true,
                 Some(kind @ ("primary key" | "unique")) => {
-                    keys.push(KeyDefinition {
-                        name: constraint,
-                        columns: vec![name.clone()],
-                        kind: key_kind(kind),
-                    });
+                    keys.push(KeyDefinition { name: constraint, columns: vec![name.clone()], kind: key_kind(kind) });
                 }
                 Some("null" | "not deferrable") => {}
                 Some(_) if fill.is_some() => {
@@ -123,6 +119,11 @@ impl fmt::Display for ColumnDefinition {
 impl fmt::Display for KeyDefinition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = optional("CONSTRAINT ", self.name.as_ref().map(|name| quoted(name) + " "));
-        write!(f, "{name}{}{}", if self.kind == KeyKind::Primary { "PRIMARY KEY" } else { "UNIQUE" }, print_columns(&self.columns))
+        write!(
+            f,
+            "{name}{}{}",
+            if self.kind == KeyKind::Primary { "PRIMARY KEY" } else { "UNIQUE" },
+            print_columns(&self.columns)
+        )
     }
 }

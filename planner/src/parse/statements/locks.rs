@@ -4,7 +4,7 @@ use veer_expr::{Error, Result};
 
 use super::Statement;
 use crate::parse::parser::Parser;
-use crate::parse::print::{quoted, separated};
+use crate::parse::print::commas;
 
 pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
     if !parser.eat("lock") {
@@ -24,8 +24,5 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
 
 pub fn print(statement: &Statement) -> Option<String> {
     let Statement::Lock(tables) = statement else { return None };
-    let names = tables.iter().map(|table| {
-        table.schema.iter().chain([&table.name]).map(|part| quoted(part)).collect::<Vec<_>>().join(".")
-    });
-    Some(format!("LOCK TABLE {} IN ACCESS SHARE MODE", separated(names, ", ")))
+    Some(format!("LOCK TABLE {} IN ACCESS SHARE MODE", commas(tables)))
 }

@@ -3,8 +3,8 @@
 use sqlparser::tokenizer::Token;
 use veer_expr::{Error, Result, bail};
 
-use super::{Statement, explain};
 use super::names::types_of;
+use super::{Statement, explain};
 use crate::parse::ast::BodyKind;
 use crate::parse::parser::Parser;
 use crate::parse::print::{clause, quoted};
