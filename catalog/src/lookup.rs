@@ -206,6 +206,10 @@ impl Catalog for Visible {
         shape.is_some_and(|shape| shape.columns.get(column as usize - 1).is_some_and(|column| column.is_required))
     }
 
+    fn primary_key(&self, schema: &str, table: &str) -> Option<Vec<String>> {
+        self.primary_key_of(schema, self.current_name(schema, table))
+    }
+
     fn functions(&self, schema: Option<&str>, name: &str) -> Result<Vec<Function>> {
         self.callable(schema, name)
     }

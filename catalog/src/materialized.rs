@@ -85,7 +85,7 @@ impl Visible {
         }
         let (env, printing) = (acting.environment(), [Setting::ExtraFloatDigits, Setting::ByteaOutput]);
         inputs.add((bound_settings(&self.settings), printing.map(|it| self.settings.get(it))));
-        inputs.add((&env.user, &env.session_user, &env.database));
+        inputs.add((&env.user, &env.session_user, &env.database, env.collation.name));
         let view = acting.opened(schema, view.into())?;
         let analyzed =
             analyze_for(&view.query, Purpose::Table, &*view.catalog, &view.environment(&env), Parameters::NONE);

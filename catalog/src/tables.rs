@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use veer_expr::{Attribute, ColumnShape, Ctype, Derivation, Error, Field, KeyKind, Result, TableShape};
+use veer_expr::{Attribute, ColumnShape, Derivation, Error, Field, KeyKind, Result, TableShape};
 use veer_planner::parse::{ColumnDefinition, CreateTable, KeyDefinition, TableName, read_only};
 use veer_planner::{Parameters, Plan, Purpose, analyze_for, column_rounding, lasting_default};
 use veer_storage::definitions::{Name, Object};
@@ -16,7 +16,7 @@ use crate::writable::{Rows, Writable};
 
 /// A table would forget it.
 fn has_own_collation(column: &Attribute) -> bool {
-    matches!(column.collation(), Derivation::Explicit(it) | Derivation::Implicit(it) if it.ctype != Ctype::default())
+    matches!(column.collation(), Derivation::Explicit(it) | Derivation::Implicit(it) if !it.is_default())
 }
 
 /// `rows` is the query that the table is made of.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::format::Styles;
 use crate::temporal::{Timestamptz, Zone};
-use crate::{Ctype, Reg, Result, Value};
+use crate::{Collation, Ctype, Reg, Result, Value};
 
 /// Analysis binds these into each call, so execution never consults a session.
 #[derive(Clone, Debug)]
@@ -19,6 +19,8 @@ pub struct Environment {
     pub statement_start: Timestamptz,
     /// That of the collation of the call being bound.
     pub ctype: Ctype,
+    /// What the collation `default` stands for.
+    pub collation: Collation,
     /// In a statement that calls `set_config`: the settings that are bound into it, and so must not change.
     pub fixed_settings: Option<Arc<[&'static str]>>,
     /// Above zero, floats print in their shortest exact form.
@@ -76,6 +78,7 @@ impl Default for Environment {
             now: Timestamptz::now(),
             statement_start: Timestamptz::now(),
             ctype: Ctype::default(),
+            collation: Collation::default(),
             fixed_settings: None,
             extra_float_digits: 1,
             styles: Styles::default(),

@@ -50,6 +50,11 @@ pub trait Catalog: Send + Sync {
         false
     }
 
+    /// The names of its columns.
+    fn primary_key(&self, _schema: &str, _table: &str) -> Option<Vec<String>> {
+        None
+    }
+
     /// The users' functions of this name. Without a schema, those along the search path, in its order.
     fn functions(&self, _schema: Option<&str>, _name: &str) -> Result<Vec<Function>> {
         Ok(Vec::new())

@@ -1,4 +1,7 @@
-//! Collations. All that Veer has sort by bytes, and differ only in what they take for letters and their cases.
+//! Collations. Those of ICU sort by the rules of a language. The others sort by bytes, and differ only in what they take for
+//! letters and their cases.
+
+use std::sync::LazyLock;
 
 use crate::{Result, SqlType, bail, error};
 
@@ -7,23 +10,52 @@ pub struct Collation {
     pub oid: u32,
     pub name: &'static str,
     pub ctype: Ctype,
+    /// For one of ICU's, such as `de-AT`.
+    pub locale: Option<&'static str>,
 }
 
-const DEFAULT: Collation = Collation { oid: 100, name: "default", ctype: Ctype::Libc };
-const C: Collation = Collation { oid: 950, name: "C", ctype: Ctype::Ascii };
-pub const COLLATIONS: [Collation; 6] = [
-    DEFAULT,
-    Collation { oid: 811, name: "pg_c_utf8", ctype: Ctype::Builtin },
-    C,
-    Collation { oid: 951, name: "POSIX", ctype: Ctype::Ascii },
-    Collation { oid: 962, name: "ucs_basic", ctype: Ctype::Ascii },
-    // PostgreSQL takes this one from the system, so its OID varies there.
-    Collation { oid: 12_344, name: "C.utf8", ctype: Ctype::Libc },
-];
+const fn bytewise(oid: u32, name: &'static str, ctype: Ctype) -> Collation {
+    Collation { oid, name, ctype, locale: None }
+}
+
+fn of_icu(oid: u32, name: &'static str, locale: &'static str) -> Collation {
+    Collation { oid, name, ctype: Ctype::Icu(locale.split('-').next().unwrap_or(locale)), locale: Some(locale) }
+}
+
+const DEFAULT: Collation = bytewise(100, "default", Ctype::Libc);
+const C: Collation = bytewise(950, "C", Ctype::Ascii);
+/// PostgreSQL takes the later ones from the system, so their OIDs vary there.
+const FIRST_SYSTEM_OID: u32 = 12_344;
+
+pub static COLLATIONS: LazyLock<Vec<Collation>> = LazyLock::new(|| {
+    let mut all = vec![
+        DEFAULT,
+        bytewise(811, "pg_c_utf8", Ctype::Builtin),
+        C,
+        bytewise(951, "POSIX", Ctype::Ascii),
+        bytewise(962, "ucs_basic", Ctype::Ascii),
+        of_icu(963, "unicode", "und"),
+        bytewise(FIRST_SYSTEM_OID, "C.utf8", Ctype::Libc),
+    ];
+    let locales = include_str!("icu_locales.txt").split_whitespace().zip(FIRST_SYSTEM_OID + 1..);
+    all.extend(locales.map(|(locale, oid)| of_icu(oid, format!("{locale}-x-icu").leak(), locale)));
+    all
+});
 
 impl Collation {
     pub fn named(name: &str) -> Option<Collation> {
-        COLLATIONS.into_iter().find(|known| known.name == name)
+        COLLATIONS.iter().copied().find(|known| known.name == name)
+    }
+
+    pub fn is_default(self) -> bool {
+        self.oid == DEFAULT.oid
+    }
+}
+
+/// The server's, unless it is given another.
+impl Default for Collation {
+    fn default() -> Collation {
+        DEFAULT
     }
 }
 
@@ -36,6 +68,8 @@ pub enum Ctype {
     /// PostgreSQL's own reading of Unicode.
     Builtin,
     Ascii,
+    /// With the language, whose rules may change a letter into several.
+    Icu(&'static str),
 }
 
 impl Ctype {
@@ -87,7 +121,9 @@ pub enum Derivation {
     /// Two implicit collations have met. That is an error only if something needs the collation.
     Conflict,
     /// A field of a record, of which some field has a collation of its own.
-    Untracked,
+    Untracked {
+        is_bytewise: bool,
+    },
 }
 
 impl Derivation {
@@ -95,8 +131,14 @@ impl Derivation {
     pub fn of_result(self, ty: &SqlType) -> Derivation {
         match ty.element().unwrap_or(ty) {
             SqlType::Unknown => self,
-            SqlType::Record(_) if matches!(self.ctype(), Ok(Ctype::Libc)) => Derivation::None,
-            SqlType::Record(_) => Derivation::Untracked,
+            SqlType::Record(_) => match self {
+                Derivation::None | Derivation::Untracked { .. } => self,
+                Derivation::Implicit(own) | Derivation::Explicit(own) if own.is_default() => Derivation::None,
+                Derivation::Implicit(own) | Derivation::Explicit(own) => {
+                    Derivation::Untracked { is_bytewise: own.locale.is_none() }
+                }
+                _ => Derivation::Untracked { is_bytewise: self == Derivation::OfName },
+            },
             ty if !ty.is_string() => Derivation::None,
             SqlType::Name if self == Derivation::None => Derivation::OfName,
             _ if self == Derivation::None => Derivation::Implicit(DEFAULT),
@@ -125,19 +167,30 @@ impl Derivation {
             (None, only) | (only, None) => only,
             (Implicit(DEFAULT), only) | (only, Implicit(DEFAULT)) => only,
             (OfName, Implicit(C)) | (Implicit(C), OfName) => Implicit(C),
-            (Untracked, _) | (_, Untracked) => Untracked,
+            (Untracked { .. }, _) | (_, Untracked { .. }) => {
+                Untracked { is_bytewise: self.is_bytewise() && other.is_bytewise() }
+            }
             _ => Conflict,
         })
     }
 
-    pub fn ctype(self) -> Result<Ctype> {
+    /// Whether it sorts by bytes, given that the default does.
+    pub fn is_bytewise(self) -> bool {
         match self {
-            Derivation::None => Ok(Ctype::default()),
-            Derivation::OfName => Ok(C.ctype),
-            Derivation::Implicit(collation) | Derivation::Explicit(collation) => Ok(collation.ctype),
+            Derivation::Untracked { is_bytewise } => is_bytewise,
+            _ => self.resolved(DEFAULT).is_ok_and(|collation| collation.locale.is_none()),
+        }
+    }
+
+    /// `default` is the server's.
+    pub fn resolved(self, default: Collation) -> Result<Collation> {
+        match self {
+            Derivation::None => Ok(default),
+            Derivation::OfName => Ok(C),
+            Derivation::Implicit(own) | Derivation::Explicit(own) => Ok(if own.is_default() { default } else { own }),
             Derivation::Conflict => Err(error!(INDETERMINATE_COLLATION, "could not determine which collation to use")
                 .with_hint("Use the COLLATE clause to set the collation explicitly.")),
-            Derivation::Untracked => Err(crate::Error::unsupported("the collation of a record's field")
+            Derivation::Untracked { .. } => Err(crate::Error::unsupported("the collation of a record's field")
                 .with_hint("Use the COLLATE clause to set the collation explicitly.")),
         }
     }

@@ -23,11 +23,27 @@ pub fn field_overflow(precision: i32, scale: i32) -> Error {
     ))
 }
 
+/// The byte that a text stands for as a `"char"`: its first, or the one that it gives in octal, as `\377`.
+pub fn char_byte(text: &str) -> u8 {
+    let digits = text.strip_prefix('\\').filter(|rest| rest.len() == 3 && rest.bytes().all(|it| it.is_ascii_digit()));
+    let octal = digits.and_then(|digits| u16::from_str_radix(digits, 8).ok());
+    octal.map_or(text.bytes().next().unwrap_or(0), |byte| byte as u8)
+}
+
+/// A `"char"` is kept as it prints.
+pub fn char_text(byte: u8) -> String {
+    match byte {
+        0 => String::new(),
+        1..128 => char::from(byte).into(),
+        _ => format!("\\{byte:o}"),
+    }
+}
+
 /// Cuts or pads a string. Only an explicit cast may cut anything but spaces from a `varchar` or `char`.
 pub fn fit_string<'a>(text: &'a str, ty: &SqlType, explicit: bool) -> Result<Cow<'a, str>> {
     let length = match ty {
         SqlType::Name => return Ok(text[..text.floor_char_boundary(MAX_NAME_BYTES)].into()),
-        SqlType::Char => return Ok(text[..text.ceil_char_boundary(1)].into()),
+        SqlType::Char => return Ok(char_text(char_byte(text)).into()),
         SqlType::Varchar(Some(length)) | SqlType::Bpchar(Some(length)) => *length as usize,
         _ => return Ok(text.into()),
     };

@@ -24,7 +24,7 @@ def type_name(oid: int) -> str:
     info = psycopg.postgres.types.get(oid)
     if info is None:
         return "void" if oid == VOID else f"oid{oid}"
-    return info.name + "[]" * (oid == info.array_oid)
+    return info.name.strip('"') + "[]" * (oid == info.array_oid)
 
 
 def cell(value: bytes | None) -> str:

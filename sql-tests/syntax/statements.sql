@@ -101,3 +101,6 @@ VACUUM t RETAIN 24 HOURS
 ANALYZE t
 COPY (SELECT 1 a, 2 b) TO 'out' (FORMAT parquet, PARTITION_BY (a), OVERWRITE true)
 CREATE TABLE t (a bit, b bit varying(3) DEFAULT B'1', c time(2) with time zone, d interval day to second(1), e numeric(3, -1))
+LOCK TABLE s.t, u IN ACCESS SHARE MODE
+EXPLAIN (VERBOSE, FORMAT JSON) EXECUTE p (NULL, 1)
+DO $$ BEGIN IF true THEN SET work_mem = '1MB'; END IF; END $$

@@ -148,6 +148,8 @@ settings! {
         "Whether decoded columns are kept between queries. Footers and statistics are, on or off.";
     CoalescePartitions "veer.coalesce_partitions" = "on", Kind::Bool, QUIET,
         "Whether a shuffle's small partitions are merged.";
+    Collation "veer.collation" = "default", Kind::Fixed, QUIET,
+        "The collation of text that names no other, as --collation gives it.";
     DisabledRules "veer.disabled_rules" = "", Kind::Custom(kind::rule_names), QUIET,
         "Optimizer rules to skip, separated by commas.";
     DynamicPruning "veer.dynamic_pruning" = "on", Kind::Bool, QUIET,

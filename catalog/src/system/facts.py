@@ -60,6 +60,10 @@ WHERE context = 'user' AND name NOT IN ('application_name', 'jit') AND (
   OR name IN ('check_function_bodies', 'escape_string_warning', 'stats_fetch_consistency', 'synchronize_seqscans'))
 ORDER BY name
 """
+ICU_LOCALES = """
+SELECT string_agg(colllocale, ' ' ORDER BY colllocale COLLATE "C") FROM pg_collation
+WHERE collname ~ '-x-icu$' GROUP BY left(colllocale, 1) ORDER BY 1
+"""
 
 
 def main() -> None:
@@ -74,6 +78,7 @@ def main() -> None:
             (next(root.glob("*/src/keywords.txt")), [], KEYWORDS),
             (root / "planner/src/analyze/postgres_functions.txt", [], FUNCTIONS),
             (root / "planner/src/analyze/postgres_types.txt", [], TYPE_NAMES),
+            (root / "repr/src/icu_locales.txt", [], ICU_LOCALES),
             (root / "catalog/src/settings/tuning.txt", [], TUNING),
         ]:
             lines = header + [line for (line,) in conn.execute(sql.encode())]

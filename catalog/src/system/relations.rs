@@ -194,7 +194,8 @@ impl Visible {
             })),
             "pg_description" => self.descriptions()?,
             "pg_database" => vec![row! {
-                oid: DATABASE, datname: &*self.env.database, datdba: OWNER, encoding: UTF8, datlocprovider: "c",
+                oid: DATABASE, datname: &*self.env.database, datdba: OWNER, encoding: UTF8, datlocale: self.env.collation.locale,
+                datlocprovider: if self.env.collation.locale.is_some() { "i" } else { "c" },
                 datallowconn: true, datconnlimit: -1, dattablespace: 1663, datcollate: "C", datctype: "C.UTF-8",
             }],
             "pg_tablespace" => [(1663, "pg_default"), (1664, "pg_global")]
@@ -203,13 +204,15 @@ impl Visible {
             "pg_am" => vec![row!(oid: HEAP, amname: "heap", amtype: "t"), row!(oid: BTREE, amname: "btree", amtype: "i")],
             "pg_language" => vec![row!(oid: 12, lanname: "internal", lanowner: OWNER), row!(oid: SQL_LANGUAGE, lanname: "sql", lanowner: OWNER, lanpltrusted: true)],
             "pg_collation" => {
-                let collation = |Collation { oid, name, .. }| {
+                let collation = |collation: &Collation| {
+                    let Collation { oid, name, locale, .. } = *collation;
+                    let provider = if collation.is_default() { "d" } else if locale.is_some() { "i" } else { "c" };
                     row! {
                         oid: oid, collname: name, collnamespace: CATALOG_SCHEMA, collowner: OWNER, collencoding: -1,
-                        collprovider: if name == "default" { "d" } else { "c" }, collisdeterministic: true,
+                        collprovider: provider, collisdeterministic: true, colllocale: locale,
                     }
                 };
-                COLLATIONS.map(collation).into()
+                COLLATIONS.iter().map(collation).collect()
             }
             "pg_authid" | "pg_shadow" if !self.rights().is_admin && self.directory().role(&self.env.user).is_some() => {
                 bail!(INSUFFICIENT_PRIVILEGE, "permission denied for table {relation}")

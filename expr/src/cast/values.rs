@@ -27,7 +27,7 @@ pub fn convert(value: &Value, from: &SqlType, to: &SqlType, explicit: bool, env:
         (Value::Bool(value), _, Int4) => Value::int(*value),
         (Value::Bool(value), _, Name) => Value::text(if *value { "t" } else { "f" }),
         (Value::Bool(value), ..) => from_text(if *value { "true" } else { "false" }, to, explicit, env)?,
-        (Value::Bytes(bytes), Char, Int4) => Value::int(bytes.first().map_or(0, |&byte| byte as i8)),
+        (_, Char, Int4) => Value::int(crate::modifier::char_byte(value.as_text().unwrap_or_default()) as i8),
         (Value::Bytes(bytes), Bytea, Int2 | Int4 | Int8) => {
             if bytes.len() > to.catalog_length() as usize {
                 return Err(Error::out_of_range(to));
@@ -112,11 +112,9 @@ fn checked_integer(value: Option<i128>, to: &SqlType) -> Result<Value> {
 fn from_integer(value: i128, from: &SqlType, to: &SqlType) -> Result<Value> {
     Ok(match (from, to) {
         (_, Bool) => Value::Bool(value != 0),
-        (_, Char) => match u8::try_from(value) {
-            Ok(0) => Value::text(""),
-            Ok(byte @ ..128) => Value::Bytes([byte].into()),
-            _ => return Err(Error::out_of_range(to)),
-        },
+        (_, Char) => {
+            Value::text(&crate::modifier::char_text(i8::try_from(value).map_err(|_| Error::out_of_range(to))? as u8))
+        }
         (_, Bytea) => Value::Bytes(value.to_be_bytes()[16 - from.catalog_length() as usize..].into()),
         (Int2 | Int4, Oid | Reg(_)) | (Oid | Reg(_), Int4) => Value::Int(wrap(value, to)),
         _ => from_numeric(&value.into(), to)?,

@@ -144,7 +144,7 @@ pub(super) fn write_float(value: f64, ty: &SqlType, out: &mut Vec<u8>) {
 #[inline]
 pub(super) fn write_bytes(bytes: &[u8], ty: &SqlType, out: &mut Vec<u8>) {
     match ty {
-        SqlType::Char if bytes.is_empty() => out.push(0),
+        SqlType::Char => out.push(crate::modifier::char_byte(&String::from_utf8_lossy(bytes))),
         SqlType::Bit(_) | SqlType::Varbit(_) => bits::write_binary(bytes, out),
         SqlType::Inet | SqlType::Cidr => write_network(Network::from_key(bytes), ty, out),
         SqlType::JsonPath => {

@@ -24,6 +24,13 @@ pub fn parse(text: &str, ty: &SqlType, env: &Environment) -> Result<i64> {
     })
 }
 
+/// Such as `+05:30`.
+pub fn parse_offset(text: &str) -> Option<Zone> {
+    let mut fields = Fields::default();
+    text.starts_with(['+', '-']).then(|| fields.offset(text).ok())??;
+    fields.zone
+}
+
 enum Fault {
     Syntax,
     Field,
@@ -81,6 +88,10 @@ fn token_length(text: &str) -> usize {
     let bytes = text.as_bytes();
     if bytes[0].is_ascii_alphabetic() {
         let word = run(0, &|byte| byte.is_ascii_alphabetic());
+        // A Julian day, which may have a fraction.
+        if &text[..word] == "j" && bytes.get(word).is_some_and(u8::is_ascii_digit) {
+            return run(word, &|byte| byte.is_ascii_digit() || byte == b'.');
+        }
         let is_keyword =
             matches!(&text[..word], "t" | "am" | "pm" | "bc") || find_name(&MONTH_NAMES, &text[..word]).is_some();
         let continues = bytes.get(word).is_some_and(|next| {
@@ -185,7 +196,7 @@ impl Fields {
     }
 
     fn offset(&mut self, token: &str) -> Result<(), Fault> {
-        let parts = token[1..].split(':').map(number).collect::<Result<Vec<_>, _>>()?;
+        let parts = token[1..].trim_end_matches(':').split(':').map(number).collect::<Result<Vec<_>, _>>()?;
         let (hours, minutes, seconds) = match parts[..] {
             [joined] if token.len() > 3 => (joined / 100, joined % 100, 0),
             [hours] => (hours, 0, 0),
@@ -228,14 +239,29 @@ impl Fields {
             _ if word.split(['-', '/', '.']).next().and_then(|first| find_name(&MONTH_NAMES, first)).is_some() => {
                 self.date_parts(word)
             }
-            _ => match (word.strip_prefix('j').map(number), Zone::named_in(word, &env.time_zone)) {
-                (Some(Ok(julian)), _) => {
-                    set(&mut self.date, Date::checked(i64::from(julian) - i64::from(JULIAN_EPOCH))?)
-                }
-                (_, Ok(zone)) => set(&mut self.zone, zone),
-                (_, Err(error)) => Err(if word.contains('/') { error.into() } else { Fault::Syntax }),
+            "dst" => {
+                let zone = self.zone.take().filter(|zone| zone.is_fixed()).ok_or(Fault::Syntax)?;
+                set(&mut self.zone, Zone::fixed(zone.offset_at(env.now) + 3600))
+            }
+            _ if let Some(day) =
+                word.strip_prefix('j').filter(|day| day.starts_with(|it: char| it.is_ascii_digit())) =>
+            {
+                self.julian_day(day)
+            }
+            _ => match Zone::named_in(word, &env.time_zone) {
+                Ok(zone) => set(&mut self.zone, zone),
+                Err(error) => Err(if word.contains('/') { error.into() } else { Fault::Syntax }),
             },
         }
+    }
+
+    fn julian_day(&mut self, text: &str) -> Result<(), Fault> {
+        let (whole, fraction) = text.split_at(text.find('.').unwrap_or(text.len()));
+        if !fraction.is_empty() {
+            let fraction: f64 = format!("0{fraction}").parse().map_err(|_| Fault::Syntax)?;
+            set(&mut self.time, (fraction * MICROS_PER_DAY as f64) as i64)?;
+        }
+        set(&mut self.date, Date::checked(i64::from(number(whole)?) - i64::from(JULIAN_EPOCH))?)
     }
 
     fn civil(&self, (year, digits): (u32, usize), month: u32, day: u32) -> Result<Civil, Fault> {
@@ -298,7 +324,7 @@ impl Fields {
         if *ty == SqlType::Timetz {
             return self.time_with_zone(date, Time(time.ok_or(Fault::Syntax)?), env);
         }
-        let date = date.ok_or(Fault::Syntax)?;
+        let date = date.filter(|date| date.is_finite() || time.is_none()).ok_or(Fault::Syntax)?;
         let local = || date.at(Time(time.unwrap_or(0)));
         Ok(match (ty, self.instant) {
             (SqlType::Date, _) => date.0.into(),

@@ -19,6 +19,7 @@ mod zone;
 pub use binary::{parse_binary, write_binary};
 pub(crate) use bits::{bits_value, low_bits};
 pub use column::{ColumnWriter, Format};
+pub(crate) use date_input::parse_offset;
 pub use interval::{IntervalFields, parse_interval};
 pub use json::{parse_json, validate as validate_json, write_json, write_json_string};
 pub(crate) use json_skim::{documents, member, unparsed_documents};

@@ -28,6 +28,12 @@ pub fn register(functions: &mut Registry) {
         .scalar("reverse", "Reverses the bytes.")
         .overload(rowwise(|bytes: &[u8]| bytes.iter().rev().copied().collect::<Vec<_>>()));
     functions
+        .scalar("float4send", "The bytes of a `real`, with the highest first.")
+        .overload(rowwise(|value: f64| (value as f32).to_be_bytes().to_vec()).takes([SqlType::Float4]));
+    functions
+        .scalar("float8send", "The bytes of a `double precision`, with the highest first.")
+        .overload(rowwise(|value: f64| value.to_be_bytes().to_vec()));
+    functions
         .scalar("bit_count", "The number of bits that are set.")
         .overload(rowwise(|bytes: &[u8]| bytes.iter().map(|byte| i64::from(byte.count_ones())).sum::<i64>()));
     functions

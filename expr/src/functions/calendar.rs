@@ -141,8 +141,11 @@ fn make_timestamp(year: i32, month: i32, day: i32, hour: i32, minute: i32, secon
 
 /// A bare offset counts east here, as it does in a timestamp, and not west as in a POSIX rule.
 fn written_zone(name: &str, env: &Environment) -> Result<Zone> {
-    let zone = Zone::named_in(name, &env.time_zone)?;
-    Ok(if name.starts_with(['+', '-']) { Zone::fixed(-zone.offset_at(Timestamptz(0))) } else { zone })
+    if !name.starts_with(|first: char| first.is_ascii_digit() || "+-".contains(first)) {
+        return Zone::named_in(name, &env.time_zone);
+    }
+    let refusal = || crate::error!(INVALID_PARAMETER_VALUE, "invalid numeric time zone: \"{name}\"");
+    crate::format::parse_offset(name).ok_or_else(refusal)
 }
 
 fn make_interval(

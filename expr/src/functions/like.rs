@@ -38,7 +38,10 @@ pub fn register(functions: &mut Registry) {
     functions.more("!~~").overload(rewrite([SqlType::Bytea, SqlType::Bytea], SqlType::Bool, not_like));
     functions
         .scalar("like_escape", "Turns a pattern with its own escape character into one that uses a backslash.")
-        .overload(rowwise(like_escape));
+        .overload(rowwise(like_escape))
+        .overload(rowwise(move |pattern: &[u8], escape: &[u8]| {
+            Ok(like_escape(&widened(pattern), &widened(escape))?.chars().map(|it| it as u8).collect::<Vec<_>>())
+        }));
 }
 
 fn not_like(operator: &Call) -> Result<Expr> {

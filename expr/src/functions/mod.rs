@@ -25,6 +25,7 @@ mod integers;
 mod json;
 mod like;
 mod list_kernels;
+mod locales;
 mod mathematics;
 mod network;
 pub(crate) mod numeric_kernels;
@@ -88,6 +89,7 @@ const FAMILIES: &[Family] = &[
     ("Strings", strings::register),
     ("Strings", text::register),
     ("Strings", quoting::register),
+    ("Strings", locales::register),
     ("Binary strings", binary::register),
     ("Bit strings", bits::register),
     ("Patterns", like::register),

@@ -1,9 +1,10 @@
 //! The basic functions of strings.
 
 use super::adapter::{Call, MAX_BYTES, Rest, TextBytes, Written, rewrite, rowwise};
+use super::locales::{Case, in_case};
 use super::{Param, Registry, call};
 use crate::cast::{CastContext, cast};
-use crate::{Environment, Result, SqlType, Value, bail, format};
+use crate::{Ctype, Environment, Result, SqlType, Value, bail, format};
 
 pub fn register(functions: &mut Registry) {
     let as_text = |concatenation: &Call| {
@@ -97,25 +98,34 @@ pub fn bytes_between(bytes: &[u8], start: i32, count: i32) -> Result<&[u8]> {
 }
 
 #[inline]
-fn map_case(text: &[u8], ascii: impl Fn(&u8) -> u8, other: impl Fn(char) -> char, out: &mut Vec<u8>) {
-    if text.is_ascii() {
-        return out.extend(text.iter().map(ascii));
-    }
-    for own in String::from_utf8_lossy(text).chars() {
-        out.extend_from_slice(other(own).encode_utf8(&mut [0; 4]).as_bytes());
+fn map_case(text: &[u8], case: Case, ctype: Ctype, out: &mut Vec<u8>) {
+    match (ctype, case) {
+        (Ctype::Icu(language), _) => out.extend(in_case(&String::from_utf8_lossy(text), case, language).bytes()),
+        (_, Case::Upper) if text.is_ascii() => out.extend(text.iter().map(u8::to_ascii_uppercase)),
+        _ if text.is_ascii() => out.extend(text.iter().map(u8::to_ascii_lowercase)),
+        _ => {
+            for own in String::from_utf8_lossy(text).chars() {
+                let mapped = match case {
+                    Case::Upper => ctype.upper(own),
+                    Case::Folded => ctype.fold(own),
+                    Case::Lower | Case::Title => ctype.lower(own),
+                };
+                out.extend_from_slice(mapped.encode_utf8(&mut [0; 4]).as_bytes());
+            }
+        }
     }
 }
 
 fn upper(env: &Environment, text: TextBytes<'_>) -> Written<impl FnOnce(&mut Vec<u8>)> {
-    Written(move |out: &mut Vec<u8>| map_case(text.0, u8::to_ascii_uppercase, |own| env.ctype.upper(own), out))
+    Written(move |out: &mut Vec<u8>| map_case(text.0, Case::Upper, env.ctype, out))
 }
 
 pub fn lower(env: &Environment, text: TextBytes<'_>) -> Written<impl FnOnce(&mut Vec<u8>)> {
-    Written(move |out: &mut Vec<u8>| map_case(text.0, u8::to_ascii_lowercase, |own| env.ctype.lower(own), out))
+    Written(move |out: &mut Vec<u8>| map_case(text.0, Case::Lower, env.ctype, out))
 }
 
 pub fn casefold(env: &Environment, text: TextBytes<'_>) -> Written<impl FnOnce(&mut Vec<u8>)> {
-    Written(move |out: &mut Vec<u8>| map_case(text.0, u8::to_ascii_lowercase, |own| env.ctype.fold(own), out))
+    Written(move |out: &mut Vec<u8>| map_case(text.0, Case::Folded, env.ctype, out))
 }
 
 fn concatenate(a: TextBytes<'_>, b: TextBytes<'_>) -> Written<impl FnOnce(&mut Vec<u8>)> {

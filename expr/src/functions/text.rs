@@ -7,6 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::Registry;
 use super::adapter::{Call, MAX_BYTES, TextBytes, Written, check_length, rowwise, set_of_nullable};
+use super::locales::{Case, in_case};
 use super::regexp::is_alphanumeric;
 use super::strings::{casefold, character_count, character_offset, substring, substring_from};
 use crate::{Array, Environment, Result, SqlType, Value, bail, error};
@@ -218,6 +219,9 @@ fn overlay(text: TextBytes, new: TextBytes, start: i32, count: i32) -> Result<St
 }
 
 fn initcap(env: &Environment, text: &str) -> String {
+    if let crate::Ctype::Icu(language) = env.ctype {
+        return in_case(text, Case::Title, language);
+    }
     let mut within_word = false;
     let map = |own: char| {
         let mapped = if within_word { env.ctype.lower(own) } else { env.ctype.upper(own) };

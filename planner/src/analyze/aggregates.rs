@@ -3,7 +3,7 @@
 use veer_expr::aggregate::{AggregateFunction, Statistic};
 use veer_expr::cast::comparison_key;
 use veer_expr::functions::{self, Kind};
-use veer_expr::{Attribute, AttributeSet, Expr, Result, SortOrder, SqlType, bail};
+use veer_expr::{Attribute, AttributeSet, Expr, Op, Result, SortOrder, SqlType, bail, with_stack};
 
 use super::Analyzer;
 use super::calls::{Call, kind_of};
@@ -27,25 +27,35 @@ impl<'a> Analyzer<'a> {
             }
             _ => {}
         }
-        let (mut args, mut order, mut filter) = self.in_clause(Clause::AggregateArgument, |this| {
+        let (mut args, written, mut filter) = self.in_clause(Clause::AggregateArgument, |this| {
             // The keys of WITHIN GROUP are operands.
             let order = if call.order.is_empty() {
-                this.sort_keys(call.within_group)?
+                this.written_keys(call.within_group)?
             } else {
-                this.collating_apart(|this| this.sort_keys(call.order))?
+                this.collating_apart(|this| this.written_keys(call.order))?
             };
             Ok((this.arguments(call)?, order, this.aggregate_filter(call)?))
         })?;
-        args.extend(order.iter().take(call.within_group.len()).map(|key| key.expr.clone()));
+        let direct = if call.within_group.is_empty() { Vec::new() } else { args.clone() };
+        args.extend(written.iter().take(call.within_group.len()).map(|(key, _)| key.expr.clone()));
+        let mut order = written.iter().map(|key| self.collated_key(key.clone())).collect::<Result<Vec<_>>>()?;
         if call.distinct {
             let compared = args.iter().map(|arg| comparison_key(arg.clone(), self.env)).collect::<Result<Vec<_>>>()?;
-            if order.iter().any(|key| !compared.contains(&key.expr)) {
+            if written.iter().any(|(key, _)| !compared.contains(&key.expr)) {
                 bail!(
                     INVALID_COLUMN_REFERENCE,
                     "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"
                 );
             }
+            // The values come sorted, even without ORDER BY.
+            let collation = self.operands_collation.unwrap_or_default();
+            if let Some(first) = compared.first().filter(|first| order.is_empty() && first.ty().is_string())
+                && self.locale_for(first.ty(), collation)?.is_some()
+            {
+                order.push(SortKey { expr: self.collated(first.clone(), collation)?, order: SortOrder::default() });
+            }
         }
+        let keyed = self.collate_arguments(name, &mut args)?;
         // An aggregate would compute its arguments a batch at a time.
         for arg in args.iter_mut().filter(|arg| arg.has_effect() && !filter.is_volatile()) {
             *arg = self.once(Expr::case([(filter.clone(), arg.clone())], Expr::null(arg.ty().clone())));
@@ -80,7 +90,31 @@ impl<'a> Analyzer<'a> {
         if !function.properties.order_sensitive {
             order.clear();
         }
-        self.register_aggregate(AggregateCall { function, args, distinct: call.distinct, order, filter }, &reached)
+        let bound = AggregateCall { function, args, distinct: call.distinct, order, filter };
+        let result = self.register_aggregate(bound, &reached)?;
+        // A fraction is read for each row, but stands for the group's. In a grouping set that lacks it, that is NULL.
+        let absent =
+            self.own_varying(&direct).into_iter().map(|arg| (arg.null_test(), Expr::null(result.ty().clone())));
+        let arms = Vec::from_iter(absent);
+        self.uncollated(if arms.is_empty() { result } else { Expr::case(arms, result) }, keyed)
+    }
+
+    /// The parts of direct arguments that a grouping set may make NULL. They must be among the block's keys.
+    pub fn own_varying(&self, direct: &[Expr]) -> Vec<Expr> {
+        fn follows_null(expr: &Expr) -> bool {
+            match expr.op() {
+                Op::Call(function) if !function.properties.strict => false,
+                Op::Call(_) | Op::Cast(_) => expr.args().iter().all(|arg| with_stack(|| follows_null(arg))),
+                _ => expr.args().is_empty(),
+            }
+        }
+        let inputs = &self.levels[self.levels.len() - 1].inputs;
+        let parts = |arg: &Expr| {
+            let own = Vec::from_iter(arg.attributes().iter().filter(|column| inputs.contains(*column)).map(Expr::from));
+            let arg = if let (Op::Cast(_), [operand]) = (arg.op(), arg.args()) { operand } else { arg };
+            if !own.is_empty() && follows_null(arg) { vec![arg.clone()] } else { own }
+        };
+        direct.iter().flat_map(parts).collect()
     }
 
     /// The column for the result of a call that reads `reached`.

@@ -7,6 +7,7 @@ use veer_expr::{Attribute, Error, Evaluator, Expr, Field, Op, Reg, Result, SqlTy
 use super::deferred::Deferred;
 use super::names::nearest;
 use super::scope::Clause;
+use super::types::is_type_of_postgres;
 use super::{Analyzer, At};
 use crate::parse::ast::{self, Argument, JsonForm, Name, OrderKey};
 use crate::plan::{SetCall, WindowFunction};
@@ -120,6 +121,9 @@ impl<'a> Analyzer<'a> {
         if let Some(window) = &function.over {
             return self.window_call(&call, window);
         }
+        if let Some(field) = self.field_as_call(&call)? {
+            return Ok(field);
+        }
         let kind = kind_of(name);
         let is_aggregate = matches!(kind, Some(Kind::Aggregate | Kind::OrderedSet));
         // A user's function hides an aggregate of another schema, or of Veer's own.
@@ -157,6 +161,27 @@ impl<'a> Analyzer<'a> {
         };
         call.refuse_aggregate_syntax()?;
         Ok(result)
+    }
+
+    /// `column(table)` is `table.column`, unless PostgreSQL or a user has a function of that name.
+    fn field_as_call(&mut self, call: &Call<'a>) -> Result<Option<Expr>> {
+        let [Argument { value, name: None, is_variadic: false }] = call.args else { return Ok(None) };
+        let ast::ExprKind::Column(parts) = value.get() else { return Ok(None) };
+        let has_column = |range: &super::scope::Range| {
+            matches!(&parts[..], [table] if range.name.as_ref() == Some(&table.value))
+                && !range.is_scalar
+                && range.columns.iter().any(|(own, _)| own == call.name)
+        };
+        if !self.levels.iter().flat_map(|level| &level.ranges).any(has_column)
+            || registry().get(call.name).is_some_and(Entry::is_standard)
+            || call.refuse_aggregate_syntax().is_err()
+            || !self.catalog.functions(call.schema, call.name)?.is_empty()
+        {
+            return Ok(None);
+        }
+        let row = self.expr(value)?;
+        let position = row.ty().fields().iter().position(|field| field.name == call.name);
+        position.map(|position| functions::record_field(row, position, self.env)).transpose()
     }
 
     pub fn arguments(&mut self, call: &Call<'a>) -> Result<Vec<Expr>> {
@@ -216,7 +241,8 @@ impl<'a> Analyzer<'a> {
             (.., 1)
                 if !has_unary_overload(name)
                     && let Some(ty) =
-                        SqlType::from_catalog_name(name).filter(|ty| context_needed(args[0].ty(), ty).is_some()) =>
+                        SqlType::from_catalog_name(name).filter(|ty| context_needed(args[0].ty(), ty).is_some())
+                    && args[0].ty().fields().is_empty() =>
             {
                 coerce(args.remove(0), &ty, CastContext::Explicit, self.env)
             }
@@ -277,7 +303,11 @@ const EXTENSION_FUNCTIONS: [&str; 2] = ["daitch_mokotoff", "set_limit"];
 
 pub fn unknown_function(name: &str, args: &[Expr]) -> Error {
     let mut of_postgres = include_str!("postgres_functions.txt").split_whitespace().chain(EXTENSION_FUNCTIONS);
-    if kind_of(name).is_none() && !is_window_function(name) && of_postgres.any(|known| known == name) {
+    let is_missing_type = || SqlType::from_catalog_name(name).is_none() && is_type_of_postgres(name);
+    if kind_of(name).is_none()
+        && !is_window_function(name)
+        && (of_postgres.any(|known| known == name) || is_missing_type())
+    {
         return Error::unsupported(format_args!("function {name}"));
     }
     let types: Vec<_> = args.iter().map(|arg| arg.ty().to_string()).collect();

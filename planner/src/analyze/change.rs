@@ -153,7 +153,7 @@ impl<'a> Analyzer<'a> {
                 }
                 assigned.push(position);
                 check("update", Some(&column.name))?;
-                row[position] = match several.next() {
+                row[position] = match several.next().map(|(value, _)| value) {
                     Some(value) => self.stored_as(value, Some(column))?,
                     None => self.stored_value(value, Some(column))?,
                 };

@@ -6,7 +6,9 @@
 
 use std::borrow::Cow;
 
-use veer_expr::{Attribute, Collation, Derivation, Environment, Error, Expr, Op, Result, SqlType, bail, functions};
+use veer_expr::{
+    Attribute, Collation, Derivation, Environment, Error, Expr, Op, Result, SqlType, bail, error, functions,
+};
 
 use super::Analyzer;
 use crate::parse::ast::{self, Name};
@@ -48,7 +50,7 @@ impl<'a> Analyzer<'a> {
     /// The environment for a call whose operands have just been bound.
     pub fn environment_for(&self, function: &str, args: &[Expr]) -> Result<Cow<'a, Environment>> {
         if functions::follows_collation(function, args) {
-            let ctype = self.operands_collation.unwrap_or_default().ctype()?;
+            let ctype = self.operands_collation.unwrap_or_default().resolved(self.env.collation)?.ctype;
             if ctype != self.env.ctype {
                 return Ok(Cow::Owned(Environment { ctype, ..self.env.clone() }));
             }
@@ -56,7 +58,6 @@ impl<'a> Analyzer<'a> {
         Ok(Cow::Borrowed(self.env))
     }
 
-    /// Text compares bytewise, so only the collations that do are accepted.
     pub fn collate(&mut self, operand: &'a ast::Expr, name: &Name) -> Result<Expr> {
         let operand = self.collating_apart(|this| this.expr(operand))?;
         let ty = operand.ty().element().unwrap_or(operand.ty());
@@ -65,7 +66,14 @@ impl<'a> Analyzer<'a> {
         }
         let (schema, last) = self.split_name(name)?;
         let Some(collation) = Collation::named(last).filter(|_| matches!(schema, None | Some("pg_catalog"))) else {
-            return Err(Error::unsupported(format_args!("collation \"{last}\"")).at(name.position()));
+            // Whether PostgreSQL has a collation of the system depends on the system.
+            let error = match last.ends_with("-x-icu") {
+                true => error!(UNDEFINED_OBJECT, "collation \"{last}\" for encoding \"UTF8\" does not exist"),
+                false => Error::unsupported(format_args!("collation \"{last}\"")),
+            };
+            return Err(error
+                .with_hint("The view pg_collation lists them, such as \"en-US-x-icu\".")
+                .at(name.position()));
         };
         self.report_collation(Derivation::Explicit(collation))?;
         Ok(operand)

@@ -1,8 +1,9 @@
 //! Operators; comparisons of values and of rows; BETWEEN, IN, ANY and ALL.
 
-use veer_expr::cast::{Scales, common_type, comparable, comparison_key};
-use veer_expr::{Attribute, Comparison, Evaluator, Expr, Op, Result, SqlType, Value, bail, error};
+use veer_expr::cast::{Scales, common_type, comparison_key};
+use veer_expr::{Attribute, Comparison, Derivation, Evaluator, Expr, Op, Result, SqlType, Value, bail};
 
+use super::collation::inherited_collation;
 use super::{Analyzer, At};
 use crate::Plan;
 use crate::parse::ast::{self, Between, ExprKind, Quantifier};
@@ -15,7 +16,8 @@ const COMPARISONS: [Comparison; 6] =
 #[derive(Clone)]
 pub enum Operand {
     Value(Expr),
-    Row(Vec<Expr>),
+    /// Each field has a collation of its own.
+    Row(Vec<(Expr, Derivation)>),
 }
 
 fn comparison_named(symbol: &str) -> Option<Comparison> {
@@ -50,8 +52,15 @@ impl<'a> Analyzer<'a> {
 
     pub fn operand(&mut self, written: &'a ast::Expr) -> Result<Operand> {
         let ExprKind::Row { fields, .. } = written.get() else { return self.expr(written).map(Operand::Value) };
-        let fields = self.collating_apart(|this| this.expanded_list(fields))?;
-        Ok(Operand::Row(fields.into_iter().map(|(_, field)| self.once(field)).collect()))
+        let mut row = Vec::new();
+        for written in fields {
+            let (fields, collation) = self.collating(|this| this.expanded(written))?;
+            for (_, field) in fields {
+                let collation = if collation == Derivation::None { inherited_collation(&field) } else { collation };
+                row.push((self.once(field), collation));
+            }
+        }
+        Ok(Operand::Row(row))
     }
 
     pub fn comparison(&mut self, left: &'a ast::Expr, comparison: Comparison, right: &'a ast::Expr) -> Result<Expr> {
@@ -66,15 +75,13 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn compare(&self, left: Expr, comparison: Comparison, right: Expr) -> Result<Expr> {
-        let symbol = if comparison == Comparison::NotDistinct { "=" } else { comparison.symbol() };
-        let (left, right) = comparable(left, right, symbol, self.env)?;
-        Ok(left.compare(comparison, right))
+        self.compare_under(left, comparison, right, self.operands_collation.unwrap_or_default())
     }
 
     fn value_of(&self, operand: Operand) -> Result<Expr> {
         match operand {
             Operand::Value(value) => Ok(value),
-            Operand::Row(fields) => self.anonymous_record(fields),
+            Operand::Row(fields) => self.anonymous_record(fields.into_iter().map(|(field, _)| field).collect()),
         }
     }
 
@@ -86,10 +93,13 @@ impl<'a> Analyzer<'a> {
         if left.len() != right.len() {
             bail!(SYNTAX_ERROR, "unequal number of entries in row expressions");
         }
+        if left.is_empty() {
+            bail!(FEATURE_NOT_SUPPORTED, "cannot compare rows of zero length");
+        }
         let each = |comparison| {
             left.iter()
                 .zip(&right)
-                .map(|(a, b)| self.compare(a.clone(), comparison, b.clone()))
+                .map(|((a, own), (b, other))| self.compare_under(a.clone(), comparison, b.clone(), own.merged(*other)?))
                 .collect::<Result<Vec<_>>>()
         };
         let strict = match comparison {
@@ -99,9 +109,7 @@ impl<'a> Analyzer<'a> {
             Comparison::Gt | Comparison::Ge => Comparison::Gt,
         };
         // The first pair that is not equal decides.
-        let last = each(comparison)?
-            .pop()
-            .ok_or_else(|| error!(FEATURE_NOT_SUPPORTED, "cannot compare rows of zero length"))?;
+        let last = each(comparison)?.remove(left.len() - 1);
         let earlier = each(strict)?.into_iter().zip(each(Comparison::Eq)?).take(left.len() - 1);
         Ok(earlier.rfold(last, |rest, (decided, equal)| Expr::or([decided, Expr::and([equal, rest])])))
     }
@@ -193,7 +201,9 @@ impl<'a> Analyzer<'a> {
             let tests = array.elements.iter().map(|value| test(self, Expr::literal(value.clone(), element.clone())));
             return Ok(any_of(tests.collect::<Result<_>>()?));
         }
-        if let Some((value, comparison, other)) = general.as_comparison() {
+        let is_keyed = !matches!(symbol, "=" | "<>")
+            && self.locale_for(&element, self.operands_collation.unwrap_or_default())?.is_some();
+        if let Some((value, comparison, other)) = general.as_comparison().filter(|_| !is_keyed) {
             let ty = common_type([value.ty(), other.ty()], "ANY", Scales::Widest)?;
             let array = self.implicit(comparison_key(array, self.env)?, &SqlType::array(ty.clone()))?;
             return veer_expr::functions::compare_any(self.implicit(value.clone(), &ty)?, comparison, array, self.env);

@@ -19,6 +19,8 @@ pub struct Cte<'a> {
     /// How many blocks and WITH queries its definition can see.
     levels: usize,
     visible: usize,
+    /// Orders it after the queries whose definitions were being analyzed when its own began to be.
+    opened: u64,
     state: State,
 }
 
@@ -55,6 +57,7 @@ impl<'a> Analyzer<'a> {
                 recursive: with.recursive,
                 levels,
                 visible,
+                opened: 0,
                 state: State::Waiting,
             });
         }
@@ -67,6 +70,13 @@ impl<'a> Analyzer<'a> {
     pub fn read_cte(&mut self, name: &str) -> Result<Option<Plan>> {
         let Some(index) = self.ctes.iter().rposition(|cte| cte.name() == name) else { return Ok(None) };
         self.complete(index)?;
+        let is_open = |cte: &Cte| matches!(cte.state, State::Open { .. });
+        let is_sibling = |other: usize| other != index && other < self.ctes[index].visible;
+        let innermost =
+            (0..self.ctes.len()).filter(|&it| is_open(&self.ctes[it])).max_by_key(|&it| self.ctes[it].opened);
+        if self.ctes[index].recursive && is_open(&self.ctes[index]) && innermost.is_some_and(is_sibling) {
+            return Err(Error::unsupported("mutual recursion between WITH items"));
+        }
         let plan = self.read_completed(index)?;
         if let State::Done { plan: definition, .. } = &self.ctes[index].state {
             self.note_structures(plan.columns(), &definition.clone());
@@ -124,7 +134,7 @@ impl<'a> Analyzer<'a> {
 
     /// Analyzes a definition, seeing only what can be seen from where it is written.
     fn define(&mut self, index: usize) -> Result<Plan> {
-        self.ctes[index].state = State::Open { working: None };
+        (self.ctes[index].state, self.ctes[index].opened) = (State::Open { working: None }, next_id());
         let Cte { syntax, recursive, levels, visible, .. } = self.ctes[index];
         let (levels, ctes) = (self.levels.split_off(levels), self.ctes.split_off(visible));
         let plan = match syntax.query.body.get() {

@@ -283,6 +283,7 @@ impl<'a> Analyzer<'a> {
                 }
                 (Accessor::Field(name), _) => self.field(value, name)?,
                 (_, SqlType::Array(_)) => self.subscripted(value, run)?,
+                (Accessor::Index(index), SqlType::Name) if run.len() == 1 => self.character_of_name(value, index)?,
                 (_, SqlType::Jsonb) => {
                     run.iter().try_fold(value, |document, step| self.json_element(document, step))?
                 }
@@ -292,6 +293,14 @@ impl<'a> Analyzer<'a> {
             };
         }
         Ok(value)
+    }
+
+    /// A `name` is an array of `"char"`, from 0 on.
+    fn character_of_name(&mut self, name: Expr, index: &'a ast::Expr) -> Result<Expr> {
+        let (index, one) = (self.expr(index)?, Expr::literal(Value::int(1), SqlType::Int4));
+        let position = self.function("+", vec![self.assigned(index, &SqlType::Int4, "a subscript")?, one.clone()])?;
+        let character = self.function("substr", vec![self.implicit(name, &SqlType::Text)?, position, one])?;
+        cast(character, &SqlType::Char, CastContext::Explicit, self.env)
     }
 
     fn json_element(&mut self, document: Expr, subscript: &'a Accessor) -> Result<Expr> {
@@ -308,6 +317,14 @@ impl<'a> Analyzer<'a> {
 
     /// If any subscript is a slice, all are: `[2]` then means `[1:2]`.
     fn subscripted(&mut self, array: Expr, subscripts: &'a [Accessor]) -> Result<Expr> {
+        const MOST_DIMENSIONS: usize = 6;
+        if subscripts.len() > MOST_DIMENSIONS {
+            let count = subscripts.len();
+            bail!(
+                PROGRAM_LIMIT_EXCEEDED,
+                "number of array dimensions ({count}) exceeds the maximum allowed ({MOST_DIMENSIONS})"
+            );
+        }
         let is_slice = subscripts.iter().any(|subscript| matches!(subscript, Accessor::Slice(..)));
         let mut args = vec![array];
         for subscript in subscripts {

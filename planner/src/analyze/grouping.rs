@@ -5,6 +5,7 @@ use veer_expr::cast::comparison_key;
 use veer_expr::{Attribute, AttributeSet, Comparison, Expr, Result, SqlType, Value, bail, error, with_stack};
 
 use super::deferred::Deferred;
+use super::scales::mark;
 use super::select::Item;
 use super::{Analyzer, At, output};
 use crate::Plan;
@@ -27,6 +28,41 @@ pub struct Grouping {
 impl Grouping {
     pub fn by(keys: Vec<Expr>) -> Grouping {
         Grouping { keys, sets: Vec::new() }
+    }
+}
+
+/// Two result columns that grouping sets name are two keys, even if they have one value.
+pub fn tell_keys_apart(clause: &GroupBy, items: &mut [Item]) {
+    let (mut elements, mut written) = (Vec::from_iter(&clause.elements), Vec::new());
+    if elements.iter().all(|element| matches!(element.get(), GroupingElement::Keys(_))) {
+        return;
+    }
+    while let Some(element) = elements.pop() {
+        match element.get() {
+            GroupingElement::Empty => {}
+            GroupingElement::Keys(key) => written.push(key),
+            GroupingElement::Rollup(keys) | GroupingElement::Cube(keys) => written.extend(keys),
+            GroupingElement::Sets(inner) => elements.extend(inner),
+        }
+    }
+    let mut named = std::collections::BTreeSet::new();
+    while let Some(key) = written.pop() {
+        match key.get() {
+            ExprKind::Row { fields, has_keyword: false } => written.extend(fields),
+            ExprKind::Column(name) if let [name] = &name[..] => {
+                named.extend(items.iter().position(|item| item.name == name.value))
+            }
+            ExprKind::Literal(ast::Literal::Number(digits)) => {
+                named.extend(digits.parse::<usize>().ok().and_then(|number| number.checked_sub(1)))
+            }
+            _ => {}
+        }
+    }
+    let mut seen = HashSet::default();
+    for (position, item) in items.iter_mut().enumerate().filter(|(position, _)| named.contains(position)) {
+        if !seen.insert(item.expr.clone()) && *item.expr.ty() != SqlType::Unknown {
+            item.expr = mark(&format!("column_{}", position + 1), vec![item.expr.clone()]);
+        }
     }
 }
 
@@ -138,7 +174,8 @@ impl<'a> Analyzer<'a> {
         grouping: Grouping,
         later: impl Iterator<Item = &'e mut Expr>,
     ) -> Result<Plan> {
-        let Grouping { keys: written, sets } = grouping;
+        let later = Vec::from_iter(later);
+        let Grouping { keys: written, sets } = self.with_dependent_columns(grouping, later.iter().map(|it| &**it));
         let level = self.level();
         let (calls, groupings) = (std::mem::take(&mut level.aggregates), std::mem::take(&mut level.groupings));
         let mut ungrouped = self.reach(written.iter().chain(calls.iter().flat_map(|(_, call)| call.expressions())));
@@ -174,6 +211,26 @@ impl<'a> Analyzer<'a> {
         }
         let grouping_sets = (!sets.is_empty()).then_some(GroupingSets { sets, number });
         Ok(Plan::new(Node::Aggregate(Aggregate { keys, grouping_sets, calls, input })).extend(groupings))
+    }
+
+    /// A table's primary key decides its other columns, which so need not be named.
+    fn with_dependent_columns<'e>(&self, mut grouping: Grouping, later: impl Iterator<Item = &'e Expr>) -> Grouping {
+        let in_all = |(position, _): &(usize, &Expr)| grouping.sets.iter().all(|set| set.contains(position));
+        let always = grouping.keys.iter().enumerate().filter(in_all).filter_map(|(_, key)| key.as_attribute().cloned());
+        let (always, reached) = (Vec::from_iter(always), self.reach(later));
+        for input in self.inputs.iter().filter(|input| input.columns.iter().any(|column| always.contains(column))) {
+            let is_missing =
+                |column: &&Attribute| reached.contains(*column) && !grouping.keys.contains(&(*column).into());
+            let missing = Vec::from_iter(input.columns.iter().filter(is_missing).map(Expr::from));
+            let is_grouped = |name: &String| input.columns.iter().any(|it| it.name() == name && always.contains(it));
+            let key = (!missing.is_empty()).then(|| self.catalog.primary_key(&input.schema, &input.name)).flatten();
+            if key.is_some_and(|key| key.iter().all(is_grouped)) {
+                let added = grouping.keys.len()..grouping.keys.len() + missing.len();
+                grouping.sets.iter_mut().for_each(|set| set.extend(added.clone()));
+                grouping.keys.extend(missing);
+            }
+        }
+        grouping
     }
 
     fn over_groups(&mut self, expr: &Expr, groups: &mut Groups) -> Result<Expr> {

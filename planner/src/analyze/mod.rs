@@ -9,6 +9,7 @@ mod asof;
 mod calls;
 mod change;
 mod collation;
+mod collation_keys;
 mod comparison;
 mod ctes;
 mod declared_types;
@@ -404,9 +405,9 @@ impl<'a> Analyzer<'a> {
         if *expr.ty() == SqlType::Unknown { self.implicit(expr, &SqlType::Text) } else { Ok(expr) }
     }
 
-    fn function(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
-        let env = self.environment_for(name, &args)?;
-        veer_expr::functions::call(name, args, &env)
+    fn function(&self, name: &str, mut args: Vec<Expr>) -> Result<Expr> {
+        let (keyed, env) = (self.collate_arguments(name, &mut args)?, self.environment_for(name, &args)?);
+        self.uncollated(veer_expr::functions::call(name, args, &env)?, keyed)
     }
 }
 

@@ -58,8 +58,9 @@ impl<'a> Analyzer<'a> {
         self.level().inputs = plan.column_set().clone();
         self.level().ranges = vec![Range::new(None, columns)];
         let order = self.in_clause(Clause::Plain("ORDER BY"), |this| this.order_by(tail.order, &items))?;
-        let is_column =
-            |key: &SortKey| key.expr.as_attribute().is_some_and(|column| plan.column_set().contains(column));
+        let is_column = |(key, _): &(SortKey, Derivation)| {
+            key.expr.as_attribute().is_some_and(|column| plan.column_set().contains(column))
+        };
         if names_only && let Some((_, written)) = order.iter().zip(tail.order).find(|(key, _)| !is_column(key)) {
             let error = error!(FEATURE_NOT_SUPPORTED, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause");
             return Err(error
@@ -126,11 +127,21 @@ impl<'a> Analyzer<'a> {
 
     /// The keys of an ORDER BY within a call or a window, where a name is never that of a result column.
     pub fn sort_keys(&mut self, keys: &'a [OrderKey]) -> Result<Vec<SortKey>> {
+        self.written_keys(keys)?.into_iter().map(|key| self.collated_key(key)).collect()
+    }
+
+    /// The same, before any collation applies.
+    pub fn written_keys(&mut self, keys: &'a [OrderKey]) -> Result<Vec<(SortKey, Derivation)>> {
         let key = |key: &'a OrderKey| {
-            let expr = self.expr(&key.expr)?;
-            Ok(SortKey { expr: self.ordered(expr).at(key.expr.position())?, order: sort_order(key) })
+            let (expr, collation) = self.collating(|this| this.expr(&key.expr))?;
+            self.report_collation(collation).at(key.expr.position())?;
+            Ok((SortKey { expr: self.ordered(expr).at(key.expr.position())?, order: sort_order(key) }, collation))
         };
         keys.iter().map(key).collect()
+    }
+
+    pub fn collated_key(&self, (key, collation): (SortKey, Derivation)) -> Result<SortKey> {
+        Ok(SortKey { expr: self.collated(self.ordered(key.expr)?, collation)?, ..key })
     }
 
     /// What to sort by in place of `expr`.

@@ -323,8 +323,14 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn whole_row(&mut self, qualifier: &[Ident]) -> Result<Expr> {
-        let fields = self.expand(qualifier)?;
+        let mut fields = self.expand(qualifier)?;
         self.report_fields(&fields)?;
+        // The row of a table has that table's type, whatever its columns are called here.
+        if self.range(qualifier)?.1.oid.is_some() {
+            for (name, value) in &mut fields {
+                value.as_attribute().iter().for_each(|column| column.name().clone_into(name));
+            }
+        }
         let row = record_constructor(fields, self.env)?;
         Ok(self.if_present(self.range(qualifier)?.1.presence.clone(), row))
     }

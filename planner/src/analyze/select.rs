@@ -5,6 +5,7 @@ use veer_expr::{Attribute, Comparison, Derivation, Expr, Result, SortOrder, SqlT
 
 use super::collation::inherited_collation;
 use super::deferred::Deferred;
+use super::grouping::tell_keys_apart;
 use super::scope::{Clause, visible_columns};
 use super::tail::{Tail, sort_order};
 use super::{Analyzer, At, Relation, output};
@@ -25,7 +26,7 @@ pub struct Item {
 /// What is computed from the rows that are left after grouping.
 pub struct Selection {
     pub items: Vec<Item>,
-    pub order: Vec<SortKey>,
+    pub order: Vec<(SortKey, Derivation)>,
     pub distinct: Option<Distinct>,
 }
 
@@ -37,7 +38,11 @@ pub enum Distinct {
 impl Selection {
     pub fn expressions_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         let on = if let Some(Distinct::On(keys)) = &mut self.distinct { &mut keys[..] } else { &mut [] };
-        self.items.iter_mut().map(|item| &mut item.expr).chain(self.order.iter_mut().map(|key| &mut key.expr)).chain(on)
+        self.items
+            .iter_mut()
+            .map(|item| &mut item.expr)
+            .chain(self.order.iter_mut().map(|(key, _)| &mut key.expr))
+            .chain(on)
     }
 }
 
@@ -60,6 +65,7 @@ impl<'a> Analyzer<'a> {
             .map(|having| self.in_clause(Clause::Having, |this| this.condition(having, "HAVING")));
         let mut having = having.transpose()?;
         let mut qualify = select.qualify.as_ref().map(|condition| self.qualify(condition, &mut items)).transpose()?;
+        select.group_by.iter().for_each(|clause| tell_keys_apart(clause, &mut items));
         let order = self.order_by(tail.order, &items)?;
         let distinct = self.distinct(select.distinct.as_ref(), &items, &order, tail.order)?;
         let grouping = self.in_clause(Clause::GroupBy, |this| this.group_by(select.group_by.as_ref(), &items))?;
@@ -122,16 +128,17 @@ impl<'a> Analyzer<'a> {
                     if named.any(|other| other.expr != first.expr) {
                         return Err(error!(AMBIGUOUS_COLUMN, "{clause} \"{}\" is ambiguous", name.value).at(at));
                     }
-                    return Ok(first.expr.clone());
+                    return self.report_collation(first.collation).map(|()| first.expr.clone());
                 }
             }
             ExprKind::Literal(literal) => {
                 let number = if let Literal::Number(digits) = literal { digits.parse::<i32>().ok() } else { None };
                 let number = number.ok_or_else(|| error!(SYNTAX_ERROR, "non-integer constant in {clause}").at(at))?;
-                let item = items.get((number as usize).wrapping_sub(1)).map(|item| item.expr.clone());
-                return item.ok_or_else(|| {
-                    error!(INVALID_COLUMN_REFERENCE, "{clause} position {number} is not in select list").at(at)
-                });
+                let Some(item) = items.get((number as usize).wrapping_sub(1)) else {
+                    let error = error!(INVALID_COLUMN_REFERENCE, "{clause} position {number} is not in select list");
+                    return Err(error.at(at));
+                };
+                return self.report_collation(item.collation).map(|()| item.expr.clone());
             }
             _ => {}
         }
@@ -139,16 +146,17 @@ impl<'a> Analyzer<'a> {
     }
 
     /// The keys are as written, so that they can be matched with result columns.
-    pub fn order_by(&mut self, keys: &'a [OrderKey], items: &[Item]) -> Result<Vec<SortKey>> {
+    pub fn order_by(&mut self, keys: &'a [OrderKey], items: &[Item]) -> Result<Vec<(SortKey, Derivation)>> {
         if let [all] = keys
             && matches!(all.expr.get(), ExprKind::All)
         {
-            return Ok(items.iter().map(|item| SortKey { expr: item.expr.clone(), order: sort_order(all) }).collect());
+            let key = |item: &Item| (SortKey { expr: item.expr.clone(), order: sort_order(all) }, item.collation);
+            return Ok(items.iter().map(key).collect());
         }
         let key = |key: &'a OrderKey| {
-            let expr = self.item_or_expr(&key.expr, items, "ORDER BY")?;
+            let (expr, collation) = self.collating(|this| this.item_or_expr(&key.expr, items, "ORDER BY"))?;
             self.ordered(expr.clone()).at(key.expr.position())?;
-            Ok(SortKey { expr, order: sort_order(key) })
+            Ok((SortKey { expr, order: sort_order(key) }, collation))
         };
         keys.iter().map(key).collect()
     }
@@ -157,13 +165,13 @@ impl<'a> Analyzer<'a> {
         &mut self,
         distinct: Option<&'a ast::Distinct>,
         items: &[Item],
-        order: &[SortKey],
+        order: &[(SortKey, Derivation)],
         written: &[OrderKey],
     ) -> Result<Option<Distinct>> {
         match distinct {
             None => Ok(None),
             Some(ast::Distinct::Rows) => {
-                match order.iter().position(|key| items.iter().all(|item| item.expr != key.expr)) {
+                match order.iter().position(|(key, _)| items.iter().all(|item| item.expr != key.expr)) {
                     Some(stray) => {
                         let error = error!(
                             INVALID_COLUMN_REFERENCE,
@@ -177,8 +185,8 @@ impl<'a> Analyzer<'a> {
             Some(ast::Distinct::On(on)) => {
                 let keys =
                     on.iter().map(|key| self.item_or_expr(key, items, "DISTINCT ON")).collect::<Result<Vec<_>>>()?;
-                let leading = order.iter().take_while(|key| keys.contains(&key.expr)).count();
-                let stray = keys.iter().position(|key| order[..leading].iter().all(|sorted| sorted.expr != *key));
+                let leading = order.iter().take_while(|(key, _)| keys.contains(&key.expr)).count();
+                let stray = keys.iter().position(|key| order[..leading].iter().all(|(sorted, _)| sorted.expr != *key));
                 if let Some(stray) = stray.filter(|_| leading < order.len()) {
                     let error = error!(
                         INVALID_COLUMN_REFERENCE,
@@ -199,12 +207,13 @@ impl<'a> Analyzer<'a> {
         for expr in selection.expressions_mut() {
             *expr = self.typed(expr.clone())?;
         }
-        let Selection { items, mut order, distinct } = selection;
+        let Selection { items, mut order, mut distinct } = selection;
         let limits = self.limits(tail)?;
 
-        // Sorting before set-returning calls keeps the rows of each in their order.
-        let keys = || order.iter().map(|key| &key.expr);
-        if distinct.is_none()
+        // Sorting before set-returning calls keeps the rows of each in their order. DISTINCT ON then comes before them too.
+        let on = if let Some(Distinct::On(keys)) = &distinct { keys.clone() } else { Vec::new() };
+        let keys = || order.iter().map(|(key, _)| &key.expr).chain(&on);
+        if (distinct.is_none() || !on.is_empty() && !order.is_empty())
             && limits.is_plain()
             && self.holds_set_call(items.iter().map(|item| &item.expr))
             && !self.holds_set_call(keys())
@@ -213,7 +222,11 @@ impl<'a> Analyzer<'a> {
             before.retain(|column| matches!(self.deferred.get(column), Some(Deferred::Window { .. })));
             let windows: Vec<Expr> = before.iter().map(Expr::from).collect();
             plan = self.attach(plan, windows.iter().chain(keys()))?;
-            plan = plan.sort(self.comparable_keys(std::mem::take(&mut order))?);
+            let mut sorted = self.comparable_keys(std::mem::take(&mut order))?;
+            if distinct.take().is_some() {
+                plan = self.distinct_on(&plan, on, &mut sorted)?;
+            }
+            plan = plan.sort(sorted);
         }
 
         let column = |Item { name, expr, collation }| (Attribute::collated(name, expr.ty().clone(), collation), expr);
@@ -226,7 +239,10 @@ impl<'a> Analyzer<'a> {
             });
             Expr::from(&outputs[known].0)
         };
-        let order: Vec<_> = order.into_iter().map(|key| SortKey { expr: column_for(key.expr), ..key }).collect();
+        let order: Vec<_> = order
+            .into_iter()
+            .map(|(key, collation)| (SortKey { expr: column_for(key.expr), ..key }, collation))
+            .collect();
         let mut order = self.comparable_keys(order)?;
         let distinct = match distinct {
             Some(Distinct::On(keys)) => Some(Distinct::On(keys.into_iter().map(&mut column_for).collect())),
@@ -238,24 +254,25 @@ impl<'a> Analyzer<'a> {
         match distinct {
             None => {}
             Some(Distinct::Rows) => plan = self.distinct_rows(&plan)?,
-            Some(Distinct::On(keys)) => {
-                let keys = keys.into_iter().map(|key| comparison_key(key, self.env)).collect::<Result<Vec<_>>>()?;
-                let within = order.iter().filter(|key| !keys.contains(&key.expr)).cloned().collect();
-                if !order.is_empty() {
-                    // The rows are sorted by all the keys, even those that ORDER BY leaves out.
-                    let unsorted: Vec<_> =
-                        keys.iter().filter(|key| order.iter().all(|sorted| sorted.expr != **key)).cloned().collect();
-                    order.extend(unsorted.into_iter().map(|expr| SortKey { expr, order: SortOrder::default() }));
-                }
-                let (numbered, number) = numbered(&plan, WindowFunction::RowNumber, keys, within);
-                plan = numbered.filter(number.compare(Comparison::Eq, Expr::int8(1)));
-            }
+            Some(Distinct::On(keys)) => plan = self.distinct_on(&plan, keys, &mut order)?,
         }
         Ok(Relation { plan: self.sort_and_limit(plan, order, limits)?.select(&result), untyped })
     }
 
-    fn comparable_keys(&self, keys: Vec<SortKey>) -> Result<Vec<SortKey>> {
-        keys.into_iter().map(|key| Ok(SortKey { expr: self.ordered(key.expr)?, ..key })).collect()
+    /// Keeps the first row for each of the `keys`. The rows are then to be sorted by all of those, even if ORDER BY leaves some out.
+    fn distinct_on(&self, plan: &Plan, keys: Vec<Expr>, order: &mut Vec<SortKey>) -> Result<Plan> {
+        let keys = keys.into_iter().map(|key| comparison_key(key, self.env)).collect::<Result<Vec<_>>>()?;
+        let within = order.iter().filter(|key| !keys.contains(&key.expr)).cloned().collect();
+        if !order.is_empty() {
+            let unsorted = Vec::from_iter(keys.iter().filter(|key| order.iter().all(|sorted| sorted.expr != **key)));
+            order.extend(unsorted.into_iter().map(|key| SortKey { expr: key.clone(), order: SortOrder::default() }));
+        }
+        let (numbered, number) = numbered(plan, WindowFunction::RowNumber, keys, within);
+        Ok(numbered.filter(number.compare(Comparison::Eq, Expr::int8(1))))
+    }
+
+    fn comparable_keys(&self, keys: Vec<(SortKey, Derivation)>) -> Result<Vec<SortKey>> {
+        keys.into_iter().map(|key| self.collated_key(key)).collect()
     }
 
     pub fn distinct_rows(&self, plan: &Plan) -> Result<Plan> {

@@ -1,6 +1,6 @@
 //! Subqueries within expressions. Each becomes a join that is deferred.
 
-use veer_expr::{Array, Attribute, Expr, Result, SqlType, aggregate, bail, functions};
+use veer_expr::{Array, Attribute, Derivation, Expr, Result, SqlType, aggregate, bail, functions};
 
 use super::Analyzer;
 use super::comparison::Operand;
@@ -28,7 +28,11 @@ impl<'a> Analyzer<'a> {
         let mut columns: Vec<Expr> = plan.columns().iter().map(Expr::from).collect();
         check_width(columns.len(), if let Operand::Row(fields) = &left { fields.len() } else { 1 })?;
         self.report_column(&plan.columns()[0])?;
-        let right = if let Operand::Row(_) = left { Operand::Row(columns) } else { Operand::Value(columns.remove(0)) };
+        let right = if let Operand::Row(_) = left {
+            Operand::Row(with_collations(columns, &plan))
+        } else {
+            Operand::Value(columns.remove(0))
+        };
         let test = self.test(left, symbol, right, reversed)?;
         Ok(self.mark(plan, test))
     }
@@ -40,10 +44,10 @@ impl<'a> Analyzer<'a> {
         Ok(self.single_row(plan)?.remove(0))
     }
 
-    pub fn row_subquery(&mut self, query: &'a ast::Query, width: usize) -> Result<Vec<Expr>> {
+    pub fn row_subquery(&mut self, query: &'a ast::Query, width: usize) -> Result<Vec<(Expr, Derivation)>> {
         let plan = self.inner_query(query)?;
         check_width(plan.columns().len(), width)?;
-        self.single_row(plan)
+        Ok(with_collations(self.single_row(plan.clone())?, &plan))
     }
 
     /// The columns of a plan's only row: NULL if it has none, and an error if it has several.
@@ -109,6 +113,11 @@ fn exposing_order(plan: &Plan) -> Option<(Plan, Vec<SortKey>)> {
         Node::Sort { keys, input } => Some((input.clone(), keys.clone())),
         _ => Some((plan.clone(), keys(plan)?)),
     }
+}
+
+/// `values` stand for the plan's columns.
+fn with_collations(values: Vec<Expr>, plan: &Plan) -> Vec<(Expr, Derivation)> {
+    values.into_iter().zip(plan.columns().iter().map(|column| column.collation().weakened())).collect()
 }
 
 fn one_column(plan: Plan) -> Result<Plan> {

@@ -18,6 +18,18 @@ impl<'a> Analyzer<'a> {
             return Err(error!(SYNTAX_ERROR, "column name \"{}\" already used in WITH query column list", taken.value)
                 .at(taken.span.start));
         }
+        let repeated = |names: &'a [Ident]| {
+            let is_repeated = |(at, name): &(usize, &Ident)| names[..*at].iter().any(|it| it.value == name.value);
+            names.iter().enumerate().find(is_repeated).map(|(_, name)| name)
+        };
+        if let Some(name) = repeated(keys) {
+            return Err(
+                error!(DUPLICATE_COLUMN, "column \"{}\" specified more than once", name.value).at(name.span.start)
+            );
+        } else if let Some(name) = repeated(added) {
+            let error = error!(SYNTAX_ERROR, "cycle mark column name and cycle path column name are the same");
+            return Err(error.at(name.span.start));
+        }
         let position_of = |name: &Ident| {
             find(name).ok_or_else(|| {
                 error!(SYNTAX_ERROR, "column \"{}\" not in WITH query column list", name.value).at(name.span.start)

@@ -4,8 +4,8 @@ use veer_expr::cast::{CastContext, cast, coerce, try_cast};
 use veer_expr::format::parse_for_rounding;
 use veer_expr::temporal::Unit;
 use veer_expr::{
-    Environment, Error, Expr, MAX_DECIMAL_DIGITS, MAX_SECOND_DIGITS, Result, Rounding, SqlType, Value, bail, error,
-    functions,
+    Environment, Error, Expr, Field, MAX_DECIMAL_DIGITS, MAX_SECOND_DIGITS, Result, Rounding, SqlState, SqlType, Value,
+    bail, error, functions,
 };
 
 use super::scales::undeclared;
@@ -41,12 +41,40 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn explicit_cast(&mut self, operand: &'a ast::Expr, written: &TypeName, kind: CastKind) -> Result<Expr> {
-        let target = self.target(written)?;
+        let target = match self.target(written) {
+            Err(error) if error.state == SqlState::UNDEFINED_OBJECT => {
+                let ty = self.row_type(written)?.ok_or(error)?;
+                if let (ExprKind::Row { fields, .. }, SqlType::Record(wanted)) = (operand.get(), &ty) {
+                    return self.row_as(fields, wanted);
+                }
+                Target { ty, rounding: None }
+            }
+            target => target?,
+        };
         let value = match (operand.get(), target.ty.element()) {
             (ExprKind::Array(items), Some(element)) if kind == CastKind::Cast => self.array(items, Some(element))?,
             _ => self.expr(operand)?,
         };
         self.cast_to_target(value, target, kind)
+    }
+
+    /// That of the rows of the table or view with this name.
+    fn row_type(&mut self, written: &TypeName) -> Result<Option<SqlType>> {
+        let (schema, name) = self.split_name(&written.name)?;
+        let Some(found) = self.catalog.relation(schema, name)? else { return Ok(None) };
+        let row = SqlType::Record(super::fields_of(&self.read_relation(&found, name)?).into());
+        Ok(Some(if written.is_array { SqlType::array(row) } else { row }))
+    }
+
+    fn row_as(&mut self, written: &'a [ast::Expr], fields: &[Field]) -> Result<Expr> {
+        let values = self.collating_apart(|this| this.expanded_list(written))?;
+        if values.len() != fields.len() {
+            bail!(CANNOT_COERCE, "cannot cast a row of {} columns to one of {}", values.len(), fields.len());
+        }
+        let field = |((_, value), field): ((String, Expr), &Field)| {
+            Ok((field.name.clone(), cast(value, &field.ty, CastContext::Explicit, self.env)?))
+        };
+        functions::record_constructor(values.into_iter().zip(fields).map(field).collect::<Result<_>>()?, self.env)
     }
 
     /// A cast that some other syntax implies.
@@ -139,6 +167,10 @@ fn target(written: &TypeName) -> Result<Target> {
     Ok(Target { ty: SqlType::array(target.ty), ..target })
 }
 
+pub fn is_type_of_postgres(name: &str) -> bool {
+    include_str!("postgres_types.txt").lines().any(|known| known == name)
+}
+
 fn named_target(written: &TypeName, schema: Option<&str>) -> Result<Target> {
     let name = match written.name.last().value.as_str() {
         // As other engines call them.
@@ -152,7 +184,7 @@ fn named_target(written: &TypeName, schema: Option<&str>) -> Result<Target> {
     let Some(ty) =
         SqlType::from_catalog_name(name).or_else(array).or_else(|| SqlType::substitute(name)).filter(|_| in_catalog)
     else {
-        if in_catalog && include_str!("postgres_types.txt").lines().any(|known| known == name.trim_start_matches('_')) {
+        if in_catalog && is_type_of_postgres(name.trim_start_matches('_')) {
             return Err(Error::unsupported(format_args!("type {name}")));
         }
         bail!(UNDEFINED_OBJECT, "type \"{name}\" does not exist");

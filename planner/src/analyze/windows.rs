@@ -2,7 +2,7 @@
 
 use veer_expr::cast::{CastContext, coerce, comparison_key, context_needed, unify};
 use veer_expr::functions::Kind;
-use veer_expr::{Category, Error, Evaluator, Expr, Interval, Result, SqlType, Value, bail, error};
+use veer_expr::{Category, Comparison, Error, Evaluator, Expr, Interval, Result, SqlType, Value, bail, error};
 
 use super::calls::{Call, WINDOW_FUNCTIONS, kind_of, unknown_function};
 use super::deferred::Deferred;
@@ -82,14 +82,16 @@ impl<'a> Analyzer<'a> {
             Over::Named(name) => named(&name.value, self.level().windows).at(name.span.start)?,
         };
         self.in_clause(Clause::WindowArgument, |this| {
-            let args = this.arguments(call)?;
+            let mut args = this.arguments(call)?;
+            let keyed = this.collate_arguments(call.name, &mut args)?;
             let (function, args, ty) = this.window_function(call, args)?;
             let (partition, order, frame) = this.collating_apart(|this| this.window(defined))?;
             let bound = WindowCall { function, args, filter: this.aggregate_filter(call)?, frame };
             if call.ignores_nulls {
                 return this.ignoring_nulls(call.name, partition, order, bound);
             }
-            Ok(this.defer_one(call.name, ty, |_| Deferred::Window { partition, order, call: bound }))
+            let result = this.defer_one(call.name, ty, |_| Deferred::Window { partition, order, call: bound });
+            this.uncollated(result, keyed)
         })
     }
 
@@ -170,7 +172,8 @@ impl<'a> Analyzer<'a> {
             }
             ast::FrameUnits::Groups => FrameUnits::Groups,
         };
-        let (start, end) = (self.frame_bound(start, units, &order)?, self.frame_bound(end, units, &order)?);
+        let (start, end) =
+            (self.frame_bound(start, units, &order, true)?, self.frame_bound(end, units, &order, false)?);
         let exclusion = match frame.exclusion {
             ast::FrameExclusion::NoOthers => FrameExclusion::NoOthers,
             ast::FrameExclusion::CurrentRow => FrameExclusion::CurrentRow,
@@ -180,7 +183,13 @@ impl<'a> Analyzer<'a> {
         Ok((partition, order, Frame { units, start, end, exclusion }))
     }
 
-    fn frame_bound(&mut self, bound: &'a ast::FrameBound, units: FrameUnits, order: &[SortKey]) -> Result<FrameBound> {
+    fn frame_bound(
+        &mut self,
+        bound: &'a ast::FrameBound,
+        units: FrameUnits,
+        order: &[SortKey],
+        is_start: bool,
+    ) -> Result<FrameBound> {
         let (written, following) = match bound {
             ast::FrameBound::CurrentRow => return Ok(FrameBound::CurrentRow),
             ast::FrameBound::Preceding(None) | ast::FrameBound::Following(None) => return Ok(FrameBound::Unbounded),
@@ -189,7 +198,7 @@ impl<'a> Analyzer<'a> {
         };
         let offset = self.row_independent(written, "a window frame")?;
         match (units, order) {
-            (FrameUnits::Range, [key]) => self.range_bound(key, offset, following).at(written.position()),
+            (FrameUnits::Range, [key]) => self.range_bound(key, offset, following, is_start).at(written.position()),
             (FrameUnits::Range, _) => {
                 bail!(WINDOWING_ERROR, "RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column")
             }
@@ -200,7 +209,7 @@ impl<'a> Analyzer<'a> {
         }
     }
 
-    fn range_bound(&self, key: &SortKey, offset: Expr, following: bool) -> Result<FrameBound> {
+    fn range_bound(&self, key: &SortKey, offset: Expr, following: bool, is_start: bool) -> Result<FrameBound> {
         let ty = key.expr.ty();
         // The limit is computed in a type that the offset cannot overflow or wrap.
         let (wide, offset_type) = match ty {
@@ -242,7 +251,27 @@ impl<'a> Analyzer<'a> {
             });
         }
         let widened = coerce(key.expr.clone(), &wide, CastContext::Implicit, self.env)?;
-        let limit = self.function(if following == key.order.descending { "-" } else { "+" }, vec![widened, offset])?;
+        let subtracts = following == key.order.descending;
+        let mut limit = self.function(if subtracts { "-" } else { "+" }, vec![widened, offset.clone()])?;
+        // Infinity less infinity has no value, and bounds nothing but NaN.
+        if *ty != SqlType::Time && offset.as_literal().is_some_and(is_infinite) {
+            let infinity = |is_positive: bool| {
+                let text =
+                    Expr::literal(Value::text(if is_positive { "infinity" } else { "-infinity" }), SqlType::Unknown);
+                self.implicit(text, limit.ty())
+            };
+            let cancels = self.compare(key.expr.clone(), Comparison::Eq, infinity(subtracts)?)?;
+            limit = Expr::case([(cancels, infinity(is_start == key.order.descending)?)], limit.clone());
+        }
         Ok(FrameBound::Value { key: self.implicit(key.expr.clone(), limit.ty())?, limit })
+    }
+}
+
+fn is_infinite(offset: &Value) -> bool {
+    match offset {
+        Value::Float(value) => value.is_infinite(),
+        Value::Numeric(value) => !value.is_finite(),
+        Value::Interval(value) => !value.is_finite(),
+        _ => false,
     }
 }

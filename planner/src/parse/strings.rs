@@ -158,15 +158,28 @@ fn read(text: &str, kind: Kind) -> Result<(String, &str)> {
             break;
         }
     }
-    let after = &text[text.len() - rest.len()..];
-    let has_own_escape = || after.trim_start().get(..7).is_some_and(|word| word.eq_ignore_ascii_case("uescape"));
+    let mut after = &text[text.len() - rest.len()..];
     if matches!(kind, Kind::Unicode | Kind::UnicodeName) {
-        if has_own_escape() {
-            return Err(Error::unsupported("UESCAPE"));
-        }
-        value = with_code_points(&value)?;
+        value = with_code_points(&value, own_escape(&mut after)?.unwrap_or(b'\\'))?;
     }
     Ok((checked_text(&value)?.to_owned(), after))
+}
+
+/// Takes `UESCAPE 'c'`, if that comes next.
+fn own_escape(text: &mut &str) -> Result<Option<u8>> {
+    let Some((word, rest)) = text.trim_start().split_at_checked(7) else { return Ok(None) };
+    if !word.eq_ignore_ascii_case("uescape") || rest.starts_with(|next: char| next.is_alphanumeric() || next == '_') {
+        return Ok(None);
+    }
+    match *rest.trim_start().as_bytes() {
+        [b'\'', escape, b'\'', ..]
+            if escape.is_ascii_graphic() && !escape.is_ascii_hexdigit() && !b"+'\"".contains(&escape) =>
+        {
+            *text = &rest.trim_start()[3..];
+            Ok(Some(escape))
+        }
+        _ => Err(error!(SYNTAX_ERROR, "invalid Unicode escape character")),
+    }
 }
 
 fn unterminated() -> Error {
@@ -210,7 +223,7 @@ fn unescape(rest: &mut &[u8], out: &mut Vec<u8>) -> Result<()> {
             *rest = &rest[1..];
             out.push(number(rest, 16, 2).0 as u8);
         }
-        [b'u' | b'U', ..] => push_character(rest, out, |rest| {
+        [b'u' | b'U', ..] => push_character(rest, out, b'\\', |rest| {
             let digits = match rest.split_off_first() {
                 Some(b'u') => 4,
                 Some(b'U') => 8,
@@ -232,15 +245,15 @@ fn unescape(rest: &mut &[u8], out: &mut Vec<u8>) -> Result<()> {
 }
 
 /// Decodes the escapes of `U&''`.
-fn with_code_points(mut rest: &[u8]) -> Result<Vec<u8>> {
+fn with_code_points(mut rest: &[u8], escape: u8) -> Result<Vec<u8>> {
     let mut out = Vec::new();
     while let Some(&byte) = rest.split_off_first() {
-        if byte != b'\\' {
+        if byte != escape {
             out.push(byte);
-        } else if rest.starts_with(b"\\") {
+        } else if rest.starts_with(&[escape]) {
             out.extend(rest.split_off_first());
         } else {
-            push_character(&mut rest, &mut out, |rest| {
+            push_character(&mut rest, &mut out, escape, |rest| {
                 let after_plus = rest.strip_prefix(b"+");
                 let digits = if after_plus.is_some() { 6 } else { 4 };
                 *rest = after_plus.unwrap_or(rest);
@@ -260,10 +273,15 @@ fn bad_pair() -> Error {
 }
 
 /// Reads one escape with `code_point`, or two if they are a surrogate pair.
-fn push_character(rest: &mut &[u8], out: &mut Vec<u8>, code_point: fn(&mut &[u8]) -> Result<u32>) -> Result<()> {
+fn push_character(
+    rest: &mut &[u8],
+    out: &mut Vec<u8>,
+    escape: u8,
+    code_point: fn(&mut &[u8]) -> Result<u32>,
+) -> Result<()> {
     let mut code = code_point(rest)?;
     if (0xd800..0xdc00).contains(&code) {
-        *rest = rest.strip_prefix(b"\\").ok_or_else(bad_pair)?;
+        *rest = rest.strip_prefix(&[escape]).ok_or_else(bad_pair)?;
         let low @ 0xdc00..0xe000 = code_point(rest)? else { return Err(bad_pair()) };
         code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
     }

@@ -27,21 +27,6 @@ enum Rules {
     Abbreviated(TimeZone, Arc<[(jiff::Timestamp, i32)]>),
 }
 
-/// Abbreviations with a fixed meaning, in minutes east of UTC.
-#[rustfmt::skip]
-const ABBREVIATIONS: &[(&str, i32)] = &[
-    ("ACDT", 630), ("ACST", 570), ("ADT", -180), ("AEDT", 660), ("AEST", 600), ("AKDT", -480), ("AKST", -540),
-    ("AST", -240), ("AWST", 480), ("BRST", -120), ("BRT", -180), ("BST", 60), ("CDT", -300), ("CEST", 120), ("CET", 60),
-    ("CST", -360), ("EAT", 180), ("EDT", -240), ("EEST", 180), ("EET", 120), ("EST", -300), ("GMT", 0), ("HKT", 480),
-    ("HST", -600), ("ICT", 420), ("IDT", 180), ("IST", 120), ("JST", 540), ("KST", 540), ("MDT", -360), ("MEST", 120),
-    ("MET", 60), ("MST", -420), ("NDT", -150), ("NST", -210), ("NZDT", 780), ("NZST", 720), ("PDT", -420),
-    ("PHT", 480), ("PKT", 300), ("PST", -480), ("SAST", 120), ("UCT", 0), ("UT", 0), ("UTC", 0),
-    ("WAT", 60), ("WET", 0), ("Z", 0), ("ZULU", 0),
-];
-
-/// Abbreviations that follow the history of a zone.
-const ZONE_ABBREVIATIONS: [(&str, &str); 2] = [("MSK", "Europe/Moscow"), ("SGT", "Asia/Singapore")];
-
 /// A zone's changes repeat from here on, in seconds since 1970.
 const END_OF_HISTORY: i64 = 100 * 365 * 86_400;
 
@@ -70,20 +55,17 @@ impl Zone {
     }
 
     fn by_abbreviation(name: &str) -> Option<Zone> {
-        static FOLLOWING: LazyLock<[Option<Zone>; 2]> = LazyLock::new(|| {
-            ZONE_ABBREVIATIONS.map(|(abbreviation, zone)| {
-                let zone = Zone::by_name(zone)?;
-                Some(zone.own_abbreviation(abbreviation).unwrap_or(&zone).clone())
-            })
+        /// PostgreSQL's default set. Each stands for so many seconds east of UTC, or follows the history of a zone.
+        static KNOWN: LazyLock<Vec<(&str, &str, OnceLock<Option<Zone>>)>> = LazyLock::new(|| {
+            let pairs = include_str!("abbreviations.txt").lines().filter_map(|line| line.split_once(' '));
+            pairs.map(|(name, meaning)| (name, meaning, OnceLock::new())).collect()
         });
-        let zone = match ABBREVIATIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
-            Some((known, minutes)) => Zone::new(known, Rules::Fixed(minutes * 60)),
-            None => {
-                let position = ZONE_ABBREVIATIONS.iter().position(|(known, _)| known.eq_ignore_ascii_case(name))?;
-                FOLLOWING[position].clone()?
-            }
-        };
-        Some(Zone { is_abbreviation: true, ..zone })
+        let (known, meaning, zone) = KNOWN.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name))?;
+        let zone = zone.get_or_init(|| match meaning.parse() {
+            Ok(seconds) => Some(Zone::new(known, Rules::Fixed(seconds))),
+            Err(_) => Zone::by_name(meaning).map(|zone| zone.own_abbreviation(known).unwrap_or(&zone).clone()),
+        });
+        Some(Zone { is_abbreviation: true, ..zone.clone()? })
     }
 
     /// An abbreviation that the session's zone uses has its meaning there: `IST` is not Israel's in `Asia/Kolkata`.

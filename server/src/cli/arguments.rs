@@ -11,7 +11,7 @@ use crate::config::{self, Sources};
 #[rustfmt::skip]
 const FOR_QUERY: &[&str] = &[
     "data", "threads", "memory_limit", "spill_dir", "writable", "catalog", "newest_metadata", "cache_dir", "cache_size", "log", "log_format",
-    "spark", "spark_paths", "set", "config",
+    "spark", "spark_paths", "set", "config", "collation",
 ];
 const NOT_FOR_DEMO: &[&str] = &["data", "refresh_interval", "newest_metadata", "cache_dir", "cache_size"];
 

@@ -49,6 +49,12 @@ impl Config {
 
         let access = Access::new(&options)?;
         settings.put(Setting::MaxConnections, &access.max_connections.to_string());
+        if let Some(name) = &options.collation {
+            let Some(collation) = veer_expr::Collation::named(name) else {
+                bail!(INVALID_PARAMETER_VALUE, "collation \"{name}\" is not one of pg_collation, such as en-US-x-icu");
+            };
+            settings.put(Setting::Collation, collation.name);
+        }
         settings.put(Setting::Ssl, if access.tls.is_some() { "on" } else { "off" });
 
         let cpus = || std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);

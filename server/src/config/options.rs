@@ -19,6 +19,9 @@ pub struct Options {
     /// An address and a port for the console in the browser, on the same terms [default: none]
     #[arg(long, value_name = "ADDRESS")]
     pub console: Option<String>,
+    /// The collation of text that names no other, such as en-US-x-icu [default: by bytes]
+    #[arg(long, value_name = "NAME")]
+    pub collation: Option<String>,
     /// Threads that run queries [default: one per CPU]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,

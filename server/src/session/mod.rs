@@ -44,7 +44,7 @@ use veer_catalog::{Directory, Login, Temporaries};
 use veer_exec::{Engine, Tenant, Usage};
 use veer_expr::format::parse_zone;
 use veer_expr::temporal::Timestamptz;
-use veer_expr::{Ctype, Environment, Error, Field, Result, SqlType, bail, error};
+use veer_expr::{Collation, Ctype, Environment, Error, Field, Result, SqlType, bail, error};
 use veer_planner::RunningPlan;
 use veer_planner::parse::{ExplainOptions, Statement};
 
@@ -172,6 +172,7 @@ impl Session {
                 now,
                 statement_start: self.statement_start,
                 ctype: Ctype::default(),
+                collation: Collation::named(settings.get(Setting::Collation)).unwrap_or_default(),
                 fixed_settings: None,
                 extra_float_digits: settings.get(Setting::ExtraFloatDigits).parse().map_err(Error::internal)?,
                 styles: settings.styles(),

@@ -67,6 +67,7 @@ impl Session {
                     // A stored view of this very name would not have come here.
                     if names.iter().any(|name| name.eq_ignore_ascii_case(&table.name)) {
                         return match kind {
+                            _ if !catalog.exists(&table)? => Ok(None),
                             RelationKind::Table => Err(catalog.refusal_for_lake_table(kind.drop_tag())),
                             _ if !names.contains(&table.name) => Ok(None),
                             _ if catalog.is_built_in(&schema) => Err(catalog.refusal_for_lake_table(kind.drop_tag())),

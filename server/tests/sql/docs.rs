@@ -21,10 +21,8 @@ lines indented below it.
 This page is generated from `sql-tests/plans`, which also has a query for each case in which a rule must not fire.
 ";
 
-const EXAMPLE_FILES: [(&str, &[&str]); 3] = [
+const EXAMPLE_FILES: &[(&str, &[&str])] = &[
     ("orders/year=2024/month=1/part-0.parquet", &["region", "price"]),
-    ("products.parquet", &["product_id"]),
-    ("weeks.parquet", &["week_id"]),
 ];
 
 /// Each `text` block of `docs/optimizer.md` is a statement, a blank line and what the server says to it.
@@ -47,7 +45,7 @@ pub fn sql_examples() -> Result<(), Failed> {
     for name in ["emp", "dept"] {
         std::fs::copy(tables.join(format!("{name}.parquet")), lake.path().join(format!("{name}.parquet")))?;
     }
-    for (file, columns) in EXAMPLE_FILES {
+    for &(file, columns) in EXAMPLE_FILES {
         let (path, values) = (lake.path().join(file), || Arc::new(Int32Array::from(vec![1, 2])) as ArrayRef);
         let batch = RecordBatch::try_from_iter(columns.iter().map(|column| (column, values())))?;
         std::fs::create_dir_all(path.parent().unwrap())?;

@@ -160,9 +160,8 @@ pub fn conditional_writes() -> Result<(), Failed> {
         });
         let mut impatient = server.connect();
         impatient.answer("SET statement_timeout = '200ms'");
-        assert!(impatient.answer("CREATE VIEW u AS SELECT 1").starts_with("57014"));
-        // This would wait for ever if the first were still trying.
-        let failed = client.answer("CREATE VIEW v AS SELECT 1");
+        // A commit cannot be cancelled, so its client hears the true outcome.
+        let failed = impatient.answer("CREATE VIEW v AS SELECT 1");
         assert!(failed.starts_with("58030") && failed.contains("as a conflict"), "{failed}");
         assert!(puts.load(Relaxed) < 40, "{puts:?} writes");
     }

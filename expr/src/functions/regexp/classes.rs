@@ -29,19 +29,28 @@ pub fn complement(mut set: Set) -> Set {
 /// Such as `alpha`.
 pub fn named(name: &str, ctype: Ctype) -> Option<Set> {
     const LIBC_SPACE: &str = r"[\s--[\x85\xa0\u2007\u202f]]";
-    let is_libc = ctype == Ctype::Libc;
+    let (is_libc, is_icu) = (ctype == Ctype::Libc, matches!(ctype, Ctype::Icu(_)));
     let written = match name {
         // These are the same under every collation.
         "ascii" => return Some(range('\0', '\x7f')),
         "cntrl" => return Some(parse(r"\p{Cc}")),
         "blank" => r"\t\x20",
-        "digit" => "0-9",
         "xdigit" => "0-9a-fA-F",
         "word" => {
             let mut word = named("alnum", ctype)?;
             word.union(&range('_', '_'));
             return Some(word);
         }
+        "alnum" if is_icu => r"\p{L}\p{Nd}",
+        "alpha" if is_icu => r"\p{L}",
+        "digit" if is_icu => r"\p{Nd}",
+        "graph" if is_icu => r"^\p{Cc}\p{Cf}\p{Cn}\p{Z}",
+        "lower" if is_icu => r"\p{Ll}",
+        "print" if is_icu => r"^\p{C}",
+        "punct" if is_icu => r"\p{P}",
+        "space" if is_icu => r"\s\x1c-\x1f",
+        "upper" if is_icu => r"\p{Lu}",
+        "digit" => "0-9",
         "alnum" if is_libc => r"\p{Alphabetic}\p{Nd}",
         "alnum" => r"\p{Alphabetic}0-9",
         "alpha" if is_libc => r"\p{Alphabetic}\p{Nd}--0-9",
@@ -76,9 +85,11 @@ fn parse(items: &str) -> Set {
 
 pub fn is_alphanumeric(character: char, ctype: Ctype) -> bool {
     static DIGITS: LazyLock<Set> = LazyLock::new(|| uninterrupted(|| parse(r"\p{Nd}")));
+    static LETTERS: LazyLock<Set> = LazyLock::new(|| uninterrupted(|| parse(r"\p{L}")));
     match ctype {
         _ if character.is_ascii() => character.is_ascii_alphanumeric(),
         Ctype::Ascii => false,
+        Ctype::Icu(_) => contains(&LETTERS, character) || contains(&DIGITS, character),
         Ctype::Builtin => character.is_alphabetic(),
         Ctype::Libc => character.is_alphabetic() || contains(&DIGITS, character),
     }

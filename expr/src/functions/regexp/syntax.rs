@@ -25,12 +25,19 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub const VARIANTS: usize = 96;
+    pub const VARIANTS: usize = 128;
 
     /// Tells apart the flags that compile differently.
     pub fn variant(self) -> usize {
         let bits = [self.ignore_case, self.stop_at_newline, self.anchor_at_newline, self.expanded, self.literal];
-        bits.iter().fold(self.ctype as usize, |variant, &bit| variant * 2 + usize::from(bit))
+        // A pattern changes the case of one character at a time, which is the same in every language.
+        let ctype = match self.ctype {
+            Ctype::Libc => 0,
+            Ctype::Builtin => 1,
+            Ctype::Ascii => 2,
+            Ctype::Icu(_) => 3,
+        };
+        bits.iter().fold(ctype, |variant, &bit| variant * 2 + usize::from(bit))
     }
 
     pub fn under(self, ctype: Ctype) -> Flags {

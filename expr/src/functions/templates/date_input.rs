@@ -101,6 +101,8 @@ struct Reader<'a> {
     values: [i64; Part::Exact as usize],
     year_digits: usize,
     twelve_hours: bool,
+    /// The microseconds that `FF3` or its like rounds further digits to.
+    precision: Option<i64>,
     /// Whether the date is given by ISO weeks, once a field has told.
     iso: Option<bool>,
     zone_sign: Option<i64>,
@@ -189,6 +191,11 @@ impl Reader<'_> {
                 self.year_digits = 4;
                 (Year, thousands * 1000 + self.number(&Field { width: 3, ..*field }, true)?.0)
             }
+            Fraction if field.keyword.starts_with("FF") && !self.exact => {
+                let (value, length) = self.number(field, adjoined)?;
+                self.precision = Some(10i64.pow(6 - field.width as u32));
+                (Fraction, value * 10i64.pow(6 - length.min(6) as u32))
+            }
             part => match (part, self.number(field, adjoined)?) {
                 (Fraction, (value, length)) => (Fraction, value * 10i64.pow(6 - length.min(field.width) as u32)),
                 (Year | IsoYear, (value, length)) => {
@@ -249,7 +256,7 @@ impl Reader<'_> {
         Ok(fields
             .iter()
             .try_fold(0, |sum, &(value, size)| (0..size).contains(&value).then(|| sum * size + value))
-            .map(Time))
+            .map(|micros| Time(self.precision.map_or(micros, |unit| (micros + unit / 2) / unit * unit))))
     }
 
     /// Where 1 BC is 0.

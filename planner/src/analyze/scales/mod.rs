@@ -30,7 +30,8 @@ const PADDED: &str = "padded";
 /// Marks a value that has the scale of its type, whatever its operand had.
 const FIXED: &str = "fixed_scale";
 
-fn mark(name: &str, args: Vec<Expr>) -> Expr {
+/// A call that only gives its first argument.
+pub fn mark(name: &str, args: Vec<Expr>) -> Expr {
     let ty = args[0].ty().clone();
     let properties = Properties { strict: true, preserves_non_null: true, ..Properties::default() };
     let function = Function { name: name.into(), properties, kernel: Arc::new(|args, _| Ok(args[0].clone())) };

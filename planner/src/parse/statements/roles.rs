@@ -132,7 +132,7 @@ fn reserved(name: &str) -> Error {
 
 pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
     if parser.eat("reassign owned") {
-        return Err(Error::unsupported("REASSIGN OWNED").with_hint("Roles own nothing: all belongs to the admins."));
+        return Err(Error::unsupported("REASSIGN OWNED").with_hint("Use ALTER … OWNER TO for each table and view."));
     } else if parser.eat("drop owned by") {
         let roles = parser.list(Parser::role_name)?;
         parser.cascade();

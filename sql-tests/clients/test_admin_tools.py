@@ -1,0 +1,49 @@
+"""pg_dump and DuckDB's extension, which read the catalog more closely than a driver does."""
+
+import pytest
+from conftest import DATABASE, POSTGRES_BIN, TOOLS, need, run
+from transcripts import connect, rows
+
+DEFINITIONS = """
+CREATE SCHEMA shop;
+CREATE TABLE shop.items (k int PRIMARY KEY, "Label" varchar(9) NOT NULL DEFAULT 'none', price numeric(6, 2), tags text[], UNIQUE ("Label"));
+CREATE UNIQUE INDEX by_price ON shop.items (price);
+INSERT INTO shop.items VALUES (1, E'a\\tb', 1.5, '{x,NULL}'), (2, DEFAULT, NULL, NULL);
+CREATE FUNCTION shop.twice(n int) RETURNS int LANGUAGE sql RETURN n * 2;
+CREATE VIEW shop.doubled AS SELECT shop.twice(k) AS k FROM shop.items;
+CREATE VIEW a_total AS SELECT sum(k) FROM shop.doubled;
+CREATE MATERIALIZED VIEW shop.counted AS SELECT count(*) FROM shop.items;
+COMMENT ON TABLE shop.items IS 'it''s all';
+"""
+CHECKS = """
+SELECT * FROM shop.items ORDER BY k; TABLE a_total; TABLE shop.counted; SELECT obj_description('shop.items'::regclass);
+SELECT indexdef FROM pg_indexes WHERE schemaname = 'shop' ORDER BY indexname COLLATE "C";
+SELECT column_name, data_type, is_nullable, column_default FROM information_schema.columns WHERE table_name = 'items' ORDER BY ordinal_position
+"""
+ATTACH = """
+import importlib.resources, pathlib, sys, duckdb
+duck = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+package = pathlib.Path(str(importlib.resources.files("duckdb_extension_postgres_scanner")))
+duck.load_extension(str(next(package.rglob("*.duckdb_extension"))))
+duck.execute(f"ATTACH '{sys.argv[1]}' AS lake (TYPE postgres, READ_ONLY)")
+print(duck.execute("SELECT count(*), max(d.name) FROM lake.emp e JOIN lake.dept d ON d.id = e.dept_id WHERE e.id > 1").fetchall())
+"""
+
+
+def url(server):
+    return server.url.replace("/lake", f"/{DATABASE}")
+
+
+@pytest.mark.parametrize("options", [[], ["--inserts"]], ids=["copy", "inserts"])
+def test_a_dump_restores_into_postgres(empty_veer, empty_postgres, options):
+    connect(empty_veer).execute(DEFINITIONS)
+    dump = run(POSTGRES_BIN / "pg_dump", "--no-owner", *options, url(empty_veer))
+    run(POSTGRES_BIN / "psql", "-XvON_ERROR_STOP=1", url(empty_postgres), input=dump)
+    with connect(empty_postgres) as restored:
+        assert rows(restored, CHECKS) == rows(connect(empty_veer), CHECKS)
+
+
+def test_duckdb_attaches(server, postgres):
+    python = TOOLS / "duckdb/bin/python"
+    need(python.exists(), "DuckDB's extension")
+    assert run(python, "-c", ATTACH, server.url) == run(python, "-c", ATTACH, postgres.url)
