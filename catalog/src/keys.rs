@@ -6,7 +6,7 @@ use veer_expr::format::to_text;
 use veer_expr::{Expr, KeyKind, Result, TableShape, UniqueKey, bail, error};
 use veer_planner::parse::{KeyDefinition, TableName};
 use veer_planner::{Catalog, Plan, Table, duplicates};
-use veer_storage::definitions::{Definitions, Name, Object};
+use veer_storage::definitions::{Definitions, KeyNames, Name, Object};
 
 use crate::draft::Draft;
 use crate::notices::Notices;
@@ -35,15 +35,20 @@ pub fn add_key(shape: &mut TableShape, table: &str, key: &KeyDefinition) -> Resu
     Ok(shape.keys.len() - 1)
 }
 
-pub(crate) fn key_names(shape: &TableShape) -> Vec<String> {
-    shape.keys.iter().map(|key| key.name.clone()).collect()
+pub(crate) fn key_names(shape: &TableShape) -> KeyNames {
+    let names = |of_indexes: bool| {
+        shape.keys.iter().filter(|key| (key.kind == KeyKind::Index) == of_indexes).map(|key| key.name.clone()).collect()
+    };
+    KeyNames { constraints: names(false), indexes: names(true) }
 }
 
 impl Visible {
     /// The table that has a key of this name.
     pub fn table_of_key(&self, key: &TableName) -> Result<Option<TableName>> {
         for schema in self.searched(key.schema.as_deref()) {
-            if let Some(table) = self.list(&schema)?.into_iter().find(|listed| listed.keys.contains(&key.name)) {
+            if let Some(table) =
+                self.list(&schema)?.into_iter().find(|listed| listed.keys.all().any(|name| *name == key.name))
+            {
                 return Ok(Some(TableName { schema: Some(schema), name: table.name }));
             }
         }

@@ -7,7 +7,7 @@ use veer_expr::{Result, StoredAs};
 use veer_planner::Table;
 use veer_planner::parse::{Query, RelationKind};
 use veer_storage::TableDraft;
-use veer_storage::definitions::{Binding, Definitions};
+use veer_storage::definitions::{Binding, Definitions, KeyNames};
 
 use crate::oids;
 
@@ -59,8 +59,8 @@ pub struct Listed {
     pub comment: Option<String>,
     /// By the column's name.
     pub column_comments: Vec<(String, String)>,
-    /// The names of the unique keys of a table that was made in SQL.
-    pub keys: Vec<String>,
+    /// Those of a table that was made in SQL.
+    pub keys: KeyNames,
 }
 
 #[derive(Clone)]
@@ -123,7 +123,7 @@ impl Listing {
         let mut indexes = Vec::new();
         for (table, entry) in entries.iter().enumerate() {
             let index = |name: &String| Index { oid: entry.key_oid(name), name: name.clone(), table };
-            indexes.extend(entry.listed.keys.iter().map(index));
+            indexes.extend(entry.listed.keys.all().map(index));
         }
         let index_positions = indexes.iter().enumerate().map(|(position, index)| (index.oid, position)).collect();
         Listing { schemas, entries, positions, indexes, index_positions }

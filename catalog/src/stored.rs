@@ -44,7 +44,7 @@ fn listed(name: &str, entry: &Entry) -> Listed {
         options,
         comment: entry.comment.clone(),
         column_comments,
-        keys: if let Some(Object::Table { keys, .. }) = &entry.object { keys.clone() } else { Vec::new() },
+        keys: if let Some(Object::Table { keys, .. }) = &entry.object { keys.clone() } else { Default::default() },
     }
 }
 

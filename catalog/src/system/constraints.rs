@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use veer_expr::functions::quote_identifier;
-use veer_expr::{ColumnShape, Fill, KeyKind, Result, TableShape, UniqueKey};
+use veer_expr::{Array, ColumnShape, Fill, KeyKind, Result, TableShape, UniqueKey, Value};
 use veer_storage::definitions::{Name, Object};
 
 use super::facts::SystemRelation;
-use super::rows::Row;
+use super::rows::{Cell, Row};
 use crate::source::Entry;
 use crate::visible::Visible;
 use crate::{oids, row};
@@ -22,6 +22,13 @@ fn not_null_name(entry: &Entry, column: &ColumnShape) -> String {
 
 fn column_numbers(key: &UniqueKey) -> Vec<usize> {
     key.columns.iter().map(|column| column + 1).collect()
+}
+
+/// The catalog's vectors count from 0.
+fn vector(numbers: Vec<usize>) -> Value {
+    let mut vector = Array::list(numbers.into_iter().map(Cell::cell).collect());
+    vector.dimensions.iter_mut().for_each(|dimension| dimension.lower_bound = 0);
+    vector.into()
 }
 
 impl Visible {
@@ -62,11 +69,11 @@ impl Visible {
 
     pub(super) fn index_rows(&self, entry: &Entry) -> Vec<Row> {
         let row = |key: &UniqueKey| {
-            let zeros = vec![0; key.columns.len()];
+            let zeros = vector(vec![0; key.columns.len()]);
             row! {
                 indexrelid: entry.key_oid(&key.name), indnatts: key.columns.len(), indnkeyatts: key.columns.len(),
                 indisunique: true, indisprimary: key.kind == KeyKind::Primary, indimmediate: true, indisvalid: true,
-                indisready: true, indislive: true, indkey: column_numbers(key), indoption: zeros.clone(), indcollation: zeros,
+                indisready: true, indislive: true, indkey: vector(column_numbers(key)), indoption: zeros.clone(), indcollation: zeros.clone(), indclass: zeros,
             }
         };
         self.own_shape(entry).keys.iter().map(row).collect()
@@ -103,11 +110,15 @@ impl Visible {
         Ok(column.map(|column| format!("NOT NULL {}", quote_identifier(&column.name))))
     }
 
-    /// Of `pg_rewrite`, or of `pg_depend`. As in PostgreSQL, it is a view's rule that depends on the view and on what it reads.
+    /// Of `pg_rewrite`, or of `pg_depend`. As in PostgreSQL, it is a view's rule that depends on the view and on what it reads,
+    /// and an index belongs to its constraint.
     pub(super) fn rule_rows(&self, are_dependencies: bool) -> Result<Vec<Row>> {
         let class = |name| SystemRelation::named("pg_catalog", name).map(|relation| relation.oid);
         let (listing, all, mut rows) = (self.listing()?, self.directory().stored, Vec::new());
-        for Entry { oid, schema, listed, .. } in &listing.entries {
+        for entry @ Entry { oid, schema, listed, .. } in &listing.entries {
+            for key in listed.keys.constraints.iter().filter(|_| are_dependencies).map(|name| entry.key_oid(name)) {
+                rows.push(row!(classid: class("pg_class"), objid: key, refclassid: class("pg_constraint"), refobjid: key, deptype: "i"));
+            }
             let view = all.object(&Name::of_relation(schema, &listed.name)).and_then(Object::view);
             let Some(Object::View { binding, .. }) = view.filter(|_| self.may_open(schema, &listed.name)) else {
                 continue;

@@ -41,10 +41,10 @@ impl SystemRelation {
             let (name, oid) = column.split_once(':')?;
             let oid = oid.parse().ok()?;
             let substitute = || TYPES.get(&oid).and_then(|ty| SqlType::substitute(ty.get("typname")));
-            Some(Field {
-                name: name.to_owned(),
-                ty: SqlType::from_oid(oid).or_else(substitute).unwrap_or(SqlType::Text),
-            })
+            // Tools split its text at spaces.
+            let vector = SqlType::substitute("oidvector").filter(|_| name == "indkey");
+            let ty = vector.or(SqlType::from_oid(oid)).or_else(substitute).unwrap_or(SqlType::Text);
+            Some(Field { name: name.to_owned(), ty })
         };
         self.columns.split(' ').filter_map(field).collect()
     }

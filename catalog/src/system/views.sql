@@ -47,6 +47,9 @@ SELECT relid AS relid, schemaname AS schemaname, relname AS relname, n_live_tup 
   n_tup_upd AS n_tup_upd, n_tup_del AS n_tup_del, n_mod_since_analyze AS n_mod_since_analyze
 FROM pg_stat_all_tables WHERE schemaname NOT IN ('pg_catalog', 'information_schema');
 
+-- pg_catalog.pg_statio_all_tables
+SELECT relid AS relid, schemaname AS schemaname, relname AS relname FROM pg_stat_all_tables;
+
 -- pg_catalog.pg_statio_user_tables
 SELECT relid AS relid, schemaname AS schemaname, relname AS relname FROM pg_stat_user_tables;
 

@@ -50,6 +50,7 @@ pub fn context_needed(from: &SqlType, to: &SqlType) -> Option<CastContext> {
         (Oid | Reg(_), Int4 | Int8) | (Json, Jsonb) | (Jsonb, Json) | (Text | Varchar(_) | Bpchar(_), Char) => {
             Assignment
         }
+        (Reg(crate::Reg::VectorItem), Int2) => Explicit,
         (Int4, Bool | Char) | (Bool | Char, Int4) | (Jsonb, Bool) => Explicit,
         (Int2 | Int4 | Int8, Bytea) | (Bytea, Int2 | Int4 | Int8) => Explicit,
         (Jsonb, _) if number_rank(to).is_some() => Explicit,

@@ -121,7 +121,8 @@ impl<'a> Analyzer<'a> {
     pub fn register_aggregate(&mut self, bound: AggregateCall, reached: &AttributeSet) -> Result<Expr> {
         let depth = self.owning_level(reached, "aggregate functions")?;
         let calls = &mut self.levels[depth].aggregates;
-        let known = calls.iter().position(|(_, known)| *known == bound).unwrap_or_else(|| {
+        let is_volatile = bound.expressions().any(Expr::is_volatile);
+        let known = calls.iter().position(|(_, known)| *known == bound && !is_volatile).unwrap_or_else(|| {
             calls.push(bound.named());
             calls.len() - 1
         });

@@ -55,8 +55,9 @@ impl Zone {
     }
 
     fn by_abbreviation(name: &str) -> Option<Zone> {
+        type Known = (&'static str, &'static str, OnceLock<Option<Zone>>);
         /// PostgreSQL's default set. Each stands for so many seconds east of UTC, or follows the history of a zone.
-        static KNOWN: LazyLock<Vec<(&str, &str, OnceLock<Option<Zone>>)>> = LazyLock::new(|| {
+        static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
             let pairs = include_str!("abbreviations.txt").lines().filter_map(|line| line.split_once(' '));
             pairs.map(|(name, meaning)| (name, meaning, OnceLock::new())).collect()
         });

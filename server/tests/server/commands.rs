@@ -98,6 +98,15 @@ fn query_prints_a_table() {
     assert!(refusal(&mut query("SELECT 1 / 0")).contains("division by zero (SQLSTATE 22012"));
 }
 
+#[test]
+fn a_default_collation_orders_all_text() {
+    let sql = "SELECT string_agg(upper(t), ',' ORDER BY t) AS icu, min(t), min(t COLLATE \"C\") AS bytes
+        FROM (VALUES ('Paris'), ('Évry'), ('straße')) towns (t) WHERE t > 'd'";
+    let (printed, _) = query(&["--collation", "fr-x-icu", "--format", "csv", sql]);
+    assert_eq!(printed, "icu,min,bytes\n\"ÉVRY,PARIS,STRASSE\",Évry,Paris\n");
+    assert!(query(&["--collation", "french", "SELECT 1"]).1.contains("not one of pg_collation"));
+}
+
 /// What `veer query` prints and complains of, in a folder with a few files.
 fn query(arguments: &[&str]) -> (String, String) {
     let folder = tempfile::tempdir().unwrap();

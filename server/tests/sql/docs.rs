@@ -21,9 +21,7 @@ lines indented below it.
 This page is generated from `sql-tests/plans`, which also has a query for each case in which a rule must not fire.
 ";
 
-const EXAMPLE_FILES: &[(&str, &[&str])] = &[
-    ("orders/year=2024/month=1/part-0.parquet", &["region", "price"]),
-];
+const EXAMPLE_FILES: &[(&str, &[&str])] = &[("orders/year=2024/month=1/part-0.parquet", &["region", "price"])];
 
 /// Each `text` block of `docs/optimizer.md` is a statement, a blank line and what the server says to it.
 pub fn explain_examples() -> Result<(), Failed> {

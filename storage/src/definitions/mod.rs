@@ -7,6 +7,6 @@ mod roles;
 mod state;
 
 pub use log::{DefinitionLog, FOLDER};
-pub use objects::{Binding, Condition, Entry, Grant, Home, Input, Name, Object, Policy, RowSecurity};
+pub use objects::{Binding, Condition, Entry, Grant, Home, Input, KeyNames, Name, Object, Policy, RowSecurity};
 pub use roles::{Membership, PUBLIC, Role};
 pub use state::{Definitions, function_key, function_of};

@@ -67,10 +67,26 @@ pub enum Object {
         /// For a materialized view, the view that gives its rows.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         view: Option<Box<Object>>,
-        /// The names of its unique keys.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        keys: Vec<String>,
+        #[serde(default, skip_serializing_if = "KeyNames::is_empty")]
+        keys: KeyNames,
     },
+}
+
+/// The names of a table's unique keys.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct KeyNames {
+    pub constraints: Vec<String>,
+    pub indexes: Vec<String>,
+}
+
+impl KeyNames {
+    pub fn all(&self) -> impl Iterator<Item = &String> {
+        self.constraints.iter().chain(&self.indexes)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all().next().is_none()
+    }
 }
 
 /// Where one of Veer's own tables lies. It has no address, so that a lake can be moved.
