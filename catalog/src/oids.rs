@@ -10,6 +10,10 @@ use veer_storage::definitions::PUBLIC;
 pub const OWNER_NAME: &str = "veer";
 pub const OWNER: u32 = 10;
 pub const CATALOG_SCHEMA: u32 = 11;
+/// The schema `veer` belongs to it. With an OID like those of PostgreSQL's own objects, it is left out of a dump.
+pub const OWN_EXTENSION: u32 = 13_001;
+/// Left out too, since PostgreSQL cannot have it in `pg_catalog`.
+pub const STATISTICS_EXTENSION: u32 = 13_002;
 pub const DATABASE: u32 = 16_384;
 /// Above PostgreSQL's own. Some clients read an OID as a signed integer.
 const FIRST: u32 = 1 << 16;

@@ -138,6 +138,17 @@ pub struct Input {
     pub columns: Vec<Attribute>,
 }
 
+/// Where a query's text names a relation or a user's function.
+pub struct Mention {
+    /// In characters, counted from 1.
+    pub span: std::ops::Range<usize>,
+    pub schema: String,
+    /// As it is stored, but for a later rename.
+    pub name: String,
+    /// Whether other names in the query may refer to it by this one.
+    pub is_qualifier: bool,
+}
+
 /// A column of a table or view, counted from 1. Both are 0 for a computed one.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Origin {

@@ -9,14 +9,18 @@ CREATE SCHEMA shop;
 CREATE TABLE shop.items (k int PRIMARY KEY, "Label" varchar(9) NOT NULL DEFAULT 'none', price numeric(6, 2), tags text[], UNIQUE ("Label"));
 CREATE UNIQUE INDEX by_price ON shop.items (price);
 INSERT INTO shop.items VALUES (1, E'a\\tb', 1.5, '{x,NULL}'), (2, DEFAULT, NULL, NULL);
-CREATE FUNCTION shop.twice(n int) RETURNS int LANGUAGE sql RETURN n * 2;
-CREATE VIEW shop.doubled AS SELECT shop.twice(k) AS k FROM shop.items;
-CREATE VIEW a_total AS SELECT sum(k) FROM shop.doubled;
+CREATE FUNCTION shop.twice(n int, factor int DEFAULT 2) RETURNS int LANGUAGE sql RETURN n * factor;
+SET search_path = shop;
+CREATE VIEW first_name AS SELECT 'é' AS label, twice(k) AS k FROM items;
+CREATE VIEW public.a_total AS WITH items AS (SELECT 1) SELECT sum(first_name.k) FROM first_name, items;
+ALTER VIEW first_name RENAME TO doubled;
+GRANT SELECT ON items TO PUBLIC;
 CREATE MATERIALIZED VIEW shop.counted AS SELECT count(*) FROM shop.items;
 COMMENT ON TABLE shop.items IS 'it''s all';
 """
 CHECKS = """
 SELECT * FROM shop.items ORDER BY k; TABLE a_total; TABLE shop.counted; SELECT obj_description('shop.items'::regclass);
+SELECT privilege_type FROM information_schema.table_privileges WHERE table_name = 'items' AND grantee = 'PUBLIC';
 SELECT indexdef FROM pg_indexes WHERE schemaname = 'shop' ORDER BY indexname COLLATE "C";
 SELECT column_name, data_type, is_nullable, column_default FROM information_schema.columns WHERE table_name = 'items' ORDER BY ordinal_position
 """

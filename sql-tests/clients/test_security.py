@@ -108,7 +108,7 @@ def test_a_limited_user_sees_only_what_is_granted(guarded):
         with pytest.raises(errors.UndefinedTable) as raised:
             conn.execute(sql)
         assert "dept" not in (raised.value.diag.message_hint or "")
-    assert "public" not in column(connect(guarded, "dan"), "SELECT nspname FROM pg_namespace")
+    assert column(connect(guarded, "dan"), "SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == []
     assert column(connect(guarded), "SELECT has_table_privilege('cyd', 'dept', 'select')") == [False]
 
 

@@ -30,6 +30,27 @@ fn grantor(grant: &Grant) -> &str {
     grant.grantor.as_deref().unwrap_or(OWNER_NAME)
 }
 
+/// The privileges of an object of this kind, until something is granted.
+pub fn by_default(kind: &str, owner: &str) -> Result<Vec<String>> {
+    let (of_public, of_owner) = match kind {
+        "c" => ("", ""),
+        "r" => ("", "arwdDxtm"),
+        "s" => ("", "rwU"),
+        "d" => ("Tc", "CTc"),
+        "f" => ("X", "X"),
+        "l" | "T" => ("U", "U"),
+        "L" => ("", "rw"),
+        "n" => ("", "UC"),
+        "p" => ("", "sA"),
+        "t" => ("", "C"),
+        "F" | "S" => ("", "U"),
+        _ => return Err(error!(INVALID_PARAMETER_VALUE, "unrecognized object type abbreviation: {kind}")),
+    };
+    let (owner, items) = (quoted(owner), [(PUBLIC, of_public), (owner, of_owner)]);
+    let given = items.into_iter().filter(|(_, letters)| !letters.is_empty());
+    Ok(given.map(|(role, letters)| format!("{}={letters}/{owner}", quoted(role))).collect())
+}
+
 /// The rows of `aclexplode`, for items such as `ana=r*w/veer`.
 pub fn exploded(items: &Value) -> Result<Value> {
     let mut rows = Vec::new();
@@ -67,7 +88,8 @@ impl Visible {
         let privileges = if object.relation.is_some() { &TABLE_PRIVILEGES[..] } else { &SCHEMA_PRIVILEGES };
         let grants: Vec<_> =
             self.known_grants(&directory, object).filter(|it| it.column.as_deref() == column).collect();
-        let of_owner = format!("{OWNER_NAME}={}/{OWNER_NAME}", String::from_iter(privileges.iter().map(|it| it.1)));
+        let owner = directory.stored.get(object)?.owner.as_deref().unwrap_or(OWNER_NAME);
+        let of_owner = format!("{0}={1}/{0}", quoted(owner), String::from_iter(privileges.iter().map(|it| it.1)));
         let mut items = Vec::from_iter(column.is_none().then_some(of_owner));
         for first in &grants {
             let own = || grants.iter().filter(|it| it.grantee == first.grantee && it.grantor == first.grantor);
@@ -77,7 +99,8 @@ impl Visible {
                     .map(|it| format!("{letter}{}", if it.is_grantable { "*" } else { "" }))
             };
             let letters: String = privileges.iter().filter_map(letter).collect();
-            let item = format!("{}={letters}/{}", quoted(&first.grantee), quoted(grantor(first)));
+            let item =
+                format!("{}={letters}/{}", quoted(&first.grantee), quoted(first.grantor.as_deref().unwrap_or(owner)));
             if !items.contains(&item) {
                 items.push(item);
             }

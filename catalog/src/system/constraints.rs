@@ -115,6 +115,12 @@ impl Visible {
     pub(super) fn rule_rows(&self, are_dependencies: bool) -> Result<Vec<Row>> {
         let class = |name| SystemRelation::named("pg_catalog", name).map(|relation| relation.oid);
         let (listing, all, mut rows) = (self.listing()?, self.directory().stored, Vec::new());
+        if are_dependencies {
+            let views = listing.entries.iter().filter(|it| &*it.schema == "veer").map(|it| ("pg_class", it.oid));
+            rows.extend(views.chain([("pg_namespace", self.schema_oid("veer"))]).map(|(catalog, oid)| {
+                row!(classid: class(catalog), objid: oid, refclassid: class("pg_extension"), refobjid: oids::OWN_EXTENSION, deptype: "e")
+            }));
+        }
         for entry @ Entry { oid, schema, listed, .. } in &listing.entries {
             for key in listed.keys.constraints.iter().filter(|_| are_dependencies).map(|name| entry.key_oid(name)) {
                 rows.push(row!(classid: class("pg_class"), objid: key, refclassid: class("pg_constraint"), refobjid: key, deptype: "i"));

@@ -37,12 +37,13 @@ impl SystemRelation {
 
     /// A type that Veer lacks gives way to the nearest that it has.
     pub fn fields(&self) -> Vec<Field> {
+        const INT2_VECTOR: u32 = 22;
         let field = |column: &str| {
             let (name, oid) = column.split_once(':')?;
             let oid = oid.parse().ok()?;
             let substitute = || TYPES.get(&oid).and_then(|ty| SqlType::substitute(ty.get("typname")));
-            // Tools split its text at spaces.
-            let vector = SqlType::substitute("oidvector").filter(|_| name == "indkey");
+            // Tools split the text of an `int2vector` at spaces.
+            let vector = SqlType::substitute("oidvector").filter(|_| oid == INT2_VECTOR);
             let ty = vector.or(SqlType::from_oid(oid)).or_else(substitute).unwrap_or(SqlType::Text);
             Some(Field { name: name.to_owned(), ty })
         };

@@ -3,8 +3,6 @@
 use veer_expr::format::{parse_reg, split_names};
 use veer_expr::functions::{Kind, quote_identifier};
 use veer_expr::{COLLATIONS, Collation, Error, Host, Reg, Result, SqlState, Value, bail, error};
-use veer_planner::parse::RelationKind;
-use veer_storage::definitions::Name;
 
 use super::constraints::default_text;
 use super::facts::{TYPES, keywords, type_name, type_named};
@@ -13,8 +11,7 @@ use super::rows::Cell;
 use crate::activity::Signal;
 use crate::oids;
 use crate::settings::{Setting, SettingChange, Settings};
-use crate::source::{Definition, Entry};
-use crate::stored::stored_view;
+use crate::source::Entry;
 use crate::visible::{Statement, Visible};
 
 impl Host for Visible {
@@ -239,6 +236,10 @@ impl Visible {
                 self.env.statement_start.cell()
             }
             "pg_get_expr" => args[0].clone(),
+            "acldefault" => {
+                let owner = self.role_name(number(1).unwrap_or(0) as u32).unwrap_or_default();
+                super::acl::by_default(text(0), &owner)?.cell()
+            }
             "aclexplode" => super::acl::exploded(&args[0])?,
             "row_security_active" => {
                 let entry = self.listing()?.entry(self.given_oid(&args[0], Reg::Class)?);
@@ -258,19 +259,6 @@ impl Visible {
                 _ => return Err(Error::internal(format_args!("{function} is not a catalog function"))),
             },
         })
-    }
-
-    fn view_text(&self, Entry { schema, listed, .. }: &Entry) -> Result<Option<String>> {
-        let view = match listed.kind {
-            RelationKind::View if let Some(Definition::View(view)) = self.outermost().open(schema, &listed.name)? => {
-                view
-            }
-            RelationKind::MaterializedView if self.outermost().may_open(schema, &listed.name) => {
-                stored_view(&self.directory().stored, &Name::of_relation(schema, &listed.name))?.into()
-            }
-            _ => return Ok(None),
-        };
-        Ok(Some(format!(" {};", view.text)))
     }
 
     fn check_is_admin(&self, function: &str) -> Result<()> {

@@ -14,3 +14,4 @@ mod state;
 mod stored_tables;
 mod user_functions;
 pub mod veer_schema;
+mod view_text;

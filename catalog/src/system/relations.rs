@@ -186,9 +186,16 @@ impl Visible {
             })),
             "pg_operator" => super::operators::rows(),
             "pg_proc" => PROCEDURES.iter().map(|(&oid, procedure)| procedure.row(oid)).chain(self.user_function_rows()?).collect(),
-            "pg_extension" => Vec::from(EXTENSIONS.map(|(name, version, _)| {
-                row!(oid: oids::of("extension", "", name), extname: name, extowner: OWNER, extnamespace: CATALOG_SCHEMA, extversion: version)
-            })),
+            "pg_extension" => {
+                let given = EXTENSIONS.map(|(name, version, _)| match name {
+                    "pg_stat_statements" => (oids::STATISTICS_EXTENSION, name, version),
+                    _ => (oids::of("extension", "", name), name, version),
+                });
+                let row = |(oid, name, version): (u32, &str, &str)| {
+                    row!(oid: oid, extname: name, extowner: OWNER, extnamespace: CATALOG_SCHEMA, extversion: version)
+                };
+                given.into_iter().chain([(oids::OWN_EXTENSION, "veer", env!("CARGO_PKG_VERSION"))]).map(row).collect()
+            }
             "pg_available_extensions" => Vec::from(EXTENSIONS.map(|(name, version, comment)| {
                 row!(name: name, default_version: version, installed_version: version, comment: comment)
             })),

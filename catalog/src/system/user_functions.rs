@@ -63,7 +63,13 @@ impl Visible {
         let Some(kept) = self.user_functions()?.into_iter().find(|kept| kept.oid == oid) else { return Ok(None) };
         let types = FunctionTypes::of(&kept.definition)?;
         Ok(Some(match asked {
-            "pg_get_function_arguments" | "pg_get_function_identity_arguments" => listed(&types.parameters),
+            "pg_get_function_arguments" => {
+                let shown = |(parameter, default): (&[Field], Option<String>)| {
+                    listed(parameter) + &default.map_or(String::new(), |default| format!(" DEFAULT {default}"))
+                };
+                Vec::from_iter(types.parameters.chunks(1).zip(kept.definition.defaults()).map(shown)).join(", ")
+            }
+            "pg_get_function_identity_arguments" => listed(&types.parameters),
             "pg_get_function_result" if !types.results[0].name.is_empty() => {
                 format!("TABLE({})", listed(&types.results))
             }

@@ -41,6 +41,9 @@ pub fn context_needed(from: &SqlType, to: &SqlType) -> Option<CastContext> {
         (Name, Varchar(_) | Bpchar(_)) => Assignment,
         _ if from.is_string() && to.is_string() => Implicit,
         (Text | Varchar(_), Reg(crate::Reg::Class)) => Implicit,
+        // It stands for an element of an `int2vector` too.
+        (Reg(crate::Reg::VectorItem), Int4) => Implicit,
+        (Reg(crate::Reg::VectorItem), Int2) => Explicit,
         (Char, Text) | (Int2 | Int4 | Int8 | Oid | Reg(_), Oid | Reg(_)) => Implicit,
         (Date, Timestamp | Timestamptz) | (Timestamp, Timestamptz) | (Time, Interval) => Implicit,
         (Timestamp | Timestamptz, Date | Time | Timestamp) | (Interval, Time) => Assignment,
@@ -50,7 +53,6 @@ pub fn context_needed(from: &SqlType, to: &SqlType) -> Option<CastContext> {
         (Oid | Reg(_), Int4 | Int8) | (Json, Jsonb) | (Jsonb, Json) | (Text | Varchar(_) | Bpchar(_), Char) => {
             Assignment
         }
-        (Reg(crate::Reg::VectorItem), Int2) => Explicit,
         (Int4, Bool | Char) | (Bool | Char, Int4) | (Jsonb, Bool) => Explicit,
         (Int2 | Int4 | Int8, Bytea) | (Bytea, Int2 | Int4 | Int8) => Explicit,
         (Jsonb, _) if number_rank(to).is_some() => Explicit,

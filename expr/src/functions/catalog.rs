@@ -31,6 +31,7 @@ pub fn register(functions: &mut Registry) {
         &[Name, Text, Int2, Text], &[Name, Oid, Text, Text], &[Name, Oid, Int2, Text], &[Oid, Oid, Int2, Text],
     ];
     let hosted: &[Signatures] = &[
+        ("acldefault", "The privileges on a kind of object, with an owner, until something is granted.", &[&[SqlType::Char, Oid]], texts.clone()),
         ("col_description", "The comment on a column.", &[&[Oid, Int4]], Text),
         ("current_schema", "The first schema of the search path that exists.", &[&[]], Name),
         ("current_schemas", "The schemas of the search path, optionally with the implicit ones.", &[&[Bool]], names),
@@ -62,7 +63,7 @@ pub fn register(functions: &mut Registry) {
         ("pg_get_functiondef", "The statement that makes a function in SQL.", &[&[Oid]], Text),
         ("pg_get_indexdef", "The statement that makes a unique index, or one of its columns.", &[&[Oid], &[Oid, Int4, Bool]], Text),
         ("pg_get_userbyid", "A role's name.", &[&[Oid]], Name),
-        ("pg_get_viewdef", "A view's query, as it was written.", &[&[Oid], &[Oid, Bool], &[Oid, Int4], &[Text], &[Text, Bool]], Text),
+        ("pg_get_viewdef", "A view's query, as it was written but for names that now need a schema.", &[&[Oid], &[Oid, Bool], &[Oid, Int4], &[Text], &[Text, Bool]], Text),
         ("pg_has_role", "Whether a user has the rights of a role.", privilege, Bool),
         ("pg_my_temp_schema", "The schema of the session's temporary tables, or 0.", &[&[]], Oid),
         ("pg_postmaster_start_time", "When the server started.", &[&[]], Timestamptz),
@@ -90,7 +91,6 @@ pub fn register(functions: &mut Registry) {
     const NONE: &str = "NULL, since no such object exists.";
     let pretty: &[&[SqlType]] = &[&[Oid], &[Oid, Bool]];
     let absent: &[Signatures] = &[
-        ("acldefault", "NULL, since only admins have privileges by default.", &[&[SqlType::Char, Oid]], texts.clone()),
         ("pg_get_function_sqlbody", NONE, &[&[Oid]], Text),
         ("pg_get_partition_constraintdef", NONE, &[&[Oid]], Text),
         ("pg_get_partkeydef", NONE, &[&[Oid]], Text),

@@ -16,6 +16,8 @@ use crate::plan::{SetCall, WindowFunction};
 pub struct Call<'a> {
     pub schema: Option<&'a str>,
     pub name: &'a str,
+    /// That of its name.
+    pub span: std::ops::Range<usize>,
     pub args: &'a [Argument],
     /// `f(*)`, which leaves `args` empty.
     pub star: bool,
@@ -104,6 +106,7 @@ impl<'a> Analyzer<'a> {
         Ok(Call {
             schema,
             name,
+            span: function.name.span(),
             ignores_nulls: function.ignores_nulls,
             args: &function.args,
             star: function.star,

@@ -114,6 +114,12 @@ impl<'a> Analyzer<'a> {
         let earlier = version.map(|version| self.at_version(&found, version)).transpose()?;
         let plan =
             self.read_relation(earlier.as_ref().unwrap_or(&found), alias.map_or(name, |alias| &alias.name.value))?;
+        self.mentions.push(crate::Mention {
+            span: written.span(),
+            schema: found.schema.clone(),
+            name: found.name.clone(),
+            is_qualifier: alias.is_none() && version.is_none(),
+        });
         let schema = Some(found.schema);
         Ok((
             plan.clone(),

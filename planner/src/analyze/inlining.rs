@@ -162,7 +162,7 @@ impl<'a> Analyzer<'a> {
             let error = Error::unsupported(format_args!("a call of the set-returning function {} here", call.name));
             return Err(error.with_hint("Call it alone in FROM."));
         }
-        let (plan, placeholders) = self.inlined(call.name, &chosen)?;
+        let (plan, placeholders) = self.called(call, &chosen)?;
         if let Some(value) = sole_value(&plan) {
             let args: HashMap<_, _> =
                 placeholders.into_iter().map(|(placeholder, arg)| (placeholder, self.once(arg))).collect();
@@ -204,7 +204,7 @@ impl<'a> Analyzer<'a> {
         } else if alias.iter().flat_map(|alias| &alias.columns).any(|(_, ty)| ty.is_some()) {
             return Err(needless_definitions());
         }
-        let (mut plan, placeholders) = self.inlined(call.name, &chosen)?;
+        let (mut plan, placeholders) = self.called(&call, &chosen)?;
         if !placeholders.is_empty() {
             let args = self.attach(Plan::one_row(), placeholders.iter().map(|(_, arg)| arg))?.project(placeholders);
             plan = args.join(JoinKind::Inner, &plan, Expr::boolean(true)).select(plan.columns());
@@ -215,6 +215,12 @@ impl<'a> Analyzer<'a> {
             range.columns[0].0 = alias.map_or(call.name, |alias| &alias.name.value).to_owned();
         }
         Ok(Some((plan, range)))
+    }
+
+    fn called(&mut self, call: &Call, chosen: &Chosen) -> Result<(Plan, Vec<(Attribute, Expr)>)> {
+        let (schema, name) = (chosen.function.schema.clone(), call.name.to_owned());
+        self.mentions.push(crate::Mention { span: call.span.clone(), schema, name, is_qualifier: false });
+        self.inlined(call.name, chosen)
     }
 
     /// The body's rows, which read a placeholder for each argument that is not a constant.

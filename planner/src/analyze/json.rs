@@ -199,6 +199,7 @@ fn aggregate_call<'a>(form: &'a JsonForm, aggregate: &'a JsonAggregate) -> Call<
     };
     Call {
         schema: None,
+        span: 0..0,
         ignores_nulls: false,
         name,
         args: &aggregate.args,

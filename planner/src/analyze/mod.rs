@@ -74,7 +74,7 @@ use self::scope::Level;
 use self::settings::SettingsUse;
 pub use self::types::column_rounding;
 use crate::parse::Query;
-use crate::{Catalog, Input, Origin, Plan};
+use crate::{Catalog, Input, Mention, Origin, Plan};
 
 /// Limits that are far above real use. Past them, a query is refused with 54001.
 const MAX_DEPTH: usize = 10_000;
@@ -116,6 +116,7 @@ pub struct Analyzed {
     /// The OIDs of the tables and views that the query names.
     pub relations: Vec<u32>,
     pub inputs: Vec<Input>,
+    pub mentions: Vec<Mention>,
     /// For the client: the hints that cannot apply.
     pub notices: Vec<String>,
     /// The unbound values that choose tables' versions. Its columns are those of the current ones, and may yet change.
@@ -158,6 +159,7 @@ pub fn analyze_for(
             parameters: Vec::new(),
             relations: analyzer.relations,
             inputs: analyzer.inputs,
+            mentions: analyzer.mentions,
             notices: analyzer.notices,
             unbound_versions: analyzer.unbound_versions,
         };
@@ -283,6 +285,7 @@ struct Analyzer<'a> {
     declared_decimals: Vec<Expr>,
     /// Whether the query's types become those of a table.
     makes_table: bool,
+    mentions: Vec<Mention>,
     /// Within a function: its name, and those of its parameters.
     function: Option<(&'a str, &'a [Option<&'a str>])>,
     /// The query blocks that are open, outermost first.
@@ -353,6 +356,7 @@ impl<'a> Analyzer<'a> {
             target: None,
             declared_decimals: Vec::new(),
             makes_table: false,
+            mentions: Vec::new(),
             levels: Vec::new(),
             ctes: Vec::new(),
             capitalized: foldhash::HashSet::default(),

@@ -85,6 +85,10 @@ impl Name {
     pub fn position(&self) -> usize {
         self.0[0].span.start
     }
+
+    pub fn span(&self) -> std::ops::Range<usize> {
+        self.position()..self.last().span.end
+    }
 }
 
 impl Deref for Name {

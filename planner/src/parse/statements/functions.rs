@@ -216,6 +216,11 @@ impl FunctionDefinition {
     pub fn query(&self) -> &Query {
         &self.body
     }
+
+    /// For each parameter, as SQL.
+    pub fn defaults(&self) -> impl Iterator<Item = Option<String>> {
+        self.signature.parameters.iter().map(|parameter| parameter.default.as_ref().map(Expr::to_string))
+    }
 }
 
 impl fmt::Display for Parameter {
