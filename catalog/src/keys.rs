@@ -1,29 +1,31 @@
 //! Unique keys. A table's log has them, and the catalog has their names, so that a listing need open no table. The calls block.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use veer_expr::format::to_text;
 use veer_expr::{Expr, KeyKind, Result, TableShape, UniqueKey, bail, error};
 use veer_planner::parse::{KeyDefinition, TableName};
 use veer_planner::{Catalog, Plan, Table, duplicates};
-use veer_storage::definitions::{Definitions, KeyNames, Name, Object};
+use veer_storage::definitions::{Definitions, Name, Object};
 
 use crate::draft::Draft;
 use crate::notices::Notices;
-use crate::source::Definition;
+use crate::source::{Definition, Listed, key_names};
 use crate::visible::Visible;
 use crate::writable::{Rows, Writable};
 
-/// Gives its position.
-pub fn add_key(shape: &mut TableShape, table: &str, key: &KeyDefinition) -> Result<usize> {
+/// `taken` is from [`Visible::names_in`]. Gives its position.
+pub fn add_key(shape: &mut TableShape, table: &str, key: &KeyDefinition, taken: &HashSet<String>) -> Result<usize> {
     let (columns, kind) = (shape.positions(&key.columns, table)?, key.kind);
-    let is_taken = |name: &String| shape.keys.iter().any(|known| known.name == *name);
+    let is_taken = |name: &String| taken.contains(name) || shape.keys.iter().any(|known| known.name == *name);
     let stem = match kind {
         KeyKind::Primary => format!("{table}_pkey"),
         KeyKind::Unique => format!("{table}_{}_key", key.columns.join("_")),
         KeyKind::Index => format!("{table}_{}_idx", key.columns.join("_")),
     };
-    let mut implied = [stem.clone()].into_iter().chain((1..=shape.keys.len()).map(|number| format!("{stem}{number}")));
+    let mut implied =
+        [stem.clone()].into_iter().chain((1..=taken.len() + shape.keys.len()).map(|number| format!("{stem}{number}")));
     let name = key.name.clone().or_else(|| implied.find(|name| !is_taken(name))).unwrap_or_default();
     if kind == KeyKind::Primary && shape.keys.iter().any(|known| known.kind == kind) {
         bail!(INVALID_TABLE_DEFINITION, "multiple primary keys for table \"{table}\" are not allowed");
@@ -35,14 +37,13 @@ pub fn add_key(shape: &mut TableShape, table: &str, key: &KeyDefinition) -> Resu
     Ok(shape.keys.len() - 1)
 }
 
-pub(crate) fn key_names(shape: &TableShape) -> KeyNames {
-    let names = |of_indexes: bool| {
-        shape.keys.iter().filter(|key| (key.kind == KeyKind::Index) == of_indexes).map(|key| key.name.clone()).collect()
-    };
-    KeyNames { constraints: names(false), indexes: names(true) }
-}
-
 impl Visible {
+    /// Those of a schema's relations and keys, no two of which may be the same.
+    pub fn names_in(&self, schema: &str) -> Result<HashSet<String>> {
+        let names = |listed: &Listed| Vec::from_iter(listed.keys.all().chain([&listed.name]).cloned());
+        Ok(self.list(schema)?.iter().flat_map(names).collect())
+    }
+
     /// The table that has a key of this name.
     pub fn table_of_key(&self, key: &TableName) -> Result<Option<TableName>> {
         for schema in self.searched(key.schema.as_deref()) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use veer_expr::{Result, StoredAs};
+use veer_expr::{KeyKind, Result, StoredAs, TableShape};
 use veer_planner::Table;
 use veer_planner::parse::{Query, RelationKind};
 use veer_storage::TableDraft;
@@ -61,6 +61,13 @@ pub struct Listed {
     pub column_comments: Vec<(String, String)>,
     /// Those of a table that was made in SQL.
     pub keys: KeyNames,
+}
+
+pub(crate) fn key_names(shape: &TableShape) -> KeyNames {
+    let names = |of_indexes: bool| {
+        shape.keys.iter().filter(|key| (key.kind == KeyKind::Index) == of_indexes).map(|key| key.name.clone()).collect()
+    };
+    KeyNames { constraints: names(false), indexes: names(true) }
 }
 
 #[derive(Clone)]

@@ -9,7 +9,8 @@ use veer_storage::definitions::{Name, Object};
 
 use crate::columns::{check_distinct, renamed};
 use crate::draft::{Draft, StoredDraft};
-use crate::keys::{add_key, key_names};
+use crate::keys::add_key;
+use crate::source::key_names;
 use crate::stored::kind_of;
 use crate::visible::Visible;
 use crate::writable::{Rows, Writable};
@@ -46,13 +47,18 @@ impl Visible {
             shape.columns.push(self.column_shape(column)?);
         }
         check_distinct(shape.columns.iter().map(|column| &column.name))?;
+        let taken = match create.on_commit {
+            _ if create.keys.is_empty() => Default::default(),
+            Some(_) => self.names_in(&self.temporary_schema())?,
+            None => self.names_in(&self.schema_to_create_in(self.stored.definitions()?, &create.name)?)?,
+        };
         for (position, key) in create.keys.iter().enumerate() {
             let repeats = |(own, other): (usize, &KeyDefinition)| {
                 other.columns == key.columns && (own < position || other.kind == KeyKind::Primary)
             };
             // As in PostgreSQL, one statement makes no two keys that are the same.
             if key.kind == KeyKind::Primary || !create.keys.iter().enumerate().any(repeats) {
-                add_key(&mut shape, &create.name.name, key)?;
+                add_key(&mut shape, &create.name.name, key, &taken)?;
             }
         }
         shape.partition_columns = shape.positions(&create.partition_columns, &create.name.name)?;

@@ -11,9 +11,8 @@ use veer_expr::{Batch, Column, Result, TableShape, Value, bail, interrupt};
 use veer_planner::Table;
 use veer_planner::parse::{FunctionDefinition, OnCommit, RelationKind};
 
-use crate::keys::key_names;
 use crate::oids::FIRST_TEMPORARY;
-use crate::source::{Definition, Listed, View};
+use crate::source::{Definition, Listed, View, key_names};
 
 pub type Temporaries = Arc<BTreeMap<String, Temporary>>;
 

@@ -14,6 +14,7 @@ SET search_path = shop;
 CREATE VIEW first_name AS SELECT 'é' AS label, twice(k) AS k FROM items;
 CREATE VIEW public.a_total AS WITH items AS (SELECT 1) SELECT sum(first_name.k) FROM first_name, items;
 ALTER VIEW first_name RENAME TO doubled;
+CREATE VIEW by_key AS SELECT k, price, (NULL::items).tags FROM items GROUP BY k;
 GRANT SELECT ON items TO PUBLIC;
 CREATE MATERIALIZED VIEW shop.counted AS SELECT count(*) FROM shop.items;
 COMMENT ON TABLE shop.items IS 'it''s all';

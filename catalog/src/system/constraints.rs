@@ -126,7 +126,7 @@ impl Visible {
                 rows.push(row!(classid: class("pg_class"), objid: key, refclassid: class("pg_constraint"), refobjid: key, deptype: "i"));
             }
             let view = all.object(&Name::of_relation(schema, &listed.name)).and_then(Object::view);
-            let Some(Object::View { binding, .. }) = view.filter(|_| self.may_open(schema, &listed.name)) else {
+            let Some(Object::View { binding, query, .. }) = view.filter(|_| self.may_open(schema, &listed.name)) else {
                 continue;
             };
             let rule = oids::of("rule", schema, &listed.name);
@@ -138,6 +138,13 @@ impl Visible {
             let read = inputs
                 .map(|it| self.relation_oid(&it.schema, it.current_name()))
                 .filter(|&it| listing.entry(it).is_some());
+            // GROUP BY may rely on a primary key, which a dump must then make first.
+            let grouped = read.clone().filter(|_| query.to_ascii_lowercase().contains("group"));
+            for table in grouped.filter_map(|oid| listing.entry(oid)) {
+                rows.extend(table.listed.keys.constraints.iter().map(|name| {
+                    row!(classid: class("pg_rewrite"), objid: rule, refclassid: class("pg_constraint"), refobjid: table.key_oid(name), deptype: "n")
+                }));
+            }
             for (needed, kind) in read.map(|read| (read, "n")).chain([(*oid, "i")]) {
                 rows.push(row!(classid: class("pg_rewrite"), objid: rule, refclassid: class("pg_class"), refobjid: needed, deptype: kind));
             }

@@ -198,7 +198,7 @@ impl Fields {
     fn offset(&mut self, token: &str) -> Result<(), Fault> {
         let parts = token[1..].trim_end_matches(':').split(':').map(number).collect::<Result<Vec<_>, _>>()?;
         let (hours, minutes, seconds) = match parts[..] {
-            [joined] if token.len() > 3 => (joined / 100, joined % 100, 0),
+            [joined] if token.len() > 3 && !token.ends_with(':') => (joined / 100, joined % 100, 0),
             [hours] => (hours, 0, 0),
             [hours, minutes] => (hours, minutes, 0),
             [hours, minutes, seconds] => (hours, minutes, seconds),

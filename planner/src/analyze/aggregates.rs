@@ -3,7 +3,7 @@
 use veer_expr::aggregate::{AggregateFunction, Statistic};
 use veer_expr::cast::comparison_key;
 use veer_expr::functions::{self, Kind};
-use veer_expr::{Attribute, AttributeSet, Expr, Op, Result, SortOrder, SqlType, bail, with_stack};
+use veer_expr::{Attribute, AttributeSet, Error, Expr, Op, Result, SortOrder, SqlType, bail, with_stack};
 
 use super::Analyzer;
 use super::calls::{Call, kind_of};
@@ -13,6 +13,15 @@ use crate::plan::{AggregateCall, SortKey};
 
 /// The result is an `int4` with a bit for each.
 const MAX_GROUPING_ARGUMENTS: usize = 31;
+
+/// Whether it is NULL if any of its columns is.
+fn follows_null(expr: &Expr) -> bool {
+    match expr.op() {
+        Op::Call(function) if !function.properties.strict => false,
+        Op::Call(_) | Op::Cast(_) => expr.args().iter().all(|arg| with_stack(|| follows_null(arg))),
+        _ => expr.args().is_empty(),
+    }
+}
 
 impl<'a> Analyzer<'a> {
     pub fn aggregate_call(&mut self, call: &Call<'a>) -> Result<Expr> {
@@ -49,10 +58,11 @@ impl<'a> Analyzer<'a> {
             }
             // The values come sorted, even without ORDER BY.
             let collation = self.operands_collation.unwrap_or_default();
-            if let Some(first) = compared.first().filter(|first| order.is_empty() && first.ty().is_string())
-                && self.locale_for(first.ty(), collation)?.is_some()
+            if let Some(first) = compared.first().filter(|_| order.is_empty())
+                && let Ok(key) = self.collated(first.clone(), collation)
+                && key != *first
             {
-                order.push(SortKey { expr: self.collated(first.clone(), collation)?, order: SortOrder::default() });
+                order.push(SortKey { expr: key, order: SortOrder::default() });
             }
         }
         let keyed = self.collate_arguments(name, &mut args)?;
@@ -93,36 +103,34 @@ impl<'a> Analyzer<'a> {
         let bound = AggregateCall { function, args, distinct: call.distinct, order, filter };
         let result = self.register_aggregate(bound, &reached)?;
         // A fraction is read for each row, but stands for the group's. In a grouping set that lacks it, that is NULL.
-        let absent =
-            self.own_varying(&direct).into_iter().map(|arg| (arg.null_test(), Expr::null(result.ty().clone())));
-        let arms = Vec::from_iter(absent);
+        let varying = self.own_varying(&direct);
+        if !varying.is_empty() && !direct.iter().all(follows_null) {
+            return Err(Error::unsupported("a fraction that replaces a NULL key of grouping sets"));
+        }
+        let arms = Vec::from_iter(varying.into_iter().map(|arg| (arg.null_test(), Expr::null(result.ty().clone()))));
         self.uncollated(if arms.is_empty() { result } else { Expr::case(arms, result) }, keyed)
     }
 
-    /// The parts of direct arguments that a grouping set may make NULL. They must be among the block's keys.
-    pub fn own_varying(&self, direct: &[Expr]) -> Vec<Expr> {
-        fn follows_null(expr: &Expr) -> bool {
-            match expr.op() {
-                Op::Call(function) if !function.properties.strict => false,
-                Op::Call(_) | Op::Cast(_) => expr.args().iter().all(|arg| with_stack(|| follows_null(arg))),
-                _ => expr.args().is_empty(),
-            }
-        }
-        let inputs = &self.levels[self.levels.len() - 1].inputs;
+    /// Takes note of direct arguments, and gives the parts of them that a grouping set may make NULL.
+    pub fn own_varying(&mut self, direct: &[Expr]) -> Vec<Expr> {
+        let is_plain = |arg: &&Expr| arg.attributes().iter().all(|column| !self.deferred.contains_key(column));
+        let plain = Vec::from_iter(direct.iter().filter(is_plain).cloned());
+        let level = self.level();
+        level.direct_arguments.extend(plain);
         let parts = |arg: &Expr| {
-            let own = Vec::from_iter(arg.attributes().iter().filter(|column| inputs.contains(*column)).map(Expr::from));
+            let own = Vec::from_iter(arg.attributes().iter().filter(|it| level.inputs.contains(*it)).map(Expr::from));
             let arg = if let (Op::Cast(_), [operand]) = (arg.op(), arg.args()) { operand } else { arg };
             if !own.is_empty() && follows_null(arg) { vec![arg.clone()] } else { own }
         };
-        direct.iter().flat_map(parts).collect()
+        direct.iter().filter(|_| level.has_grouping_sets).flat_map(parts).collect()
     }
 
     /// The column for the result of a call that reads `reached`.
     pub fn register_aggregate(&mut self, bound: AggregateCall, reached: &AttributeSet) -> Result<Expr> {
         let depth = self.owning_level(reached, "aggregate functions")?;
+        let is_new = !self.levels[depth].repeats_items && bound.expressions().any(Expr::is_volatile);
         let calls = &mut self.levels[depth].aggregates;
-        let is_volatile = bound.expressions().any(Expr::is_volatile);
-        let known = calls.iter().position(|(_, known)| *known == bound && !is_volatile).unwrap_or_else(|| {
+        let known = calls.iter().position(|(_, known)| *known == bound && !is_new).unwrap_or_else(|| {
             calls.push(bound.named());
             calls.len() - 1
         });

@@ -182,7 +182,7 @@ impl<'a> Analyzer<'a> {
         {
             return Ok(None);
         }
-        let row = self.expr(value)?;
+        let row = self.expr(value).and_then(|row| self.with_aliases(value, row))?;
         let position = row.ty().fields().iter().position(|field| field.name == call.name);
         position.map(|position| functions::record_field(row, position, self.env)).transpose()
     }

@@ -83,7 +83,7 @@ impl<'a> Analyzer<'a> {
             ExprKind::Exists(query) => self.exists(query),
             ExprKind::Subquery(query) => self.scalar_subquery(query),
             ExprKind::Access(root, accessors) => self.access(root, accessors),
-            ExprKind::Expand(record) => self.expr(record),
+            ExprKind::Expand(record) => self.expr(record).and_then(|value| self.with_aliases(record, value)),
             ExprKind::Collate(operand, collation) => self.collate(operand, collation),
             ExprKind::FormatJson(operand, format) => {
                 let value = self.expr(operand)?;
@@ -267,7 +267,7 @@ impl<'a> Analyzer<'a> {
     }
 
     fn access(&mut self, root: &'a ast::Expr, accessors: &'a [Accessor]) -> Result<Expr> {
-        let mut value = self.expr(root)?;
+        let mut value = self.expr(root).and_then(|value| self.with_aliases(root, value))?;
         let is_subscript = |accessor: &Accessor| !matches!(accessor, Accessor::Field(_));
         for run in accessors.chunk_by(|a, b| is_subscript(a) && is_subscript(b)) {
             value = match (&run[0], value.ty()) {

@@ -6,6 +6,7 @@ use veer_expr::{Attribute, AttributeSet, Comparison, Expr, Result, SqlType, Valu
 
 use super::deferred::Deferred;
 use super::scales::mark;
+use super::scope::visible_columns;
 use super::select::Item;
 use super::{Analyzer, At, output};
 use crate::Plan;
@@ -31,42 +32,43 @@ impl Grouping {
     }
 }
 
-/// Two result columns that grouping sets name are two keys, even if they have one value.
-pub fn tell_keys_apart(clause: &GroupBy, items: &mut [Item]) {
-    let (mut elements, mut written) = (Vec::from_iter(&clause.elements), Vec::new());
-    if elements.iter().all(|element| matches!(element.get(), GroupingElement::Keys(_))) {
-        return;
-    }
-    while let Some(element) = elements.pop() {
-        match element.get() {
-            GroupingElement::Empty => {}
-            GroupingElement::Keys(key) => written.push(key),
-            GroupingElement::Rollup(keys) | GroupingElement::Cube(keys) => written.extend(keys),
-            GroupingElement::Sets(inner) => elements.extend(inner),
-        }
-    }
-    let mut named = std::collections::BTreeSet::new();
-    while let Some(key) = written.pop() {
-        match key.get() {
-            ExprKind::Row { fields, has_keyword: false } => written.extend(fields),
-            ExprKind::Column(name) if let [name] = &name[..] => {
-                named.extend(items.iter().position(|item| item.name == name.value))
-            }
-            ExprKind::Literal(ast::Literal::Number(digits)) => {
-                named.extend(digits.parse::<usize>().ok().and_then(|number| number.checked_sub(1)))
-            }
-            _ => {}
-        }
-    }
-    let mut seen = HashSet::default();
-    for (position, item) in items.iter_mut().enumerate().filter(|(position, _)| named.contains(position)) {
-        if !seen.insert(item.expr.clone()) && *item.expr.ty() != SqlType::Unknown {
-            item.expr = mark(&format!("column_{}", position + 1), vec![item.expr.clone()]);
-        }
-    }
-}
-
 impl<'a> Analyzer<'a> {
+    /// Two result columns that grouping sets name are two keys, even if they have one value. A column of `from` hides one of its name.
+    pub fn tell_keys_apart(&mut self, clause: &GroupBy, items: &mut [Item]) {
+        let from = &self.level().ranges;
+        let (mut elements, mut written) = (Vec::from_iter(&clause.elements), Vec::new());
+        while let Some(element) = elements.pop() {
+            match element.get() {
+                GroupingElement::Empty => {}
+                GroupingElement::Keys(key) => written.push(key),
+                GroupingElement::Rollup(keys) | GroupingElement::Cube(keys) => written.extend(keys),
+                GroupingElement::Sets(inner) => elements.extend(inner),
+            }
+        }
+        let mut named = std::collections::BTreeSet::new();
+        while let Some(key) = written.pop() {
+            match key.get() {
+                ExprKind::Row { fields, has_keyword: false } => written.extend(fields),
+                ExprKind::Column(name)
+                    if let [name] = &name[..]
+                        && visible_columns(from).all(|(own, _)| *own != name.value) =>
+                {
+                    named.extend(items.iter().position(|item| item.name == name.value))
+                }
+                ExprKind::Literal(ast::Literal::Number(digits)) => {
+                    named.extend(digits.parse::<usize>().ok().and_then(|number| number.checked_sub(1)))
+                }
+                _ => {}
+            }
+        }
+        let mut seen = HashSet::default();
+        for (position, item) in items.iter_mut().enumerate().filter(|(position, _)| named.contains(position)) {
+            if !seen.insert(item.expr.clone()) && *item.expr.ty() != SqlType::Unknown {
+                item.expr = mark(&format!("column_{}", position + 1), vec![item.expr.clone()]);
+            }
+        }
+    }
+
     pub fn group_by(&mut self, clause: Option<&'a GroupBy>, items: &[Item]) -> Result<Option<Grouping>> {
         let Some(GroupBy { distinct, elements }) = clause else { return Ok(None) };
         if elements.is_empty() {
@@ -205,6 +207,9 @@ impl<'a> Analyzer<'a> {
             ungrouped: input.column_set().clone(),
             restated: AttributeSet::new(),
         };
+        for argument in std::mem::take(&mut self.level().direct_arguments) {
+            self.over_groups(&argument, &mut groups)?;
+        }
         for expr in later {
             // A constant is a key only as a whole item: in `GROUP BY ROLLUP (1 + 1)`, not every 2 is the key.
             *expr = groups.keys.get(expr).map(Expr::from).map_or_else(|| self.over_groups(expr, &mut groups), Ok)?;

@@ -20,7 +20,7 @@ struct Rows<'n> {
 impl<'a> Analyzer<'a> {
     pub fn hypothetical_call(&mut self, call: &Call<'a>) -> Result<Expr> {
         let values = self.arguments(call)?;
-        let (keys, filter) = self.in_clause(Clause::AggregateArgument, |this| {
+        let (mut keys, filter) = self.in_clause(Clause::AggregateArgument, |this| {
             Ok((this.collating_apart(|this| this.written_keys(call.within_group))?, this.aggregate_filter(call)?))
         })?;
         if !matches!(call.name, "rank" | "dense_rank" | "percent_rank" | "cume_dist") || values.len() != keys.len() {
@@ -28,7 +28,8 @@ impl<'a> Analyzer<'a> {
         } else if self.holds_aggregate(&self.reach(&values), self.levels.len() - 1) {
             bail!(GROUPING_ERROR, "aggregate function calls cannot be nested");
         }
-        for ((key, _), value) in keys.iter().zip(&values) {
+        for ((key, collation), value) in keys.iter_mut().zip(&values) {
+            *collation = collation.merged(self.operands_collation.unwrap_or_default().of_result(key.expr.ty()))?;
             common_type([key.expr.ty(), value.ty()], "WITHIN GROUP", Scales::Kept)?;
         }
         let varying = self.own_varying(&values);

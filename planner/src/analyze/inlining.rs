@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use veer_expr::cast::{CastContext, Scales, coerce, context_needed};
 use veer_expr::functions::registry;
-use veer_expr::{Attribute, Environment, Error, Expr, Field, Result, SqlType, bail, error};
+use veer_expr::{Attribute, Derivation, Environment, Error, Expr, Field, Result, SqlType, bail, error};
 
 use super::calls::{Arguments, Call, needless_definitions, unknown_function};
 use super::deferred::Deferred;
@@ -218,6 +218,11 @@ impl<'a> Analyzer<'a> {
     }
 
     fn called(&mut self, call: &Call, chosen: &Chosen) -> Result<(Plan, Vec<(Attribute, Expr)>)> {
+        if let Some(Derivation::Explicit(own) | Derivation::Implicit(own)) = self.operands_collation
+            && !own.is_default()
+        {
+            return Err(Error::unsupported(format_args!("an argument of {} with a collation of its own", call.name)));
+        }
         let (schema, name) = (chosen.function.schema.clone(), call.name.to_owned());
         self.mentions.push(crate::Mention { span: call.span.clone(), schema, name, is_qualifier: false });
         self.inlined(call.name, chosen)

@@ -124,6 +124,11 @@ pub struct Level<'a> {
     pub aliases: Vec<(String, Expr)>,
     /// A bare `asof` before a join is the keyword, since the block has failed with it for an alias.
     pub reads_asof: bool,
+    pub has_grouping_sets: bool,
+    /// The arguments before WITHIN GROUP, which must have one value in each group.
+    pub direct_arguments: Vec<Expr>,
+    /// Within ORDER BY or DISTINCT ON, which may repeat a volatile aggregate of the select list.
+    pub repeats_items: bool,
 }
 
 impl<'a> Analyzer<'a> {
@@ -140,6 +145,9 @@ impl<'a> Analyzer<'a> {
             clause: Clause::Plain("FROM"),
             scales,
             windows: &[],
+            has_grouping_sets: false,
+            direct_arguments: Vec::new(),
+            repeats_items: false,
             aggregates: Vec::new(),
             groupings: Vec::new(),
             mentions: HashMap::default(),
@@ -333,6 +341,19 @@ impl<'a> Analyzer<'a> {
         }
         let row = record_constructor(fields, self.env)?;
         Ok(self.if_present(self.range(qualifier)?.1.presence.clone(), row))
+    }
+
+    /// `row` as its fields are looked up. If it is `written` as a whole row, they have the names that FROM gives.
+    pub fn with_aliases(&mut self, written: &ast::Expr, row: Expr) -> Result<Expr> {
+        let (ast::ExprKind::Column(name) | ast::ExprKind::Wildcard(name)) = written.get() else { return Ok(row) };
+        let is_whole = row.as_attribute().is_none() && !row.ty().fields().is_empty();
+        let Some((_, range)) = is_whole.then(|| self.range(name).ok()).flatten() else { return Ok(row) };
+        let names = Vec::from_iter(range.columns.iter().map(|(name, _)| name.clone()));
+        if names.len() != row.ty().fields().len() || names.iter().eq(row.ty().fields().iter().map(|it| &it.name)) {
+            return Ok(row);
+        }
+        let values = self.fields_of(&row)?.into_iter().map(|(_, value)| value);
+        record_constructor(names.into_iter().zip(values).collect(), self.env)
     }
 
     /// The one system column that there is.

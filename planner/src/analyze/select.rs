@@ -5,7 +5,6 @@ use veer_expr::{Attribute, Comparison, Derivation, Expr, Result, SortOrder, SqlT
 
 use super::collation::inherited_collation;
 use super::deferred::Deferred;
-use super::grouping::tell_keys_apart;
 use super::scope::{Clause, visible_columns};
 use super::tail::{Tail, sort_order};
 use super::{Analyzer, At, Relation, output};
@@ -53,7 +52,8 @@ impl<'a> Analyzer<'a> {
         self.level().inputs = plan.column_set().clone();
         self.define_windows(&select.windows)?;
 
-        self.level().clause = Clause::Select;
+        let sets = select.group_by.as_ref().filter(|clause| clause.has_sets());
+        (self.level().clause, self.level().has_grouping_sets) = (Clause::Select, sets.is_some());
         let mut items = self.select_list(select)?;
         if let Some(condition) = &select.condition {
             let condition = self.in_clause(Clause::Plain("WHERE"), |this| this.condition(condition, "WHERE"))?;
@@ -65,7 +65,8 @@ impl<'a> Analyzer<'a> {
             .map(|having| self.in_clause(Clause::Having, |this| this.condition(having, "HAVING")));
         let mut having = having.transpose()?;
         let mut qualify = select.qualify.as_ref().map(|condition| self.qualify(condition, &mut items)).transpose()?;
-        select.group_by.iter().for_each(|clause| tell_keys_apart(clause, &mut items));
+        sets.iter().for_each(|clause| self.tell_keys_apart(clause, &mut items));
+        self.level().repeats_items = true;
         let order = self.order_by(tail.order, &items)?;
         let distinct = self.distinct(select.distinct.as_ref(), &items, &order, tail.order)?;
         let grouping = self.in_clause(Clause::GroupBy, |this| this.group_by(select.group_by.as_ref(), &items))?;
@@ -213,8 +214,7 @@ impl<'a> Analyzer<'a> {
         // Sorting before set-returning calls keeps the rows of each in their order. DISTINCT ON then comes before them too.
         let on = if let Some(Distinct::On(keys)) = &distinct { keys.clone() } else { Vec::new() };
         let keys = || order.iter().map(|(key, _)| &key.expr).chain(&on);
-        if (distinct.is_none() || !on.is_empty() && !order.is_empty())
-            && limits.is_plain()
+        if (distinct.is_none() && limits.is_plain() || !on.is_empty() && !order.is_empty())
             && self.holds_set_call(items.iter().map(|item| &item.expr))
             && !self.holds_set_call(keys())
         {
@@ -222,9 +222,13 @@ impl<'a> Analyzer<'a> {
             before.retain(|column| matches!(self.deferred.get(column), Some(Deferred::Window { .. })));
             let windows: Vec<Expr> = before.iter().map(Expr::from).collect();
             plan = self.attach(plan, windows.iter().chain(keys()))?;
-            let mut sorted = self.comparable_keys(std::mem::take(&mut order))?;
+            let mut sorted = self.comparable_keys(order.clone())?;
             if distinct.take().is_some() {
                 plan = self.distinct_on(&plan, on, &mut sorted)?;
+            }
+            // Any other limit needs the keys.
+            if limits.is_plain() {
+                order.clear();
             }
             plan = plan.sort(sorted);
         }
@@ -264,8 +268,12 @@ impl<'a> Analyzer<'a> {
         let keys = keys.into_iter().map(|key| comparison_key(key, self.env)).collect::<Result<Vec<_>>>()?;
         let within = order.iter().filter(|key| !keys.contains(&key.expr)).cloned().collect();
         if !order.is_empty() {
-            let unsorted = Vec::from_iter(keys.iter().filter(|key| order.iter().all(|sorted| sorted.expr != **key)));
-            order.extend(unsorted.into_iter().map(|key| SortKey { expr: key.clone(), order: SortOrder::default() }));
+            for key in &keys {
+                let expr = self.collated(key.clone(), inherited_collation(key)).unwrap_or_else(|_| key.clone());
+                if order.iter().all(|sorted| sorted.expr != expr) {
+                    order.push(SortKey { expr, order: SortOrder::default() });
+                }
+            }
         }
         let (numbered, number) = numbered(plan, WindowFunction::RowNumber, keys, within);
         Ok(numbered.filter(number.compare(Comparison::Eq, Expr::int8(1))))

@@ -62,6 +62,8 @@ impl<'a> Analyzer<'a> {
     fn row_type(&mut self, written: &TypeName) -> Result<Option<SqlType>> {
         let (schema, name) = self.split_name(&written.name)?;
         let Some(found) = self.catalog.relation(schema, name)? else { return Ok(None) };
+        let (span, schema) = (written.name.span(), found.schema.clone());
+        self.mentions.push(crate::Mention { span, schema, name: found.name.clone(), is_qualifier: false });
         let row = SqlType::Record(super::fields_of(&self.read_relation(&found, name)?).into());
         Ok(Some(if written.is_array { SqlType::array(row) } else { row }))
     }

@@ -2,7 +2,7 @@
 
 use veer_catalog::{Visible, Writable, add_key};
 use veer_exec::Keeper;
-use veer_expr::{Error, Fill, KeyKind, Result, TableShape, bail};
+use veer_expr::{Error, Fill, KeyKind, Result, SqlState, TableShape, bail};
 use veer_planner::parse::{Addition, ColumnDefinition, KeyDefinition, RelationKind, Statement, TableName, parse};
 
 use super::Session;
@@ -10,7 +10,7 @@ use crate::blocking::blocking;
 
 fn with_key(catalog: &Visible, table: &Writable, key: &KeyDefinition, keeper: Keeper) -> Result<Writable> {
     let mut shape = TableShape::clone(table.shape());
-    let added = add_key(&mut shape, &table.name, key)?;
+    let added = add_key(&mut shape, &table.name, key, &catalog.names_in(&table.schema)?)?;
     let keyed = table.with_shape(&shape, keeper)?;
     catalog.check_keys(&keyed, [added], None).map(|()| keyed)
 }
@@ -91,9 +91,12 @@ impl Session {
         let table = self.writable(name, "CREATE INDEX", &[]).await?;
         match key {
             None => self.notice("Veer keeps no indexes, and prunes by the statistics of files".to_owned()),
-            Some(key)
-                if if_not_exists && table.shape().keys.iter().any(|known| Some(&known.name) == key.name.as_ref()) => {}
-            Some(key) => self.add_key(table, key).await?,
+            Some(key) => match self.add_key(table, key).await {
+                Err(error) if if_not_exists && error.state == SqlState::DUPLICATE_TABLE => {
+                    self.notice(format!("{}, skipping", error.message))
+                }
+                outcome => outcome?,
+            },
         }
         Ok(())
     }

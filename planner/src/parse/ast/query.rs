@@ -173,6 +173,12 @@ pub struct GroupBy {
     pub elements: Vec<Node<GroupingElement>>,
 }
 
+impl GroupBy {
+    pub fn has_sets(&self) -> bool {
+        !self.elements.iter().all(|element| matches!(element.get(), GroupingElement::Keys(_)))
+    }
+}
+
 #[derive(PartialEq)]
 pub enum GroupingElement {
     Empty,

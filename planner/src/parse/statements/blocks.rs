@@ -84,7 +84,11 @@ fn steps(parser: &mut Parser) -> Result<Vec<Step>> {
             }
             Some(_) => {}
             None if parser.word(0) == "do" => return Err(Error::unsupported("DO in a DO block")),
-            None => all.push(Step::Run(parser.statement()?)),
+            None => match (parser.word(0) == "create", parser.statement()?) {
+                // It would name a variable.
+                (false, Statement::CreateTable(_)) => return Err(Error::unsupported("SELECT INTO in a DO block")),
+                (_, statement) => all.push(Step::Run(statement)),
+            },
         }
         parser.expect_token(&Token::SemiColon)?;
     }
