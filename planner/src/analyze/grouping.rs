@@ -49,11 +49,13 @@ impl<'a> Analyzer<'a> {
         while let Some(key) = written.pop() {
             match key.get() {
                 ExprKind::Row { fields, has_keyword: false } => written.extend(fields),
-                ExprKind::Column(name)
-                    if let [name] = &name[..]
-                        && visible_columns(from).all(|(own, _)| *own != name.value) =>
-                {
-                    named.extend(items.iter().position(|item| item.name == name.value))
+                ExprKind::Column(name) if let [name] = &name[..] => {
+                    let input = visible_columns(from).find(|(own, _)| *own == name.value).map(|(_, column)| column);
+                    let is_named = |item: &Item| match input {
+                        Some(_) => item.expr.as_attribute() == input,
+                        None => item.name == name.value,
+                    };
+                    named.extend(items.iter().position(is_named))
                 }
                 ExprKind::Literal(ast::Literal::Number(digits)) => {
                     named.extend(digits.parse::<usize>().ok().and_then(|number| number.checked_sub(1)))
@@ -207,8 +209,10 @@ impl<'a> Analyzer<'a> {
             ungrouped: input.column_set().clone(),
             restated: AttributeSet::new(),
         };
-        for argument in std::mem::take(&mut self.level().direct_arguments) {
-            self.over_groups(&argument, &mut groups)?;
+        // A direct argument is bound as other arguments are, so it may differ in form from the key that it repeats.
+        let (direct, in_keys) = (std::mem::take(&mut self.level().direct_arguments), self.reach(groups.keys.keys()));
+        for column in direct.iter().flat_map(Expr::attributes).filter(|column| !in_keys.contains(*column)) {
+            self.over_groups(&column.into(), &mut groups)?;
         }
         for expr in later {
             // A constant is a key only as a whole item: in `GROUP BY ROLLUP (1 + 1)`, not every 2 is the key.
