@@ -75,7 +75,7 @@ def cancelled_by(cancel):
 
 
 def veer_command(*arguments):
-    return [os.environ.get("VEER_BINARY", SUITES.parent / "target/debug/veer"), *arguments]
+    return [os.path.abspath(os.environ.get("VEER_BINARY", SUITES.parent / "target/debug/veer")), *arguments]
 
 
 def clean_environment(**variables):
