@@ -13,9 +13,7 @@ def geomeans() -> dict[str, list[float]]:
     table = re.search(r"^\|Suite\|.*?\n\n", (DOCS / "performance.md").read_text(), re.MULTILINE | re.DOTALL)
     assert table, "performance.md has no table of suites"
     header, _, *rows = (line.strip("|").split("|") for line in table[0].strip().splitlines())
-    return {
-        row[0].removesuffix(" †"): [float(row[header.index(name)].split(" / ")[0]) for name in SERIES] for row in rows
-    }
+    return {row[0]: [float(row[header.index(name)].split(" / ")[0]) for name in SERIES] for row in rows}
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
