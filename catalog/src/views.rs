@@ -10,7 +10,7 @@ use veer_expr::format::parse_zone;
 use veer_expr::temporal::Timestamptz;
 use veer_expr::{Environment, Field, Result, SqlType, bail};
 use veer_planner::parse::{ViewDefinition, is_security_barrier};
-use veer_planner::{Parameters, analyze};
+use veer_planner::{Analyzed, Parameters, analyze};
 use veer_storage::definitions::{Binding, Input};
 
 use crate::access::Rights;
@@ -129,9 +129,14 @@ impl Visible {
         Ok(())
     }
 
-    pub(crate) fn view_columns(&self, view: &veer_planner::View) -> Result<Vec<Field>> {
+    /// Analyzes it to describe it, and not to run it.
+    pub(crate) fn described_view(&self, view: &veer_planner::View) -> Result<Analyzed> {
         let env = view.environment(&Visible { describes: true, ..self.clone() }.environment());
-        let mut fields = analyze(&view.query, &*view.catalog, &env, Parameters::NONE)?.columns;
+        analyze(&view.query, &*view.catalog, &env, Parameters::NONE)
+    }
+
+    pub(crate) fn view_columns(&self, view: &veer_planner::View) -> Result<Vec<Field>> {
+        let mut fields = self.described_view(view)?.columns;
         fields.iter_mut().zip(&view.columns).for_each(|(field, name)| field.name.clone_from(name));
         Ok(fields)
     }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use veer_expr::functions::quote_identifier;
-use veer_expr::{Array, ColumnShape, Fill, KeyKind, Result, TableShape, UniqueKey, Value};
+use veer_expr::{ColumnShape, Fill, KeyKind, Result, TableShape, UniqueKey};
 use veer_storage::definitions::{Name, Object};
 
 use super::facts::SystemRelation;
-use super::rows::{Cell, Row};
+use super::procedures::oid_vector;
+use super::rows::Row;
 use crate::source::Entry;
 use crate::visible::Visible;
 use crate::{oids, row};
@@ -20,15 +21,8 @@ fn not_null_name(entry: &Entry, column: &ColumnShape) -> String {
     format!("{}_{}_not_null", entry.listed.name, column.name)
 }
 
-fn column_numbers(key: &UniqueKey) -> Vec<usize> {
-    key.columns.iter().map(|column| column + 1).collect()
-}
-
-/// The catalog's vectors count from 0.
-fn vector(numbers: Vec<usize>) -> Value {
-    let mut vector = Array::list(numbers.into_iter().map(Cell::cell).collect());
-    vector.dimensions.iter_mut().for_each(|dimension| dimension.lower_bound = 0);
-    vector.into()
+fn column_numbers(key: &UniqueKey) -> Vec<u32> {
+    key.columns.iter().map(|&column| column as u32 + 1).collect()
 }
 
 impl Visible {
@@ -69,11 +63,11 @@ impl Visible {
 
     pub(super) fn index_rows(&self, entry: &Entry) -> Vec<Row> {
         let row = |key: &UniqueKey| {
-            let zeros = vector(vec![0; key.columns.len()]);
+            let zeros = oid_vector(&vec![0; key.columns.len()]);
             row! {
                 indexrelid: entry.key_oid(&key.name), indnatts: key.columns.len(), indnkeyatts: key.columns.len(),
                 indisunique: true, indisprimary: key.kind == KeyKind::Primary, indimmediate: true, indisvalid: true,
-                indisready: true, indislive: true, indkey: vector(column_numbers(key)), indoption: zeros.clone(), indcollation: zeros.clone(), indclass: zeros,
+                indisready: true, indislive: true, indkey: oid_vector(&column_numbers(key)), indoption: zeros.clone(), indcollation: zeros.clone(), indclass: zeros,
             }
         };
         self.own_shape(entry).keys.iter().map(row).collect()

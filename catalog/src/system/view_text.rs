@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use veer_expr::Result;
 use veer_expr::functions::quote_identifier;
+use veer_planner::Mention;
 use veer_planner::parse::RelationKind;
-use veer_planner::{Mention, Parameters, analyze};
 use veer_storage::definitions::{Input, Name};
 
 use crate::source::{Definition, Entry, View};
@@ -43,9 +43,7 @@ impl Visible {
     /// From the last to the first.
     fn mentions_in(&self, schema: &str, view: &Arc<View>) -> Result<Vec<Mention>> {
         let catalog = Visible { describes: true, ..self.outermost() };
-        let opened = catalog.opened(schema, view.clone())?;
-        let env = opened.environment(&catalog.environment());
-        let mut mentions = analyze(&opened.query, &*opened.catalog, &env, Parameters::NONE)?.mentions;
+        let mut mentions = catalog.described_view(&catalog.opened(schema, view.clone())?)?.mentions;
         mentions.sort_by_key(|mention| std::cmp::Reverse(mention.span.start));
         mentions.dedup_by_key(|mention| mention.span.start);
         Ok(mentions)

@@ -89,6 +89,11 @@ pub fn inherited_collation(expr: &Expr) -> Derivation {
     }
 }
 
+/// That of an item of a list, given what binding it has `reported`. The columns of `*` report none.
+pub fn item_collation(item: &Expr, reported: Derivation) -> Derivation {
+    if reported == Derivation::None { inherited_collation(item) } else { reported }
+}
+
 /// The same column under another collation.
 pub fn recollated(column: &Attribute, collation: Derivation) -> Attribute {
     Attribute::collated(column.name(), column.ty().clone(), collation)

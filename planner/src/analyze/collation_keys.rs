@@ -90,20 +90,19 @@ impl Analyzer<'_> {
     /// Puts keys in the place of the arguments that the function orders. If it gives one of them, the answer is their type.
     pub fn collate_arguments(&self, function: &str, args: &mut [Expr]) -> Result<Option<SqlType>> {
         let (positions, gives_one) = ordered_arguments(function, args.len());
-        let (collation, mut keyed) = (self.operands_collation.unwrap_or_default(), None);
+        let collation = self.operands_collation.unwrap_or_default();
         let Some(ordered) = args.get_mut(positions).filter(|ordered| !ordered.is_empty()) else { return Ok(None) };
         // A literal takes the type of the others.
         let typed = ordered.iter().map(Expr::ty).find(|ty| **ty != SqlType::Unknown).unwrap_or(&SqlType::Text).clone();
         let Some(locale) = self.locale_for(&typed, collation)? else { return Ok(None) };
         for arg in ordered {
-            keyed = Some(typed.element().unwrap_or(&typed).unmodified()).filter(|_| gives_one);
             *arg = self.collation_key(arg.clone(), locale)?;
         }
-        match keyed {
+        match gives_one.then(|| typed.element().unwrap_or(&typed).unmodified()) {
             Some(ty) if !ty.is_string() => {
                 Err(Error::unsupported(format!("{function} of {ty} under a collation of ICU")))
             }
-            _ => Ok(keyed),
+            keyed => Ok(keyed),
         }
     }
 

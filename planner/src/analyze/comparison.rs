@@ -3,7 +3,7 @@
 use veer_expr::cast::{Scales, common_type, comparison_key};
 use veer_expr::{Attribute, Comparison, Derivation, Evaluator, Expr, Op, Result, SqlType, Value, bail};
 
-use super::collation::inherited_collation;
+use super::collation::item_collation;
 use super::{Analyzer, At};
 use crate::Plan;
 use crate::parse::ast::{self, Between, ExprKind, Quantifier};
@@ -56,7 +56,7 @@ impl<'a> Analyzer<'a> {
         for written in fields {
             let (fields, collation) = self.collating(|this| this.expanded(written))?;
             for (_, field) in fields {
-                let collation = if collation == Derivation::None { inherited_collation(&field) } else { collation };
+                let collation = item_collation(&field, collation);
                 row.push((self.once(field), collation));
             }
         }

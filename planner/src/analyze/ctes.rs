@@ -70,11 +70,7 @@ impl<'a> Analyzer<'a> {
     pub fn read_cte(&mut self, name: &str) -> Result<Option<Plan>> {
         let Some(index) = self.ctes.iter().rposition(|cte| cte.name() == name) else { return Ok(None) };
         self.complete(index)?;
-        let is_open = |cte: &Cte| matches!(cte.state, State::Open { .. });
-        let is_sibling = |other: usize| other != index && other < self.ctes[index].visible;
-        let innermost =
-            (0..self.ctes.len()).filter(|&it| is_open(&self.ctes[it])).max_by_key(|&it| self.ctes[it].opened);
-        if self.ctes[index].recursive && is_open(&self.ctes[index]) && innermost.is_some_and(is_sibling) {
+        if self.is_read_from_sibling(index) {
             return Err(Error::unsupported("mutual recursion between WITH items"));
         }
         let plan = self.read_completed(index)?;
@@ -82,6 +78,16 @@ impl<'a> Analyzer<'a> {
             self.note_structures(plan.columns(), &definition.clone());
         }
         Ok(Some(plan))
+    }
+
+    /// Whether another query of its WITH, which its own definition reads, is being analyzed.
+    fn is_read_from_sibling(&self, index: usize) -> bool {
+        let (read, is_open) = (&self.ctes[index], |cte: &Cte| matches!(cte.state, State::Open { .. }));
+        if !read.recursive || !is_open(read) {
+            return false;
+        }
+        let innermost = self.ctes.iter().enumerate().filter(|(_, cte)| is_open(cte)).max_by_key(|(_, cte)| cte.opened);
+        innermost.is_some_and(|(other, _)| other != index && other < read.visible)
     }
 
     /// `plan` with the WITH queries that it reads, so that it can run alone.

@@ -3,7 +3,7 @@
 use veer_expr::cast::{Scales, comparison_key, unify};
 use veer_expr::{Attribute, ColumnShape, Derivation, Expr, Result, SqlType, error};
 
-use super::collation::inherited_collation;
+use super::collation::item_collation;
 use super::scope::{Clause, Range};
 use super::select::{Item, Selection};
 use super::tail::{Tail, sort_order};
@@ -114,7 +114,7 @@ impl<'a> Analyzer<'a> {
         for written in row {
             let (expanded, collation) = self.collating(|this| this.expanded(written))?;
             for (name, value) in expanded {
-                let own = if collation == Derivation::None { inherited_collation(&value) } else { collation };
+                let own = item_collation(&value, collation);
                 match collations.get_mut(values.len()) {
                     Some(known) => *known = known.merged(own).at(written.position())?,
                     None => collations.push(own),

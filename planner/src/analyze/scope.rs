@@ -356,7 +356,7 @@ impl<'a> Analyzer<'a> {
         record_constructor(names.into_iter().zip(values).collect(), self.env)
     }
 
-    /// The one system column that there is.
+    /// Veer has `tableoid`, and `xmin` in the catalog.
     fn system_column(&mut self, range: Range, name: &str) -> Result<Expr> {
         /// PostgreSQL's own relations have lower OIDs.
         const FIRST_USER_OID: u32 = 16384;

@@ -3,7 +3,7 @@
 use veer_expr::cast::comparison_key;
 use veer_expr::{Attribute, Comparison, Derivation, Expr, Result, SortOrder, SqlType, bail, error};
 
-use super::collation::inherited_collation;
+use super::collation::{inherited_collation, item_collation};
 use super::deferred::Deferred;
 use super::scope::{Clause, visible_columns};
 use super::tail::{Tail, sort_order};
@@ -92,7 +92,7 @@ impl<'a> Analyzer<'a> {
         for item in &select.items {
             let (columns, collation) = self.collating(|this| this.select_item(item, !select.from.is_empty()))?;
             for (name, expr) in columns {
-                let collation = if collation == Derivation::None { inherited_collation(&expr) } else { collation };
+                let collation = item_collation(&expr, collation);
                 items.push(Item { name, expr, collation });
             }
             if items.len() > MAX_RESULT_COLUMNS {
