@@ -2,7 +2,7 @@
 
 use super::expression::of_type;
 use super::nested::LEAVES;
-use super::tables::{COLUMNS, LARGE_TABLE, SMALL_TABLES};
+use super::tables::{COLUMNS, COMPUTED_COLUMNS, LARGE_TABLE, SMALL_TABLES};
 use super::types::Type;
 use super::{Column, Generator, Scope, Theme};
 
@@ -123,18 +123,28 @@ impl Generator {
     fn plain_table(&mut self, name: &str) -> From {
         self.tables += 1;
         let alias = self.alias();
-        let readable = COLUMNS.iter().filter(|column| self.palette.contains(&column.ty));
-        let columns =
-            readable.map(|column| Column { sql: format!("{alias}.{}", column.name), ty: column.ty }).collect();
-        let identity = vec![format!("{alias}.id")];
-        From { sql: format!("{name} {alias}"), aliases: vec![alias], columns, identity, ..From::default() }
+        let stored = COLUMNS.iter().map(|column| (column.name, column.ty));
+        let columns = (stored.chain(COMPUTED_COLUMNS.map(|(name, ty, _)| (name, ty))))
+            .filter(|(_, ty)| self.palette.contains(ty))
+            .map(|(name, ty)| Column { sql: format!("{alias}.{name}"), ty })
+            .collect();
+        let (sql, identity) = (format!("{} {alias}", self.with_computed_columns(name)), vec![format!("{alias}.id")]);
+        From { sql, aliases: vec![alias], columns, identity, ..From::default() }
+    }
+
+    fn with_computed_columns(&self, table: &str) -> String {
+        let wanted = COMPUTED_COLUMNS.iter().filter(|(_, ty, _)| self.palette.contains(ty));
+        match String::from_iter(wanted.map(|(name, _, sql)| format!(", {sql} AS {name}"))) {
+            items if items.is_empty() => table.to_owned(),
+            items => format!("(SELECT *{items} FROM {table})"),
+        }
     }
 
     /// The table with one more column, which is a leaf of its nested one.
     fn with_leaf(&mut self, name: &str, mut from: From) -> From {
         let (ty, leaf) =
             self.choices.pick(&Vec::from_iter(LEAVES.into_iter().filter(|(ty, _)| self.palette.contains(ty))));
-        let alias = &from.aliases[0];
+        let (alias, name) = (&from.aliases[0], self.with_computed_columns(name));
         from.sql = format!("(SELECT *, {leaf} AS leaf FROM {name}) {alias}");
         if leaf.contains("item ") {
             let items = "jsonb_array_elements(doc -> 'items') WITH ORDINALITY items(item, place)";

@@ -14,7 +14,9 @@ impl Generator {
             // It stands in for its column, or beside it.
             if sql.contains(&key.sql) {
                 values.drain(..self.choices.below(2));
-                values.push(Column { sql, ty });
+                // If PostgreSQL can fold a key to another one, it shows it in the grouping sets that lack it.
+                values
+                    .push(Column { sql: format!("(⟦¦CASE WHEN now() IS NOT NULL THEN ⟧{sql}⟦¦ END⟧)"), ty });
             }
         }
         let keys = Vec::from_iter(values.iter().map(|key| key.sql.clone())).join(", ");

@@ -20,7 +20,7 @@ mod window;
 
 pub use choices::Choices;
 use own_syntax::spelled;
-use types::{COLUMN_TYPES, Type};
+use types::{COLUMN_TYPES, COMPUTED_TYPES, Type};
 
 /// Without rules, a FROM list is a cross product.
 const MAX_TABLES: usize = 5;
@@ -49,7 +49,8 @@ pub fn generate_fallible(choices: Choices) -> Query {
 }
 
 fn with_theme(theme: Theme, mut choices: Choices) -> Query {
-    let palette = vec![Type::Int, choices.pick(&COLUMN_TYPES), choices.pick(&COLUMN_TYPES)];
+    let third: &[Type] = if choices.chance(25) { &COMPUTED_TYPES } else { &COLUMN_TYPES };
+    let palette = vec![Type::Int, choices.pick(&COLUMN_TYPES), choices.pick(third)];
     let mut generator = Generator { choices, names: 0, tables: 0, theme, palette, shared: None, parts: Vec::new() };
     let with =
         if theme != Theme::Large && generator.choices.chance(18) { generator.with_clause() } else { String::new() };

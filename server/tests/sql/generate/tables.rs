@@ -42,6 +42,24 @@ pub const COLUMNS: [TableColumn; 18] = [
 ];
 pub const PARTITION_COLUMN: usize = 3;
 
+/// Columns of the types that files lack: each with its name, and the expression that gives it.
+pub const COMPUTED_COLUMNS: [(&str, Type, &str); 10] = [
+    ("host", Type::Net, "set_masklen('10.0.0.1'::inet + k, 32 - abs(k + 1) % 3)"),
+    (
+        "net",
+        Type::Net,
+        "CASE WHEN flag THEN '::1'::inet + abs(v) ELSE network(set_masklen('10.0.0.1'::inet + v, 30)) END",
+    ),
+    ("mask", Type::Bits, "(k + 1)::bit(3)::varbit"),
+    ("digits", Type::Bits, "substring((v + 1)::int::bit(4) FROM 1 + id % 3)::varbit"),
+    ("slot", Type::Range, "int4range(k, k + 1 + abs(k + 1) % 3)"),
+    ("between_keys", Type::Range, "int4range(least(k, v), CASE WHEN k IS NOT NULL THEN greatest(k, v) END)"),
+    ("local_time", Type::Clock, "tz::timetz"),
+    ("shifted", Type::Clock, "ts::time::timetz AT TIME ZONE make_interval(hours => v % 2)"),
+    ("word", Type::Collated, "s COLLATE \"de-x-icu\""),
+    ("title", Type::Collated, "initcap(t) COLLATE \"de-x-icu\""),
+];
+
 pub const SMALL_TABLES: [&str; 4] = ["r0", "r1", "r2", "r3"];
 /// Several batches long.
 pub const LARGE_TABLE: &str = "large";

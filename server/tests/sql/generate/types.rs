@@ -14,6 +14,13 @@ pub enum Type {
     Time,
     Zoned,
     Ints,
+    /// No file has the next five, so their columns are computed.
+    Net,
+    Bits,
+    Range,
+    Clock,
+    /// Text under a collation of ICU.
+    Collated,
     /// Equal values of these two may differ in use, so they are never keys or results.
     Span,
     Json,
@@ -32,6 +39,9 @@ pub const COLUMN_TYPES: [Type; 10] = [
     Type::Zoned,
     Type::Ints,
 ];
+
+/// Those that only computed columns have.
+pub const COMPUTED_TYPES: [Type; 5] = [Type::Net, Type::Bits, Type::Range, Type::Clock, Type::Collated];
 
 const WORDS: [&str; 12] = [
     "a",
@@ -52,7 +62,8 @@ const DOCUMENTS: [&str; 5] = [r#"{"a": 1, "b": [1, 2]}"#, "[1, null, [2]]", r#"{
 
 impl Type {
     pub fn named(name: &str) -> Option<Type> {
-        COLUMN_TYPES.into_iter().chain([Type::Span, Type::Json]).find(|ty| format!("{ty:?}").eq_ignore_ascii_case(name))
+        let mut all = COLUMN_TYPES.into_iter().chain(COMPUTED_TYPES).chain([Type::Span, Type::Json]);
+        all.find(|ty| format!("{ty:?}").eq_ignore_ascii_case(name))
     }
 
     pub fn sql(self) -> &'static str {
@@ -61,12 +72,16 @@ impl Type {
             Type::Big => "bigint",
             Type::Num => "numeric",
             Type::Float => "float8",
-            Type::Text => "text",
+            Type::Text | Type::Collated => "text",
             Type::Bool => "boolean",
             Type::Date => "date",
             Type::Time => "timestamp",
             Type::Zoned => "timestamptz",
             Type::Ints => "int[]",
+            Type::Net => "inet",
+            Type::Bits => "varbit",
+            Type::Range => "int4range",
+            Type::Clock => "timetz",
             Type::Span => "interval",
             Type::Json => "jsonb",
         }
@@ -94,6 +109,11 @@ impl Type {
             Type::Ints => {
                 format!("{{{}}}", Vec::from_iter((0..number % 4).map(|i| (number / 4 + i).to_string())).join(","))
             }
+            Type::Net => format!("10.0.0.{}/{}", number % 256, 32 - number % 3),
+            Type::Bits => format!("{:03b}", number % 8),
+            Type::Range => format!("[{},{})", number as i64 - 1, number + number % 3),
+            Type::Clock => format!("{clock}+{:02}", number % 2),
+            Type::Collated => Type::Text.value(number),
             Type::Span => SPANS[number % SPANS.len()].to_owned(),
             Type::Json => DOCUMENTS[number % DOCUMENTS.len()].to_owned(),
         }
@@ -107,12 +127,18 @@ impl Type {
             Type::Date => &["1969-12-31", "1900-03-01", "0100-01-01", "2262-04-12", "2020-12-31"],
             Type::Time => &["1969-12-31 23:59:59.999999", "1900-03-01 00:00:00", "2024-11-03 01:30:00"],
             Type::Zoned => &["1969-12-31 23:59:59.5+00:00", "2024-11-03 05:30:00+00:00", "2024-11-03 06:30:00+00:00"],
+            Type::Net => &["0.0.0.0/0", "10.0.0.0/8", "::ffff:10.0.0.1", "2001:db8::/32", "255.255.255.255"],
+            Type::Bits => &["", "0", "0100", "010000000"],
+            Type::Range => &["empty", "(,)", "[2,)", "(,2)"],
+            Type::Clock => &["24:00:00+00", "00:00:00+14", "00:00:00-12", "02:37:07+02"],
+            Type::Collated => &["Évry", "B", "ä", "Z"],
             _ => &[],
         }
     }
 
     pub fn literal(self, value: Option<&str>) -> String {
         match (self, value) {
+            (Type::Collated, _) => format!("({} COLLATE \"de-x-icu\")", Type::Text.literal(value)),
             (_, None) => format!("NULL::{}", self.sql()),
             (Type::Int, Some(value)) if !value.starts_with('-') => value.to_owned(),
             (Type::Num, Some(value)) if value.contains('.') => format!("({value})"),

@@ -37,7 +37,7 @@ impl Generator {
             _ if is_total => ("ROWS", counts),
             (_, Type::Int | Type::Big) => ("RANGE", counts),
             (_, Type::Num | Type::Float) => ("RANGE", ["1", "0.25", "0", "7.5"]),
-            (_, Type::Date | Type::Time | Type::Zoned) => {
+            (_, Type::Date | Type::Time | Type::Zoned | Type::Clock) => {
                 ("RANGE", ["'1 day'", "'97 minutes'", "'0 seconds'", "'1 month'"])
             }
             _ => ("GROUPS", counts),
