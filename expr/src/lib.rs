@@ -12,6 +12,7 @@ pub mod format;
 pub mod functions;
 mod key_filter;
 pub mod keywords;
+mod regexp;
 
 pub use environment::{Environment, Host};
 pub use evaluate::*;

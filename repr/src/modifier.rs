@@ -6,6 +6,8 @@ use crate::{Error, Numeric, POWERS_OF_TEN, Result, SqlType, bail, error};
 
 /// The most bytes of a `name`.
 pub const MAX_NAME_BYTES: usize = 63;
+/// The most bytes of any string, as in PostgreSQL.
+pub const MAX_STRING_BYTES: usize = (1 << 30) - 5;
 
 /// The value as a `numeric(precision, scale)` holds it.
 pub fn decimal_units(value: &Numeric, precision: u8, scale: u8) -> Result<i128> {

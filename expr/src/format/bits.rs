@@ -8,7 +8,7 @@ pub fn parse(text: &str) -> Result<Vec<u8>> {
         Some(digits) => (digits, 4, "hexadecimal"),
         None => (text.strip_prefix(['b', 'B']).unwrap_or(text), 1, "binary"),
     };
-    if digits.len() * width > crate::functions::MAX_BYTES {
+    if digits.len() * width > crate::modifier::MAX_STRING_BYTES {
         bail!(PROGRAM_LIMIT_EXCEEDED, "bit string is too long");
     }
     let mut bits = Vec::with_capacity(digits.len() * width);

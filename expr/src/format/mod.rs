@@ -6,6 +6,7 @@ mod column;
 mod date_input;
 mod interval;
 mod json;
+pub(crate) mod json_path;
 mod json_skim;
 mod leaf_json;
 mod names;
@@ -61,7 +62,7 @@ pub fn parse_text(text: &str, ty: &SqlType, env: &Environment) -> Result<Value> 
         SqlType::Uuid => Value::Bytes(scalar::parse_uuid(text).ok_or_else(|| invalid(text, ty))?.into()),
         SqlType::Json => json::validate(text).map(|()| Value::text(text))?,
         SqlType::Jsonb => Value::Json(parse_json(text)?.into()),
-        SqlType::JsonPath => Value::text(&crate::functions::json_path_text(text)?),
+        SqlType::JsonPath => Value::text(&json_path::Path::parse(text)?.to_string()),
         SqlType::Reg(kind) => Value::int(parse_reg(text, *kind, env)?),
         SqlType::Array(element) if **element == SqlType::Reg(crate::Reg::VectorItem) => {
             nested::parse_oidvector(text)?.into()

@@ -57,13 +57,12 @@ mod uuid;
 
 use std::sync::LazyLock;
 
-pub(crate) use adapter::MAX_BYTES;
 pub use adapter::single_row;
 pub use arrays::{array_constructor, compare_any};
 pub use extensions::EXTENSIONS;
 pub use json::{
-    JsonKey, JsonPath, JsonResult, SqlJsonQuery, expands_json_array, json_array_counted, json_as_array, json_path_text,
-    json_records, json_table_rows, leaf_as, leaf_text, map_value,
+    JsonKey, JsonPath, JsonResult, SqlJsonQuery, expands_json_array, json_array_counted, json_as_array, json_records,
+    json_table_rows, leaf_as, leaf_text, map_value,
 };
 pub use overload::{EXTENSION_FAMILY, OWN_FAMILY, Overload};
 pub use quotients::{dividend_size, exact_quotient, integer_offset};

@@ -1,9 +1,10 @@
 //! The basic functions of strings.
 
-use super::adapter::{Call, MAX_BYTES, Rest, TextBytes, Written, rewrite, rowwise};
+use super::adapter::{Call, Rest, TextBytes, Written, rewrite, rowwise};
 use super::locales::{Case, in_case};
 use super::{Param, Registry, call};
 use crate::cast::{CastContext, cast};
+use crate::modifier::MAX_STRING_BYTES;
 use crate::{Ctype, Environment, Result, SqlType, Value, bail, format};
 
 pub fn register(functions: &mut Registry) {
@@ -147,7 +148,7 @@ pub fn join_texts(texts: impl Iterator<Item = String>, separator: &str) -> Strin
     for (number, text) in texts.enumerate() {
         crate::interrupt::point();
         joined.extend([if number == 0 { "" } else { separator }, &text]);
-        if joined.len() > MAX_BYTES {
+        if joined.len() > MAX_STRING_BYTES {
             break;
         }
     }

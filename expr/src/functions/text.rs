@@ -6,10 +6,11 @@ use memchr::memmem;
 use unicode_normalization::UnicodeNormalization;
 
 use super::Registry;
-use super::adapter::{Call, MAX_BYTES, TextBytes, Written, check_length, rowwise, set_of_nullable};
+use super::adapter::{Call, TextBytes, Written, check_length, rowwise, set_of_nullable};
 use super::locales::{Case, in_case};
-use super::regexp::is_alphanumeric;
 use super::strings::{casefold, character_count, character_offset, substring, substring_from};
+use crate::modifier::MAX_STRING_BYTES;
+use crate::regexp::is_alphanumeric;
 use crate::{Array, Environment, Result, SqlType, Value, bail, error};
 
 pub fn register(functions: &mut Registry) {
@@ -193,7 +194,9 @@ fn replace(
     new: TextBytes<'_>,
 ) -> Written<impl FnOnce(&mut Vec<u8>)> {
     Written(move |out: &mut Vec<u8>| {
-        while let Some(offset) = memmem::find(text, old.0).filter(|_| !old.0.is_empty() && out.len() <= MAX_BYTES) {
+        while let Some(offset) =
+            memmem::find(text, old.0).filter(|_| !old.0.is_empty() && out.len() <= MAX_STRING_BYTES)
+        {
             crate::interrupt::point();
             out.extend_from_slice(&text[..offset]);
             out.extend_from_slice(new.0);

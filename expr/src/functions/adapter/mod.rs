@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use aggregate::{Fold, aggregate_overload, aggregate_rewrite, fold};
 pub use args::{Arg, Bits, Input, Inputs, Prepare, Prepared, Rest, TextBytes, Typed, Units, all_valid, mistyped};
-pub use output::{MAX_BYTES, Output, Results, TryWritten, Written, check_length};
+pub use output::{Output, Results, TryWritten, Written, check_length};
 pub use set::{set_function, set_of, set_of_nullable, single_row};
 
 pub use super::call::{Call, Context};

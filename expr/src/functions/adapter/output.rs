@@ -4,17 +4,15 @@ use std::borrow::Cow;
 
 use super::{Bits, TextBytes, Units};
 use crate::functions::Param;
+use crate::modifier::MAX_STRING_BYTES;
 use crate::temporal::{Date, Time, Timestamp, Timestamptz, Timetz};
 use crate::{
     Array, Data, Interval, Json, Network, Numeric, Packed, Physical, Range, Result, SqlType, StringsBuilder, Value,
     Vector, bail,
 };
 
-/// The longest string that a function makes, as in PostgreSQL.
-pub const MAX_BYTES: usize = (1 << 30) - 5;
-
 pub fn check_length(bytes: usize) -> Result<()> {
-    if bytes > MAX_BYTES {
+    if bytes > MAX_STRING_BYTES {
         bail!(PROGRAM_LIMIT_EXCEEDED, "requested length too large");
     }
     Ok(())

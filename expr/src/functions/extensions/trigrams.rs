@@ -3,8 +3,8 @@
 use crate::SqlType::{Bool, Float4, Float8, Text};
 use crate::cast::{CastContext, cast};
 use crate::functions::adapter::{Call, rewrite, rowwise};
-use crate::functions::regexp::is_alphanumeric;
 use crate::functions::{Registry, call};
+use crate::regexp::is_alphanumeric;
 use crate::{Array, Comparison, Ctype, Environment, Expr, Result, SqlType, Value, interrupt};
 
 /// Signed, since PostgreSQL sorts them so.

@@ -17,7 +17,7 @@ use super::{Kind, Param, Registry};
 use crate::{Array, Json, Result, SqlType, Value, bail};
 pub use leaves::{JsonKey, JsonPath, expands_json_array, json_array_counted, leaf_as, leaf_text, map_value};
 pub use node::Node;
-pub use path::{JsonResult, SqlJsonQuery, json_path_text, json_table_rows, register_text_paths};
+pub use path::{JsonResult, SqlJsonQuery, json_table_rows, register_text_paths};
 pub use records::{json_as_array, json_records};
 
 /// Each type, with its name of a function.

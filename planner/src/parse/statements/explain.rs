@@ -59,7 +59,7 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
     }
     options.summary = summary.unwrap_or(options.analyze);
     if parser.eat("execute") {
-        let (name, arguments) = super::prepared::execution(parser)?;
+        let (name, arguments) = parser.execution()?;
         return Ok(Some(Statement::Execute { name, arguments, explain: Some(options) }));
     } else if !parser.at_query_in_any_parentheses() && !parser.at_own_statement() && !parser.at_change() {
         return Err(refusal(parser));

@@ -105,6 +105,17 @@ impl Parser<'_> {
         Ok(self.identifier()?.value)
     }
 
+    /// The name and the arguments that follow EXECUTE.
+    pub fn execution(&mut self) -> Result<(String, Option<Query>)> {
+        let name = self.name()?;
+        let mut arguments = None;
+        if !self.at_end() {
+            let row = self.values_row()?;
+            arguments = Some(self.implied_query(row.span, BodyKind::Values(vec![row])));
+        }
+        Ok((name, arguments))
+    }
+
     pub fn name_or_all(&mut self) -> Result<Option<String>> {
         if self.eat("all") { Ok(None) } else { self.name().map(Some) }
     }

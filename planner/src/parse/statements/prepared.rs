@@ -8,13 +8,12 @@ use super::{Statement, explain};
 use crate::parse::ast::BodyKind;
 use crate::parse::parser::Parser;
 use crate::parse::print::{clause, quoted};
-use crate::parse::tree::Query;
 
 pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
     Ok(Some(match parser.eat_any(&["prepare", "execute", "deallocate prepare", "deallocate"]) {
         Some("prepare") => prepare(parser)?,
         Some("execute") => {
-            let (name, arguments) = execution(parser)?;
+            let (name, arguments) = parser.execution()?;
             Statement::Execute { name, arguments, explain: None }
         }
         Some(_) => Statement::Deallocate(parser.name_or_all()?),
@@ -42,17 +41,6 @@ fn prepare(parser: &mut Parser) -> Result<Statement> {
         }
         _ => bail!(SYNTAX_ERROR, "PREPARE takes a query, INSERT, UPDATE, DELETE or MERGE"),
     }
-}
-
-/// The name and the arguments that follow EXECUTE.
-pub fn execution(parser: &mut Parser) -> Result<(String, Option<Query>)> {
-    let name = parser.name()?;
-    let mut arguments = None;
-    if !parser.at_end() {
-        let row = parser.values_row()?;
-        arguments = Some(parser.implied_query(row.span, BodyKind::Values(vec![row])));
-    }
-    Ok((name, arguments))
 }
 
 pub fn print(statement: &Statement) -> Option<String> {

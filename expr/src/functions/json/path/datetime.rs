@@ -3,56 +3,12 @@
 use std::cmp::Ordering;
 use std::sync::LazyLock;
 
+use crate::format::json_path::DatetimeType;
 use crate::format::to_text;
 use crate::functions::datetime::{round_micros, round_timestamp};
 use crate::functions::templates::StandardTemplate;
 use crate::temporal::{Date, MICROS_PER_DAY, MICROS_PER_SECOND, Time, Timestamp, Timestamptz, Timetz, Zone, iso};
 use crate::{Environment, Error, Result, SqlType, Value, bail, error};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum DatetimeType {
-    Date,
-    Time,
-    Timetz,
-    Timestamp,
-    Timestamptz,
-}
-
-impl DatetimeType {
-    pub fn of_method(name: &str) -> Option<DatetimeType> {
-        use DatetimeType::*;
-        [Date, Time, Timetz, Timestamp, Timestamptz].into_iter().find(|ty| ty.method() == name)
-    }
-
-    pub fn method(self) -> &'static str {
-        match self {
-            DatetimeType::Date => "date",
-            DatetimeType::Time => "time",
-            DatetimeType::Timetz => "time_tz",
-            DatetimeType::Timestamp => "timestamp",
-            DatetimeType::Timestamptz => "timestamp_tz",
-        }
-    }
-
-    /// As `.type()` gives it.
-    pub fn name(self) -> &'static str {
-        match self {
-            DatetimeType::Date => "date",
-            DatetimeType::Time => "time without time zone",
-            DatetimeType::Timetz => "time with time zone",
-            DatetimeType::Timestamp => "timestamp without time zone",
-            DatetimeType::Timestamptz => "timestamp with time zone",
-        }
-    }
-
-    fn has_date(self) -> bool {
-        !matches!(self, DatetimeType::Time | DatetimeType::Timetz)
-    }
-
-    fn has_zone(self) -> bool {
-        matches!(self, DatetimeType::Timetz | DatetimeType::Timestamptz)
-    }
-}
 
 /// An offset is in seconds east of UTC. An instant keeps the one that it was written with.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use super::datetime::{Datetime, SessionZone, unrecognized};
 use super::item::Item;
 use super::methods;
 use super::object_ids::Document;
-use super::tree::{LAST_LEVEL, Path, Step, Term, Test};
+use crate::format::json_path::{LAST_LEVEL, Path, Step, Term, Test};
 use crate::functions::json::Node;
 use crate::functions::templates::StandardTemplate;
 use crate::{Comparison, Error, Json, Numeric, Result, SqlState, bail, with_stack};

@@ -1,7 +1,8 @@
 //! The methods that turn one item into another.
 
-use super::datetime::{Datetime, DatetimeType, SessionZone, unrecognized};
+use super::datetime::{Datetime, SessionZone, unrecognized};
 use super::item::Item;
+use crate::format::json_path::DatetimeType;
 use crate::format::{parse_bool, parse_float, parse_integer};
 use crate::functions::decimal::numeric_field;
 use crate::functions::json::Node;

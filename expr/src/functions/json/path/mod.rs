@@ -5,12 +5,9 @@ mod evaluate;
 mod item;
 mod methods;
 mod object_ids;
-mod print;
 mod standard;
-mod syntax;
-mod tokens;
-mod tree;
 
+use crate::format::json_path::Path;
 use crate::functions::adapter::{Call, Context, Prepare, Prepared, rewrite, rowwise, set_of};
 use crate::functions::{Registry, call};
 use crate::{Environment, Expr, Json, Result, SqlType, Value, bail};
@@ -18,7 +15,6 @@ use datetime::SessionZone;
 use evaluate::{Query, Variables};
 use item::Item;
 pub use standard::{JsonResult, SqlJsonQuery, json_table_rows};
-use tree::Path;
 
 const NAMES: &[&str] = &["target", "path", "vars", "silent"];
 const DEFAULTS: &[&str] = &["{}", "false"];
@@ -33,9 +29,10 @@ const QUERY_FIRST: Twins = ["jsonb_path_query_first", "jsonb_path_query_first_tz
 /// Each with the function that it calls silently.
 const OPERATORS: [(&str, &str); 2] = [("@?", EXISTS[0]), ("@@", MATCH[0])];
 
-/// Checks a path, and gives the text that a `jsonpath` holds.
-pub fn json_path_text(text: &str) -> Result<String> {
-    Ok(Path::prepare(text)?.to_string())
+impl Prepare for Path {
+    fn prepare(text: &str) -> Result<Path> {
+        Path::parse(text)
+    }
 }
 
 pub fn register(functions: &mut Registry) {

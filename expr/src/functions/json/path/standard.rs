@@ -3,7 +3,7 @@
 use super::datetime::{Datetime, SessionZone};
 use super::evaluate::{Query, Variables};
 use super::item::Item;
-use super::tree::Path;
+use crate::format::json_path::Path;
 use crate::format::{parse_for_rounding, parse_text};
 use crate::functions::adapter::{Call, Context, Prepared, Rest, Typed, rowwise, set_function};
 use crate::functions::decimal::numeric_field;

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter, from_fn};
 
 use super::tree::{COMPARISONS, LAST_LEVEL, Path, Regex, Step, Term, Test};
-use crate::functions::json::Node;
+use crate::format::json::write_json;
 use crate::{Json, with_stack};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -54,7 +54,13 @@ fn infix<T: Operation>(f: &mut Formatter<'_>, [left, right]: [&T; 2], symbol: &s
 }
 
 fn quoted(text: &str) -> String {
-    Node::Tree(&Json::String(text.to_owned())).source().into_owned()
+    literal(&Json::String(text.to_owned()))
+}
+
+fn literal(json: &Json) -> String {
+    let mut text = Vec::new();
+    write_json(json, &mut text);
+    String::from_utf8_lossy(&text).into_owned()
 }
 
 impl Display for Path {
@@ -70,7 +76,7 @@ impl Display for Term {
             Term::Current => f.write_str("@"),
             Term::Last => f.write_str("last"),
             Term::Variable(name) => write!(f, "${}", quoted(name)),
-            Term::Literal(json) => f.write_str(&Node::Tree(json).source()),
+            Term::Literal(json) => f.write_str(&literal(json)),
             Term::Access(base, step) => match **base {
                 Term::Literal(Json::Number(_)) | Term::Test(_) => write!(f, "({base}){step}"),
                 _ => write!(f, "{}{step}", operand(&**base, Precedence::Sign)),

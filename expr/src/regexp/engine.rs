@@ -17,7 +17,6 @@ use super::division::{Divider, Groups};
 use super::perl;
 use super::syntax::{Flags, Parsed, invalid, parse};
 use super::tree::Preference;
-use crate::functions::adapter::Prepare;
 use crate::{Error, Result};
 
 /// How many patterns a thread remembers, for those that come from a column.
@@ -31,10 +30,10 @@ pub struct Pattern(Arc<(String, [Variant; Flags::VARIANTS])>);
 
 type Variant = OnceLock<Box<Result<Program>>>;
 
-impl Prepare for Pattern {
-    fn prepare(text: &str) -> Result<Pattern> {
+impl Pattern {
+    pub fn new(text: &str) -> Pattern {
         thread_local!(static RECENT: RefCell<HashMap<String, Pattern>> = RefCell::default());
-        Ok(RECENT.with_borrow_mut(|recent| {
+        RECENT.with_borrow_mut(|recent| {
             if let Some(known) = recent.get(text) {
                 return known.clone();
             }
@@ -44,11 +43,9 @@ impl Prepare for Pattern {
             let pattern = Pattern(Arc::new((text.to_owned(), std::array::from_fn(|_| OnceLock::new()))));
             recent.insert(text.to_owned(), pattern.clone());
             pattern
-        }))
+        })
     }
-}
 
-impl Pattern {
     #[inline]
     pub fn with(&self, flags: Flags) -> Result<&Program> {
         let (text, variants) = &*self.0;

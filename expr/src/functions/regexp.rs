@@ -1,24 +1,24 @@
-//! Regular expressions and SIMILAR TO.
-
-mod classes;
-mod division;
-mod engine;
-mod nfa;
-mod perl;
-mod similar;
-mod syntax;
-mod tree;
+//! The functions of regular expressions, and SIMILAR TO.
 
 use std::ops::Range;
 
 use super::adapter::{Call, Context, Prepare, Prepared, TextBytes, TryWritten, check_length, rewrite, rowwise, set_of};
 use super::strings::{character_count, character_offset};
 use super::{Registry, call};
+use crate::regexp::{Flags, Found, Pattern, Program, similar_to_escape};
 use crate::{Array, Environment, Expr, Result, SqlType, Value, bail};
-pub use classes::is_alphanumeric;
-pub use engine::Pattern;
-use engine::{Found, Program};
-pub use syntax::Flags;
+
+impl Prepare for Pattern {
+    fn prepare(text: &str) -> Result<Pattern> {
+        Ok(Pattern::new(text))
+    }
+}
+
+impl Prepare for Flags {
+    fn prepare(letters: &str) -> Result<Flags> {
+        Flags::parse(letters)
+    }
+}
 
 pub fn register(functions: &mut Registry) {
     for (name, negation, ignore_case, description) in [
@@ -131,7 +131,7 @@ pub fn register(functions: &mut Registry) {
         }));
     functions
         .scalar("similar_to_escape", "The regular expression for a pattern of SIMILAR TO.")
-        .overload(rowwise(similar::similar_to_escape))
+        .overload(rowwise(similar_to_escape))
         .defaults(&["\\"]);
 }
 

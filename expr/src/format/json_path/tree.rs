@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::datetime::DatetimeType;
-use crate::functions::regexp::{Flags, Pattern};
+use crate::regexp::{Flags, Pattern};
 use crate::{Comparison, Json, Numeric};
 
 #[derive(Clone)]
@@ -73,3 +72,48 @@ pub const COMPARISONS: [(&str, Comparison); 7] = {
     use Comparison::*;
     [("==", Eq), ("!=", Ne), ("<>", Ne), ("<=", Le), (">=", Ge), ("<", Lt), (">", Gt)]
 };
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum DatetimeType {
+    Date,
+    Time,
+    Timetz,
+    Timestamp,
+    Timestamptz,
+}
+
+impl DatetimeType {
+    pub fn of_method(name: &str) -> Option<DatetimeType> {
+        use DatetimeType::*;
+        [Date, Time, Timetz, Timestamp, Timestamptz].into_iter().find(|ty| ty.method() == name)
+    }
+
+    pub fn method(self) -> &'static str {
+        match self {
+            DatetimeType::Date => "date",
+            DatetimeType::Time => "time",
+            DatetimeType::Timetz => "time_tz",
+            DatetimeType::Timestamp => "timestamp",
+            DatetimeType::Timestamptz => "timestamp_tz",
+        }
+    }
+
+    /// As `.type()` gives it.
+    pub fn name(self) -> &'static str {
+        match self {
+            DatetimeType::Date => "date",
+            DatetimeType::Time => "time without time zone",
+            DatetimeType::Timetz => "time with time zone",
+            DatetimeType::Timestamp => "timestamp without time zone",
+            DatetimeType::Timestamptz => "timestamp with time zone",
+        }
+    }
+
+    pub fn has_date(self) -> bool {
+        !matches!(self, DatetimeType::Time | DatetimeType::Timetz)
+    }
+
+    pub fn has_zone(self) -> bool {
+        matches!(self, DatetimeType::Timetz | DatetimeType::Timestamptz)
+    }
+}

@@ -1,10 +1,9 @@
 //! Reads the SQL/JSON path language.
 
-use super::datetime::DatetimeType;
 use super::tokens::{Token, syntax_error, tokenize};
-use super::tree::{COMPARISONS, LAST_LEVEL, Path, Regex, Step, Term, Test};
-use crate::functions::adapter::Prepare;
-use crate::functions::regexp::{Flags, Pattern};
+use super::tree::{COMPARISONS, DatetimeType, LAST_LEVEL, Path, Regex, Step, Term, Test};
+use crate::format::scalar::parse_integer;
+use crate::regexp::{Flags, Pattern};
 use crate::{Error, Json, Numeric, Result, SqlType, bail, with_stack};
 
 /// Bounds the depth of a path's tree.
@@ -16,8 +15,8 @@ const PLAIN_METHODS: &[&str] =
 /// In the order in which they are printed.
 const REGEX_FLAGS: &str = "ismxq";
 
-impl Prepare for Path {
-    fn prepare(text: &str) -> Result<Path> {
+impl Path {
+    pub fn parse(text: &str) -> Result<Path> {
         let tokens = tokenize(text)?;
         if tokens.len() == 1 {
             bail!(INVALID_TEXT_REPRESENTATION, "invalid input syntax for type jsonpath: \"{text}\"");
@@ -184,8 +183,8 @@ impl<'a> Reader<'a> {
             (false, true) => "n",
             (true, true) => "w",
         };
-        let flags = Flags::prepare(&(letters.replace('x', "") + newlines))?;
-        let pattern = Pattern::prepare(&source)?;
+        let flags = Flags::parse(&(letters.replace('x', "") + newlines))?;
+        let pattern = Pattern::new(&source);
         pattern.with(flags)?;
         Ok(Regex { source, letters, pattern, flags })
     }
@@ -284,7 +283,7 @@ impl<'a> Reader<'a> {
         if self.eat("last") {
             return Ok(LAST_LEVEL);
         }
-        Ok(crate::format::parse_integer(&self.integer()?.to_string(), &SqlType::Int4)? as usize)
+        Ok(parse_integer(&self.integer()?.to_string(), &SqlType::Int4)? as usize)
     }
 
     /// The arguments of a method.

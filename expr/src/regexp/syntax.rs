@@ -6,7 +6,6 @@ use regex_syntax::hir::Look;
 
 use super::classes::{self, Set, complement, range};
 use super::tree::{Around, Atom, Branches, Piece, Preference, Quantifier, Traits, width};
-use crate::functions::adapter::Prepare;
 use crate::{Ctype, Error, Result, bail, error};
 
 const MAX_REPETITIONS: u32 = 255;
@@ -61,8 +60,8 @@ impl Flags {
     }
 }
 
-impl Prepare for Flags {
-    fn prepare(letters: &str) -> Result<Flags> {
+impl Flags {
+    pub fn parse(letters: &str) -> Result<Flags> {
         let mut flags = Flags::default();
         letters.chars().try_for_each(|letter| flags.set(letter)).map(|()| flags)
     }
