@@ -26,7 +26,7 @@ pub(crate) struct Kept {
     pub oid: u32,
     pub definition: FunctionDefinition,
     /// Absent for a temporary one.
-    search_path: Option<String>,
+    pub search_path: Option<String>,
 }
 
 fn key_of(name: &str, types: &FunctionTypes) -> String {
@@ -89,7 +89,7 @@ impl Visible {
         objects.into_iter().map(|(key, object)| stored(schema, key, object)).collect()
     }
 
-    fn overloads(&self, schema: Option<&str>, name: &str) -> Result<Vec<Kept>> {
+    pub(crate) fn overloads(&self, schema: Option<&str>, name: &str) -> Result<Vec<Kept>> {
         let (schemas, mut all) = (self.searched(schema), self.stored.known_definitions());
         // A built-in function must not wait for the catalog, nor fail with it.
         let is_built_in = registry().get(name).is_some() || name == "coalesce" || schema == Some("pg_catalog");
@@ -131,7 +131,7 @@ impl Visible {
 
     /// Its key, if it could be called now.
     pub fn new_function(&self, name: &str, definition: &FunctionDefinition, is_temporary: bool) -> Result<String> {
-        let key = key_of(name, &FunctionTypes::of(definition)?);
+        let key = key_of(name, &FunctionTypes::checked(definition, self)?);
         let search_path = (!is_temporary).then(|| self.lasting_path());
         let kept =
             Kept { schema: String::new(), key: key.clone(), oid: 0, definition: definition.clone(), search_path };

@@ -11,7 +11,7 @@ use veer_storage::definitions::{Definitions, Name, Object};
 
 use crate::draft::Draft;
 use crate::notices::Notices;
-use crate::source::{Definition, Listed, key_names};
+use crate::source::{Listed, key_names};
 use crate::visible::Visible;
 use crate::writable::{Rows, Writable};
 
@@ -54,18 +54,6 @@ impl Visible {
             }
         }
         Ok(None)
-    }
-
-    pub(crate) fn primary_key_of(&self, schema: &str, table: &str) -> Option<Vec<String>> {
-        let shape = if self.is_temporary_schema(schema) {
-            TableShape::clone(&self.temporary.get(table)?.table()?.shape)
-        } else {
-            self.stored.known_definitions().object(&Name::of_relation(schema, table))?.home()?;
-            let Definition::Table(opened) = self.open(schema, table).ok()?? else { return None };
-            veer_exec::scannable(&opened).stored()?.shape()?
-        };
-        let key = shape.keys.iter().find(|key| key.kind == KeyKind::Primary)?;
-        Some(key.columns.iter().map(|&column| shape.columns[column].name.clone()).collect())
     }
 
     /// Those of the table's keys at these positions. With `added`, only its rows may break them.

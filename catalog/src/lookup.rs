@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 use veer_exec::Usage;
-use veer_expr::{AsOf, Error, Result, StoredAs, Value, bail, error, interrupt};
+use veer_expr::{AsOf, Error, Result, StoredAs, TableShape, Value, bail, error, interrupt};
 use veer_planner::parse::{Query, RelationKind};
 use veer_planner::plan::withheld;
 use veer_planner::{Body, Catalog, Found, Function, Origin, Plan, RunningPlan, Table, optimize};
@@ -206,8 +206,8 @@ impl Catalog for Visible {
         shape.is_some_and(|shape| shape.columns.get(column as usize - 1).is_some_and(|column| column.is_required))
     }
 
-    fn primary_key(&self, schema: &str, table: &str) -> Option<Vec<String>> {
-        self.primary_key_of(schema, self.current_name(schema, table))
+    fn shape(&self, schema: &str, table: &str) -> Option<Arc<TableShape>> {
+        self.declared_shape(schema, self.current_name(schema, table))
     }
 
     fn functions(&self, schema: Option<&str>, name: &str) -> Result<Vec<Function>> {

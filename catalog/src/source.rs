@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use veer_exec::Pinned;
 use veer_expr::{KeyKind, Result, StoredAs, TableShape};
 use veer_planner::Table;
 use veer_planner::parse::{Query, RelationKind};
@@ -23,6 +24,8 @@ pub trait Source: Send + Sync {
 
     /// The same snapshot, except that the tables which it opens first are let go with it.
     fn fork(&self) -> Arc<dyn Source>;
+
+    fn pinned(&self) -> Pinned;
 
     fn schemas(&self) -> Result<Vec<Schema>>;
 

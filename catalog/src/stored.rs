@@ -61,6 +61,10 @@ impl Source for Snapshots {
         Snapshots::draft(self, location).cloned()
     }
 
+    fn pinned(&self) -> veer_exec::Pinned {
+        Snapshots::pinned(self)
+    }
+
     fn fork(&self) -> Arc<dyn Source> {
         Arc::new(Snapshots::fork(self))
     }

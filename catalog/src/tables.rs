@@ -2,42 +2,63 @@
 
 use std::sync::Arc;
 
-use veer_expr::{Attribute, ColumnShape, Derivation, Error, Field, KeyKind, Result, TableShape};
+use veer_expr::{Attribute, Collation, ColumnShape, Derivation, Error, Field, KeyKind, Result, TableShape, bail};
 use veer_planner::parse::{ColumnDefinition, CreateTable, KeyDefinition, TableName, read_only};
-use veer_planner::{Parameters, Plan, Purpose, analyze_for, column_rounding, lasting_default};
+use veer_planner::{Parameters, Plan, Purpose, analyze_for, collation_for, column_rounding, lasting_default};
 use veer_storage::definitions::{Name, Object};
 
 use crate::columns::{check_distinct, renamed};
 use crate::draft::{Draft, StoredDraft};
 use crate::keys::add_key;
-use crate::source::key_names;
+use crate::source::{Definition, key_names};
 use crate::stored::kind_of;
 use crate::visible::Visible;
 use crate::writable::{Rows, Writable};
 
-/// A table would forget it.
-fn has_own_collation(column: &Attribute) -> bool {
-    matches!(column.collation(), Derivation::Explicit(it) | Derivation::Implicit(it) if !it.is_default())
-}
-
 /// `rows` is the query that the table is made of.
 pub fn shape_of_rows(rows: &Plan, names: &[String]) -> Result<TableShape> {
-    if rows.columns().iter().any(has_own_collation) {
-        return Err(Error::unsupported("a table's column with a collation of its own"));
-    }
     let fields = rows.columns().iter().map(|it| Field { name: it.name().to_owned(), ty: it.ty().clone() });
-    let columns = renamed(fields.collect(), names.iter())?.into_iter().map(ColumnShape::from).collect();
-    Ok(TableShape { columns, ..TableShape::default() })
+    let column = |(field, source): (Field, &Attribute)| {
+        let collation = match source.collation() {
+            Derivation::Implicit(own) | Derivation::Explicit(own) => unless_default(own),
+            Derivation::Conflict => {
+                bail!(INDETERMINATE_COLLATION, "no collation was derived for column \"{}\"", field.name)
+            }
+            Derivation::Untracked { .. } if field.ty.is_string() => {
+                return Err(Error::unsupported("a table's column with the collation of a record's field"));
+            }
+            _ => None,
+        };
+        Ok(ColumnShape { collation, ..field.into() })
+    };
+    let columns = renamed(fields.collect(), names.iter())?.into_iter().zip(rows.columns()).map(column);
+    Ok(TableShape { columns: columns.collect::<Result<_>>()?, ..TableShape::default() })
+}
+
+fn unless_default(collation: Collation) -> Option<Collation> {
+    (!collation.is_default()).then_some(collation)
 }
 
 impl Visible {
     pub fn column_shape(&self, definition: &ColumnDefinition) -> Result<ColumnShape> {
-        let ColumnDefinition { name, ty, is_required, fill } = definition;
+        let ColumnDefinition { name, ty, collation, is_required, fill } = definition;
         let env = self.environment();
         let ty = analyze_for(ty, Purpose::Table, self, &env, Parameters::NONE)?.columns.remove(0).ty;
-        let rounding = column_rounding(definition)?;
-        let column = ColumnShape { name: name.clone(), ty, rounding, is_required: *is_required, fill: fill.clone() };
+        let rounding = column_rounding(definition, self)?;
+        let collation = collation.as_ref().map(|name| collation_for(&ty, name)).transpose()?.and_then(unless_default);
+        let column =
+            ColumnShape { name: name.clone(), ty, rounding, collation, is_required: *is_required, fill: fill.clone() };
         Ok(ColumnShape { fill: lasting_default(&column, self, &env)?, ..column })
+    }
+
+    /// Absent for any table that was not made in SQL.
+    pub(crate) fn declared_shape(&self, schema: &str, table: &str) -> Option<Arc<TableShape>> {
+        if self.is_temporary_schema(schema) {
+            return Some(self.temporary.get(table)?.table()?.shape.clone());
+        }
+        self.stored.known_definitions().object(&Name::of_relation(schema, table))?.home()?;
+        let Definition::Table(opened) = self.open(schema, table).ok()?? else { return None };
+        veer_exec::scannable(&opened).stored()?.shape().map(Arc::new)
     }
 
     /// `rows` is its query, if it has one.

@@ -14,7 +14,7 @@ use crate::prefetch;
 use crate::remote_engine::RemoteEngine;
 use crate::results::{Delivery, Outbox, Output, PausedQueries, Results};
 use crate::runtime::{Admission, Holder, MemoryPool, MemoryUse, Owner, Pool, Reservation, Tenant, Usage, Workers};
-use crate::tables::{Keeper, Snapshots};
+use crate::tables::{Keeper, Pinned, Snapshots};
 use crate::writing::{FileSink, Prepare};
 
 pub struct EngineOptions {
@@ -33,6 +33,7 @@ pub struct Engine {
     admission: Arc<Admission>,
     paused: Arc<PausedQueries>,
     tenants: Arc<Mutex<HashMap<String, Weak<Tenant>>>>,
+    exported: Arc<Mutex<HashMap<String, Pinned>>>,
     remote: Option<Arc<dyn RemoteEngine>>,
 }
 
@@ -46,6 +47,7 @@ impl Engine {
             paused: PausedQueries::start(memory.clone()),
             memory,
             tenants: Arc::default(),
+            exported: Arc::default(),
             remote: options.remote,
         }
     }
@@ -53,6 +55,19 @@ impl Engine {
     /// One query's view of the tables. Its calls block, so they must not run in an async task.
     pub fn catalog(&self) -> Snapshots {
         Snapshots::new(self.lakes.clone())
+    }
+
+    /// Gives a name for [`Engine::import`].
+    pub fn export(&self, pinned: Pinned) -> String {
+        let (name, mut exported) = (format!("{:016X}-1", veer_expr::next_id()), self.exported.lock());
+        exported.retain(|_, other| !other.has_ended());
+        exported.insert(name.clone(), pinned);
+        name
+    }
+
+    /// The same view of the tables as the transaction that exported it has.
+    pub fn import(&self, name: &str) -> Option<Snapshots> {
+        Snapshots::sharing(self.lakes.clone(), self.exported.lock().get(name)?)
     }
 
     pub fn lakes(&self) -> &Lakes {

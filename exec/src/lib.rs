@@ -24,7 +24,7 @@ pub use results::{Output, Results};
 pub use rows::compact_copy;
 pub use runtime::{Caps, MemoryUse, Tenant, Usage, Wait};
 pub use tables::{
-    Keeper, KeptBatch, KeptRows, LakeTable, LazyTable, MemoryTable, RemoteRows, RemoteTable, RowCollector, Scannable,
-    Snapshots, TableDrafts, scannable,
+    Keeper, KeptBatch, KeptRows, LakeTable, LazyTable, MemoryTable, Pinned, RemoteRows, RemoteTable, RowCollector,
+    Scannable, Snapshots, TableDrafts, scannable,
 };
 pub use writing::Prepare;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use veer_expr::{AsOf, Attribute, Environment, Error, Result, StoredAs, Value};
+use veer_expr::{AsOf, Attribute, Environment, Error, Result, StoredAs, TableShape, Value};
 
 use crate::parse::{FunctionDefinition, Query};
 use crate::plan::Plan;
@@ -50,8 +50,8 @@ pub trait Catalog: Send + Sync {
         false
     }
 
-    /// The names of its columns.
-    fn primary_key(&self, _schema: &str, _table: &str) -> Option<Vec<String>> {
+    /// What was declared of a table that was made in SQL.
+    fn shape(&self, _schema: &str, _table: &str) -> Option<Arc<TableShape>> {
         None
     }
 
@@ -147,6 +147,14 @@ pub struct Mention {
     pub name: String,
     /// Whether other names in the query may refer to it by this one.
     pub is_qualifier: bool,
+}
+
+/// What a `*` in a view's text stands for, where a relation has gained columns since.
+pub struct Expansion {
+    /// As in a [`Mention`].
+    pub span: std::ops::Range<usize>,
+    /// Each column's name, after that of its item of FROM if it has one.
+    pub columns: Vec<Vec<String>>,
 }
 
 /// A column of a table or view, counted from 1. Both are 0 for a computed one.

@@ -1,6 +1,6 @@
 //! What a table that can be written asks of its rows.
 
-use crate::{Field, Result, Rounding, SqlType, bail, error};
+use crate::{Collation, Derivation, Field, Result, Rounding, SqlType, bail, error};
 
 /// As in PostgreSQL.
 const MOST_COLUMNS: usize = 1600;
@@ -18,6 +18,8 @@ pub struct ColumnShape {
     pub name: String,
     pub ty: SqlType,
     pub rounding: Option<Rounding>,
+    /// Absent for the default.
+    pub collation: Option<Collation>,
     pub is_required: bool,
     pub fill: Fill,
 }
@@ -50,7 +52,13 @@ pub enum KeyKind {
 
 impl From<Field> for ColumnShape {
     fn from(Field { name, ty }: Field) -> ColumnShape {
-        ColumnShape { name, ty, rounding: None, is_required: false, fill: Fill::Null }
+        ColumnShape { name, ty, rounding: None, collation: None, is_required: false, fill: Fill::Null }
+    }
+}
+
+impl ColumnShape {
+    pub fn derivation(&self) -> Derivation {
+        self.collation.map_or(Derivation::None, Derivation::Implicit)
     }
 }
 

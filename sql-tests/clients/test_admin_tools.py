@@ -1,12 +1,13 @@
 """pg_dump and DuckDB's extension, which read the catalog more closely than a driver does."""
 
+import psycopg
 import pytest
 from conftest import DATABASE, POSTGRES_BIN, TOOLS, need, run
 from transcripts import connect, rows
 
 DEFINITIONS = """
 CREATE SCHEMA shop;
-CREATE TABLE shop.items (k int PRIMARY KEY, "Label" varchar(9) NOT NULL DEFAULT 'none', price numeric(6, 2), tags text[], UNIQUE ("Label"));
+CREATE TABLE shop.items (k int PRIMARY KEY, "Label" varchar(9) COLLATE "fr-x-icu" NOT NULL DEFAULT 'none', price numeric(6, 2), tags text[], UNIQUE ("Label"));
 CREATE UNIQUE INDEX by_price ON shop.items (price);
 INSERT INTO shop.items VALUES (1, E'a\\tb', 1.5, '{x,NULL}'), (2, DEFAULT, NULL, NULL);
 CREATE FUNCTION shop.twice(n int, factor int DEFAULT 2) RETURNS int LANGUAGE sql RETURN n * factor;
@@ -18,12 +19,20 @@ CREATE VIEW by_key AS SELECT k, price, (NULL::items).tags FROM items GROUP BY k;
 GRANT SELECT ON items TO PUBLIC;
 CREATE MATERIALIZED VIEW shop.counted AS SELECT count(*) FROM shop.items;
 COMMENT ON TABLE shop.items IS 'it''s all';
+CREATE TABLE log (n int DEFAULT coalesce(NULL, 1), at timestamptz(0) DEFAULT current_timestamp, day date DEFAULT current_date);
+INSERT INTO log (n, at, day) VALUES (1, '2024-01-01', '2024-01-01');
+CREATE VIEW renamed (a, b) AS SELECT 1, 2;
+CREATE VIEW starred AS SELECT*FROM log JOIN (SELECT log.* FROM log) other USING (n, at, day);
+ALTER TABLE log ADD COLUMN later int;
+CREATE FUNCTION quadruple(n int) RETURNS int LANGUAGE sql RETURN twice(twice(n));
+CREATE MATERIALIZED VIEW computed (total) AS SELECT quadruple(b) FROM renamed;
 """
 CHECKS = """
-SELECT * FROM shop.items ORDER BY k; TABLE a_total; TABLE shop.counted; SELECT obj_description('shop.items'::regclass);
+SELECT * FROM shop.items ORDER BY k; TABLE a_total; TABLE shop.counted; SELECT total FROM shop.computed; TABLE shop.starred;
+SELECT obj_description('shop.items'::regclass);
 SELECT privilege_type FROM information_schema.table_privileges WHERE table_name = 'items' AND grantee = 'PUBLIC';
 SELECT indexdef FROM pg_indexes WHERE schemaname = 'shop' ORDER BY indexname COLLATE "C";
-SELECT column_name, data_type, is_nullable, column_default FROM information_schema.columns WHERE table_name = 'items' ORDER BY ordinal_position
+SELECT column_name, data_type, is_nullable, column_default, collation_name FROM information_schema.columns WHERE table_name = 'items' ORDER BY ordinal_position
 """
 ATTACH = """
 import importlib.resources, pathlib, sys, duckdb
@@ -46,6 +55,28 @@ def test_a_dump_restores_into_postgres(empty_veer, empty_postgres, options):
     run(POSTGRES_BIN / "psql", "-XvON_ERROR_STOP=1", url(empty_postgres), input=dump)
     with connect(empty_postgres) as restored:
         assert rows(restored, CHECKS) == rows(connect(empty_veer), CHECKS)
+
+
+def test_several_jobs_dump_one_snapshot(empty_veer, empty_postgres, tmp_path):
+    connect(empty_veer).execute(DEFINITIONS)
+    run(POSTGRES_BIN / "pg_dump", "--format=directory", "--jobs=2", f"--file={tmp_path / 'dump'}", url(empty_veer))
+    run(POSTGRES_BIN / "pg_restore", "--no-owner", "--exit-on-error", f"--dbname={url(empty_postgres)}", tmp_path / "dump")
+    with connect(empty_postgres) as restored:
+        assert rows(restored, CHECKS) == rows(connect(empty_veer), CHECKS)
+
+
+def test_an_exported_snapshot_hides_later_commits(empty_veer):
+    writer, exporter, importer = (connect(empty_veer) for _ in range(3))
+    writer.execute("CREATE TABLE t AS SELECT 1 AS n")
+    exporter.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    [(name,)] = exporter.execute("SELECT pg_export_snapshot() FROM t").fetchall()
+    writer.execute("INSERT INTO t VALUES (2)")
+    importer.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT '{name}'")
+    assert importer.execute("TABLE t").fetchall() == [(1,)]
+    for session in exporter, importer:
+        session.execute("COMMIT")
+    with pytest.raises(psycopg.errors.UndefinedObject):
+        importer.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT '{name}'")
 
 
 def test_duckdb_attaches(server, postgres):

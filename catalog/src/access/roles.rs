@@ -9,7 +9,7 @@ use super::directory::{Directory, READ_ALL_DATA, no_role};
 use super::memberships;
 use super::role_edits::{check_not_reserved, denied, edit_role};
 use crate::notices::{Notices, skip};
-use crate::settings::Setting;
+use crate::settings::{Setting, Tuning};
 use crate::visible::Visible;
 
 /// The objects that the role owns, and those with a privilege or a policy that names it.
@@ -126,7 +126,10 @@ impl Visible {
         let is_allowed = match change {
             RoleChange::Alter { role, options } => is_own(role) && matches!(options[..], [RoleOption::Password(_)]),
             RoleChange::Set { role: Some(role), name, .. } => {
-                is_own(role) && name.as_deref().is_none_or(|name| Setting::named(name).is_some_and(|it| !it.is_cap()))
+                let is_free = |name: &str| {
+                    Setting::named(name).map_or_else(|| Tuning::named(name).is_some(), |setting| !setting.is_cap())
+                };
+                is_own(role) && name.as_deref().is_none_or(is_free)
             }
             _ => false,
         };

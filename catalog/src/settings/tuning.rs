@@ -11,6 +11,7 @@ use super::kind::{Kind, invalid};
 pub struct Tuning {
     pub name: &'static str,
     /// This and the rest are as `pg_settings` has them.
+    pub context: &'static str,
     pub type_name: &'static str,
     pub unit: &'static str,
     pub least: &'static str,
@@ -26,11 +27,13 @@ const TIMES: &[(&str, f64)] = &[("d", 86_400e6), ("h", 3_600e6), ("min", 60e6), 
 
 pub static TUNINGS: LazyLock<Vec<Tuning>> = LazyLock::new(|| {
     let tuning = |line: &'static str| {
-        let [name, type_name, unit, default, least, greatest, choices] = line.split('|').collect::<Vec<_>>()[..] else {
+        let [name, context, type_name, unit, default, least, greatest, choices] =
+            line.split('|').collect::<Vec<_>>()[..]
+        else {
             return None;
         };
         let choices = choices.split_terminator(',').collect();
-        let tuning = Tuning { name, type_name, unit, least, greatest, choices, default: String::new() };
+        let tuning = Tuning { name, context, type_name, unit, least, greatest, choices, default: String::new() };
         Some(Tuning { default: tuning.check(default).ok()?, ..tuning })
     };
     include_str!("tuning.txt").lines().filter_map(tuning).collect()
@@ -79,6 +82,7 @@ impl Tuning {
         match self.unit {
             "8kB" => (SIZES, 8192.0),
             "kB" => (SIZES, 1024.0),
+            "MB" => (SIZES, 1024.0 * 1024.0),
             "B" => (SIZES, 1.0),
             "s" => (TIMES, 1e6),
             "ms" => (TIMES, 1e3),

@@ -31,6 +31,9 @@ impl Default for Settings {
 }
 
 fn unrecognized(name: &str) -> Error {
+    if include_str!("postgres_settings.txt").split_whitespace().any(|known| known.eq_ignore_ascii_case(name)) {
+        return Error::unsupported(format_args!("the setting {name}"));
+    }
     error!(UNDEFINED_OBJECT, "unrecognized configuration parameter \"{name}\"")
 }
 
@@ -103,6 +106,9 @@ impl Settings {
         let Some(setting) = Setting::named(name) else {
             let name = name.to_lowercase();
             let checked = match Tuning::named(&name) {
+                Some(tuning) if !matches!(tuning.context, "user" | "superuser") => {
+                    return Err(error!(CANT_CHANGE_RUNTIME_PARAM, "parameter \"{name}\" cannot be changed now"));
+                }
                 Some(tuning) => tuning.check(value)?,
                 None if name.contains('.') && !name.starts_with("veer.") => value.to_owned(),
                 None => return Err(unrecognized(&name)),

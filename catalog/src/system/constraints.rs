@@ -13,6 +13,19 @@ use crate::source::Entry;
 use crate::visible::Visible;
 use crate::{oids, row};
 
+/// The access method that keys show as.
+pub const BTREE: u32 = 403;
+
+/// Of that method, or of a column of a key.
+pub fn btree_property(name: &str) -> Option<bool> {
+    match name.to_ascii_lowercase().as_str() {
+        "can_order" | "can_unique" | "can_multi_col" | "can_exclude" | "can_include" | "asc" | "nulls_last"
+        | "orderable" | "returnable" | "search_array" | "search_nulls" => Some(true),
+        "desc" | "nulls_first" | "distance_orderable" => Some(false),
+        _ => None,
+    }
+}
+
 pub fn default_text(shape: &TableShape, column: usize) -> Option<&String> {
     if let Fill::Expression(text) = &shape.columns.get(column)?.fill { Some(text) } else { None }
 }

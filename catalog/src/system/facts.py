@@ -12,7 +12,7 @@ SELECT concat_ws(' ', c.oid, relkind, relnamespace::regnamespace, relname,
                  string_agg(attname || ':' || coalesce(nullif(typbasetype, 0), atttypid), ' ' ORDER BY attnum))
 FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
 WHERE relnamespace IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
-  AND relkind IN ('r', 'v') AND attnum > 0 AND relname NOT LIKE '\\_pg%' AND relname NOT LIKE 'sql\\_%'
+  AND relkind IN ('r', 'v') AND attnum > 0 AND relname NOT LIKE '\\_pg%'
 GROUP BY c.oid, relkind, relnamespace, relname ORDER BY c.oid
 """
 TYPE_COLUMNS = [
@@ -50,16 +50,18 @@ WHERE pronamespace = 'pg_catalog'::regnamespace AND NOT 'internal'::regtype = AN
 GROUP BY left(proname, 2) ORDER BY 1
 """
 TYPE_NAMES = "SELECT typname FROM pg_type WHERE oid < 10000 AND typtype <> 'c' AND typname !~ '^_' ORDER BY 1"
-# The settings that cannot change an answer of Veer: name, type, unit, default, least, greatest and choices.
+# The settings that cannot change an answer of Veer: name, context, type, unit, default, least, greatest and choices.
 TUNING = """
-SELECT array_to_string(ARRAY[name, vartype, unit, boot_val, min_val, max_val, array_to_string(enumvals, ',')], '|', '')
+SELECT array_to_string(ARRAY[name, context, vartype, unit, boot_val, min_val, max_val, array_to_string(enumvals, ',')], '|', '')
 FROM pg_settings
-WHERE context = 'user' AND name NOT IN ('application_name', 'jit') AND (
-  category ~ '^(Query Tuning|Resource Usage|Vacuuming|Write-Ahead Log|Reporting and Logging / What)'
-  OR name ~ '^(tcp_|gin_|xml|client_connection_check|default_(toast|text_search))'
-  OR name IN ('check_function_bodies', 'escape_string_warning', 'stats_fetch_consistency', 'synchronize_seqscans'))
+WHERE name NOT IN ('application_name', 'jit', 'temp_file_limit', 'log_timezone') AND (
+  category ~ '^(Query Tuning|Resource Usage|Vacuuming|Write-Ahead Log / (Settings|Checkpoints)|Statistics)'
+  OR category ~ '^Reporting and Logging / Wh(at|en)' AND context IN ('user', 'superuser')
+  OR name ~ '^(tcp_|gin_|xml|client_connection_check|default_(toast|text_search)|max_(pred_)?locks)'
+  OR name IN ('check_function_bodies', 'deadlock_timeout', 'escape_string_warning', 'synchronize_seqscans'))
 ORDER BY name
 """
+SETTINGS = "SELECT string_agg(lower(name), ' ' ORDER BY name) FROM pg_settings GROUP BY lower(left(name, 1)) ORDER BY 1"
 ICU_LOCALES = """
 SELECT string_agg(colllocale, ' ' ORDER BY colllocale COLLATE "C") FROM pg_collation
 WHERE collname ~ '-x-icu$' GROUP BY left(colllocale, 1) ORDER BY 1
@@ -80,6 +82,7 @@ def main() -> None:
             (root / "planner/src/analyze/postgres_types.txt", [], TYPE_NAMES),
             (root / "repr/src/icu_locales.txt", [], ICU_LOCALES),
             (root / "catalog/src/settings/tuning.txt", [], TUNING),
+            (root / "catalog/src/settings/postgres_settings.txt", [], SETTINGS),
         ]:
             lines = header + [line for (line,) in conn.execute(sql.encode())]
             path.write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -5,14 +5,18 @@ use veer_expr::functions::{Kind, quote_identifier};
 use veer_expr::{COLLATIONS, Collation, Error, Host, Reg, Result, SqlState, Value, bail, error};
 
 use super::constraints::default_text;
+use super::constraints::{BTREE, btree_property};
 use super::facts::{TYPES, keywords, type_name, type_named};
+use super::operators;
 use super::procedures::PROCEDURES;
+use super::relations::DEFAULT_TABLESPACE;
 use super::rows::Cell;
 use crate::activity::Signal;
 use crate::oids;
 use crate::settings::{Setting, SettingChange, Settings};
 use crate::source::Entry;
 use crate::visible::{Statement, Visible};
+use veer_planner::is_type_of_postgres;
 
 impl Host for Visible {
     fn note_clock(&self) {
@@ -24,6 +28,9 @@ impl Host for Visible {
         let (name, parameters) =
             text.split_once('(').filter(|_| matches!(kind, Reg::Procedure | Reg::Type)).unwrap_or((text, ""));
         let element = if kind == Reg::Type { name.trim_end_matches("[]") } else { name };
+        if kind == Reg::Type && (element.trim().is_empty() || !element.contains('"') && element.contains(',')) {
+            bail!(SYNTAX_ERROR, "invalid type name \"{text}\"");
+        }
         let parts = split_names(element, '.').unwrap_or_default();
         let (schema, last) = match &parts[..] {
             [last] => (None, last),
@@ -64,20 +71,30 @@ impl Host for Visible {
             Reg::Collation => Collation::named(last).map(|it| it.oid).ok_or_else(|| missing("collation")),
             Reg::Type | Reg::VectorItem => {
                 let name = if element.len() < name.len() { format!("_{last}") } else { last.clone() };
-                type_named(&name).filter(|_| in_catalog).ok_or_else(|| missing("type"))
+                match type_named(&name).filter(|_| in_catalog) {
+                    Some(oid) => Ok(oid),
+                    None if in_catalog && is_type_of_postgres(last) || self.oid_of(Reg::Class, element).is_ok() => {
+                        Err(Error::unsupported(format_args!("the OID of type {last}")))
+                    }
+                    None => Err(missing("type")),
+                }
             }
             Reg::Proc | Reg::Procedure => {
                 let written = parameters.trim_end().trim_end_matches(')').split(',').filter(|ty| !ty.trim().is_empty());
                 let types =
                     written.map(|ty| parse_reg(ty, Reg::Type, &self.environment())).collect::<Result<Vec<_>>>()?;
                 let named = PROCEDURES.iter().filter(|(_, it)| in_catalog && it.name == last);
-                let mut found = named.filter(|(_, it)| kind == Reg::Proc || it.parameters == types);
-                match (found.next(), found.next()) {
-                    (Some((oid, _)), None) => Ok(*oid),
-                    (None, _) => bail!(UNDEFINED_FUNCTION, "function \"{text}\" does not exist"),
+                let mut found = Vec::from_iter(named.map(|(oid, it)| (*oid, it.parameters.clone())));
+                found.extend(self.user_overloads(schema, last)?);
+                found.retain(|(_, parameters)| kind == Reg::Proc || *parameters == types);
+                match found[..] {
+                    [] => bail!(UNDEFINED_FUNCTION, "function \"{text}\" does not exist"),
+                    // One that is earlier on the path hides another.
+                    [(oid, _), ref others @ ..] if others.is_empty() || kind == Reg::Procedure => Ok(oid),
                     _ => bail!(AMBIGUOUS_FUNCTION, "more than one function named \"{text}\""),
                 }
             }
+            Reg::Oper | Reg::Operator => Err(Error::unsupported("finding an operator by its name")),
         }
     }
 
@@ -99,14 +116,21 @@ impl Host for Visible {
             Reg::Role => self.role_name(oid).as_deref().map(quoted),
             Reg::Collation => COLLATIONS.iter().find(|it| it.oid == oid).map(|it| quoted(it.name)),
             Reg::Type | Reg::VectorItem => type_name(oid, None),
-            Reg::Proc => Some(quoted(PROCEDURES.get(&oid)?.name)),
-            Reg::Procedure => {
-                let procedure = PROCEDURES.get(&oid)?;
-                Some(format!(
-                    "{}({})",
-                    quoted(procedure.name),
-                    procedure.parameter_types().collect::<Vec<_>>().join(",")
-                ))
+            Reg::Proc | Reg::Procedure => {
+                let built_in = PROCEDURES.get(&oid).map(|it| (quoted(it.name), it.parameters.clone()));
+                let (name, parameters) = built_in.or_else(|| self.user_signature(oid))?;
+                Some(if kind == Reg::Proc { name } else { format!("{name}({})", type_list(&parameters, ",")) })
+            }
+            Reg::Oper | Reg::Operator => {
+                let found = operators::all().find(|operator| operator.oid == oid)?;
+                let operands = found.operands.map(|ty| type_name(ty, None).unwrap_or_else(|| "NONE".to_owned()));
+                Some(match kind {
+                    Reg::Operator => format!("{}({})", found.name, operands.join(",")),
+                    _ if operators::all().filter(|other| other.name == found.name).count() == 1 => {
+                        found.name.to_owned()
+                    }
+                    _ => format!("pg_catalog.{}", found.name),
+                })
             }
         }
     }
@@ -118,6 +142,10 @@ impl Host for Visible {
             None => self.compute(function, args),
         }
     }
+}
+
+fn type_list(types: &[u32], separator: &str) -> String {
+    Vec::from_iter(types.iter().map(|&ty| type_name(ty, None).unwrap_or_else(|| "???".to_owned()))).join(separator)
 }
 
 impl Visible {
@@ -195,6 +223,22 @@ impl Visible {
             "pg_relation_size" if args.len() > 1 && text(1) != "main" => entry()?.map(|_| 0).cell(),
             "pg_relation_size" | "pg_table_size" | "pg_total_relation_size" => entry()?.map(size).cell(),
             "pg_database_size" => self.listing()?.entries.iter().map(size).sum::<u64>().cell(),
+            "pg_tablespace_size" if oid == DEFAULT_TABLESPACE || text(0) == "pg_default" => {
+                self.compute("pg_database_size", args)?
+            }
+            "pg_tablespace_size" => 0.cell(),
+            "oidvectortypes" => {
+                let items = args[0].as_array().into_iter().flat_map(|array| &array.elements);
+                type_list(&Vec::from_iter(items.filter_map(Value::as_int).map(|oid| oid as u32)), ", ").cell()
+            }
+            "pg_export_snapshot" => self.engine.export(self.stored.pinned()).cell(),
+            "pg_indexam_has_property" => btree_property(text(1)).filter(|_| oid == BTREE).cell(),
+            "pg_index_column_has_property" => {
+                let column = self.index_definition(oid, number(1).unwrap_or(0).max(0) as usize)?;
+                btree_property(text(2))
+                    .filter(|_| number(1) > Some(0) && column.is_some_and(|it| !it.is_empty()))
+                    .cell()
+            }
             "pg_stat_get_live_tuples" => {
                 entry()?.and_then(|it| self.passing().table_of(it)).map_or(0, |table| table.rows()).cell()
             }
@@ -253,7 +297,7 @@ impl Visible {
             _ if function.starts_with("has_") || function == "pg_has_role" => self.has_privilege(function, args)?,
             _ => match function.strip_prefix("to_").and_then(veer_expr::SqlType::from_catalog_name) {
                 Some(veer_expr::SqlType::Reg(kind)) => match parse_reg(text(0), kind, &self.environment()) {
-                    Err(error) if matches!(&error.state.code()[..2], "42" | "3F") => Value::Null,
+                    Err(error) if matches!(&error.state.code()[..2], "42" | "3F" | "0A") => Value::Null,
                     found => found?.cell(),
                 },
                 _ => return Err(Error::internal(format_args!("{function} is not a catalog function"))),

@@ -1,7 +1,7 @@
 //! `has_table_privilege` and its kin.
 
 use veer_expr::format::parse_reg;
-use veer_expr::{Reg, Result, Value, bail, error};
+use veer_expr::{Host, Reg, Result, Value, bail, error};
 use veer_storage::definitions::{Grant, Name};
 
 use super::rows::Cell;
@@ -135,6 +135,8 @@ impl Visible {
     pub(super) fn given_oid(&self, given: &Value, kind: Reg) -> Result<u32> {
         match given {
             Value::Int(oid) => Ok(*oid as u32),
+            // As a table's name, digits are no OID.
+            name if kind == Reg::Class => self.oid_of(kind, name.as_text().unwrap_or_default()),
             name => parse_reg(name.as_text().unwrap_or_default(), kind, &self.environment()),
         }
     }

@@ -9,7 +9,9 @@ use veer_planner::Table;
 use veer_planner::parse::{self, RelationKind, Statement};
 use veer_storage::definitions::Name;
 
+use super::constraints::BTREE;
 use super::facts::{SystemRelation, TYPE_FUNCTIONS, TYPES};
+use super::operators::{self, Operator};
 use super::procedures::{PROCEDURES, support_oid};
 use super::rows::{Cell, Row, batch};
 use super::user_functions::SQL_LANGUAGE;
@@ -20,7 +22,7 @@ use crate::source::{Definition, Entry, Index, View};
 use crate::visible::Visible;
 
 const HEAP: u32 = 2;
-const BTREE: u32 = 403;
+pub const DEFAULT_TABLESPACE: u32 = 1663;
 const UTF8: i32 = 6;
 /// Far too many, so that a join streams `pg_attribute` past the other side. The other's keys then choose the tables whose
 /// footers are read, and the columns keep their order, which ADBC takes for granted.
@@ -79,7 +81,7 @@ impl Visible {
         let index = |index: &Index| {
             let own = row! {
                 oid: index.oid, relname: &index.name, relkind: "i", relam: BTREE, relreplident: "n", relacl: Value::Null,
-                relrowsecurity: false, relforcerowsecurity: false, relhasindex: false,
+                relrowsecurity: false, relforcerowsecurity: false, relhasindex: false, relhasrules: false,
             };
             let mut row = self.class(&listing.entries[index.table]);
             row.retain(|(name, _)| own.iter().all(|(other, _)| other != name));
@@ -134,6 +136,7 @@ impl Visible {
             reloptions: (!options.is_empty()).then(|| options.clone()),
             oid: entry.oid, relname: &entry.listed.name, relnamespace: entry.schema_oid,
             relowner: owner.map_or(OWNER, oids::of_role), relhasindex: !entry.listed.keys.is_empty(),
+            relhasrules: entry.listed.kind != RelationKind::Table && !self.is_built_in(&entry.schema) && !is_temporary,
             relam: if is_view { 0 } else { HEAP }, relpersistence: if is_temporary { "t" } else { "p" },
             relkind: ["r", "v", "m"][entry.listed.kind as usize], relreplident: if is_view { "n" } else { "d" },
         }
@@ -156,6 +159,7 @@ impl Visible {
                 TYPES.get(&ty.oid()).filter(|_| granted.as_ref().is_none_or(|granted| granted.contains(&name)))?;
             let fill = shape.columns.get(index).map(|column| &column.fill);
             let rounding = shape.columns.get(index).and_then(|column| column.rounding);
+            let collation = shape.columns.get(index).and_then(|column| column.collation);
             let modifier = rounding.map_or(ty.modifier(), |rounding| rounding.modifier());
             Some(row! {
                 attacl: self.acl(&object, Some(&name)),
@@ -164,7 +168,8 @@ impl Visible {
                 attalign: listed.get("typalign"), attstorage: listed.get("typstorage"), attislocal: true,
                 attnotnull: shape.columns.get(index).is_some_and(|column| column.is_required),
                 atthasdef: matches!(fill, Some(Fill::Expression(_))), attidentity: if fill == Some(&Fill::Serial) { "d" } else { "" },
-                attcollation: listed.number("typcollation"), attstattarget: Value::Null,
+                attcollation: collation.map_or(listed.number("typcollation").cell(), |collation| collation.oid.cell()),
+                attstattarget: Value::Null,
             })
         };
         self.columns_of(entry).into_iter().enumerate().filter_map(attribute).collect()
@@ -184,7 +189,7 @@ impl Visible {
             "pg_range" => Vec::from(veer_expr::Subtype::ALL.map(|subtype| {
                 row!(rngtypid: veer_expr::SqlType::Range(subtype).oid(), rngsubtype: subtype.ty().oid())
             })),
-            "pg_operator" => super::operators::rows(),
+            "pg_operator" => operators::all().map(Operator::row).collect(),
             "pg_proc" => PROCEDURES.iter().map(|(&oid, procedure)| procedure.row(oid)).chain(self.user_function_rows()?).collect(),
             "pg_extension" => {
                 let given = EXTENSIONS.map(|(name, version, _)| match name {
@@ -203,7 +208,7 @@ impl Visible {
             "pg_database" => vec![row! {
                 oid: DATABASE, datname: &*self.env.database, datdba: OWNER, encoding: UTF8, datlocale: self.env.collation.locale,
                 datlocprovider: if self.env.collation.locale.is_some() { "i" } else { "c" },
-                datallowconn: true, datconnlimit: -1, dattablespace: 1663, datcollate: "C", datctype: "C.UTF-8",
+                datallowconn: true, datconnlimit: -1, dattablespace: DEFAULT_TABLESPACE, datcollate: "C", datctype: "C.UTF-8",
             }],
             "pg_tablespace" => [(1663, "pg_default"), (1664, "pg_global")]
                 .map(|(oid, name)| row!(oid: oid, spcname: name, spcowner: OWNER))
@@ -224,7 +229,9 @@ impl Visible {
             "pg_authid" | "pg_shadow" if !self.rights().is_admin && self.directory().role(&self.env.user).is_some() => {
                 bail!(INSUFFICIENT_PRIVILEGE, "permission denied for table {relation}")
             }
-            "pg_roles" | "pg_authid" => self.role_rows(),
+            "pg_roles" => self.role_rows(Some("********")),
+            // A dump would take the stars for the password.
+            "pg_authid" => self.role_rows(None),
             "pg_auth_members" => self.membership_rows(),
             "pg_db_role_setting" => self.role_setting_rows(),
             "pg_rewrite" | "pg_depend" => self.rule_rows(relation == "pg_depend")?,

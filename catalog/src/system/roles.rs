@@ -62,14 +62,14 @@ impl Visible {
     }
 
     /// No verifier is ever shown.
-    pub(super) fn role_rows(&self) -> Vec<Row> {
+    pub(super) fn role_rows(&self, password: Option<&str>) -> Vec<Row> {
         let (directory, unstored) = (self.directory(), Role::fresh());
         let row = |name: String| {
             let role = directory.stored.role(&name).unwrap_or(&unstored);
             row! {
                 oid: oids::of_role(&name), rolname: &name, rolsuper: directory.is_admin(&name), rolinherit: role.inherits,
                 rolcanlogin: role.can_log_in || directory.is_defined_elsewhere(&name), rolcreatedb: role.can_create_databases,
-                rolconnlimit: role.connection_limit.map_or(-1, i64::from), rolpassword: "********",
+                rolconnlimit: role.connection_limit.map_or(-1, i64::from), rolpassword: password,
                 rolvaliduntil: role.valid_until.map(Timestamptz), rolbypassrls: role.bypasses_policies,
                 rolconfig: settings_of(role).filter(|_| self.may_see_settings(&name)),
             }

@@ -53,7 +53,7 @@ impl Visible {
         let filled = |text: &'static str| (!text.is_empty()).then_some(text);
         row! {
             name: tuning.name, setting: tuning.in_base_unit(value), unit: filled(tuning.unit), short_desc: Tuning::DESCRIPTION,
-            category: "No Effect", context: "user", vartype: tuning.type_name, source: if value == default { "default" } else { "session" },
+            category: "No Effect", context: tuning.context, vartype: tuning.type_name, source: if value == default { "default" } else { "session" },
             min_val: filled(tuning.least), max_val: filled(tuning.greatest), enumvals: Some(tuning.choices.clone()).filter(|it| !it.is_empty()),
             boot_val: tuning.in_base_unit(&tuning.default), reset_val: tuning.in_base_unit(default),
             sourceline: Value::Null, pending_restart: false,

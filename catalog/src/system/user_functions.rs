@@ -26,6 +26,10 @@ impl Kept {
     fn name(&self) -> &str {
         function_of(&self.key).map_or("", |(name, _)| name)
     }
+
+    fn parameter_types(&self) -> Result<Vec<u32>> {
+        Ok(FunctionTypes::of(&self.definition)?.parameters.iter().map(|parameter| parameter.ty.oid()).collect())
+    }
 }
 
 impl Visible {
@@ -46,8 +50,15 @@ impl Visible {
         let row = |kept: Kept| {
             let FunctionTypes { parameters, defaults, results, is_set } = FunctionTypes::of(&kept.definition)?;
             let types: Vec<_> = parameters.iter().map(|it| it.ty.oid()).collect();
-            let names: Vec<_> = parameters.iter().map(|it| it.name.clone()).collect();
+            // The columns of RETURNS TABLE count as further parameters.
+            let columns = results.iter().filter(|column| !column.name.is_empty());
+            let all = Vec::from_iter(parameters.iter().map(|it| ("i", it)).chain(columns.map(|it| ("t", it))));
+            let (is_table, names) =
+                (all.len() > types.len(), Vec::from_iter(all.iter().map(|(_, it)| it.name.clone())));
             Ok(row! {
+                proallargtypes: is_table.then(|| Vec::from_iter(all.iter().map(|(_, it)| it.ty.oid()))),
+                proargmodes: is_table.then(|| Vec::from_iter(all.iter().map(|(mode, _)| *mode))),
+                proconfig: kept.search_path.as_ref().map(|path| vec![format!("search_path={path}")]),
                 oid: kept.oid, proname: kept.name(), pronamespace: self.schema_oid(&kept.schema), proowner: OWNER,
                 prolang: SQL_LANGUAGE, procost: 100f32, prokind: "f", proisstrict: kept.definition.is_strict, proretset: is_set,
                 provolatile: "v", proparallel: "s", pronargs: types.len(), pronargdefaults: defaults,
@@ -56,6 +67,19 @@ impl Visible {
             })
         };
         self.user_functions()?.into_iter().map(row).collect()
+    }
+
+    /// The OID and the parameters of each that a call of the name could mean.
+    pub(super) fn user_overloads(&self, schema: Option<&str>, name: &str) -> Result<Vec<(u32, Vec<u32>)>> {
+        self.overloads(schema, name)?.iter().map(|kept| Ok((kept.oid, kept.parameter_types()?))).collect()
+    }
+
+    /// Its name, with the schema if it needs one, and its parameters.
+    pub(super) fn user_signature(&self, oid: u32) -> Option<(String, Vec<u32>)> {
+        let kept = self.user_functions().ok()?.into_iter().find(|kept| kept.oid == oid)?;
+        let [schema, name] = [&kept.schema, kept.name()].map(quote_identifier);
+        let name = if self.path().contains(&kept.schema) { name.into_owned() } else { format!("{schema}.{name}") };
+        Some((name, kept.parameter_types().ok()?))
     }
 
     /// What one of the functions `pg_get_function…` gives for a user's function, or its schema for any other.

@@ -1,11 +1,12 @@
 //! A view's query as `pg_get_viewdef` gives it: as it was written, but with names that mean the same to whoever asks.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use veer_expr::Result;
 use veer_expr::functions::quote_identifier;
-use veer_planner::Mention;
 use veer_planner::parse::RelationKind;
+use veer_planner::{Analyzed, Expansion, Mention};
 use veer_storage::definitions::{Input, Name};
 
 use crate::source::{Definition, Entry, View};
@@ -23,14 +24,35 @@ impl Visible {
             }
             _ => return Ok(None),
         };
-        let mut text = view.text.clone();
-        if !self.is_built_in(schema) && !view.inputs().iter().all(|input| self.is_found_as_written(input)) {
-            // One whose table is gone still has its text.
-            for mention in self.mentions_in(schema, &view).unwrap_or_default() {
-                self.requalify(&mut text, &view, &mention);
-            }
-        }
+        // One whose table is gone still has its text.
+        let analyzed = if self.is_built_in(schema) { None } else { self.analyzed(schema, &view).ok() };
+        let text = analyzed.map_or_else(|| view.text.clone(), |analyzed| self.restated(&view, &analyzed));
         Ok(Some(format!(" {text};")))
+    }
+
+    fn analyzed(&self, schema: &str, view: &Arc<View>) -> Result<Analyzed> {
+        let catalog = Visible { describes: true, ..self.outermost() };
+        catalog.described_view(&catalog.opened(schema, view.clone())?)
+    }
+
+    fn restated(&self, view: &View, analyzed: &Analyzed) -> String {
+        let dotted = |parts: &Vec<String>| Vec::from_iter(parts.iter().map(|part| quote_identifier(part))).join(".");
+        let mut edits = Vec::new();
+        for Expansion { span, columns } in &analyzed.expansions {
+            // In `SELECT*FROM`, names need the spaces.
+            let list = Vec::from_iter(columns.iter().map(dotted)).join(", ");
+            edits.extend(byte_range(&view.text, span).map(|range| (range, format!(" {list} "))));
+        }
+        edits.extend(analyzed.mentions.iter().filter_map(|mention| self.requalified(view, mention)));
+        edits.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
+        edits.dedup_by_key(|(range, _)| range.start);
+        let mut text = view.text.clone();
+        edits.into_iter().for_each(|(range, written)| text.replace_range(range, &written));
+        if view.columns.iter().zip(&analyzed.columns).all(|(name, field)| *name == field.name) {
+            return text;
+        }
+        let names = Vec::from_iter(view.columns.iter().map(|name| quote_identifier(name))).join(", ");
+        format!("SELECT * FROM ({text}) named ({names})")
     }
 
     fn is_found_as_written(&self, input: &Input) -> bool {
@@ -40,29 +62,30 @@ impl Visible {
         input.schema.is_empty() || input.renamed.is_none() && is_on_path
     }
 
-    /// From the last to the first.
-    fn mentions_in(&self, schema: &str, view: &Arc<View>) -> Result<Vec<Mention>> {
-        let catalog = Visible { describes: true, ..self.outermost() };
-        let mut mentions = catalog.described_view(&catalog.opened(schema, view.clone())?)?.mentions;
-        mentions.sort_by_key(|mention| std::cmp::Reverse(mention.span.start));
-        mentions.dedup_by_key(|mention| mention.span.start);
-        Ok(mentions)
-    }
-
-    fn requalify(&self, text: &mut String, view: &View, Mention { span, schema, name, is_qualifier }: &Mention) {
+    /// What must stand in the text for the name, unless it is right as it is.
+    fn requalified(&self, view: &View, mention: &Mention) -> Option<(Range<usize>, String)> {
+        let Mention { span, schema, name, is_qualifier } = mention;
         let input = view.input(schema, name);
-        let is_found =
-            input.map_or_else(|| self.outermost().path().contains(schema), |it| self.is_found_as_written(it));
-        let offset = |position: usize| {
-            text.char_indices().map(|(offset, _)| offset).chain([text.len()]).nth(position.checked_sub(1)?)
-        };
-        let (false, Some(start), Some(end)) = (is_found, offset(span.start), offset(span.end)) else { return };
-        let current = input.map_or(&name[..], Input::current_name);
+        if input.map_or_else(|| self.outermost().path().contains(schema), |it| self.is_found_as_written(it)) {
+            return None;
+        }
+        let (range, current) = (byte_range(&view.text, span)?, input.map_or(&name[..], Input::current_name));
         let mut written = format!("{}.{}", quote_identifier(schema), quote_identifier(current));
         // TABLE takes no alias, and needs none.
-        if current != name && *is_qualifier && !text[..start].trim_end().to_ascii_lowercase().ends_with("table") {
+        if current != name
+            && *is_qualifier
+            && !view.text[..range.start].trim_end().to_ascii_lowercase().ends_with("table")
+        {
             written += &format!(" AS {}", quote_identifier(name));
         }
-        text.replace_range(start..end, &written);
+        Some((range, written))
     }
+}
+
+/// `span` is in characters, counted from 1.
+fn byte_range(text: &str, span: &Range<usize>) -> Option<Range<usize>> {
+    let offset = |position: usize| {
+        text.char_indices().map(|(offset, _)| offset).chain([text.len()]).nth(position.checked_sub(1)?)
+    };
+    Some(offset(span.start)?..offset(span.end)?)
 }

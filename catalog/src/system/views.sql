@@ -40,7 +40,7 @@ FROM pg_policy JOIN pg_class c ON c.oid = polrelid JOIN pg_namespace n ON n.oid 
 -- pg_catalog.pg_stat_all_tables
 SELECT c.oid AS relid, nspname AS schemaname, relname AS relname, pg_stat_get_live_tuples(c.oid) AS n_live_tup,
   0 AS n_dead_tup, 0 AS n_tup_upd, 0 AS n_tup_del, 0 AS n_mod_since_analyze
-FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r';
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'm');
 
 -- pg_catalog.pg_stat_user_tables
 SELECT relid AS relid, schemaname AS schemaname, relname AS relname, n_live_tup AS n_live_tup, n_dead_tup AS n_dead_tup,
@@ -52,6 +52,11 @@ SELECT relid AS relid, schemaname AS schemaname, relname AS relname FROM pg_stat
 
 -- pg_catalog.pg_statio_user_tables
 SELECT relid AS relid, schemaname AS schemaname, relname AS relname FROM pg_stat_user_tables;
+
+-- pg_catalog.pg_available_extension_versions
+SELECT name AS name, version AS version, true AS installed, superuser AS superuser, trusted AS trusted,
+  relocatable AS relocatable, schema AS schema, comment AS comment
+FROM pg_available_extension_versions();
 
 -- pg_catalog.pg_stat_database
 SELECT oid AS datid, datname AS datname, (SELECT count(*) FROM pg_stat_activity) AS numbackends FROM pg_database;
@@ -86,6 +91,9 @@ SELECT current_database() AS table_catalog, nspname AS table_schema, relname AS 
   _pg_numeric_precision_radix(atttypid, atttypmod) AS numeric_precision_radix,
   _pg_numeric_scale(atttypid, atttypmod) AS numeric_scale,
   _pg_datetime_precision(atttypid, atttypmod) AS datetime_precision,
+  CASE WHEN attcollation NOT IN (0, 100) THEN current_database() END AS collation_catalog,
+  CASE WHEN attcollation NOT IN (0, 100) THEN 'pg_catalog' END AS collation_schema,
+  CASE WHEN attcollation NOT IN (0, 100) THEN btrim(attcollation::regcollation::text, '"') END AS collation_name,
   current_database() AS udt_catalog, 'pg_catalog' AS udt_schema, typname AS udt_name, attnum::text AS dtd_identifier,
   'NO' AS is_self_referencing, CASE WHEN attidentity = 'd' THEN 'YES' ELSE 'NO' END AS is_identity,
   'NO' AS identity_cycle, 'NEVER' AS is_generated, 'NO' AS is_updatable
@@ -128,8 +136,18 @@ SELECT pg_get_userbyid(member) AS grantee, pg_get_userbyid(roleid) AS role_name,
 FROM pg_auth_members WHERE pg_has_role(member, 'USAGE');
 
 -- information_schema.routines
-SELECT current_database() AS specific_catalog, 'pg_catalog' AS specific_schema, proname || '_' || oid AS specific_name,
-  current_database() AS routine_catalog, 'pg_catalog' AS routine_schema, proname AS routine_name,
+SELECT current_database() AS specific_catalog, nspname AS specific_schema, proname || '_' || p.oid AS specific_name,
+  current_database() AS routine_catalog, nspname AS routine_schema, proname AS routine_name,
   CASE prokind WHEN 'f' THEN 'FUNCTION' END AS routine_type, format_type(prorettype, NULL) AS data_type,
-  'EXTERNAL' AS routine_body, 'INTERNAL' AS external_language, 'INVOKER' AS security_type
-FROM pg_proc;
+  CASE lanname WHEN 'sql' THEN 'SQL' ELSE 'EXTERNAL' END AS routine_body, prosrc AS routine_definition,
+  upper(lanname) AS external_language, 'INVOKER' AS security_type
+FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace JOIN pg_language l ON l.oid = prolang;
+
+-- information_schema.parameters
+SELECT current_database() AS specific_catalog, nspname AS specific_schema, proname || '_' || p.oid AS specific_name,
+  place::int AS ordinal_position, CASE proargmodes[place] WHEN 't' THEN 'OUT' ELSE 'IN' END AS parameter_mode, 'NO' AS is_result,
+  'NO' AS as_locator, nullif(proargnames[place], '') AS parameter_name,
+  CASE typcategory WHEN 'A' THEN 'ARRAY' ELSE format_type(t.oid, NULL) END AS data_type,
+  current_database() AS udt_catalog, 'pg_catalog' AS udt_schema, typname AS udt_name, place::text AS dtd_identifier
+FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace,
+  unnest(coalesce(proallargtypes, proargtypes::oid[])) WITH ORDINALITY given (type, place) JOIN pg_type t ON t.oid = given.type;

@@ -18,4 +18,4 @@ pub use lazy::LazyTable;
 pub use memory::MemoryTable;
 pub use remote::{RemoteRows, RemoteTable};
 pub use scannable::{Scannable, request, scannable};
-pub use snapshots::{Snapshots, TableDrafts};
+pub use snapshots::{Pinned, Snapshots, TableDrafts};

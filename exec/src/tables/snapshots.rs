@@ -1,6 +1,6 @@
 //! The versions of tables that one query or transaction sees.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use foldhash::HashMap;
 use imbl::OrdMap;
@@ -23,6 +23,15 @@ pub struct Snapshots {
 
 /// The tables that a transaction has made or changed, by their locations.
 pub type TableDrafts = OrdMap<String, TableDraft>;
+
+/// What a transaction has seen, and will see, for as long as it lasts.
+pub struct Pinned(Weak<Mutex<SeenTables>>);
+
+impl Pinned {
+    pub(crate) fn has_ended(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+}
 
 type SeenTables = HashMap<Key, Option<Arc<dyn Table>>>;
 
@@ -58,6 +67,15 @@ impl Snapshots {
     /// are given to a view must never apply to what it was before.
     pub fn successor(&self) -> Snapshots {
         Snapshots { seen: self.seen.clone(), ..Snapshots::new(self.lakes.clone()) }
+    }
+
+    pub fn pinned(&self) -> Pinned {
+        Pinned(Arc::downgrade(&self.seen))
+    }
+
+    /// Whichever of the two transactions reads a table first fixes its version for both.
+    pub(crate) fn sharing(lakes: Arc<Lakes>, pinned: &Pinned) -> Option<Snapshots> {
+        Some(Snapshots { seen: pinned.0.upgrade()?, ..Snapshots::new(lakes) })
     }
 
     pub fn definitions(&self) -> Result<&Arc<Definitions>> {

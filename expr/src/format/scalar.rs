@@ -39,13 +39,29 @@ pub fn parse_float(text: &str, ty: &SqlType) -> Result<f64> {
 
 fn parse_as<F: FromStr + Into<f64> + Copy>(text: &str, ty: &SqlType) -> Result<F> {
     let trimmed = text.trim_matches(is_space);
-    let value: F = trimmed.parse().map_err(|_| invalid(text, ty))?;
+    let value = trimmed.parse().ok().or_else(|| hexadecimal_float(trimmed)?.to_string().parse().ok());
+    let value: F = value.ok_or_else(|| invalid(text, ty))?;
     let written_nonzero =
         || trimmed.bytes().take_while(|byte| !b"eE".contains(byte)).any(|byte| matches!(byte, b'1'..=b'9'));
     if (value.into() == 0.0 || value.into().is_infinite()) && written_nonzero() {
         bail!(NUMERIC_VALUE_OUT_OF_RANGE, "\"{trimmed}\" is out of range for type {ty}");
     }
     Ok(value)
+}
+
+/// C's form, in which `0x1.8p3` is 12.
+#[cold]
+fn hexadecimal_float(text: &str) -> Option<f64> {
+    let lowered = text.to_ascii_lowercase();
+    let unsigned = lowered.strip_prefix(['+', '-']).unwrap_or(&lowered).strip_prefix("0x")?;
+    let (digits, exponent) = unsigned.split_once('p').unwrap_or((unsigned, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let units = u128::from_str_radix(&[whole, fraction].concat(), 16).ok().filter(|_| !digits.contains('+'))?;
+    let power = i32::from(exponent.parse::<i16>().ok()?) - 4 * i32::try_from(fraction.len()).ok()?;
+    // In two steps, since the power alone may be out of range.
+    let value = units as f64 * 2f64.powi(power / 2) * 2f64.powi(power - power / 2);
+    let is_in_range = value.is_finite() && (value != 0.0 || units == 0);
+    is_in_range.then_some(if text.starts_with('-') { -value } else { value })
 }
 
 pub fn write_float8(value: f64, extra_digits: i32, out: &mut Vec<u8>) {

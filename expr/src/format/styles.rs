@@ -2,7 +2,9 @@
 
 use super::{IntervalFields, parse_interval};
 use crate::temporal::iso::{write_offset, write_time};
-use crate::temporal::{DAY_NAMES, Date, MICROS_PER_HOUR, MICROS_PER_MINUTE, MONTH_NAMES, Time, Timestamp, Timestamptz};
+use crate::temporal::{
+    DAY_NAMES, Date, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, MONTH_NAMES, Time, Timestamp, Timestamptz,
+};
 use crate::{Environment, Interval, Numeric, Result, SqlType};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,8 +46,13 @@ pub enum IntervalStyle {
 pub(super) fn date_time(value: i64, ty: &SqlType, env: &Environment) -> Option<String> {
     let (date, time) = match ty {
         SqlType::Date => (Date(value as i32), None),
-        SqlType::Timestamp => (Timestamp(value).date(), Some(Timestamp(value).time())),
-        _ => env.time_zone.local(Timestamptz(value)).ok().map(|local| (local.date(), Some(local.time())))?,
+        SqlType::Timestamptz if Timestamp(value).is_finite() => {
+            // Near either end of the range, the local time may lie outside it.
+            let offset = i64::from(env.time_zone.offset_at(Timestamptz(value))) * MICROS_PER_SECOND;
+            let since_midnight = Timestamp(Timestamp(value).time().0 + offset);
+            (Date(Timestamp(value).date().0 + since_midnight.date().0), Some(since_midnight.time()))
+        }
+        _ => (Timestamp(value).date(), Some(Timestamp(value).time())),
     };
     let civil = date.is_finite().then(|| date.civil())?;
     let (year, month, day) = (civil.written_year().unsigned_abs(), civil.month, civil.day);

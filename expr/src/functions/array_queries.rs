@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 
 use super::adapter::{Context, rowwise, set_of};
-use super::{Param, Registry, list_kernels};
+use super::{Orders, Param, Registry, list_kernels};
 use crate::cast::comparison_key;
 use crate::{Array, Dimension, Expr, Result, SortOrder, SqlType, Value, bail, format};
 
@@ -96,6 +96,7 @@ pub fn register(functions: &mut Registry) {
             "array_sort",
             "Sorts the first dimension. Further arguments ask for descending order, and for NULLs first.",
         )
+        .orders(Orders::First)
         .overload(rowwise(sort).special(ordered))
         .names(&["array", "descending", "nulls_first"])
         .overload(rowwise(|array: &Array, descending: bool| sort(array, descending, descending)).special(ordered))

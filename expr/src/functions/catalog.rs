@@ -28,7 +28,8 @@ pub fn register(functions: &mut Registry) {
     ];
     let column_privilege: &[&[SqlType]] = &[
         &[Text, Text, Text], &[Text, Int2, Text], &[Oid, Text, Text], &[Oid, Int2, Text], &[Name, Text, Text, Text],
-        &[Name, Text, Int2, Text], &[Name, Oid, Text, Text], &[Name, Oid, Int2, Text], &[Oid, Oid, Int2, Text],
+        &[Name, Text, Int2, Text], &[Name, Oid, Text, Text], &[Name, Oid, Int2, Text], &[Oid, Text, Text, Text],
+        &[Oid, Text, Int2, Text], &[Oid, Oid, Text, Text], &[Oid, Oid, Int2, Text],
     ];
     let hosted: &[Signatures] = &[
         ("acldefault", "The privileges on a kind of object, with an owner, until something is granted.", &[&[SqlType::Char, Oid]], texts.clone()),
@@ -50,10 +51,12 @@ pub fn register(functions: &mut Registry) {
         ("inet_server_addr", "The address that the client connected to.", &[&[]], Inet),
         ("inet_server_port", "The port that the client connected to.", &[&[]], Int4),
         ("obj_description", "The comment on an object.", &[&[Oid], &[Oid, Name]], Text),
+        ("oidvectortypes", "The names of the types in a list such as `proargtypes`.", &[&[SqlType::array(SqlType::Reg(Reg::VectorItem))]], Text),
         ("pg_backend_pid", "The session's number.", &[&[]], Int4),
         ("pg_cancel_backend", "Cancels a session's statement.", &[&[Int4]], Bool),
         ("pg_collation_is_visible", "Whether a collation needs no schema.", &[&[Oid]], Bool),
         ("pg_database_size", "The bytes of all tables that the user may read.", &[&[Oid], &[Name]], Int8),
+        ("pg_export_snapshot", "A name by which SET TRANSACTION SNAPSHOT shares this transaction's versions of tables.", &[&[]], Text),
         ("pg_function_is_visible", "Whether a function needs no schema.", &[&[Oid]], Bool),
         ("pg_get_constraintdef", "A key or a NOT NULL constraint, as SQL.", &[&[Oid], &[Oid, Bool]], Text),
         ("pg_get_expr", "The condition of a row policy, as SQL.", &[&[Text, Oid], &[Text, Oid, Bool]], Text),
@@ -65,6 +68,8 @@ pub fn register(functions: &mut Registry) {
         ("pg_get_userbyid", "A role's name.", &[&[Oid]], Name),
         ("pg_get_viewdef", "A view's query, as it was written but for names that now need a schema.", &[&[Oid], &[Oid, Bool], &[Oid, Int4], &[Text], &[Text, Bool]], Text),
         ("pg_has_role", "Whether a user has the rights of a role.", privilege, Bool),
+        ("pg_index_column_has_property", "Whether a column of a key has a property, as in a B-tree.", &[&[REGCLASS, Int4, Text]], Bool),
+        ("pg_indexam_has_property", "Whether a kind of index has a property.", &[&[Oid, Text]], Bool),
         ("pg_my_temp_schema", "The schema of the session's temporary tables, or 0.", &[&[]], Oid),
         ("pg_postmaster_start_time", "When the server started.", &[&[]], Timestamptz),
         ("pg_relation_size", "The bytes of a table's files.", &[&[REGCLASS], &[REGCLASS, Text]], Int8),
@@ -73,6 +78,7 @@ pub fn register(functions: &mut Registry) {
         ("pg_stat_statements_reset", "Empties `pg_stat_statements`.", &[&[]], Timestamptz),
         ("pg_table_is_visible", "Whether a table or view needs no schema.", &[&[Oid]], Bool),
         ("pg_table_size", "The bytes of a table's files.", &[&[REGCLASS]], Int8),
+        ("pg_tablespace_size", "As `pg_database_size`, for the default tablespace.", &[&[Oid], &[Name]], Int8),
         ("pg_terminate_backend", "Closes a session.", &[&[Int4]], Bool),
         ("pg_total_relation_size", "The bytes of a table's files.", &[&[REGCLASS]], Int8),
         ("pg_type_is_visible", "Whether a type needs no schema.", &[&[Oid]], Bool),
@@ -141,6 +147,18 @@ pub fn register(functions: &mut Registry) {
         Ok(super::extensions::EXTENSIONS.map(|(name, version, comment)| Ok(Value::Record([name, version, comment].map(Value::text).into()))).into_iter())
     });
     functions.set_returning("pg_available_extensions", "The extensions, which are all installed.").overload(available);
+
+    let version = record(&[
+        ("name", Name), ("version", Text), ("superuser", Bool), ("trusted", Bool), ("relocatable", Bool), ("schema", Name),
+        ("requires", SqlType::array(Name)), ("comment", Text),
+    ]);
+    let versions = set_of::<SqlType, _>([], version, |_, _| {
+        Ok(super::extensions::EXTENSIONS.map(|(name, version, comment)| {
+            let ([name, version, schema, comment], no) = ([name, version, "pg_catalog", comment].map(Value::text), Value::Bool(false));
+            Ok(Value::Record([name, version, no.clone(), Value::Bool(true), no, schema, Value::Null, comment].into()))
+        }).into_iter())
+    });
+    functions.set_returning("pg_available_extension_versions", "The one version of each extension.").overload(versions);
 
     let no_rows = [
         ("pg_partition_ancestors", vec![REGCLASS], record(&[("relid", REGCLASS)])),

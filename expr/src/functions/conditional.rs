@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::adapter::{Call, Rest, Typed, rewrite, rowwise};
-use super::{Kind, Param, Registry, ScaleRule};
+use super::{Kind, Orders, Param, Registry, ScaleRule};
 use crate::cast::{CastContext, cast, comparable, comparison_key};
 use crate::{Comparison, Expr, Op, Result, SqlType, Value, bail};
 
@@ -35,6 +35,7 @@ pub fn register(functions: &mut Registry) {
         };
         functions
             .scalar(name, description)
+            .orders(Orders::All)
             .scale(ScaleRule::OfChosen)
             .overload(extreme.takes([Param::Element]).special(special));
     }

@@ -4,7 +4,7 @@ use rand::Rng;
 
 use super::adapter::rowwise;
 use super::arithmetic::checked_float;
-use super::{Registry, ScaleRule};
+use super::{Orders, Registry, ScaleRule};
 use crate::{Array, Error, Numeric, Result, Value, bail};
 
 pub fn register(functions: &mut Registry) {
@@ -66,6 +66,7 @@ pub fn register(functions: &mut Registry) {
             "The bucket of a value: among equal ones between two bounds, or by an array of lower bounds.",
         )
         .scale(ScaleRule::Ignored)
+        .orders(Orders::ByBothOfTwo)
         .overload(rowwise(float_bucket))
         .overload(rowwise(exact_bucket))
         .overload(rowwise(threshold_bucket));

@@ -69,7 +69,7 @@ pub use quotients::{dividend_size, exact_quotient, integer_offset};
 pub use quoting::{quote_identifier, quote_literal};
 pub use records::{record_constructor, record_field};
 pub use registry::{Entry, Registry};
-pub use signature::{Kind, Param, ScaleRule};
+pub use signature::{Kind, Orders, Param, ScaleRule};
 
 use crate::aggregate::AggregateFunction;
 use crate::{Environment, Expr, Result, SetFunction, error};
@@ -139,6 +139,10 @@ pub fn follows_collation(name: &str, args: &[Expr]) -> bool {
 /// What a function or an aggregate has declared.
 pub fn scale_rule(name: &str) -> ScaleRule {
     registry().get(name).map(|entry| entry.scale_rule).unwrap_or_default()
+}
+
+pub fn ordered_arguments(name: &str) -> Orders {
+    registry().get(name).map(|entry| entry.orders).unwrap_or_default()
 }
 
 /// Puts named arguments in their places after the positional ones, with defaults in the gaps.

@@ -1,13 +1,14 @@
 //! The aggregates that are written with WITHIN GROUP. Their rows arrive sorted, with the sort key as the last argument.
 
 use super::adapter::{Context, Fold, fold};
-use super::{Kind, Overload, Param, Registry};
+use super::{Kind, Orders, Overload, Param, Registry};
 use crate::aggregate::{Percentile, Statistic, percentiles};
 use crate::{Result, SqlType, Value};
 
 pub fn register(functions: &mut Registry) {
     functions
         .define("mode", Kind::OrderedSet, "The most frequent value, or the first of several.")
+        .orders(Orders::Last)
         .overload(fold(|mode: Mode, _| mode.most_frequent.value));
     let (one, many) = (Param::from(SqlType::Float8), Param::from(SqlType::array(SqlType::Float8)));
     let discrete = || percentile(Percentile::Discrete);
@@ -17,6 +18,7 @@ pub fn register(functions: &mut Registry) {
             Kind::OrderedSet,
             "The first value at or past a fraction of the rows, or each of several.",
         )
+        .orders(Orders::Last)
         .overload(discrete().takes([one.clone(), Param::Element]))
         .overload(discrete().takes([many.clone(), Param::Element]).returns(Param::Array));
     functions.define(

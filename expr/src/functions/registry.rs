@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::overload::Overload;
-use super::signature::{Kind, ScaleRule};
+use super::signature::{Kind, Orders, ScaleRule};
 
 #[derive(Default)]
 pub struct Registry {
@@ -20,6 +20,7 @@ pub struct Entry {
     pub name: &'static str,
     pub kind: Kind,
     pub scale_rule: ScaleRule,
+    pub orders: Orders,
     /// Each family that has overloads of the name, with its description of them.
     pub descriptions: Vec<(&'static str, &'static str)>,
     pub overloads: Vec<Overload>,
@@ -77,8 +78,14 @@ impl Registry {
 
     /// Several families may add overloads to one name.
     pub(super) fn define(&mut self, name: &'static str, kind: Kind, description: &'static str) -> Definition<'_> {
-        let new =
-            || Entry { name, kind, scale_rule: ScaleRule::Unknown, descriptions: Vec::new(), overloads: Vec::new() };
+        let new = || Entry {
+            name,
+            kind,
+            scale_rule: ScaleRule::Unknown,
+            orders: Orders::Nothing,
+            descriptions: Vec::new(),
+            overloads: Vec::new(),
+        };
         let entry = self.entries.entry(name).or_insert_with(new);
         assert_eq!(entry.kind, kind, "{name} is defined as two kinds of function");
         entry.descriptions.push((self.family, description));
@@ -106,6 +113,11 @@ impl Definition<'_> {
 
     pub fn scale(self, rule: ScaleRule) -> Self {
         self.entry.scale_rule = rule;
+        self
+    }
+
+    pub fn orders(self, arguments: Orders) -> Self {
+        self.entry.orders = arguments;
         self
     }
 

@@ -5,7 +5,7 @@ use super::overload::{Binder, Overload};
 use super::registry::Registry;
 use super::signature::Param;
 use crate::cast::{CastContext, Scales, cast, coerce, common_type, context_needed};
-use crate::{Category, Environment, Error, Expr, Result, SqlType, Value, error};
+use crate::{Category, Environment, Error, Expr, Reg, Result, SqlType, Value, error};
 
 impl Registry {
     pub(super) fn choose(&self, name: &str, args: &[Expr]) -> Result<&Overload> {
@@ -55,6 +55,10 @@ impl Registry {
         };
         let args = args.into_iter().enumerate().map(convert).collect::<Result<Vec<_>>>()?;
         let ty = match (&overload.result, &overload.params[..]) {
+            // Only the catalog has vectors.
+            (Param::Array, [Param::NonArray]) if *args[0].ty() == SqlType::Reg(Reg::VectorItem) => {
+                SqlType::array(SqlType::Oid)
+            }
             (Param::Array, [Param::NonArray]) => SqlType::array(args[0].ty().clone()),
             (result, _) => declared(result),
         };
@@ -211,8 +215,26 @@ fn narrow_by_category(candidates: &mut Vec<&Overload>, unknown: &[usize]) {
     });
 }
 
+/// Whether PostgreSQL has such an overload of a name that Veer knows.
+fn is_lacking(name: &str, types: &[SqlType]) -> bool {
+    use SqlType::*;
+    matches!(
+        (name, types),
+        ("uuidv7", [Interval | Unknown])
+            | ("length", [Bytea | Unknown, _])
+            | ("parse_ident", [_, Bool | Unknown])
+            | ("pg_terminate_backend", [_, Int4 | Int8])
+            | ("json_populate_record" | "json_populate_recordset", [_, _, Bool])
+            | ("@@", [Text | Varchar(_), Text | Varchar(_) | Unknown])
+            | ("~<~" | "~<=~" | "~>=~" | "~>~", [Record(_), Record(_)])
+    )
+}
+
 fn mismatch(name: &str, types: &[SqlType], none: bool) -> Error {
     let names: Vec<_> = types.iter().map(SqlType::to_string).collect();
+    if is_lacking(name, types) {
+        return Error::unsupported(format_args!("{name} of {}", names.join(" and ")));
+    }
     let (what, problem) = (
         if is_operator(name) { "operator" } else { "function" },
         if none { "does not exist" } else { "is not unique" },

@@ -34,6 +34,38 @@ pub enum ScaleRule {
     OfMean,
 }
 
+/// The arguments that a function puts in order, and so those whose collation counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Orders {
+    #[default]
+    Nothing,
+    /// With these three, the result is made of the values that are ordered.
+    First,
+    Last,
+    All,
+    /// With these two, it is something else.
+    BySecond,
+    ByBothOfTwo,
+}
+
+impl Orders {
+    /// Among `count` arguments.
+    pub fn positions(self, count: usize) -> std::ops::Range<usize> {
+        match self {
+            Orders::First => 0..1,
+            Orders::Last => count.saturating_sub(1)..count,
+            Orders::All => 0..count,
+            Orders::BySecond => 1..2,
+            Orders::ByBothOfTwo if count == 2 => 0..2,
+            Orders::ByBothOfTwo | Orders::Nothing => 0..0,
+        }
+    }
+
+    pub fn gives_ordered_values(self) -> bool {
+        matches!(self, Orders::First | Orders::Last | Orders::All)
+    }
+}
+
 /// The type of a parameter or a result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Param {

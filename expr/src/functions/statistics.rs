@@ -2,7 +2,7 @@
 
 use super::adapter::{Call, Fold, aggregate_overload, fold};
 use super::arithmetic::checked_float;
-use super::{Param, Registry, ScaleRule};
+use super::{Orders, Param, Registry, ScaleRule};
 use crate::aggregate::{AggregateFunction, Statistic};
 use crate::cast::comparison_key;
 use crate::{Array, Interval, Numeric, Physical, Result, SqlType, Value, aggregate, bail};
@@ -36,7 +36,11 @@ pub fn register(functions: &mut Registry) {
         [("min", "The least value.", aggregate::min as OfType), ("max", "The greatest value.", aggregate::max)]
     {
         let bind = move |call: &Call| extreme(call, of_type);
-        functions.aggregate(name, description).overload(aggregate_overload([Param::Element], Param::Element, bind));
+        functions.aggregate(name, description).orders(Orders::First).overload(aggregate_overload(
+            [Param::Element],
+            Param::Element,
+            bind,
+        ));
     }
     functions.aggregate("any_value", "Some value that is not NULL.").overload(aggregate_overload(
         [Param::Element],
@@ -208,12 +212,13 @@ impl Fold for PowerSums {
     type Partial = (i64, Numeric, Numeric);
 
     fn add(&mut self, value: Numeric) -> Result<()> {
-        let square = value.mul(&value)?;
+        let square = value.mul_unbounded(&value);
         self.merge((1, value, square))
     }
 
     fn merge(&mut self, (count, sum, squares): Self::Partial) -> Result<()> {
-        *self = PowerSums { count: self.count + count, sum: self.sum.add(&sum)?, squares: self.squares.add(&squares)? };
+        let (sum, squares) = (self.sum.add_unbounded(&sum), self.squares.add_unbounded(&squares));
+        *self = PowerSums { count: self.count + count, sum, squares };
         Ok(())
     }
 
@@ -228,7 +233,8 @@ impl PowerSums {
         if freedom <= 0 {
             return Ok(None);
         }
-        let scatter = self.squares.mul(&count.into())?.sub(&self.sum.mul(&self.sum)?)?;
+        let square_of_sum = self.sum.mul_unbounded(&self.sum);
+        let scatter = self.squares.mul_unbounded(&count.into()).add_unbounded(&square_of_sum.negated());
         if scatter.signum() <= 0 {
             return Ok(Some(if scatter.is_nan() { scatter } else { Numeric::ZERO }));
         }

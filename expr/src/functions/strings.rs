@@ -1,5 +1,7 @@
 //! The basic functions of strings.
 
+use std::cmp::Ordering;
+
 use super::adapter::{Call, Rest, TextBytes, Written, rewrite, rowwise};
 use super::locales::{Case, in_case};
 use super::{Param, Registry, call};
@@ -21,6 +23,16 @@ pub fn register(functions: &mut Registry) {
     functions
         .scalar("concat", "Joins the text forms of the values that are not NULL.")
         .overload(rowwise(|env: &Environment, values: Rest| joined(env, "", values)));
+    for (name, order, holds) in [
+        ("~<~", Ordering::Less, true),
+        ("~<=~", Ordering::Greater, false),
+        ("~>=~", Ordering::Less, false),
+        ("~>~", Ordering::Greater, true),
+    ] {
+        functions
+            .scalar(name, "Compares texts by their bytes, whatever their collation.")
+            .overload(rowwise(move |a: TextBytes, b: TextBytes| (a.0.cmp(b.0) == order) == holds));
+    }
     functions.scalar("concat_ws", "Like `concat`, with the first argument as a separator.").overload(rowwise(joined));
     for name in ["substring", "substr"] {
         functions

@@ -5,6 +5,7 @@ use veer_expr::functions::{self, EXTENSION_FAMILY, Entry, Kind, quote_identifier
 use veer_expr::{Attribute, Error, Evaluator, Expr, Field, Op, Reg, Result, SqlType, Value, bail, error};
 
 use super::deferred::Deferred;
+use super::json_records::populates_records;
 use super::names::nearest;
 use super::scope::Clause;
 use super::types::is_type_of_postgres;
@@ -239,6 +240,7 @@ impl<'a> Analyzer<'a> {
             ("current_time" | "current_timestamp" | "localtime" | "localtimestamp", _, 1) => {
                 self.function("round_seconds", vec![self.function(name, Vec::new())?, args.remove(0)])
             }
+            _ if populates_records(name) => self.function(name, args).and_then(|row| self.rounded_row(row)),
             ("round", ..) => Ok(self.with_fixed_scale(self.function(name, args)?)),
             // A type's name serves as a cast, as in `date(x)`.
             (.., 1)
@@ -286,12 +288,12 @@ impl<'a> Analyzer<'a> {
             bail!(FEATURE_NOT_SUPPORTED, "set-returning functions are not allowed in {}", clause.name());
         }
         let call = self.set_call(name, args)?;
-        let columns = call.columns.clone();
+        let (columns, mut values) = (call.columns.clone(), self.set_values(&call)?);
         self.defer(&columns, Deferred::Set(call));
         match &columns[..] {
-            [only] => Ok(only.into()),
+            [_] => Ok(values.remove(0)),
             _ => {
-                let fields = columns.iter().map(|column| (column.name().to_owned(), column.into()));
+                let fields = columns.iter().map(|column| column.name().to_owned()).zip(values);
                 let record = functions::record_constructor(fields.collect(), self.env)?;
                 // Past its last row, beside a longer call, it is NULL as a whole.
                 let ended = Expr::and(columns.iter().map(|column| Expr::from(column).null_test()));

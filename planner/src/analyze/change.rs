@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicI64;
 
 use veer_expr::{Attribute, ColumnShape, Error, Expr, Result, SqlType, TableShape, bail, error};
 
+use super::collation::collated_scan;
 use super::from::check_names;
 use super::scope::{Clause, Presence, Range};
 use super::{Analyzer, At, output};
@@ -75,7 +76,10 @@ impl<'a> Analyzer<'a> {
             ChangeKind::Merge { source, condition, clauses } => self.merge(alias, source, condition, clauses)?,
         };
         let Outcome { plan, values, position, has_row } = outcome;
-        let row = target.shape.columns.iter().zip(values).map(|(column, value)| output(&column.name, value));
+        let row =
+            target.shape.columns.iter().zip(values).map(|(column, value)| {
+                (Attribute::collated(&column.name, value.ty().clone(), column.derivation()), value)
+            });
         let outputs: Vec<_> = row.chain([output("position", position), output("has_row", has_row)]).collect();
         let columns: Vec<_> = outputs.iter().map(|(column, _)| column.clone()).collect();
         let plan = self.attach(plan, outputs.iter().map(|(_, expr)| expr))?.extend(outputs);
@@ -104,7 +108,8 @@ impl<'a> Analyzer<'a> {
     /// Makes the target the block's first item of FROM.
     pub fn old_rows(&mut self, alias: Option<&Ident>) -> Result<OldRows> {
         let target = self.changed_table()?;
-        let plan = Plan::scan(&target.table.clone().numbered(), alias.map_or(&target.name, |alias| &alias.value));
+        let name = alias.map_or(&target.name, |alias| &alias.value);
+        let plan = collated_scan(&target.table.clone().numbered(), name, Some(&target.shape));
         let (position, columns) = plan.columns().split_last().expect("it is numbered");
         let range = self.target_range(alias, columns)?;
         self.note_structures(columns, &plan);

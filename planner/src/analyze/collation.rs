@@ -5,13 +5,17 @@
 //! which reports it in turn, and `upper` is then bound to the letters of ASCII. A column keeps its collation across queries.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use veer_expr::{
-    Attribute, Collation, Derivation, Environment, Error, Expr, Op, Result, SqlType, bail, error, functions,
+    Attribute, Collation, Derivation, Environment, Error, Expr, Field, Op, Result, SqlType, TableShape, bail, error,
+    functions,
 };
 
 use super::Analyzer;
 use crate::parse::ast::{self, Name};
+use crate::plan::{Node, Scan};
+use crate::{Plan, Table};
 
 impl<'a> Analyzer<'a> {
     /// Also gives the collation of the expressions that `bind` binds, which no enclosing one hears of.
@@ -60,24 +64,37 @@ impl<'a> Analyzer<'a> {
 
     pub fn collate(&mut self, operand: &'a ast::Expr, name: &Name) -> Result<Expr> {
         let operand = self.collating_apart(|this| this.expr(operand))?;
-        let ty = operand.ty().element().unwrap_or(operand.ty());
-        if !ty.is_string() && *ty != SqlType::Unknown {
-            bail!(DATATYPE_MISMATCH, "collations are not supported by type {ty}");
-        }
-        let (schema, last) = self.split_name(name)?;
-        let Some(collation) = Collation::named(last).filter(|_| matches!(schema, None | Some("pg_catalog"))) else {
-            // Whether PostgreSQL has a collation of the system depends on the system.
-            let error = match last.ends_with("-x-icu") {
-                true => error!(UNDEFINED_OBJECT, "collation \"{last}\" for encoding \"UTF8\" does not exist"),
-                false => Error::unsupported(format_args!("collation \"{last}\"")),
-            };
-            return Err(error
-                .with_hint("The view pg_collation lists them, such as \"en-US-x-icu\".")
-                .at(name.position()));
-        };
-        self.report_collation(Derivation::Explicit(collation))?;
+        self.split_name(name)?;
+        self.report_collation(Derivation::Explicit(collation_for(operand.ty(), name)?))?;
         Ok(operand)
     }
+}
+
+/// The collation that a COLLATE clause gives to a value or a column of the type.
+pub fn collation_for(ty: &SqlType, name: &Name) -> Result<Collation> {
+    let ty = ty.element().unwrap_or(ty);
+    if !ty.is_string() && *ty != SqlType::Unknown {
+        bail!(DATATYPE_MISMATCH, "collations are not supported by type {ty}");
+    }
+    let (last, schema) = (&name.last().value, name.0.iter().rev().nth(1));
+    Collation::named(last).filter(|_| schema.is_none_or(|schema| schema.value == "pg_catalog")).ok_or_else(|| {
+        // Whether PostgreSQL has a collation of the system depends on the system.
+        let error = match last.ends_with("-x-icu") {
+            true => error!(UNDEFINED_OBJECT, "collation \"{last}\" for encoding \"UTF8\" does not exist"),
+            false => Error::unsupported(format_args!("collation \"{last}\"")),
+        };
+        error.with_hint("The view pg_collation lists them, such as \"en-US-x-icu\".").at(name.position())
+    })
+}
+
+/// A scan whose columns have the collations that the table was made with.
+pub fn collated_scan(table: &Arc<dyn Table>, alias: &str, shape: Option<&TableShape>) -> Plan {
+    let collated = Vec::from_iter(shape.iter().flat_map(|shape| &shape.columns).filter(|it| it.collation.is_some()));
+    let columns = table.columns().iter().map(|Field { name, ty }| {
+        let declared = collated.iter().find(|column| column.name == *name);
+        Attribute::collated(name, ty.clone(), declared.map(|column| column.derivation()).unwrap_or_default())
+    });
+    Plan::new(Node::Scan(Scan { table: table.clone(), alias: alias.into(), columns: columns.enumerate().collect() }))
 }
 
 /// That of the column which an expression only repeats or converts.

@@ -14,18 +14,6 @@ fn holds_text(ty: &SqlType) -> bool {
     }
 }
 
-/// Those that a function orders, and whether it gives one of them.
-fn ordered_arguments(function: &str, count: usize) -> (std::ops::Range<usize>, bool) {
-    match function {
-        "greatest" | "least" => (0..count, true),
-        "min" | "max" | "array_sort" | "median" | "quantile_disc" | "quantile" => (0..1, true),
-        "mode" | "percentile_disc" => (count.saturating_sub(1)..count, true),
-        "arg_min" | "arg_max" | "min_by" | "max_by" => (1..2, false),
-        "width_bucket" if count == 2 => (0..2, false),
-        _ => (0..0, false),
-    }
-}
-
 impl Analyzer<'_> {
     /// `None` if values of the type are in order as they are.
     pub fn locale_for(&self, ty: &SqlType, collation: Derivation) -> Result<Option<&'static str>> {
@@ -89,7 +77,8 @@ impl Analyzer<'_> {
 
     /// Puts keys in the place of the arguments that the function orders. If it gives one of them, the answer is their type.
     pub fn collate_arguments(&self, function: &str, args: &mut [Expr]) -> Result<Option<SqlType>> {
-        let (positions, gives_one) = ordered_arguments(function, args.len());
+        let orders = functions::ordered_arguments(function);
+        let positions = orders.positions(args.len());
         let collation = self.operands_collation.unwrap_or_default();
         let Some(ordered) = args.get_mut(positions).filter(|ordered| !ordered.is_empty()) else { return Ok(None) };
         // A literal takes the type of the others.
@@ -98,7 +87,7 @@ impl Analyzer<'_> {
         for arg in ordered {
             *arg = self.collation_key(arg.clone(), locale)?;
         }
-        match gives_one.then(|| typed.element().unwrap_or(&typed).unmodified()) {
+        match orders.gives_ordered_values().then(|| typed.element().unwrap_or(&typed).unmodified()) {
             Some(ty) if !ty.is_string() => {
                 Err(Error::unsupported(format!("{function} of {ty} under a collation of ICU")))
             }

@@ -1,7 +1,7 @@
 //! Operators; comparisons of values and of rows; BETWEEN, IN, ANY and ALL.
 
 use veer_expr::cast::{Scales, common_type, comparison_key};
-use veer_expr::{Attribute, Comparison, Derivation, Evaluator, Expr, Op, Result, SqlType, Value, bail};
+use veer_expr::{Attribute, Comparison, Derivation, Error, Evaluator, Expr, Op, Result, SqlType, Value, bail};
 
 use super::collation::item_collation;
 use super::{Analyzer, At};
@@ -125,11 +125,18 @@ impl<'a> Analyzer<'a> {
     pub fn between(&mut self, between: &'a Between) -> Result<Expr> {
         let &Between { ref value, ref low, ref high, symmetric, .. } = between;
         let bound = if symmetric { Self::shared_operand } else { Self::operand };
-        let (value, low, high) = (self.shared_operand(value)?, bound(self, low)?, bound(self, high)?);
-        let within = |low: &Operand, high: &Operand| -> Result<Expr> {
-            let above = self.compare_operands(value.clone(), Comparison::Ge, low.clone())?;
-            Ok(Expr::and([above, self.compare_operands(value.clone(), Comparison::Le, high.clone())?]))
+        let (value, own) = self.collating(|this| this.shared_operand(value))?;
+        let (low, high) = (self.collating(|this| bound(this, low))?, self.collating(|this| bound(this, high))?);
+        // Each comparison has a collation of its own.
+        let mut compare = |comparison, (bound, collation): &(Operand, Derivation)| {
+            let compared = self.collating(|this| {
+                this.report_collation(own.merged(*collation)?)?;
+                this.compare_operands(value.clone(), comparison, bound.clone())
+            });
+            compared.map(|(test, _)| test)
         };
+        let mut within =
+            |low, high| Ok::<_, Error>(Expr::and([compare(Comparison::Ge, low)?, compare(Comparison::Le, high)?]));
         if symmetric { Ok(Expr::or([within(&low, &high)?, within(&high, &low)?])) } else { within(&low, &high) }
     }
 

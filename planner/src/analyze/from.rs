@@ -160,11 +160,14 @@ impl<'a> Analyzer<'a> {
         let named_after_itself = is_scalar && Some(results[0].name()) == first_name.as_deref();
 
         let mut outputs = Vec::new();
-        for column in results.iter().chain(&ordinality) {
+        let values = sets.iter().map(|call| self.set_values(call)).collect::<Result<Vec<_>>>()?.concat();
+        let values = values.into_iter().chain(ordinality.iter().map(Expr::from));
+        for (column, value) in results.iter().chain(&ordinality).zip(values) {
             match column.ty() {
-                SqlType::Record(_) => outputs
-                    .extend(self.fields_of(&column.into())?.into_iter().map(|(name, field)| output(&name, field))),
-                _ => outputs.push(output(column.name(), column.into())),
+                SqlType::Record(_) => {
+                    outputs.extend(self.fields_of(&value)?.into_iter().map(|(name, field)| output(&name, field)))
+                }
+                _ => outputs.push(output(column.name(), value)),
             }
         }
         let plan = Plan::new(Node::ProjectSet(ProjectSet { calls: sets, ordinality, input })).project(outputs);

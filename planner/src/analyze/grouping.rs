@@ -1,8 +1,12 @@
 //! GROUP BY and grouping sets, and restating the later clauses over the groups.
 
 use foldhash::{HashMap, HashSet};
+use std::sync::Arc;
 use veer_expr::cast::comparison_key;
-use veer_expr::{Attribute, AttributeSet, Comparison, Expr, Result, SqlType, Value, bail, error, with_stack};
+
+use veer_expr::{
+    Attribute, AttributeSet, Comparison, Expr, KeyKind, Result, SqlType, TableShape, Value, bail, error, with_stack,
+};
 
 use super::deferred::Deferred;
 use super::scales::mark;
@@ -232,8 +236,11 @@ impl<'a> Analyzer<'a> {
                 |column: &&Attribute| reached.contains(*column) && !grouping.keys.contains(&(*column).into());
             let missing = Vec::from_iter(input.columns.iter().filter(is_missing).map(Expr::from));
             let is_grouped = |name: &String| input.columns.iter().any(|it| it.name() == name && always.contains(it));
-            let key = (!missing.is_empty()).then(|| self.catalog.primary_key(&input.schema, &input.name)).flatten();
-            if key.is_some_and(|key| key.iter().all(is_grouped)) {
+            let has_grouped_key = |shape: Arc<TableShape>| {
+                let mut primary = shape.keys.iter().filter(|key| key.kind == KeyKind::Primary);
+                primary.any(|key| key.columns.iter().all(|&column| is_grouped(&shape.columns[column].name)))
+            };
+            if !missing.is_empty() && self.catalog.shape(&input.schema, &input.name).is_some_and(has_grouped_key) {
                 let added = grouping.keys.len()..grouping.keys.len() + missing.len();
                 grouping.sets.iter_mut().for_each(|set| set.extend(added.clone()));
                 grouping.keys.extend(missing);

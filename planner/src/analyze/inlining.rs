@@ -9,7 +9,7 @@ use super::calls::{Arguments, Call, needless_definitions, unknown_function};
 use super::deferred::Deferred;
 use super::query::named_columns;
 use super::scope::{Clause, Range};
-use super::types::unmodified_type;
+use super::types::{as_row_type, unmodified_type};
 use super::{Analyzer, output};
 use crate::parse::ast::{self, Alias, Ident};
 use crate::parse::{FunctionDefinition, Parameter, Returned};
@@ -47,6 +47,19 @@ impl FunctionTypes {
             },
             is_set: !matches!(result, Returned::Value(_)),
         })
+    }
+
+    /// The same for a function that is being made.
+    pub fn checked(definition: &FunctionDefinition, catalog: &dyn Catalog) -> Result<FunctionTypes> {
+        let (parameters, result) = (&definition.signature.parameters, &definition.signature.result);
+        let results = match result {
+            Returned::Value(ty) | Returned::SetOf(ty) => vec![ty],
+            Returned::Table(columns) => columns.iter().map(|(_, ty)| ty).collect(),
+        };
+        for ty in parameters.iter().map(|parameter| &parameter.ty).chain(results) {
+            unmodified_type(ty).map_err(|error| as_row_type(error, ty, catalog))?;
+        }
+        FunctionTypes::of(definition)
     }
 
     /// The argument for each parameter, or `None` for its default. Absent if they don't fit.

@@ -1,9 +1,10 @@
-//! `json_populate_record` and its kin in FROM, where a column definition list gives the type of their rows.
+//! `json_populate_record` and its kin, whose rows have the type of a table's, or that of a column definition list.
 
 use veer_expr::{Expr, Field, Result, SqlType, bail};
 
 use super::Analyzer;
 use crate::parse::ast::{self, Argument, ExprKind, Literal};
+use crate::plan::SetCall;
 
 pub fn populates_records(function: &str) -> bool {
     let name = function.strip_prefix("json_").or_else(|| function.strip_prefix("jsonb_"));
@@ -17,6 +18,14 @@ fn is_null_record(written: &ast::Expr) -> bool {
 }
 
 impl<'a> Analyzer<'a> {
+    /// Its columns, as a query sees them: a table's row is rounded as the table would store it.
+    pub fn set_values(&mut self, call: &SetCall) -> Result<Vec<Expr>> {
+        match &call.columns[..] {
+            [row] if populates_records(&call.function.name) => Ok(vec![self.rounded_row(row.into())?]),
+            columns => Ok(columns.iter().map(Expr::from).collect()),
+        }
+    }
+
     pub fn defined_record_arguments(&mut self, written: &'a [Argument], defined: Vec<Field>) -> Result<Vec<Expr>> {
         if let [base, others @ ..] = written
             && is_null_record(&base.value)

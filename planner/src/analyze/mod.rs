@@ -60,11 +60,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use veer_expr::cast::{CastContext, Scales, cast, number_literal};
 use veer_expr::{
-    Attribute, AttributeSet, ColumnShape, Derivation, Environment, Error, Expr, Field, Op, Result, SqlState, SqlType,
-    Structure, Value, bail, with_stack,
+    Attribute, AttributeSet, ColumnShape, Derivation, Environment, Error, Expr, Field, Op, Result, Rounding, SqlState,
+    SqlType, Structure, Value, bail, with_stack,
 };
 
 pub use self::change::{CHANGE_COLUMNS, Target};
+pub use self::collation::collation_for;
 use self::ctes::Cte;
 pub use self::defaults::lasting_default;
 use self::deferred::Deferred;
@@ -72,9 +73,9 @@ pub use self::files::stored_as;
 pub use self::inlining::{FunctionTypes, check_function};
 use self::scope::Level;
 use self::settings::SettingsUse;
-pub use self::types::column_rounding;
+pub use self::types::{column_rounding, is_type_of_postgres};
 use crate::parse::Query;
-use crate::{Catalog, Input, Mention, Origin, Plan};
+use crate::{Catalog, Expansion, Input, Mention, Origin, Plan};
 
 /// Limits that are far above real use. Past them, a query is refused with 54001.
 const MAX_DEPTH: usize = 10_000;
@@ -117,6 +118,7 @@ pub struct Analyzed {
     pub relations: Vec<u32>,
     pub inputs: Vec<Input>,
     pub mentions: Vec<Mention>,
+    pub expansions: Vec<Expansion>,
     /// For the client: the hints that cannot apply.
     pub notices: Vec<String>,
     /// The unbound values that choose tables' versions. Its columns are those of the current ones, and may yet change.
@@ -160,6 +162,7 @@ pub fn analyze_for(
             relations: analyzer.relations,
             inputs: analyzer.inputs,
             mentions: analyzer.mentions,
+            expansions: analyzer.expansions.unwrap_or_default(),
             notices: analyzer.notices,
             unbound_versions: analyzer.unbound_versions,
         };
@@ -286,6 +289,10 @@ struct Analyzer<'a> {
     /// Whether the query's types become those of a table.
     makes_table: bool,
     mentions: Vec<Mention>,
+    /// Absent until a relation is found to have other columns than the view knows.
+    expansions: Option<Vec<Expansion>>,
+    /// The types of rows of tables whose columns round, and how.
+    row_roundings: Vec<(Vec<Field>, Vec<Option<Rounding>>)>,
     /// Within a function: its name, and those of its parameters.
     function: Option<(&'a str, &'a [Option<&'a str>])>,
     /// The query blocks that are open, outermost first.
@@ -306,6 +313,8 @@ struct Analyzer<'a> {
     /// The columns of the tables that were read under row security.
     secured: AttributeSet,
     origins: HashMap<Attribute, Origin>,
+    /// Those of them that were declared NOT NULL.
+    required: AttributeSet,
     /// Of the nested columns among the items of FROM.
     structures: HashMap<Attribute, Arc<Structure>>,
     /// Whether this block has taken `asof` for an alias.
@@ -357,6 +366,8 @@ impl<'a> Analyzer<'a> {
             declared_decimals: Vec::new(),
             makes_table: false,
             mentions: Vec::new(),
+            expansions: None,
+            row_roundings: Vec::new(),
             levels: Vec::new(),
             ctes: Vec::new(),
             capitalized: foldhash::HashSet::default(),
@@ -368,6 +379,7 @@ impl<'a> Analyzer<'a> {
             forbidden: HashMap::default(),
             secured: AttributeSet::new(),
             origins: HashMap::default(),
+            required: Default::default(),
             structures: HashMap::default(),
             has_asof_alias: false,
             function: None,

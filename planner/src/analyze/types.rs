@@ -10,6 +10,7 @@ use veer_expr::{
 
 use super::scales::undeclared;
 use super::{Analyzer, At};
+use crate::Catalog;
 use crate::parse::ColumnDefinition;
 use crate::parse::ast::{self, CastKind, ExprKind, TypeName};
 
@@ -27,12 +28,13 @@ impl<'a> Analyzer<'a> {
     /// The type of a column in a definition list.
     pub fn column_type(&self, written: &TypeName) -> Result<SqlType> {
         self.split_name(&written.name)?;
-        plain_type(written)
+        plain_type(written).map_err(|error| as_row_type(error, written, self.catalog))
     }
 
     /// A type, and the modifier that [`Self::cast_to_named`] applies after the cast to it.
     pub fn type_with_rounding(&self, written: &TypeName) -> Result<(SqlType, Option<Rounding>)> {
-        self.target(written).map(|target| (target.ty, target.rounding))
+        let target = self.target(written).map_err(|error| as_row_type(error, written, self.catalog))?;
+        Ok((target.ty, target.rounding))
     }
 
     fn target(&self, written: &TypeName) -> Result<Target> {
@@ -45,7 +47,10 @@ impl<'a> Analyzer<'a> {
             Err(error) if error.state == SqlState::UNDEFINED_OBJECT => {
                 let ty = self.row_type(written)?.ok_or(error)?;
                 if let (ExprKind::Row { fields, .. }, SqlType::Record(wanted)) = (operand.get(), &ty) {
-                    return self.row_as(fields, wanted);
+                    return self.row_as(fields, wanted).and_then(|row| self.rounded_row(row));
+                }
+                if ty.element().is_some_and(|row| self.roundings_of(row).is_some()) {
+                    return Err(Error::unsupported("an array of a table's rows, where a column has a precision"));
                 }
                 Target { ty, rounding: None }
             }
@@ -55,7 +60,27 @@ impl<'a> Analyzer<'a> {
             (ExprKind::Array(items), Some(element)) if kind == CastKind::Cast => self.array(items, Some(element))?,
             _ => self.expr(operand)?,
         };
-        self.cast_to_target(value, target, kind)
+        self.cast_to_target(value, target, kind).and_then(|value| self.rounded_row(value))
+    }
+
+    /// For each field, if the type is that of the rows of a table whose columns round.
+    fn roundings_of(&self, row: &SqlType) -> Option<&[Option<Rounding>]> {
+        self.row_roundings.iter().rfind(|(fields, _)| fields == row.fields()).map(|(_, roundings)| &roundings[..])
+    }
+
+    /// A row as its table would store it. Any other value stays as it is.
+    pub fn rounded_row(&mut self, row: Expr) -> Result<Expr> {
+        let Some(roundings) = self.roundings_of(row.ty()).filter(|_| row.as_literal() != Some(&Value::Null)) else {
+            return Ok(row);
+        };
+        let (roundings, row) = (roundings.to_vec(), self.once(row));
+        let field = |(position, (field, rounding)): (usize, (&Field, Option<Rounding>))| {
+            let value = functions::record_field(row.clone(), position, self.env)?;
+            Ok((field.name.clone(), rounding.map_or(Ok(value.clone()), |it| rounded(value, it, self.env))?))
+        };
+        let fields = row.ty().fields().iter().zip(roundings).enumerate().map(field).collect::<Result<_>>()?;
+        let stored = functions::record_constructor(fields, self.env)?;
+        Ok(Expr::case([(row.null_test(), Expr::null(stored.ty().clone()))], stored))
     }
 
     /// That of the rows of the table or view with this name.
@@ -112,6 +137,16 @@ impl<'a> Analyzer<'a> {
     }
 }
 
+/// The error for a type that was not found, where the name may be that of a table, which serves only in casts.
+pub fn as_row_type(error: Error, written: &TypeName, catalog: &dyn Catalog) -> Error {
+    let (name, schema) = (&written.name.last().value, written.name.iter().rev().nth(1));
+    let is_table = || catalog.relation(schema.map(|it| &it.value[..]), name).is_ok_and(|found| found.is_some());
+    match error.state == SqlState::UNDEFINED_OBJECT && is_table() {
+        true => Error::unsupported(format_args!("the row type of \"{name}\" outside a cast")),
+        false => error,
+    }
+}
+
 /// An interval's fields say how to read a quoted literal: `INTERVAL '1' DAY`. Any other value stays as it is.
 pub fn read_by_fields(value: Expr, rounding: Option<Rounding>, env: &Environment) -> Result<Expr> {
     match (value.ty(), value.as_literal().and_then(Value::as_text)) {
@@ -141,8 +176,9 @@ pub fn rounded(mut value: Expr, rounding: Rounding, env: &Environment) -> Result
 }
 
 /// What a table's column does to the values that are stored in it.
-pub fn column_rounding(column: &ColumnDefinition) -> Result<Option<Rounding>> {
-    Ok(target(column.type_name())?.rounding)
+pub fn column_rounding(column: &ColumnDefinition, catalog: &dyn Catalog) -> Result<Option<Rounding>> {
+    let written = column.type_name();
+    Ok(target(written).map_err(|error| as_row_type(error, written, catalog))?.rounding)
 }
 
 pub fn plain_type(written: &TypeName) -> Result<SqlType> {

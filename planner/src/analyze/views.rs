@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use veer_expr::{Attribute, Error, Expr, Result, SqlState, SqlType, bail, error};
 
+use super::collation::collated_scan;
 use super::{Analyzer, output};
 use crate::plan::{Barrier, Node, Scan, withheld};
 use crate::{Body, Found, Input, Origin, Plan, View};
@@ -17,8 +18,9 @@ impl Analyzer<'_> {
     pub fn read_relation(&mut self, found: &Found, alias: &str) -> Result<Plan> {
         let is_hidden = !found.schema.is_empty() && self.catalog.is_hidden(&found.schema, &found.name);
         self.has_hidden_input |= is_hidden;
+        let shape = self.catalog.shape(&found.schema, &found.name);
         let mut plan = match &found.body {
-            Body::Table(table) => self.apply_policies(Plan::scan(table, alias), found, alias)?,
+            Body::Table(table) => self.apply_policies(collated_scan(table, alias, shape.as_deref()), found, alias)?,
             // Its errors tell of SQL that the reader cannot look up.
             Body::View(view) if is_hidden => {
                 self.expand_view(found, alias, view).map_err(|cause| withheld(cause, "a view within the view"))?
@@ -29,10 +31,17 @@ impl Analyzer<'_> {
         for (column, number) in plan.columns().iter().zip(1..=i16::MAX) {
             self.origins.insert(column.clone(), Origin { relation: found.oid, column: number });
         }
+        let declared = plan.columns().iter().zip(shape.iter().flat_map(|shape| &shape.columns));
+        let required = declared.filter(|(column, declared)| declared.is_required && plan.non_null().contains(*column));
+        self.required.extend(required.map(|(column, _)| column.clone()));
+        if let Some(shape) = shape.filter(|shape| shape.columns.iter().any(|column| column.rounding.is_some())) {
+            self.row_roundings.push((super::fields_of(&plan), shape.columns.iter().map(|it| it.rounding).collect()));
+        }
         let catalog = self.catalog;
         if let Some(known) = catalog.known_columns(&found.schema, &found.name)
             && !known.iter().eq(plan.columns().iter().map(Attribute::name))
         {
+            self.expansions.get_or_insert_default();
             plan = self.as_known(&plan, known, &found.name);
         }
         self.forbid_columns(found, &plan);
@@ -59,8 +68,7 @@ impl Analyzer<'_> {
         if let (Node::Scan(scan), Some(positions)) =
             (plan.node(), positions.iter().copied().collect::<Option<Vec<_>>>())
         {
-            let column =
-                |(position, name): (usize, &String)| (position, Attribute::new(name, columns[position].ty().clone()));
+            let column = |(position, name): (usize, &String)| (position, output(name, (&columns[position]).into()).0);
             return Plan::new(Node::Scan(Scan {
                 columns: positions.into_iter().zip(known).map(column).collect(),
                 ..scan.clone()
@@ -136,7 +144,8 @@ impl Analyzer<'_> {
         self.settings.absorb(&inner.settings);
     }
 
-    /// For each column of `plan`, the stored column that it only repeats.
+    /// For each column of `plan`, the stored column that it only repeats. Clients take a result's NOT NULL from there, so
+    /// a column has none if an outer join has made that untrue.
     pub fn origins_of(&self, plan: &Plan) -> Vec<Origin> {
         let mut copies = HashMap::default();
         plan.walk(&mut |plan| {
@@ -153,7 +162,9 @@ impl Analyzer<'_> {
         });
         let origin = |column| {
             let mut sources = std::iter::successors(Some(column), |column| copies.get(column).copied());
-            sources.find_map(|source| self.origins.get(source).copied()).unwrap_or_default()
+            let stored = sources.find_map(|source| self.origins.get_key_value(source));
+            let is_faithful = |source| !self.required.contains(source) || plan.non_null().contains(column);
+            stored.filter(|(source, _)| is_faithful(*source)).map(|(_, origin)| *origin).unwrap_or_default()
         };
         plan.columns().iter().map(origin).collect()
     }

@@ -73,6 +73,10 @@ impl Session {
                 self.warn_outside_block(true, "SET TRANSACTION");
                 self.set_modes(modes, true).map(|()| "SET")?
             }
+            Statement::SetSnapshot(name) => {
+                let tables = self.engine.import(&name);
+                self.transaction().import(tables, &name).map(|()| "SET")?
+            }
             Statement::SetSessionCharacteristics(modes) => self.set_modes(modes, false).map(|()| "SET")?,
             Statement::Begin { modes, tag } => {
                 if self.transaction().is_explicit() {

@@ -80,6 +80,18 @@ impl Transaction {
         if local { Ok(()) } else { self.scope.lasting.set(name, value) }
     }
 
+    /// `tables` are those that were exported as `name`, if that transaction goes on.
+    pub fn import(&mut self, tables: Option<Snapshots>, name: &str) -> Result<()> {
+        if self.has_read || !self.savepoints.is_empty() {
+            bail!(ACTIVE_SQL_TRANSACTION, "SET TRANSACTION SNAPSHOT must be called before any query");
+        } else if !matches!(self.scope.current.get(Setting::Isolation), "repeatable read" | "serializable") {
+            bail!(FEATURE_NOT_SUPPORTED, "only a REPEATABLE READ or SERIALIZABLE transaction can import a snapshot");
+        }
+        self.tables = Some(tables.ok_or_else(|| error!(UNDEFINED_OBJECT, "snapshot \"{name}\" does not exist"))?);
+        self.has_read = true;
+        Ok(())
+    }
+
     /// For a value that has been checked.
     pub fn put(&mut self, setting: Setting, value: &str, local: bool) {
         self.scope.current.put(setting, value);

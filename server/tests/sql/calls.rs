@@ -52,7 +52,11 @@ fn agrees(found: &Answer, wanted: &Answer) -> bool {
         // Veer checks a pattern or a zone first.
         (Some(state), Some(_)) if state == "2201B" || unknown_zone.is_some() => true,
         // PostgreSQL takes almost any text with a digit for a POSIX zone.
-        _ if unknown_zone.is_some_and(|name| name.contains(' ')) => true,
+        _ if unknown_zone
+            .is_some_and(|name| name.contains([' ', '_']) && name.contains(|next: char| next.is_ascii_digit())) =>
+        {
+            true
+        }
         (Some("0A000"), _) if found.error.as_ref().is_some_and(|(_, text)| is_known_as_unsupported(text)) => true,
         // What passes a limit says so.
         (Some("54000"), _) => true,

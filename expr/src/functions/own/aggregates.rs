@@ -6,7 +6,7 @@ use crate::aggregate::{AggregateFunction, Percentile};
 use crate::cast::{CastContext, cast, comparison_key};
 use crate::functions::adapter::{Call, Fold, aggregate_rewrite, fold};
 use crate::functions::ordered_set::unsorted_percentile;
-use crate::functions::{Kind, Param, Registry, aggregate};
+use crate::functions::{Kind, Orders, Param, Registry, aggregate};
 use crate::{Expr, Result, SqlType, Value};
 
 pub fn register(functions: &mut Registry) {
@@ -39,7 +39,11 @@ pub fn register(functions: &mut Registry) {
             aggregate(inner, vec![call.args[0].clone(), comparison_key(call.args[1].clone(), call.env)?], call.env)
         };
         for name in names {
-            functions.aggregate(name, description).overload(aggregate_rewrite(params(), Param::Element, bind));
+            functions.aggregate(name, description).orders(Orders::BySecond).overload(aggregate_rewrite(
+                params(),
+                Param::Element,
+                bind,
+            ));
         }
     }
 
@@ -66,6 +70,7 @@ fn register_percentiles(functions: &mut Registry) {
         |call: &Call| percentile(call, Expr::literal(Value::Float(0.5), SqlType::Float8), Percentile::Continuous);
     functions
         .aggregate("median", "The middle value, or the mean of two. Integers give a float, dates a timestamp, and a decimal keeps its scale.")
+        .orders(Orders::First)
         .overload(aggregate_rewrite([Param::Element], Param::Element, median));
     const DISCRETE: &str = "As `percentile_disc`, with the fraction last. It is exact.";
     for (name, kind, description) in [
@@ -78,6 +83,7 @@ fn register_percentiles(functions: &mut Registry) {
         let bind = move |call: &Call| percentile(call, call.args[1].clone(), kind);
         functions
             .aggregate(name, description)
+            .orders(Orders::First)
             .overload(aggregate_rewrite([Param::Element, one.clone()], Param::Element, bind))
             .overload(aggregate_rewrite([Param::NonArray, many.clone()], Param::Any, bind));
     }

@@ -1,6 +1,6 @@
 use veer_expr::{Caught, Comparison, Expr, Function, Op, with_stack};
 
-use crate::plan::{JoinKind, Node, Plan};
+use crate::plan::{JoinKind, Node, Plan, null_rejected};
 
 rule!(
     PrefilterFallible,
@@ -22,11 +22,19 @@ fn prefilter_fallible(plan: &Plan) -> Option<Plan> {
                 matches!(join.kind, JoinKind::Inner | JoinKind::Semi) || input.address() == join.right.address()
             });
             let wanted = |term: &&Expr| drops_rows && term.can_fail() && !term.is_volatile() && sinks(term, input);
-            let copies = condition.conjuncts().iter().filter(wanted).filter_map(null_for_errors);
-            let copies: Vec<_> = copies.map(|copy| Expr::coalesce(vec![copy, Expr::boolean(true)])).collect();
+            let copies: Vec<_> =
+                condition.conjuncts().iter().filter(wanted).flat_map(|term| copy(term, input)).collect();
             (!copies.is_empty()).then(|| input.filter(Expr::and(copies)))
         })
     })
+}
+
+/// Terms that cannot fail, and keep the rows of `input` for which `term` holds or raises.
+fn copy(term: &Expr, input: &Plan) -> Vec<Expr> {
+    let lenient = null_for_errors(term).map(|copy| Expr::coalesce(vec![copy, Expr::boolean(true)]));
+    // That also lets through what is NULL for want of a value, on which a join's key might then raise.
+    let needed = null_rejected(term).into_iter().filter(|column| !input.non_null().contains(column));
+    needed.map(|column| Expr::from(&column).null_test().negated()).chain(lenient).collect()
 }
 
 /// Whether a filter by `term` on `plan` would get below all of its joins.

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use veer_expr::{drop_with_stack, with_stack};
 
 /// A range of the text, in characters counted from 1. All spans are equal, so trees compare by their content.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Span {
     pub start: usize,
     pub end: usize,
@@ -58,7 +58,7 @@ impl<T> Drop for Node<T> {
     }
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Ident {
     /// In lower case, unless it is quoted.
     pub value: String,
@@ -74,7 +74,7 @@ impl Ident {
 }
 
 /// One or more parts with dots between them.
-#[derive(PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Name(pub Vec<Ident>);
 
 impl Name {

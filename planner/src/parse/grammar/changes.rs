@@ -34,6 +34,7 @@ impl Parser<'_> {
             },
             _ => self.merge()?,
         };
+        self.refuse("returning with", "RETURNING WITH")?;
         Ok(Change { table, alias, kind, returning: self.list_after("returning", Self::select_item)? })
     }
 

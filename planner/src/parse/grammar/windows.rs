@@ -1,6 +1,6 @@
 //! Sort keys, windows and frames.
 
-use veer_expr::{Result, error};
+use veer_expr::{Error, Result, error};
 
 use crate::parse::ast::{Expr, ExprKind, Frame, FrameBound, FrameExclusion, FrameUnits, Node, OrderKey, Window};
 use crate::parse::parser::Parser;
@@ -28,6 +28,9 @@ impl Parser<'_> {
         let descending = match self.after("using", Self::operator)?.map(|operator| operator.symbol).as_deref() {
             None => self.eat_any(&["asc", "desc"]) == Some("desc"),
             Some(symbol @ ("<" | ">")) => symbol == ">",
+            Some(symbol @ ("~<~" | "~>~")) => {
+                return Err(Error::unsupported(format_args!("ORDER BY with USING {symbol}")).at(keyword.start));
+            }
             Some(symbol) => {
                 let error = error!(WRONG_OBJECT_TYPE, "operator {symbol} is not a valid ordering operator");
                 return Err(error.at(keyword.start));

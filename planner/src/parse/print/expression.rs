@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter, from_fn};
 use super::pieces::{clause, commas, optional, separated, string, when};
 use crate::parse::ast::{
     Accessor, Argument, Between, Call, CaseArm, CastKind, Expr, ExprKind, Frame, FrameBound, FrameExclusion,
-    FrameUnits, Literal, Operator, OrderKey, Over, Precedence, Quantifier, Test, TypeName, Window,
+    FrameUnits, Ident, Literal, Operator, OrderKey, Over, Precedence, Quantifier, Test, TypeName, Window,
 };
 
 pub fn operand(expr: &Expr) -> impl Display {
@@ -155,8 +155,34 @@ impl Display for TypeName {
     }
 }
 
+impl Call {
+    /// Its name in capitals, if PostgreSQL knows it only as a keyword.
+    fn keyword(&self) -> Option<String> {
+        let [Ident { value, is_quoted: true, .. }] = &self.name.0[..] else { return None };
+        let has_clauses = self.star
+            || self.distinct
+            || self.ignores_nulls
+            || self.filter.is_some()
+            || self.over.is_some()
+            || !(self.order.is_empty() && self.within_group.is_empty())
+            || self.args.iter().any(|arg| arg.is_variadic || arg.name.is_some());
+        let fits = matches!(
+            (&value[..], self.args.len()),
+            ("current_catalog" | "current_date" | "current_role" | "current_user" | "session_user" | "user", 0)
+                | ("current_time" | "current_timestamp" | "localtime" | "localtimestamp", 0 | 1)
+                | ("coalesce" | "greatest" | "least" | "grouping", 1..)
+                | ("json_scalar", 1)
+                | ("nullif", 2)
+        );
+        (fits && !has_clauses).then(|| value.to_uppercase())
+    }
+}
+
 impl Display for Call {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(keyword) = self.keyword() {
+            return write!(f, "{keyword}{}", clause("(", &self.args, ")"));
+        }
         write!(f, "{}({}{}", self.name, when(self.star, "*"), when(self.distinct, "DISTINCT "))?;
         write!(f, "{}{}", commas(&self.args), clause(" ORDER BY ", &self.order, ""))?;
         write!(f, "{})", when(self.ignores_nulls, " IGNORE NULLS"))?;

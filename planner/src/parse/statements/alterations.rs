@@ -46,6 +46,9 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
 
 fn alter_relation(parser: &mut Parser, kind: RelationKind) -> Result<Statement> {
     parser.note_write(Some(kind.alter_tag()));
+    if parser.eat("all in tablespace") {
+        return Err(Error::unsupported("moving tables to another tablespace"));
+    }
     let (if_exists, name) = (parser.eat("if exists"), parser.written_table()?);
     let alteration = match parser.eat_any(&["rename to", "owner to"]) {
         Some("rename to") => Alteration::Rename(parser.name()?),

@@ -152,8 +152,8 @@ fn old_option(parser: &mut Parser) -> Result<(String, Vec<String>)> {
 fn implied_format(path: &str, given: &Given) -> Option<&'static str> {
     match path.rsplit('.').next()?.to_ascii_lowercase().as_str() {
         _ if given.iter().any(|(name, _)| name == "partition_by") => Some("parquet"),
-        "parquet" => Some("parquet"),
-        "csv" => Some("csv"),
+        "parquet" | "parq" | "pq" | "pqt" => Some("parquet"),
+        "csv" | "tsv" => Some("csv"),
         "json" | "jsonl" | "ndjson" => Some("json"),
         _ => None,
     }
@@ -174,6 +174,9 @@ fn options(given: Given, way: Way) -> Result<CopyOptions> {
         Some(other) => bail!(INVALID_PARAMETER_VALUE, "COPY format \"{other}\" not recognized"),
     };
     let mut options = CopyOptions { escape: 0, header: implied == Some("csv"), ..CopyOptions::new(format) };
+    if implied == Some("csv") && matches!(way, Way::To(Some(path)) if path.to_ascii_lowercase().ends_with(".tsv")) {
+        options.delimiter = b'\t';
+    }
     let is_for_lake = matches!(way, Way::To(Some(_)));
     let mut seen = Vec::new();
     for (name, values) in given {

@@ -110,6 +110,9 @@ fn parameter(parser: &mut Parser) -> Result<Parameter> {
         && matches!(parser.peek(1), Token::Word(_))
         && !matches!(parser.word(1), "default" | "array" | "precision");
     let (name, ty) = (is_named.then(|| parser.label()).transpose()?, parser.type_name()?);
+    if parser.eat_symbol("%") {
+        return Err(Error::unsupported("%TYPE"));
+    }
     let has_default = parser.eat("default") || parser.eat_symbol("=");
     Ok(Parameter { name, ty, default: has_default.then(|| parser.expression()).transpose()? })
 }

@@ -44,8 +44,10 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
     })?;
     while parser.eat_any(&["full", "freeze", "verbose", "analyze", "analyse"]).is_some() {}
     let has_tables = !(parser.at_end() || parser.word(0) == "retain" && parser.word(2) == "hours");
-    let table =
-        |parser: &mut Parser| parser.table_name().and_then(|name| parser.optional_list(Parser::name).map(|_| name));
+    let table = |parser: &mut Parser| {
+        parser.eat("only");
+        parser.table_name().and_then(|name| parser.optional_list(Parser::name).map(|_| name))
+    };
     let tables = if has_tables { parser.list(table)? } else { Vec::new() };
     let kind = if command == "vacuum" {
         Maintenance::Vacuum(parser.after("retain", retention)?)

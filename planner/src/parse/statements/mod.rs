@@ -88,6 +88,7 @@ statements! {
         Release(String),
         RollbackTo(String),
         SetTransaction(TransactionModes),
+        SetSnapshot(String),
         SetSessionCharacteristics(TransactionModes),
     }
     settings {

@@ -60,6 +60,7 @@ fn set(parser: &mut Parser) -> Result<Statement> {
         ("time zone", "timezone"),
         ("schema", "search_path"),
         ("names", "client_encoding"),
+        ("xml option", "xmloption"),
         ("role", "role"),
         ("session authorization", "session_authorization"),
     ]);

@@ -5,7 +5,7 @@ use veer_expr::{Error, Result};
 
 use super::Statement;
 use crate::parse::parser::Parser;
-use crate::parse::print::{optional, quoted, when};
+use crate::parse::print::{optional, quoted, string, when};
 
 /// Each is absent if the statement doesn't mention it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,10 +31,10 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
     } else if parser.eat("set session characteristics as transaction") {
         Statement::SetSessionCharacteristics(modes(parser)?)
     } else if parser.eat_any(&["set transaction", "set local transaction", "set session transaction"]).is_some() {
-        if parser.eat("snapshot") {
-            return Err(Error::unsupported("SET TRANSACTION SNAPSHOT"));
+        match parser.after("snapshot", Parser::string)? {
+            Some(name) => Statement::SetSnapshot(name),
+            None => Statement::SetTransaction(modes(parser)?),
         }
-        Statement::SetTransaction(modes(parser)?)
     } else {
         return Ok(None);
     }))
@@ -84,6 +84,7 @@ pub fn print(statement: &Statement) -> Option<String> {
         Statement::Release(name) => format!("RELEASE {}", quoted(name)),
         Statement::RollbackTo(name) => format!("ROLLBACK TO {}", quoted(name)),
         Statement::SetTransaction(modes) => format!("SET TRANSACTION{}", print_modes(modes)),
+        Statement::SetSnapshot(name) => format!("SET TRANSACTION SNAPSHOT {}", string(name)),
         Statement::SetSessionCharacteristics(modes) => {
             format!("SET SESSION CHARACTERISTICS AS TRANSACTION{}", print_modes(modes))
         }

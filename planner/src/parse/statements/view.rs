@@ -42,7 +42,12 @@ impl fmt::Display for ViewDefinition {
 
 pub fn view_definition(parser: &mut Parser) -> Result<ViewDefinition> {
     let columns = parser.optional_list(Parser::name)?;
+    // A dump of PostgreSQL may name its only way to store rows.
+    parser.eat("using heap");
     let options = parser.after("with", view_options)?.unwrap_or_default();
+    if let Some(clause) = parser.eat_any(&["using", "tablespace"]) {
+        return Err(Error::unsupported(format!("a materialized view with {}", clause.to_uppercase())));
+    }
     parser.expect("as")?;
     let query = parser.whole_query()?;
     if parser.eat_any(&["with check option", "with local check option", "with cascaded check option"]).is_some() {

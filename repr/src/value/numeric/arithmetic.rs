@@ -40,6 +40,21 @@ impl Numeric {
         self.mul_big(other)
     }
 
+    /// Neither rounded nor held to the type's range, for a value within a longer computation.
+    pub fn mul_unbounded(&self, other: &Numeric) -> Numeric {
+        let scale = self.scale() + other.scale();
+        let usual = self.mul(other).ok().filter(|product| !product.is_finite() || product.scale() == scale);
+        usual.unwrap_or_else(|| Numeric::of_any_size(self.big_units() * other.big_units(), scale))
+    }
+
+    /// As [`Numeric::mul_unbounded`].
+    pub fn add_unbounded(&self, other: &Numeric) -> Numeric {
+        self.add(other).unwrap_or_else(|_| {
+            let (a, b, scale) = self.aligned_big(other);
+            Numeric::of_any_size(a + b, scale)
+        })
+    }
+
     fn mul_big(&self, other: &Numeric) -> Result<Numeric> {
         let scale = self.scale() + other.scale();
         let product = match self.special(other, |a, b| a * b) {

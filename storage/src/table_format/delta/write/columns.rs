@@ -1,16 +1,20 @@
 //! A table's shape in Delta's metadata, and the form of its columns in files.
 //!
-//! What Delta has no word for is kept in notes that other engines pass over: a column's own type, rounding and default, and unique keys.
+//! What Delta has no word for is kept in notes that other engines pass over: a column's own type, rounding, collation and default, and
+//! unique keys.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
-use veer_expr::{ColumnShape, Error, Field, Fill, KeyKind, Result, Rounding, SqlType, TableShape, UniqueKey};
+use veer_expr::{
+    Collation, ColumnShape, Error, Field, Fill, KeyKind, Result, Rounding, SqlType, TableShape, UniqueKey,
+};
 
 use crate::error::corrupt;
 use crate::file_format::encode::{Form, StoredField, StoredType};
 use crate::table_format::delta::actions::Metadata;
 use crate::table_format::delta::schema::{self, Mapping, TYPE_NOTE, noted_type, scalar_type};
 
+const COLLATION_NOTE: &str = "veer.collation";
 const DEFAULT_NOTE: &str = "veer.default";
 /// In PostgreSQL's encoding of modifiers.
 const ROUNDING_NOTE: &str = "veer.typmod";
@@ -49,7 +53,7 @@ fn delta_name(ty: &SqlType) -> Option<String> {
     }
 }
 
-fn field_json(ColumnShape { name, ty, rounding, is_required, fill }: &ColumnShape) -> Result<Json> {
+fn field_json(ColumnShape { name, ty, rounding, collation, is_required, fill }: &ColumnShape) -> Result<Json> {
     StoredType::of(ty, |_| true)?;
     let (scalar, mut notes) = (ty.element().unwrap_or(ty), json!({}));
     let stored = delta_name(scalar).unwrap_or_else(|| {
@@ -61,6 +65,9 @@ fn field_json(ColumnShape { name, ty, rounding, is_required, fill }: &ColumnShap
     });
     if let Some(rounding) = rounding {
         notes[ROUNDING_NOTE] = rounding.modifier().into();
+    }
+    if let Some(collation) = collation {
+        notes[COLLATION_NOTE] = collation.name.into();
     }
     match fill {
         Fill::Null => {}
@@ -113,7 +120,8 @@ pub fn shape(
         let ty = if *ty == SqlType::Text && limit.is_some() { SqlType::Varchar(limit) } else { ty.clone() };
         let modifier = notes[ROUNDING_NOTE].as_i64().and_then(|modifier| modifier.try_into().ok());
         let rounding = modifier.and_then(|modifier| Rounding::from_modifier(&ty, modifier));
-        ColumnShape { name: name.clone(), ty, rounding, is_required: json["nullable"] == false, fill }
+        let collation = notes[COLLATION_NOTE].as_str().and_then(Collation::named);
+        ColumnShape { name: name.clone(), ty, rounding, collation, is_required: json["nullable"] == false, fill }
     };
     let columns = columns.iter().zip(schema["fields"].as_array().into_iter().flatten()).map(column).collect();
     let mut shape = TableShape { columns, keys: Vec::new(), partition_columns };
