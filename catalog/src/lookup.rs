@@ -164,7 +164,8 @@ impl Catalog for Visible {
             };
             let (oid, restriction) = (self.relation_oid(&schema, name), self.restriction(&schema, name)?);
             self.inputs.iter().filter(|_| restriction.is_some()).for_each(|inputs| inputs.add_unknown());
-            return Ok(Some(Found { oid, schema, name: written.to_owned(), body, restriction }));
+            let shape = self.declared_shape(&schema, name);
+            return Ok(Some(Found { oid, schema, name: written.to_owned(), body, shape, restriction }));
         }
         Ok(None)
     }

@@ -51,7 +51,7 @@ impl Catalog for EveryName {
             [("name", SqlType::Text), ("s", SqlType::Text), ("salary", SqlType::Decimal { precision: 9, scale: 2 })];
         let fields = integers.into_iter().chain(others).map(|(name, ty)| Field { name: name.into(), ty });
         let body = Body::Table(Arc::new(Described(fields.collect())));
-        Ok(Some(Found { schema: "public".into(), name: name.into(), oid: 1, body, restriction: None }))
+        Ok(Some(Found { schema: "public".into(), name: name.into(), oid: 1, body, shape: None, restriction: None }))
     }
 
     fn relation_names(&self, _: Option<&str>) -> Result<Vec<String>> {

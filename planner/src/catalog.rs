@@ -86,6 +86,8 @@ pub struct Found {
     pub name: String,
     pub oid: u32,
     pub body: Body,
+    /// As [`Catalog::shape`] gives it.
+    pub shape: Option<Arc<TableShape>>,
     pub restriction: Option<Arc<Restriction>>,
 }
 
@@ -147,14 +149,14 @@ pub struct Mention {
     pub name: String,
     /// Whether other names in the query may refer to it by this one.
     pub is_qualifier: bool,
+    /// Those that a view knows of a relation that has others now, if a query of them could stand in for the name.
+    pub known_columns: Option<Vec<String>>,
 }
 
-/// What a `*` in a view's text stands for, where a relation has gained columns since.
-pub struct Expansion {
-    /// As in a [`Mention`].
-    pub span: std::ops::Range<usize>,
-    /// Each column's name, after that of its item of FROM if it has one.
-    pub columns: Vec<Vec<String>>,
+impl Mention {
+    pub fn new(span: std::ops::Range<usize>, schema: &str, name: &str) -> Mention {
+        Mention { span, schema: schema.to_owned(), name: name.to_owned(), is_qualifier: false, known_columns: None }
+    }
 }
 
 /// A column of a table or view, counted from 1. Both are 0 for a computed one.

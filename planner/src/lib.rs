@@ -18,7 +18,7 @@ pub use analyze::{
     Analyzed, CHANGE_COLUMNS, FunctionTypes, Parameters, Purpose, Target, analyze, analyze_for, awaits_parameters,
     check_function, collation_for, column_rounding, is_type_of_postgres, lasting_default, stored_as,
 };
-pub use catalog::{Body, Catalog, Expansion, Found, Function, Input, Mention, Origin, Policy, Restriction, View};
+pub use catalog::{Body, Catalog, Found, Function, Input, Mention, Origin, Policy, Restriction, View};
 pub use duplicates::duplicates;
 pub use estimate::Estimator;
 pub use optimizer::rule_names;

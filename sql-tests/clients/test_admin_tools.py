@@ -23,12 +23,13 @@ CREATE TABLE log (n int DEFAULT coalesce(NULL, 1), at timestamptz(0) DEFAULT cur
 INSERT INTO log (n, at, day) VALUES (1, '2024-01-01', '2024-01-01');
 CREATE VIEW renamed (a, b) AS SELECT 1, 2;
 CREATE VIEW starred AS SELECT*FROM log JOIN (SELECT log.* FROM log) other USING (n, at, day);
-ALTER TABLE log ADD COLUMN later int;
+CREATE VIEW joined AS WITH whole AS (TABLE log) SELECT ROW(log.*)::text, k FROM ONLY log NATURAL JOIN whole, items;
+ALTER TABLE log ADD COLUMN k int;
 CREATE FUNCTION quadruple(n int) RETURNS int LANGUAGE sql RETURN twice(twice(n));
 CREATE MATERIALIZED VIEW computed (total) AS SELECT quadruple(b) FROM renamed;
 """
 CHECKS = """
-SELECT * FROM shop.items ORDER BY k; TABLE a_total; TABLE shop.counted; SELECT total FROM shop.computed; TABLE shop.starred;
+SELECT * FROM shop.items ORDER BY k; TABLE a_total; TABLE shop.counted; SELECT total FROM shop.computed; TABLE shop.starred; SELECT * FROM shop.joined ORDER BY k;
 SELECT obj_description('shop.items'::regclass);
 SELECT privilege_type FROM information_schema.table_privileges WHERE table_name = 'items' AND grantee = 'PUBLIC';
 SELECT indexdef FROM pg_indexes WHERE schemaname = 'shop' ORDER BY indexname COLLATE "C";

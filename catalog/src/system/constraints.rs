@@ -70,7 +70,7 @@ impl Visible {
         };
         let keys = shape.keys.iter().filter(|key| key.kind != KeyKind::Index).map(key);
         let required = shape.columns.iter().enumerate().filter(|(_, column)| column.is_required).map(not_null);
-        let common = row!(connamespace: entry.schema_oid, conenforced: true, convalidated: true, conislocal: true);
+        let common = row!(connamespace: entry.schema_oid, conenforced: true, convalidated: true, conislocal: true, confupdtype: " ", confdeltype: " ", confmatchtype: " ");
         keys.chain(required).map(|own| [own, common.clone()].concat()).collect()
     }
 

@@ -17,6 +17,7 @@ use crate::settings::{Setting, SettingChange, Settings};
 use crate::source::Entry;
 use crate::visible::{Statement, Visible};
 use veer_planner::is_type_of_postgres;
+use veer_planner::parse::check_type_name;
 
 impl Host for Visible {
     fn note_clock(&self) {
@@ -28,8 +29,8 @@ impl Host for Visible {
         let (name, parameters) =
             text.split_once('(').filter(|_| matches!(kind, Reg::Procedure | Reg::Type)).unwrap_or((text, ""));
         let element = if kind == Reg::Type { name.trim_end_matches("[]") } else { name };
-        if kind == Reg::Type && (element.trim().is_empty() || !element.contains('"') && element.contains(',')) {
-            bail!(SYNTAX_ERROR, "invalid type name \"{text}\"");
+        if kind == Reg::Type {
+            check_type_name(text).map_err(Error::without_position)?;
         }
         let parts = split_names(element, '.').unwrap_or_default();
         let (schema, last) = match &parts[..] {

@@ -1,6 +1,7 @@
 //! `has_table_privilege` and its kin.
 
-use veer_expr::format::parse_reg;
+use veer_expr::format::{parse_reg, split_names};
+use veer_expr::functions::quote_identifier;
 use veer_expr::{Host, Reg, Result, Value, bail, error};
 use veer_storage::definitions::{Grant, Name};
 
@@ -136,7 +137,15 @@ impl Visible {
         match given {
             Value::Int(oid) => Ok(*oid as u32),
             // As a table's name, digits are no OID.
-            name if kind == Reg::Class => self.oid_of(kind, name.as_text().unwrap_or_default()),
+            name if kind == Reg::Class => {
+                let name = name.as_text().unwrap_or_default();
+                if let Some([schema, _]) = split_names(name, '.').as_deref()
+                    && schema != "pg_temp"
+                {
+                    self.oid_of(Reg::Namespace, &quote_identifier(schema))?;
+                }
+                self.oid_of(kind, name)
+            }
             name => parse_reg(name.as_text().unwrap_or_default(), kind, &self.environment()),
         }
     }

@@ -61,7 +61,9 @@ impl Visible {
                 proconfig: kept.search_path.as_ref().map(|path| vec![format!("search_path={path}")]),
                 oid: kept.oid, proname: kept.name(), pronamespace: self.schema_oid(&kept.schema), proowner: OWNER,
                 prolang: SQL_LANGUAGE, procost: 100f32, prokind: "f", proisstrict: kept.definition.is_strict, proretset: is_set,
-                provolatile: "v", proparallel: "s", pronargs: types.len(), pronargdefaults: defaults,
+                provolatile: &kept.definition.volatility[..1], proparallel: "u", prorows: if is_set { 1000f32 } else { 0.0 },
+                proargdefaults: (defaults > 0).then(|| Vec::from_iter(kept.definition.defaults().flatten()).join(", ")),
+                pronargs: types.len(), pronargdefaults: defaults,
                 prorettype: if let [only] = &results[..] { SqlType::oid(&only.ty) } else { RECORD }, proargtypes: oid_vector(&types),
                 proargnames: names.iter().any(|name| !name.is_empty()).then_some(names), prosrc: &kept.definition.source,
             })

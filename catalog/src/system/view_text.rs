@@ -6,7 +6,7 @@ use std::sync::Arc;
 use veer_expr::Result;
 use veer_expr::functions::quote_identifier;
 use veer_planner::parse::RelationKind;
-use veer_planner::{Analyzed, Expansion, Mention};
+use veer_planner::{Analyzed, Mention};
 use veer_storage::definitions::{Input, Name};
 
 use crate::source::{Definition, Entry, View};
@@ -36,14 +36,7 @@ impl Visible {
     }
 
     fn restated(&self, view: &View, analyzed: &Analyzed) -> String {
-        let dotted = |parts: &Vec<String>| Vec::from_iter(parts.iter().map(|part| quote_identifier(part))).join(".");
-        let mut edits = Vec::new();
-        for Expansion { span, columns } in &analyzed.expansions {
-            // In `SELECT*FROM`, names need the spaces.
-            let list = Vec::from_iter(columns.iter().map(dotted)).join(", ");
-            edits.extend(byte_range(&view.text, span).map(|range| (range, format!(" {list} "))));
-        }
-        edits.extend(analyzed.mentions.iter().filter_map(|mention| self.requalified(view, mention)));
+        let mut edits = Vec::from_iter(analyzed.mentions.iter().filter_map(|mention| self.requalified(view, mention)));
         edits.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
         edits.dedup_by_key(|(range, _)| range.start);
         let mut text = view.text.clone();
@@ -51,8 +44,7 @@ impl Visible {
         if view.columns.iter().zip(&analyzed.columns).all(|(name, field)| *name == field.name) {
             return text;
         }
-        let names = Vec::from_iter(view.columns.iter().map(|name| quote_identifier(name))).join(", ");
-        format!("SELECT * FROM ({text}) named ({names})")
+        format!("SELECT * FROM ({text}) named ({})", name_list(&view.columns))
     }
 
     fn is_found_as_written(&self, input: &Input) -> bool {
@@ -64,22 +56,37 @@ impl Visible {
 
     /// What must stand in the text for the name, unless it is right as it is.
     fn requalified(&self, view: &View, mention: &Mention) -> Option<(Range<usize>, String)> {
-        let Mention { span, schema, name, is_qualifier } = mention;
+        let Mention { span, schema, name, is_qualifier, known_columns } = mention;
         let input = view.input(schema, name);
-        if input.map_or_else(|| self.outermost().path().contains(schema), |it| self.is_found_as_written(it)) {
+        let is_found =
+            input.map_or_else(|| self.outermost().path().contains(schema), |it| self.is_found_as_written(it));
+        if is_found && known_columns.is_none() {
             return None;
         }
         let (range, current) = (byte_range(&view.text, span)?, input.map_or(&name[..], Input::current_name));
-        let mut written = format!("{}.{}", quote_identifier(schema), quote_identifier(current));
+        let qualified = format!("{}.{}", quote_identifier(schema), quote_identifier(current));
+        let start = start_of_keyword(&view.text[..range.start], "only").unwrap_or(range.start);
         // TABLE takes no alias, and needs none.
-        if current != name
-            && *is_qualifier
-            && !view.text[..range.start].trim_end().to_ascii_lowercase().ends_with("table")
-        {
-            written += &format!(" AS {}", quote_identifier(name));
-        }
-        Some((range, written))
+        let table = start_of_keyword(&view.text[..start], "table");
+        let needs_alias = *is_qualifier && table.is_none() && (current != name || known_columns.is_some());
+        let alias = if needs_alias { format!(" AS {}", quote_identifier(name)) } else { String::new() };
+        // Later columns must stay out of `*`, of NATURAL JOIN and of the reach of bare names.
+        Some(match (known_columns.as_deref().map(name_list), table) {
+            (None, _) => (range, qualified + &alias),
+            (Some(columns), Some(table)) => (table..range.end, format!("SELECT {columns} FROM {qualified}")),
+            (Some(columns), None) => (start..range.end, format!("(SELECT {columns} FROM {qualified}){alias}")),
+        })
     }
+}
+
+fn name_list(names: &[String]) -> String {
+    Vec::from_iter(names.iter().map(|name| quote_identifier(name))).join(", ")
+}
+
+/// If it is the last word of `text`.
+fn start_of_keyword(text: &str, keyword: &str) -> Option<usize> {
+    let start = text.trim_end().trim_end_matches(|next: char| next.is_alphanumeric() || next == '_').len();
+    text[start..].trim_end().eq_ignore_ascii_case(keyword).then_some(start)
 }
 
 /// `span` is in characters, counted from 1.

@@ -2,6 +2,7 @@
 
 use super::Registry;
 use super::adapter::{Prepared, rowwise};
+use super::arithmetic::checked_float;
 use crate::temporal::{
     Civil, Date, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, POSTGRES_EPOCH_MICROS, Time,
     Timestamp, Timestamptz, Zone, days_in_month, out_of_range,
@@ -161,6 +162,7 @@ fn make_interval(
     if !seconds.is_finite() {
         return Err(out_of_range("interval"));
     }
+    checked_float(seconds * 1e6, false, true)?;
     let micros = ((hours * 60 + minutes) * i128::from(MICROS_PER_MINUTE))
         .saturating_add((seconds * 1e6).round_ties_even() as i128);
     Interval::checked(years * 12 + months, weeks * 7 + days, micros)

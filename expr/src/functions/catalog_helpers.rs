@@ -28,7 +28,7 @@ pub fn register(functions: &mut Registry) {
     functions.scalar("getdatabaseencoding", "The server's encoding.").overload(rowwise(|| "UTF8").returns(Name));
     let parts = |text: &str| {
         let is_name = |part: &str| {
-            part.chars().all(|next| next.is_alphanumeric() || " _$".contains(next))
+            part.chars().all(|next| next.is_alphanumeric() || !next.is_ascii() || " _$".contains(next))
                 && !part.trim_start().starts_with(|first: char| first.is_ascii_digit() || first == '$')
         };
         let names = split_names(text, '.')

@@ -112,7 +112,7 @@ impl<'a> Analyzer<'a> {
         let body = Body::Table(self.catalog.files(own_name, &path, &stored_as(format, options)?)?);
         // A stored view remembers the files' columns under this name.
         let name = if function == "read_parquet" { written.to_string() } else { call.to_string() };
-        let found = Found { schema: String::new(), name, oid: 0, body, restriction: None };
+        let found = Found { schema: String::new(), name, oid: 0, body, shape: None, restriction: None };
         let plan = self.read_relation(&found, alias.map_or(own_name, |alias| &alias.name.value))?;
         for column in plan.columns() {
             self.origins.remove(column);

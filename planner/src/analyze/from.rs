@@ -10,9 +10,9 @@ use super::names::nearest;
 use super::query::named_columns;
 use super::scope::{Clause, Range, visible_columns};
 use super::{Analyzer, At, output};
-use crate::Plan;
 use crate::parse::ast::{self, Alias, Argument, FromItem, Name, Source, Version};
 use crate::plan::{JoinKind, Node, ProjectSet, SetCall};
+use crate::{Mention, Plan};
 
 impl<'a> Analyzer<'a> {
     /// Plans FROM, and leaves its items in this block's scope.
@@ -34,7 +34,7 @@ impl<'a> Analyzer<'a> {
         let before = self.level().ranges.len();
         let (plan, range) = match &item.source {
             Source::Table { name, version, sample } => {
-                let (plan, range) = self.table(name, version.as_ref(), alias).at(name.position())?;
+                let (plan, range) = self.table(name, version.as_ref(), alias, sample.is_some()).at(name.position())?;
                 (self.sampled(plan, sample.as_ref()).at(name.position())?, range)
             }
             Source::Functions { calls, with_ordinality } => match &calls[..] {
@@ -82,7 +82,13 @@ impl<'a> Analyzer<'a> {
         Ok((plan.clone(), Range::new(None, named_columns(&plan))))
     }
 
-    fn table(&mut self, written: &Name, version: Option<&'a Version>, alias: Option<&Alias>) -> Result<(Plan, Range)> {
+    fn table(
+        &mut self,
+        written: &Name,
+        version: Option<&'a Version>,
+        alias: Option<&Alias>,
+        is_sampled: bool,
+    ) -> Result<(Plan, Range)> {
         let (schema, name) = self.split_name(written)?;
         if schema.is_none()
             && let Some(plan) = self.read_cte(name)?
@@ -114,11 +120,12 @@ impl<'a> Analyzer<'a> {
         let earlier = version.map(|version| self.at_version(&found, version)).transpose()?;
         let plan =
             self.read_relation(earlier.as_ref().unwrap_or(&found), alias.map_or(name, |alias| &alias.name.value))?;
-        self.mentions.push(crate::Mention {
-            span: written.span(),
-            schema: found.schema.clone(),
-            name: found.name.clone(),
+        let kept = plan.columns().iter().filter(|column| self.lost.iter().all(|(lost, _)| lost != *column));
+        let is_replaceable = self.outgrown.contains(&found.oid) && version.is_none() && !is_sampled;
+        self.mentions.push(Mention {
             is_qualifier: alias.is_none() && version.is_none(),
+            known_columns: is_replaceable.then(|| kept.map(|column| column.name().to_owned()).collect()),
+            ..Mention::new(written.span(), &found.schema, &found.name)
         });
         let schema = Some(found.schema);
         Ok((
@@ -165,7 +172,9 @@ impl<'a> Analyzer<'a> {
         for (column, value) in results.iter().chain(&ordinality).zip(values) {
             match column.ty() {
                 SqlType::Record(_) => {
-                    outputs.extend(self.fields_of(&value)?.into_iter().map(|(name, field)| output(&name, field)))
+                    outputs.extend(self.fields_of(&value)?.into_iter().map(|(name, field)| {
+                        (Attribute::collated(name, field.ty().clone(), column.collation()), field)
+                    }))
                 }
                 _ => outputs.push(output(column.name(), value)),
             }

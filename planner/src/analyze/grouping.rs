@@ -227,7 +227,11 @@ impl<'a> Analyzer<'a> {
     }
 
     /// A table's primary key decides its other columns, which so need not be named.
-    fn with_dependent_columns<'e>(&self, mut grouping: Grouping, later: impl Iterator<Item = &'e Expr>) -> Grouping {
+    fn with_dependent_columns<'e>(
+        &mut self,
+        mut grouping: Grouping,
+        later: impl Iterator<Item = &'e Expr>,
+    ) -> Grouping {
         let in_all = |(position, _): &(usize, &Expr)| grouping.sets.iter().all(|set| set.contains(position));
         let always = grouping.keys.iter().enumerate().filter(in_all).filter_map(|(_, key)| key.as_attribute().cloned());
         let (always, reached) = (Vec::from_iter(always), self.reach(later));
@@ -244,6 +248,9 @@ impl<'a> Analyzer<'a> {
                 let added = grouping.keys.len()..grouping.keys.len() + missing.len();
                 grouping.sets.iter_mut().for_each(|set| set.extend(added.clone()));
                 grouping.keys.extend(missing);
+                // A subquery has no key.
+                let of_table = self.mentions.iter_mut().filter(|it| it.schema == input.schema && it.name == input.name);
+                of_table.for_each(|mention| mention.known_columns = None);
             }
         }
         grouping

@@ -222,6 +222,9 @@ impl<'a> Analyzer<'a> {
             let args = self.attach(Plan::one_row(), placeholders.iter().map(|(_, arg)| arg))?.project(placeholders);
             plan = args.join(JoinKind::Inner, &plan, Expr::boolean(true)).select(plan.columns());
         }
+        // The declared result has no collation, whatever the body's columns have.
+        let declared = |column: &Attribute| (Attribute::new(column.name(), column.ty().clone()), column.into());
+        let plan = plan.project(plan.columns().iter().map(declared).collect());
         let is_scalar = chosen.types.results[0].name.is_empty();
         let mut range = Range { is_scalar, ..Range::new(Some(call.name.to_owned()), named_columns(&plan)) };
         if is_scalar {
@@ -236,8 +239,7 @@ impl<'a> Analyzer<'a> {
         {
             return Err(Error::unsupported(format_args!("an argument of {} with a collation of its own", call.name)));
         }
-        let (schema, name) = (chosen.function.schema.clone(), call.name.to_owned());
-        self.mentions.push(crate::Mention { span: call.span.clone(), schema, name, is_qualifier: false });
+        self.mentions.push(crate::Mention::new(call.span.clone(), &chosen.function.schema, call.name));
         self.inlined(call.name, chosen)
     }
 

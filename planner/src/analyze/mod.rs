@@ -38,6 +38,7 @@ mod pivot;
 mod qualify;
 mod query;
 mod restrictions;
+mod row_types;
 mod sampling;
 mod scales;
 mod scope;
@@ -60,8 +61,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use veer_expr::cast::{CastContext, Scales, cast, number_literal};
 use veer_expr::{
-    Attribute, AttributeSet, ColumnShape, Derivation, Environment, Error, Expr, Field, Op, Result, Rounding, SqlState,
-    SqlType, Structure, Value, bail, with_stack,
+    Attribute, AttributeSet, ColumnShape, Derivation, Environment, Error, Expr, Field, Op, Result, SqlState, SqlType,
+    Structure, Value, bail, with_stack,
 };
 
 pub use self::change::{CHANGE_COLUMNS, Target};
@@ -75,7 +76,7 @@ use self::scope::Level;
 use self::settings::SettingsUse;
 pub use self::types::{column_rounding, is_type_of_postgres};
 use crate::parse::Query;
-use crate::{Catalog, Expansion, Input, Mention, Origin, Plan};
+use crate::{Catalog, Input, Mention, Origin, Plan};
 
 /// Limits that are far above real use. Past them, a query is refused with 54001.
 const MAX_DEPTH: usize = 10_000;
@@ -118,7 +119,6 @@ pub struct Analyzed {
     pub relations: Vec<u32>,
     pub inputs: Vec<Input>,
     pub mentions: Vec<Mention>,
-    pub expansions: Vec<Expansion>,
     /// For the client: the hints that cannot apply.
     pub notices: Vec<String>,
     /// The unbound values that choose tables' versions. Its columns are those of the current ones, and may yet change.
@@ -162,7 +162,6 @@ pub fn analyze_for(
             relations: analyzer.relations,
             inputs: analyzer.inputs,
             mentions: analyzer.mentions,
-            expansions: analyzer.expansions.unwrap_or_default(),
             notices: analyzer.notices,
             unbound_versions: analyzer.unbound_versions,
         };
@@ -289,10 +288,9 @@ struct Analyzer<'a> {
     /// Whether the query's types become those of a table.
     makes_table: bool,
     mentions: Vec<Mention>,
-    /// Absent until a relation is found to have other columns than the view knows.
-    expansions: Option<Vec<Expansion>>,
-    /// The types of rows of tables whose columns round, and how.
-    row_roundings: Vec<(Vec<Field>, Vec<Option<Rounding>>)>,
+    /// The relations that have other columns than the view knows.
+    outgrown: Vec<u32>,
+    row_types: Vec<row_types::RowType>,
     /// Within a function: its name, and those of its parameters.
     function: Option<(&'a str, &'a [Option<&'a str>])>,
     /// The query blocks that are open, outermost first.
@@ -366,8 +364,8 @@ impl<'a> Analyzer<'a> {
             declared_decimals: Vec::new(),
             makes_table: false,
             mentions: Vec::new(),
-            expansions: None,
-            row_roundings: Vec::new(),
+            outgrown: Vec::new(),
+            row_types: Vec::new(),
             levels: Vec::new(),
             ctes: Vec::new(),
             capitalized: foldhash::HashSet::default(),

@@ -107,15 +107,12 @@ impl<'a> Analyzer<'a> {
             SelectItem::Expr(expr, Some(alias)) if !matches!(expr.get(), ExprKind::Wildcard(_)) => {
                 Ok(vec![(alias.value.clone(), self.expr(expr)?)])
             }
-            SelectItem::Expr(expr, _) if matches!(expr.get(), ExprKind::Wildcard(_)) => {
-                self.expanded(expr).map(|columns| self.noted_expansion(expr.span, columns))
-            }
             SelectItem::Expr(expr, _) => self.expanded(expr),
             SelectItem::Wildcard(star) if !has_tables => {
                 Err(error!(SYNTAX_ERROR, "SELECT * with no tables specified is not valid").at(star.start))
             }
             SelectItem::EditedWildcard(wildcard) => self.edited_wildcard(wildcard).at(wildcard.span.start),
-            SelectItem::Wildcard(star) => self.expand(&[]).map(|columns| self.noted_expansion(*star, columns)),
+            SelectItem::Wildcard(_) => self.expand(&[]),
         }
     }
 

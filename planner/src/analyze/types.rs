@@ -4,8 +4,8 @@ use veer_expr::cast::{CastContext, cast, coerce, try_cast};
 use veer_expr::format::parse_for_rounding;
 use veer_expr::temporal::Unit;
 use veer_expr::{
-    Environment, Error, Expr, Field, MAX_DECIMAL_DIGITS, MAX_SECOND_DIGITS, Result, Rounding, SqlState, SqlType, Value,
-    bail, error, functions,
+    Environment, Error, Expr, MAX_DECIMAL_DIGITS, MAX_SECOND_DIGITS, Result, Rounding, SqlState, SqlType, Value, bail,
+    error, functions,
 };
 
 use super::scales::undeclared;
@@ -19,9 +19,9 @@ const MAX_BITS: i32 = 8 * MAX_STRING_LENGTH;
 const MAX_NUMERIC_PRECISION: i32 = 1000;
 
 /// A type, with the modifier that [`SqlType`] doesn't hold. Functions apply that after the cast.
-struct Target {
-    ty: SqlType,
-    rounding: Option<Rounding>,
+pub struct Target {
+    pub ty: SqlType,
+    pub rounding: Option<Rounding>,
 }
 
 impl<'a> Analyzer<'a> {
@@ -43,65 +43,20 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn explicit_cast(&mut self, operand: &'a ast::Expr, written: &TypeName, kind: CastKind) -> Result<Expr> {
-        let target = match self.target(written) {
+        match self.target(written) {
             Err(error) if error.state == SqlState::UNDEFINED_OBJECT => {
-                let ty = self.row_type(written)?.ok_or(error)?;
-                if let (ExprKind::Row { fields, .. }, SqlType::Record(wanted)) = (operand.get(), &ty) {
-                    return self.row_as(fields, wanted).and_then(|row| self.rounded_row(row));
-                }
-                if ty.element().is_some_and(|row| self.roundings_of(row).is_some()) {
-                    return Err(Error::unsupported("an array of a table's rows, where a column has a precision"));
-                }
-                Target { ty, rounding: None }
+                self.cast_to_row(operand, written, kind)?.ok_or(error)
             }
-            target => target?,
-        };
+            target => self.cast_written(operand, target?, kind),
+        }
+    }
+
+    pub fn cast_written(&mut self, operand: &'a ast::Expr, target: Target, kind: CastKind) -> Result<Expr> {
         let value = match (operand.get(), target.ty.element()) {
             (ExprKind::Array(items), Some(element)) if kind == CastKind::Cast => self.array(items, Some(element))?,
             _ => self.expr(operand)?,
         };
-        self.cast_to_target(value, target, kind).and_then(|value| self.rounded_row(value))
-    }
-
-    /// For each field, if the type is that of the rows of a table whose columns round.
-    fn roundings_of(&self, row: &SqlType) -> Option<&[Option<Rounding>]> {
-        self.row_roundings.iter().rfind(|(fields, _)| fields == row.fields()).map(|(_, roundings)| &roundings[..])
-    }
-
-    /// A row as its table would store it. Any other value stays as it is.
-    pub fn rounded_row(&mut self, row: Expr) -> Result<Expr> {
-        let Some(roundings) = self.roundings_of(row.ty()).filter(|_| row.as_literal() != Some(&Value::Null)) else {
-            return Ok(row);
-        };
-        let (roundings, row) = (roundings.to_vec(), self.once(row));
-        let field = |(position, (field, rounding)): (usize, (&Field, Option<Rounding>))| {
-            let value = functions::record_field(row.clone(), position, self.env)?;
-            Ok((field.name.clone(), rounding.map_or(Ok(value.clone()), |it| rounded(value, it, self.env))?))
-        };
-        let fields = row.ty().fields().iter().zip(roundings).enumerate().map(field).collect::<Result<_>>()?;
-        let stored = functions::record_constructor(fields, self.env)?;
-        Ok(Expr::case([(row.null_test(), Expr::null(stored.ty().clone()))], stored))
-    }
-
-    /// That of the rows of the table or view with this name.
-    fn row_type(&mut self, written: &TypeName) -> Result<Option<SqlType>> {
-        let (schema, name) = self.split_name(&written.name)?;
-        let Some(found) = self.catalog.relation(schema, name)? else { return Ok(None) };
-        let (span, schema) = (written.name.span(), found.schema.clone());
-        self.mentions.push(crate::Mention { span, schema, name: found.name.clone(), is_qualifier: false });
-        let row = SqlType::Record(super::fields_of(&self.read_relation(&found, name)?).into());
-        Ok(Some(if written.is_array { SqlType::array(row) } else { row }))
-    }
-
-    fn row_as(&mut self, written: &'a [ast::Expr], fields: &[Field]) -> Result<Expr> {
-        let values = self.collating_apart(|this| this.expanded_list(written))?;
-        if values.len() != fields.len() {
-            bail!(CANNOT_COERCE, "cannot cast a row of {} columns to one of {}", values.len(), fields.len());
-        }
-        let field = |((_, value), field): ((String, Expr), &Field)| {
-            Ok((field.name.clone(), cast(value, &field.ty, CastContext::Explicit, self.env)?))
-        };
-        functions::record_constructor(values.into_iter().zip(fields).map(field).collect::<Result<_>>()?, self.env)
+        self.cast_to_target(value, target, kind)
     }
 
     /// A cast that some other syntax implies.

@@ -25,7 +25,8 @@ impl<'a> Analyzer<'a> {
             None => table.clone(),
         };
         let (schema, name) = (current.schema.clone(), format!("{}/{version}", current.name));
-        Ok(Found { schema, name, oid: 0, body: Body::Table(table), restriction: current.restriction.clone() })
+        let (shape, restriction) = (current.shape.clone(), current.restriction.clone());
+        Ok(Found { schema, name, oid: 0, body: Body::Table(table), shape, restriction })
     }
 
     /// `None` while it awaits a parameter. The statement is then described by the current version's columns.

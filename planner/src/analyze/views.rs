@@ -18,9 +18,9 @@ impl Analyzer<'_> {
     pub fn read_relation(&mut self, found: &Found, alias: &str) -> Result<Plan> {
         let is_hidden = !found.schema.is_empty() && self.catalog.is_hidden(&found.schema, &found.name);
         self.has_hidden_input |= is_hidden;
-        let shape = self.catalog.shape(&found.schema, &found.name);
+        let shape = found.shape.as_deref();
         let mut plan = match &found.body {
-            Body::Table(table) => self.apply_policies(collated_scan(table, alias, shape.as_deref()), found, alias)?,
+            Body::Table(table) => self.apply_policies(collated_scan(table, alias, shape), found, alias)?,
             // Its errors tell of SQL that the reader cannot look up.
             Body::View(view) if is_hidden => {
                 self.expand_view(found, alias, view).map_err(|cause| withheld(cause, "a view within the view"))?
@@ -34,14 +34,12 @@ impl Analyzer<'_> {
         let declared = plan.columns().iter().zip(shape.iter().flat_map(|shape| &shape.columns));
         let required = declared.filter(|(column, declared)| declared.is_required && plan.non_null().contains(*column));
         self.required.extend(required.map(|(column, _)| column.clone()));
-        if let Some(shape) = shape.filter(|shape| shape.columns.iter().any(|column| column.rounding.is_some())) {
-            self.row_roundings.push((super::fields_of(&plan), shape.columns.iter().map(|it| it.rounding).collect()));
-        }
+        self.note_row_type(&plan, shape);
         let catalog = self.catalog;
         if let Some(known) = catalog.known_columns(&found.schema, &found.name)
             && !known.iter().eq(plan.columns().iter().map(Attribute::name))
         {
-            self.expansions.get_or_insert_default();
+            self.outgrown.push(found.oid);
             plan = self.as_known(&plan, known, &found.name);
         }
         self.forbid_columns(found, &plan);

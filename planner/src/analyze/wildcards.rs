@@ -1,10 +1,9 @@
-//! `*` with EXCLUDE, REPLACE and RENAME, and what a view's `*` stands for.
+//! `*` with EXCLUDE, REPLACE and RENAME.
 
 use veer_expr::{AttributeSet, Expr, Result, error};
 
 use super::Analyzer;
-use crate::Expansion;
-use crate::parse::ast::{EditedWildcard, Ident, Span};
+use crate::parse::ast::{EditedWildcard, Ident};
 
 impl<'a> Analyzer<'a> {
     pub fn edited_wildcard(&mut self, wildcard: &'a EditedWildcard) -> Result<Vec<(String, Expr)>> {
@@ -29,19 +28,6 @@ impl<'a> Analyzer<'a> {
             (new_name.cloned().unwrap_or(name), new_expr.clone().unwrap_or(expr))
         };
         Ok(self.expand_but(table, &omitted)?.into_iter().map(edit).collect())
-    }
-
-    /// Gives back the `columns` of the wildcard at `span`.
-    pub fn noted_expansion(&mut self, span: Span, columns: Vec<(String, Expr)>) -> Vec<(String, Expr)> {
-        if let Some(expansions) = &mut self.expansions {
-            let qualified = |(name, expr): &(String, Expr)| {
-                let mut ranges = self.levels.iter().rev().flat_map(|level| &level.ranges);
-                let owner = ranges.find(|range| range.columns.iter().any(|(_, it)| Some(it) == expr.as_attribute()));
-                owner.and_then(|range| range.name.clone()).into_iter().chain([name.clone()]).collect()
-            };
-            expansions.push(Expansion { span: span.start..span.end, columns: columns.iter().map(qualified).collect() });
-        }
-        columns
     }
 
     /// All those of `table.*` that `name` may mean. None may be among the `edited` ones, to which they are added.

@@ -61,3 +61,9 @@ pub(crate) fn parse_columns(text: &str) -> Result<Vec<(ast::Ident, ast::TypeName
     parser.expect_end()?;
     Ok(columns)
 }
+
+/// Fails unless the text is written as a type's name is.
+pub fn check_type_name(text: &str) -> Result<()> {
+    let mut parser = Parser::new(text)?;
+    parser.type_name().and_then(|_| parser.expect_end())
+}

@@ -47,10 +47,12 @@ pub fn run() -> Result<(), Failed> {
 fn agrees(found: &Answer, wanted: &Answer) -> bool {
     let unknown_zone = found.error.as_ref().and_then(|(_, text)| text.strip_prefix("time zone \""));
     let unknown_zone = unknown_zone.and_then(|rest| rest.strip_suffix("\" not recognized"));
+    let is_about_zone =
+        unknown_zone.is_some() || found.error.as_ref().is_some_and(|(_, text)| text.contains("numeric time zone"));
     match (found.state(), wanted.state()) {
         (Some("XX000"), _) => false,
         // Veer checks a pattern or a zone first.
-        (Some(state), Some(_)) if state == "2201B" || unknown_zone.is_some() => true,
+        (Some(state), Some(_)) if state == "2201B" || is_about_zone => true,
         // PostgreSQL takes almost any text with a digit for a POSIX zone.
         _ if unknown_zone
             .is_some_and(|name| name.contains([' ', '_']) && name.contains(|next: char| next.is_ascii_digit())) =>

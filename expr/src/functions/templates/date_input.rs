@@ -289,7 +289,7 @@ impl Reader<'_> {
             date = civil(julian - i64::from(JULIAN_EPOCH))?;
         }
         if let Some(start) = week_start(IsoWeek) {
-            date = civil(first_iso_day(date.year) + start + given(IsoDayOfWeek).unwrap_or(1) - 2)?;
+            date = civil(first_iso_day(date.year) + start + given(IsoDayOfWeek).map_or(1, |day| day.min(7)) - 2)?;
         }
         let mut month = given(Month).unwrap_or(date.month.into());
         let mut day = week_start(WeekOfMonth).or(given(Day)).unwrap_or(date.day.into());

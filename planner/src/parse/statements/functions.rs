@@ -15,10 +15,8 @@ use crate::parse::tree::Query;
 
 const MAX_PARAMETERS: usize = 100;
 /// They tell PostgreSQL's planner what it may assume, which Veer sees from the body.
-const PROMISES: [&str; 8] = [
-    "immutable",
-    "stable",
-    "volatile",
+const PROMISES: [&str; 6] = [
+    "called on null input",
     "parallel safe",
     "parallel restricted",
     "parallel unsafe",
@@ -34,6 +32,8 @@ pub struct FunctionDefinition {
     /// The body, as it was written.
     pub source: String,
     pub is_strict: bool,
+    /// The keyword. It is kept only to be shown.
+    pub volatility: &'static str,
 }
 
 #[derive(PartialEq)]
@@ -130,10 +130,12 @@ fn returned(parser: &mut Parser) -> Result<Returned> {
 
 pub fn definition(parser: &mut Parser) -> Result<FunctionDefinition> {
     let signature = Signature { parameters: parameters(parser)?, result: returned(parser)? };
-    let (mut source, mut is_sql, mut is_strict) = (None, false, false);
+    let (mut source, mut is_sql, mut is_strict, mut volatility) = (None, false, false, "volatile");
     while !parser.at_end() {
         if parser.eat_any(&["strict", "returns null on null input"]).is_some() {
             is_strict = true;
+        } else if let Some(keyword) = parser.eat_any(&["immutable", "stable", "volatile"]) {
+            volatility = keyword;
         } else if parser.eat_any(&["cost", "rows"]).is_some() {
             parser.value()?;
         } else if let Some(language) = parser.after("language", Parser::value)? {
@@ -145,7 +147,7 @@ pub fn definition(parser: &mut Parser) -> Result<FunctionDefinition> {
             parser.eat_any(&["security definer", "set", "window", "leakproof", "support", "transform"])
         {
             return Err(Error::unsupported(format_args!("a function with {}", option.to_uppercase())));
-        } else if parser.eat_any(&PROMISES).is_none() && !parser.eat("called on null input") {
+        } else if parser.eat_any(&PROMISES).is_none() {
             if source.is_some() {
                 return Err(parser.unexpected());
             }
@@ -158,7 +160,7 @@ pub fn definition(parser: &mut Parser) -> Result<FunctionDefinition> {
         bail!(INVALID_FUNCTION_DEFINITION, "no language specified");
     }
     let body = body(&source).map_err(Error::without_position)?;
-    Ok(FunctionDefinition { signature: signature.into(), body, source, is_strict })
+    Ok(FunctionDefinition { signature: signature.into(), body, source, is_strict, volatility })
 }
 
 fn body_text(parser: &mut Parser) -> Result<String> {
@@ -243,7 +245,8 @@ impl fmt::Display for FunctionDefinition {
                 write!(f, "TABLE ({})", commas(columns.iter().map(|(name, ty)| format!("{name} {ty}"))))?
             }
         }
-        write!(f, " LANGUAGE sql{} AS {}", when(self.is_strict, " STRICT"), string(&self.source))
+        let volatility = optional(" ", Some(self.volatility.to_uppercase()).filter(|it| it != "VOLATILE"));
+        write!(f, " LANGUAGE sql{volatility}{} AS {}", when(self.is_strict, " STRICT"), string(&self.source))
     }
 }
 
