@@ -61,7 +61,13 @@ def test_a_dump_restores_into_postgres(empty_veer, empty_postgres, options):
 def test_several_jobs_dump_one_snapshot(empty_veer, empty_postgres, tmp_path):
     connect(empty_veer).execute(DEFINITIONS)
     run(POSTGRES_BIN / "pg_dump", "--format=directory", "--jobs=2", f"--file={tmp_path / 'dump'}", url(empty_veer))
-    run(POSTGRES_BIN / "pg_restore", "--no-owner", "--exit-on-error", f"--dbname={url(empty_postgres)}", tmp_path / "dump")
+    run(
+        POSTGRES_BIN / "pg_restore",
+        "--no-owner",
+        "--exit-on-error",
+        f"--dbname={url(empty_postgres)}",
+        tmp_path / "dump",
+    )
     with connect(empty_postgres) as restored:
         assert rows(restored, CHECKS) == rows(connect(empty_veer), CHECKS)
 

@@ -162,6 +162,7 @@ fn make_interval(
     if !seconds.is_finite() {
         return Err(out_of_range("interval"));
     }
+    Interval::checked(years * 12 + months, weeks * 7 + days, 0)?;
     checked_float(seconds * 1e6, false, true)?;
     let micros = ((hours * 60 + minutes) * i128::from(MICROS_PER_MINUTE))
         .saturating_add((seconds * 1e6).round_ties_even() as i128);

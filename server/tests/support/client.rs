@@ -56,7 +56,8 @@ impl fmt::Display for Reply {
 fn string(body: &mut Bytes) -> String {
     let text = body.split_to(body.iter().position(|&byte| byte == 0).unwrap());
     body.advance(1);
-    String::from_utf8(text.to_vec()).unwrap()
+    // PostgreSQL can cut a character in two where a message quotes its input.
+    String::from_utf8_lossy(&text).into_owned()
 }
 
 impl Client {

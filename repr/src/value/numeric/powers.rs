@@ -82,6 +82,13 @@ impl Numeric {
         (i64::try_from(leading).unwrap_or(1) as f64 / 1e17).ln() + f64::from(magnitude) * LN_10
     }
 
+    /// Of its first four digits in base 10000, from which PostgreSQL chooses the scale of a whole power.
+    fn log10_of_leading_groups(&self) -> f64 {
+        let places = 4 * (3 - self.leading_group().0);
+        let leading = shifted(self.abs().big_units(), i64::from(places) - i64::from(self.scale()));
+        (i64::try_from(leading).unwrap_or(1) as f64).log10() - f64::from(places)
+    }
+
     fn ln_magnitude(&self) -> i32 {
         match self.sub(&1.into()).unwrap_or_default().abs() {
             distance if distance.is_zero() => 0,
@@ -171,8 +178,11 @@ impl Numeric {
             return Ok(Numeric::from(i128::from(exponent.is_zero())).round(scale.into()));
         }
         let logarithm = if self.abs() == 1.into() { 0.0 } else { self.approximate_ln() * exponent.to_f64() };
-        // The nudge keeps an exact power of ten from falling short of its magnitude.
-        let magnitude = (logarithm * LOG10_E * (1.0 + 1e-14)) as i32;
+        let magnitude = match small {
+            Some(count) => (f64::from(count) * self.log10_of_leading_groups()) as i32,
+            // The nudge keeps an exact power of ten from falling short of its magnitude.
+            None => (logarithm * LOG10_E * (1.0 + 1e-14)) as i32,
+        };
         if magnitude < -MAX_RESULT_SCALE - 1 {
             return Ok(Numeric::new(0, MAX_RESULT_SCALE as u16));
         }
