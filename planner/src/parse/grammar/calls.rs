@@ -88,7 +88,11 @@ impl Parser<'_> {
             })?;
         }
         call.filter = self.filter()?;
-        call.ignores_nulls |= self.null_treatment();
+        // In `lag(abs(x) IGNORE NULLS)`, the words belong to the outer call.
+        let ends_argument = *self.peek(2) == Token::RParen || self.word(2) == "order";
+        if !ends_argument || matches!(&call.name.last().value[..], "first" | "last") {
+            call.ignores_nulls |= self.null_treatment();
+        }
         call.over = self.over()?;
         Ok(())
     }

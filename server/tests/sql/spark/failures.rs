@@ -111,12 +111,16 @@ pub fn unread_result(spark: &mut Spark) -> Result<(), Failed> {
     let (mut client, mut witness) = (server.connect(), frozen.connect());
     stall(spark, &mut client);
     // Once Spark has dropped the later result of a server that cannot act, the first has waited long enough.
-    stall(spark, &mut witness);
-    let closed = spark.connect_events("OperationClosed");
-    signal("STOP", frozen.process.id().into());
-    wait_until("Spark drops a result", || spark.connect_events("OperationClosed") > closed);
-    signal("CONT", frozen.process.id().into());
-    assert!(count_rows(&mut witness).1.is_some_and(|error| error.contains("has lost the query")));
+    let mut loses_result = || {
+        stall(spark, &mut witness);
+        let closed = spark.connect_events("OperationClosed");
+        signal("STOP", frozen.process.id().into());
+        wait_until("Spark drops a result", || spark.connect_events("OperationClosed") > closed);
+        signal("CONT", frozen.process.id().into());
+        count_rows(&mut witness).1.is_some_and(|error| error.contains("has lost the query"))
+    };
+    // What Spark drops first may be a result that an earlier test left behind.
+    assert!((0..3).any(|_| loses_result()));
     assert_eq!(count_rows(&mut client), (3_000_000 - 1, None));
     Ok(())
 }
