@@ -20,9 +20,11 @@ async function nodePostgres() {
   assert.equal((await cursor.read(50_000)).length + (await cursor.read(10)).length, 50_010);
   await cursor.close();
   await assert.rejects(client.query("SELECT nothing"), { code: "42703", position: "8" });
-  const timer = setInterval(() => other.query("SELECT pg_cancel_backend($1)", [client.processID]), 300);
+  const cancels = [];
+  const timer = setInterval(() => cancels.push(other.query("SELECT pg_cancel_backend($1)", [client.processID])), 300);
   await assert.rejects(client.query(slow), { code: "57014" });
   clearInterval(timer);
+  await Promise.all(cancels);
   assert.equal((await client.query("SELECT count(*) FROM emp")).rows[0].count, "12");
   await Promise.all([client.end(), other.end()]);
 }
